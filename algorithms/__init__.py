@@ -1,0 +1,71 @@
+"""The entity-resolution algorithms. A feature is written once; an algorithm only moves data."""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import yaml
+
+from erbench import configs
+from erbench.digests import Digests
+from erbench.errors import InputError, suggest
+from erbench.features import Feature
+from erbench.kernels import Indices
+from erbench.rules import Rules
+from erbench.source import Source
+
+
+class SharedValue(NamedTuple):
+    """A tuple that several records hold."""
+
+    records: int
+    first_holder: int
+    digest: Digests
+
+
+class Links(NamedTuple):
+    """What one feature linked."""
+
+    feature: Feature
+    records: int
+    """Those that it matches with another record."""
+    merges: int
+    """By how many it lowered the number of entities, after the features before it."""
+    commonest: list[SharedValue]
+
+
+@dataclass(frozen=True)
+class Closure:
+    """An algorithm's answer."""
+
+    components: Indices
+    """For each record, the number of some record of its entity: the same for all its members."""
+    comparisons: int
+    """Pairs given to a match function, and key look-ups."""
+    counters: dict[str, int] = field(default_factory=dict)
+    links: list[Links] | None = None
+    """For the summary, from an algorithm that learns this on its way."""
+
+
+Algorithm = Callable[[Rules, Source], Closure]
+
+
+def find_algorithm(name: str) -> Algorithm:
+    """By the name of its config, or as `module:function`."""
+    known = configs.group("algorithm")
+    if ":" in name:
+        return load_function(name)
+    if name not in known:
+        raise InputError(f"There is no algorithm {name!r}. {suggest(name, known)}")
+    config = yaml.safe_load(known[name].read_text(encoding="utf-8"))
+    return partial(load_function(config["function"]), **config.get("options", {}))
+
+
+def load_function(name: str) -> Callable[..., Closure]:
+    try:
+        function: Callable[..., Closure] = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot load {name!r} ({error}). Its package must be installed, or on PYTHONPATH.") from None
+    return function

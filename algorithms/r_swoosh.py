@@ -1,0 +1,57 @@
+"""R-Swoosh (Benjelloun et al.): match and merge whole records, until no two match."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import TypeVar
+
+from erbench.algorithms import Closure
+from erbench.algorithms.merged_records import Record, Vocabulary, components_of, load_records, merge
+from erbench.progress import track
+from erbench.rules import Rules
+from erbench.source import Source
+
+R = TypeVar("R")
+
+
+def swoosh(records: Iterable[R], match: Callable[[R, R], bool], merge: Callable[[R, R], R]) -> list[R]:
+    """The merge closure, for any match and merge that meet the ICAR conditions. Quadratic in the records.
+
+    No two records of `resolved` (the paper's I') match. A record that finds a buddy there takes it out, and the
+    merged record is tried again, since it may match records that the newcomer alone did not.
+    """
+    resolved: list[R] = []
+    for current in records:
+        while (buddy := next((n for n, other in enumerate(resolved) if match(current, other)), None)) is not None:
+            current = merge(current, resolved.pop(buddy))
+        resolved.append(current)
+    return resolved
+
+
+def r_swoosh(rules: Rules, source: Source) -> Closure:
+    records, vocabularies = load_records(source)
+    tests = [_test_of(vocabulary) for vocabulary in vocabularies]
+    pairs = 0
+
+    def match(one: Record, other: Record) -> bool:
+        nonlocal pairs
+        pairs += 1
+        for apart, ones, others in zip(tests, one.values, other.values, strict=True):  # noqa: SIM110 - the inner loop
+            if not apart(ones, others):
+                return True
+        return False
+
+    resolved = swoosh(track(records, "Matching and merging", len(records)), match, merge)
+    comparisons = pairs + sum(vocabulary.comparisons for vocabulary in vocabularies)
+    return Closure(components_of(resolved, len(records)), comparisons, {"merges": len(records) - len(resolved)})
+
+
+def _test_of(vocabulary: Vocabulary) -> Callable[[set[int], set[int]], bool]:
+    """Whether no value of one set matches a value of the other."""
+    if vocabulary.feature.decisive:
+        return set.isdisjoint
+
+    @cache  # a feature matches in batches, and a call for each pair of records would drown the algorithm's own cost
+    def partners(value: int) -> frozenset[int]:
+        return frozenset(vocabulary.matching(value, range(len(vocabulary))))
+
+    return lambda ones, others: all(partners(value).isdisjoint(others) for value in ones)

@@ -1,0 +1,2 @@
+# @package algorithms.f-swoosh
+function: erbench.algorithms.f_swoosh:f_swoosh

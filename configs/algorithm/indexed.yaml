@@ -1,0 +1,2 @@
+# @package algorithms.indexed
+function: erbench.algorithms.indexed:indexed

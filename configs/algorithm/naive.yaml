@@ -1,0 +1,2 @@
+# @package algorithms.naive
+function: erbench.algorithms.naive:naive

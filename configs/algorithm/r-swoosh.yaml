@@ -1,0 +1,2 @@
+# @package algorithms.r-swoosh
+function: erbench.algorithms.r_swoosh:r_swoosh

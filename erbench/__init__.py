@@ -1,0 +1,30 @@
+"""Entity resolution on one definition of a match."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from erbench.errors import InputError
+
+if TYPE_CHECKING:
+    from erbench.evaluation import evaluate
+    from erbench.experiments.running import run
+    from erbench.generators import generate
+    from erbench.resolution import resolve
+    from erbench.rules import load_rules
+
+__all__ = ["InputError", "evaluate", "generate", "load_rules", "resolve", "run"]
+
+# Loaded on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "evaluate": "evaluation",
+    "generate": "generators",
+    "load_rules": "rules",
+    "resolve": "resolution",
+    "run": "experiments.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'erbench' has no attribute {name!r}")
+    return getattr(import_module(f"erbench.{_HOMES[name]}"), name)

@@ -1,0 +1,36 @@
+"""Work on all cores. Threads are enough, because the kernels and Arrow release the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Like `map`, in order. It runs only a few items ahead of its consumer, which bounds the memory."""
+    threads = core_count()
+    pending: deque[Future[Outcome]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """`range(total)` in slices of at most `size`."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

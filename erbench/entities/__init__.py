@@ -1,0 +1,1 @@
+"""From shared keys to entities: blocks, components, names and the fingerprint."""

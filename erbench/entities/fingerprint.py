@@ -1,0 +1,24 @@
+"""A digest of a partition that depends on neither row order, machine nor library version."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.cores import on_all_cores
+from erbench.digests import Digests, digest_pairs, digest_texts
+
+
+def fingerprint(entities: pl.DataFrame) -> str:
+    """The sum, lane by lane, of the digests of the (record, entity) rows of a result.
+
+    Entities have canonical names, so equal partitions have equal rows. A sum can be taken in parts, anywhere.
+    """
+    record = pl.concat_str("source", "id", separator=":") if "source" in entities.columns else pl.col("id")
+
+    def subtotal(rows: pl.DataFrame) -> Digests:
+        spelt = rows.select(record, "entity").to_arrow().columns
+        records, names = (digest_texts(column.combine_chunks().cast(pa.large_string())) for column in spelt)
+        return np.asarray(digest_pairs(records, names).sum(axis=0, dtype=np.uint64))
+
+    total = sum(on_all_cores(subtotal, entities.iter_slices(1 << 18)), np.zeros(2, np.uint64))
+    return f"{int(total[0]):016x}{int(total[1]):016x}"

@@ -1,0 +1,17 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the file, line, column or setting, and what to do."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "there is no `name`": the nearest known name, or else some of them."""
+    spellings = {other.strip().casefold(): other.strip() for other in known if other.strip()}
+    if near := get_close_matches(name.casefold(), spellings, n=1):
+        return f"Did you mean {spellings[near[0]]!r}?"
+    listed = ", ".join(repr(other[:40]) for other in list(spellings.values())[:30])
+    return f"There are: {listed}." if listed else "There are none."

@@ -1,0 +1,46 @@
+"""Progress of long loops. Nothing is drawn unless the caller asks, and standard error is a terminal."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Item = TypeVar("Item")
+
+_display: "ContextVar[Progress | None]" = ContextVar("display", default=None)
+
+
+def track(items: Iterable[Item], doing: str, total: int) -> Iterator[Item]:
+    """The items, with a bar that follows them inside `showing_progress`."""
+    display = _display.get()
+    if display is None:
+        yield from items
+        return
+    task = display.add_task(doing, total=total)
+    try:
+        for item in items:
+            yield item
+            display.advance(task)
+    finally:
+        display.remove_task(task)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bars:
+        token = _display.set(bars)
+        try:
+            yield
+        finally:
+            _display.reset(token)

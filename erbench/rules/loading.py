@@ -1,0 +1,82 @@
+"""Reading a rule file, with errors that name the setting."""
+
+import os
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from erbench import configs
+from erbench.errors import InputError
+from erbench.rules.rule_set import Rules, build_rules
+from erbench.rules.schema import RuleFile
+from erbench.tables.encoding import read_text
+
+RulesLike = Rules | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def load_rules(rules: RulesLike) -> Rules:
+    """From a YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape."""
+    if isinstance(rules, Rules):
+        return rules
+    if isinstance(rules, Mapping):
+        return _checked(dict(rules), None)
+    path = Path(rules)
+    if not path.exists():
+        path = configs.group("rules").get(str(rules), path)
+    return _checked(_read_yaml(path), path)
+
+
+class _AsWritten(yaml.BaseLoader):
+    """Every scalar stays text, so `0000` is not 0 and a column may be called `no`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:  # YAML would keep the last one, and so drop a feature unseen
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} stands twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return mapping
+
+
+def _read_yaml(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such rule file.")
+    try:
+        return yaml.load(read_text(path), _AsWritten)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}. Mend the YAML; indent with spaces only.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path}: this is not a rule file in YAML.") from None
+
+
+def _checked(content: Any, path: Path | None) -> Rules:
+    label = path or "rules"
+    if not isinstance(content, dict):
+        raise InputError(f"{label}: rules need a section such as `features: {{ssn: [ssn]}}`.")
+    try:
+        return build_rules(RuleFile.model_validate(content), path)
+    except ValidationError as error:
+        raise InputError(f"{label}: {_first_problem(error)}") from None
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+
+
+_IN_PLAIN_WORDS = {
+    "missing": "this section is needed.",
+    "too_short": "it is empty. List at least one item.",
+    "string_too_short": "it is empty. Name a column.",
+    "string_type": "expected one name or text here.",
+    "dict_type": "expected `name: value` pairs here.",
+}
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    setting = ".".join(step for step in problem["loc"] if isinstance(step, str) and step not in ("when", "columns"))
+    message = _IN_PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{setting}: {message}" if setting else message

@@ -1,0 +1,259 @@
+"""The records that an algorithm resolves: the inputs, seen through the rules."""
+
+import os
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.cores import on_all_cores
+from erbench.digests import digest_texts
+from erbench.entities.blocks import Blocks, Piles, for_all_blocks
+from erbench.errors import InputError, suggest
+from erbench.features import Batch, Feature, Totals
+from erbench.kernels import Indices
+from erbench.progress import track
+from erbench.rules import Rules
+from erbench.tables import Input, ReadOptions, Table, TableLike, open_input
+from erbench.tables.cells import is_blank
+from erbench.tables.header import find_column
+
+Outcome = TypeVar("Outcome")
+Data = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
+"""One input, several, or several by the names that they are to have as sources."""
+
+MOST_RECORDS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class BoundTable:
+    """A table, and where the rules' columns stand in it."""
+
+    source: str
+    table: Table
+    positions: dict[str, int]
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Where a batch came from."""
+
+    bound: BoundTable
+    part: int
+    batch: int
+    rows: Indices | range
+    """Its records' rows in the part. Empty rows leave gaps."""
+    empty_rows: int
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    """What the first scan notes about a batch."""
+
+    origin: _Origin
+    ids: pa.LargeStringArray
+    id_piles: Piles
+    markers: dict[str, Counter[str]]
+
+
+@dataclass(frozen=True)
+class Census:
+    """What a whole scan has shown."""
+
+    ids: pa.ChunkedArray
+    """By record number, spelt `source:id` where there are several sources."""
+    records_by_source: dict[str, int]
+    empty_rows: Counter[str]
+    markers: dict[str, Counter[str]]
+    origins: list[_Origin]
+    starts: list[int]
+
+    def locate(self, record: int) -> tuple[_Origin, int]:
+        batch = bisect_right(self.starts, record) - 1
+        return self.origins[batch], record - self.starts[batch]
+
+
+class Source:
+    """Can be scanned again and again. Records are numbered from 0, in the order of the scan.
+
+    The first scan also takes the census, and ends with an error if an id is repeated. So no input is read twice
+    for the sake of its ids or of the summary.
+    """
+
+    def __init__(self, data: Data, rules: Rules, options: ReadOptions | None = None) -> None:
+        self.rules = rules
+        self._columns = tuple(dict.fromkeys([rules.id, *rules.columns]))
+        self.inputs = self._open(data, options or ReadOptions())
+        self.tables = [self._bind(one.name, table) for one in self.inputs for table in one.tables]
+        for column in rules.columns:
+            if not any(column in bound.positions for bound in self.tables):
+                raise self._no_column(column, [bound.table for bound in self.tables], "the rules use")
+        self._census: Census | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders that must not be written to."""
+        paths = [path for one in self.inputs for path in (*one.files, one.folder)]
+        return [path for path in (*paths, self.rules.path) if path]
+
+    def scan(self, work: Callable[[Batch], Outcome]) -> Iterator[tuple[int, Outcome]]:
+        """Apply `work` to every batch, on all cores. Yields in order: the batch's first record, and the outcome."""
+        is_first_scan = self._census is None
+
+        def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, _Sighting | None]]:
+            return [
+                (len(batch), work(batch), self._sight(origin, batch) if is_first_scan else None)
+                for origin, batch in self._read(*place)
+            ]
+
+        places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)]
+        start, sightings = 0, []
+        for outcomes in track(on_all_cores(scan_part, places), "Reading", len(places)):
+            for length, outcome, sighting in outcomes:
+                if start + length > MOST_RECORDS:
+                    raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
+                if sighting:
+                    sighting.id_piles.renumber(start)
+                    sightings.append(sighting)
+                if length:
+                    yield start, outcome
+                start += length
+        if is_first_scan:
+            self._census = self._sum_up(sightings)
+
+    def batches(self) -> Iterator[Batch]:
+        return (batch for _, batch in self.scan(lambda batch: batch))
+
+    def census(self) -> Census:
+        if self._census is None:
+            list(self.scan(len))
+        assert self._census
+        return self._census
+
+    def __len__(self) -> int:
+        return len(self.census().ids)
+
+    def features(self) -> list[Feature]:
+        """The rules' features, ready to run. One more scan sums the counts of those that need totals."""
+        counting = [feature for feature in self.rules.features if feature.needs_totals]
+        if not counting:
+            return list(self.rules.features)
+        counts = [found for _, found in self.scan(lambda batch: [feature.count(batch) for feature in counting])]
+        ready = {
+            feature: feature.given(Totals.summing(len(self), (found[position] for found in counts)))
+            for position, feature in enumerate(counting)
+        }
+        return [ready.get(feature, feature) for feature in self.rules.features]
+
+    def record(self, number: int) -> Batch:
+        """One record, read again."""
+        origin, row = self.census().locate(number)
+        _, batch = next(islice(self._read(origin.bound, origin.part), origin.batch, None))
+        return Batch(batch.cells.take([row]), batch.source, batch.markers)
+
+    def _open(self, data: Data, options: ReadOptions) -> list[Input]:
+        named: list[tuple[str | None, TableLike]]
+        if isinstance(data, Mapping):
+            named = list(data.items())
+        elif isinstance(data, list | tuple):
+            named = [(None if isinstance(x, str | os.PathLike) else f"table{n}", x) for n, x in enumerate(data, 1)]
+        else:
+            named = [(None, data)]  # type: ignore[list-item]
+        if not named:
+            raise InputError("There is no input. Name at least one file.")
+        inputs = [open_input(one, lambda source: self._names_in(source).values(), options, name) for name, one in named]
+        for name, count in Counter(one.name for one in inputs).items():
+            if count > 1:
+                raise InputError(f"{count} inputs are called {name!r}, so their ids cannot be told apart. Rename one.")
+        return inputs
+
+    def _names_in(self, source: str) -> dict[str, str]:
+        """What a source calls each of the rules' columns."""
+        own = self.rules.sources.get(source, {})
+        return {column: own.get(column, column) for column in self._columns}
+
+    def _bind(self, source: str, table: Table) -> BoundTable:
+        positions = {}
+        for column, name in self._names_in(source).items():
+            if (position := find_column(table.header, name, table.label)) is not None:
+                positions[column] = position
+            elif name != column:
+                raise self._no_column(name, [table], f"`sources.{source}.{column}` names")
+            elif column == self.rules.id:
+                raise self._no_column(name, [table], "the rules' `id` names")
+        return BoundTable(source, table, positions)
+
+    @staticmethod
+    def _no_column(name: str, tables: list[Table], cause: str) -> InputError:
+        labels = ", ".join(table.label for table in tables[:3])
+        known = [cell for table in tables for cell in table.header]
+        return InputError(f"{labels}: there is no column {name!r}, which {cause}. {suggest(name, known)}")
+
+    def _read(self, bound: BoundTable, part: int) -> Iterator[tuple[_Origin, Batch]]:
+        table, positions = bound.table, sorted(set(bound.positions.values()))
+        first_row, empty_rows = 0, None
+        for number, arrays in enumerate(table.read(part, positions)):
+            found, length = dict(zip(positions, arrays, strict=True)), len(arrays[0])
+            absent = pa.nulls(length, pa.large_string())
+            cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in self._columns})
+            rows: Indices | range = range(first_row, first_row + length)
+            if (no_id := is_blank(cells[self.rules.id])).any():
+                empty_rows = table.empty_rows(part) if empty_rows is None else empty_rows
+                if len(faulty := np.flatnonzero(no_id & ~empty_rows[first_row : first_row + length])):
+                    raise InputError(
+                        f"{table.label}, {table.place(part, first_row + int(faulty[0]))}: the id "
+                        f"({self.rules.id!r}) is empty. Give the row an id, or remove it."
+                    )
+                cells, rows = cells.filter(~no_id), np.array(rows, np.int32)[~no_id]
+            yield _Origin(bound, part, number, rows, length - len(rows)), Batch(cells, bound.source, self.rules.markers)
+            first_row += length
+
+    def _sight(self, origin: _Origin, batch: Batch) -> _Sighting:
+        ids = batch.cells[self.rules.id]
+        if len(self.inputs) > 1:
+            ids = pc.utf8_replace_slice(ids, 0, 0, f"{batch.source}:")
+        piles = Piles.deal(digest_texts(ids), np.arange(len(ids), dtype=np.int32))
+        return _Sighting(origin, ids, piles, {column: batch.markers_seen(column) for column in self.rules.columns})
+
+    def _sum_up(self, sightings: list[_Sighting]) -> Census:
+        records = dict.fromkeys((one.name for one in self.inputs), 0)
+        empty_rows: Counter[str] = Counter()
+        markers: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for sighting in sightings:
+            records[sighting.origin.bound.source] += len(sighting.ids)
+            empty_rows[sighting.origin.bound.source] += sighting.origin.empty_rows
+            for column, seen in sighting.markers.items():
+                markers[column].update(seen)
+        ids = pa.chunked_array([sighting.ids for sighting in sightings], pa.large_string())
+        starts = np.cumsum([0, *(len(sighting.ids) for sighting in sightings)])[:-1].tolist()
+        census = Census(ids, records, empty_rows, dict(markers), [sighting.origin for sighting in sightings], starts)
+        repeats = [found for found in for_all_blocks([s.id_piles for s in sightings], _first_repeat) if found]
+        if repeats:
+            raise self._repeated_id(census, *min(repeats))
+        return census
+
+    def _repeated_id(self, census: Census, again: int, first: int) -> InputError:
+        (origin, row), (first_origin, first_row) = census.locate(again), census.locate(first)
+        table, first_table = origin.bound.table, first_origin.bound.table
+        before = first_table.place(first_origin.part, int(first_origin.rows[first_row]))
+        before = before if first_table is table else f"{first_table.label}, {before}"
+        return InputError(
+            f"{table.label}, {table.place(origin.part, int(origin.rows[row]))}: the id {census.ids[again].as_py()!r} "
+            f"was already used in {before}. Give every record its own id, or name another column as the rules' `id`."
+        )
+
+
+def _first_repeat(blocks: Blocks) -> tuple[int, int] | None:
+    """The first record whose id came before, and that earlier record."""
+    repeats = np.flatnonzero(blocks.firsts != np.arange(len(blocks.firsts), dtype=np.int32))
+    if not len(repeats):
+        return None
+    position = repeats[blocks.holders[repeats].argmin()]
+    return int(blocks.holders[position]), int(blocks.holders[blocks.firsts[position]])

@@ -1,0 +1,17 @@
+"""Tables in and out. Whatever the format, a table is read in parts, and every cell as text."""
+
+from erbench.tables.opening import Input, TableLike, open_input
+from erbench.tables.table import ReadOptions, Table
+from erbench.tables.writing import check_output, replacing, write_frame, write_tables
+
+__all__ = [
+    "Input",
+    "ReadOptions",
+    "Table",
+    "TableLike",
+    "check_output",
+    "open_input",
+    "replacing",
+    "write_frame",
+    "write_tables",
+]

@@ -1,0 +1,75 @@
+"""Cells as text, the way a person sees them."""
+
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.kernels import Flags
+
+WHITE_SPACE = "".join(character for character in map(chr, range(0x3001)) if character.isspace())
+"""What `str.strip` removes."""
+
+
+def spell(value: Any) -> str | None:
+    """One typed value: a whole number has no `.0`, a date is ISO, and a time of midnight is left off."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float | Decimal):
+        number = Decimal(str(value))
+        if number.is_nan():
+            return None
+        if number.is_infinite() or abs(number.adjusted()) > 400:  # a JSON number may have any exponent
+            return str(value)
+        return str(int(number)) if number == int(number) else f"{number:f}".rstrip("0")
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def as_text(array: pa.Array) -> pa.LargeStringArray:
+    """A column as `spell` would give it. Arrow casts the common types; for others, each distinct value is spelt."""
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return as_text(array.dictionary).take(array.indices)
+    if pa.types.is_floating(kind):
+        array = pc.if_else(pc.is_nan(array), None, array)
+        if pc.all(pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**53)), min_count=0).as_py():
+            return array.cast(pa.int64()).cast(pa.large_string())
+        return _spell_distinct(array.cast(pa.large_string()), Decimal)  # via text, or float32's 0.1 grows a tail
+    if _holds_text(kind) or pa.types.is_integer(kind) or kind in (pa.date32(), pa.bool_(), pa.null()):
+        return array.cast(pa.large_string())
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.array(map(spell, array.to_pylist()), pa.large_string())
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        return array.cast(pa.large_binary()).cast(pa.large_string())
+    return _spell_distinct(array)
+
+
+def trim(texts: pa.LargeStringArray) -> pa.LargeStringArray:
+    return pc.utf8_trim(texts, WHITE_SPACE)
+
+
+def is_blank(array: pa.Array) -> Flags:
+    """Which cells are null, empty or white space."""
+    if pa.types.is_dictionary(array.type) or _holds_text(array.type):
+        texts = as_text(array)
+        blank = pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts)).fill_null(True)
+    else:
+        blank = pc.is_null(array, nan_is_null=True)
+    return np.asarray(blank.to_numpy(zero_copy_only=False))
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _spell_distinct(array: pa.Array, convert: Any = lambda value: value) -> pa.LargeStringArray:
+    coded = array.dictionary_encode()
+    spelt = [spell(convert(value)) for value in coded.dictionary.to_pylist()]
+    return pa.array(spelt, pa.large_string()).take(coded.indices)

@@ -1,0 +1,61 @@
+"""Parquet files, and tables that are already in memory."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from erbench.errors import InputError
+from erbench.tables.table import BATCH_ROWS, Table
+
+
+class ParquetTable(Table):
+    """Its parts are its row groups."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.label = path, str(path)
+        try:
+            with pq.ParquetFile(path) as file:
+                self._metadata, self.header = file.metadata, file.schema_arrow.names
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(error) from None
+        self.parts = self._metadata.num_row_groups
+
+    def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        names = [self.header[column] for column in columns]
+        try:
+            with pq.ParquetFile(self._path, metadata=self._metadata, pre_buffer=False) as file:
+                for batch in file.iter_batches(BATCH_ROWS, [part], names, use_threads=False):
+                    yield [batch[name] for name in names]
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(error) from None
+
+    def place(self, part: int, row: int) -> str:
+        return f"row {sum(self._metadata.row_group(group).num_rows for group in range(part)) + row + 1}"
+
+    def _damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self.label}: this is not a whole Parquet file ({error}). Export it again.")
+
+
+class MemoryTable(Table):
+    def __init__(self, table: pa.Table, label: str) -> None:
+        self._table, self.label, self.header = table, label, table.column_names
+        self.parts = -(-table.num_rows // BATCH_ROWS)
+
+    def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        yield [self._table[column].slice(part * BATCH_ROWS, BATCH_ROWS).combine_chunks() for column in columns]
+
+    def place(self, part: int, row: int) -> str:
+        return f"row {part * BATCH_ROWS + row + 1}"
+
+
+class LoadedTable(MemoryTable):
+    """A file that has no parts to come back to, so its rows are read once and kept as text."""
+
+    def __init__(self, label: str, header: Sequence[str], columns: list[pa.ChunkedArray], first_line: int) -> None:
+        super().__init__(pa.table(columns, names=list(header)), label)
+        self._first_line = first_line
+
+    def place(self, part: int, row: int) -> str:
+        return f"line {self._first_line + part * BATCH_ROWS + row}"

@@ -1,0 +1,168 @@
+"""CSV and TSV. The file is cut into blocks of whole rows, which are the table's parts, and Arrow parses each."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from erbench.errors import InputError
+from erbench.tables.encoding import choose_encoding, count_lines, decode, read_text
+from erbench.tables.header import ROWS_SEARCHED, find_header
+from erbench.tables.quoting import Quoting
+from erbench.tables.table import ReadOptions, Table
+
+BLOCK_BYTES = 8 << 20
+LONGEST_ROW = 64 << 20
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+class DelimitedTable(Table):
+    def __init__(self, path: Path, wanted: Collection[str], options: ReadOptions) -> None:
+        self._path, self.label = path, str(path)
+        encoding = options.encoding or choose_encoding(_telling_sample(path), path)
+        self._converted = None if encoding == "utf-8" else read_text(path, encoding).encode()
+        self._size = path.stat().st_size if self._converted is None else len(self._converted)
+        start = self._read_header(wanted)
+        self._bounds = [start, *self._block_ends(start)]
+        self.parts = len(self._bounds) - 1
+        self.reading = f"{encoding}, {SEPARATORS[self._separator]}"
+
+    def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        try:
+            table = self._parse(self._block(part), columns)
+        except pa.ArrowInvalid:  # Arrow neither pads a short row nor knows the line of a faulty one
+            table = self._parse(self._squared(part), columns)
+        yield [column.combine_chunks() for column in table.columns]
+
+    def place(self, part: int, row: int) -> str:
+        lines_before, _ = next(islice(self._rows(part), row, None))
+        return f"line {self._line_at(self._bounds[part]) + lines_before}"
+
+    def _read_header(self, wanted: Collection[str]) -> int:
+        """Find the separator and the header, and return where the rows start."""
+        lines = self._bytes(0, 1 << 20).splitlines(keepends=True)[: 2 * ROWS_SEARCHED]
+        texts = [line.decode(errors="replace").removeprefix("\ufeff") for line in lines]
+        if not "".join(texts).strip():
+            raise InputError(f"{self.label}: the file is empty. It needs a header that names the columns.")
+        if "\0" in texts[0]:
+            raise InputError(
+                f"{self.label}: this is not plain text. If it is UTF-16, add --encoding utf-16-le. "
+                "Other formats are known by their endings: .parquet, .jsonl and .xlsx."
+            )
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+
+        def row_at(line: int, separator: str) -> tuple[list[str], int]:
+            reader = csv.reader(texts[line:], delimiter=separator, skipinitialspace=True)
+            return next(reader, []), reader.line_num
+
+        searched = range(min(len(texts), ROWS_SEARCHED))
+        readings = [[row_at(line, separator)[0] for line in searched] for separator in SEPARATORS]
+        reading, self.lines_above = find_header(readings, wanted)
+        self._separator = list(SEPARATORS)[reading]
+        self._quoting = Quoting(self._separator)
+        self.header, height = row_at(self.lines_above, self._separator)
+        below = self.lines_above + height
+        if not self._quoting.whole_rows("".join(texts[self.lines_above : below]).encode()):
+            raise self._unclosed_quote(self.lines_above + 1)
+        # Some programs end every row with a separator, but not the header. One row alone proves no such habit.
+        rows = csv.reader(texts[below:], delimiter=self._separator, skipinitialspace=True)
+        widths = [len(row) for row in islice(rows, 20) if any(row)]
+        self._widest = max(len(self.header), min(widths) if len(widths) > 1 else 0)
+        return sum(map(len, lines[:below]))
+
+    def _block_ends(self, start: int) -> Iterator[int]:
+        size = BLOCK_BYTES
+        while start < self._size:
+            block = self._bytes(start, size)
+            is_last = start + size >= self._size
+            # A carriage return at the very end may be the first half of a line end.
+            lines = block if is_last else block[: max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1]
+            if length := self._quoting.whole_rows(lines):
+                start, size = start + length, BLOCK_BYTES
+                yield start
+            elif not is_last and size < LONGEST_ROW:
+                size *= 2
+            elif lines:
+                raise self._unclosed_quote(self._line_at(start + self._quoting.open_quote(lines)))
+            else:
+                raise InputError(
+                    f"{self.label}, line {self._line_at(start)}: the row is longer than the limit of "
+                    f"{LONGEST_ROW >> 20} MB. Check the file's line ends."
+                )
+
+    def _parse(self, block: bytes, columns: Sequence[int]) -> pa.Table:
+        names = [str(position) for position in range(len(self.header))]
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(block),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                include_columns=[names[column] for column in columns],
+                column_types=dict.fromkeys(names, pa.large_string()),
+            ),
+        )
+
+    def _squared(self, part: int) -> bytes:
+        """The block with every row as wide as the header."""
+        width, text = len(self.header), io.StringIO()
+        writer = csv.writer(text, delimiter=self._separator)
+        for lines_before, cells in self._rows(part):
+            if "".join(cells[width:]).strip() or (len(cells) > self._widest and "".join(cells).strip()):
+                raise InputError(
+                    f"{self.label}, line {self._line_at(self._bounds[part]) + lines_before}: the row has "
+                    f"{len(cells)} cells and the header has {width}. Put quotes around a cell that holds "
+                    f"{SEPARATORS[self._separator]}."
+                )
+            writer.writerow(cells[:width] + [""] * (width - len(cells)))
+        return text.getvalue().encode()
+
+    def _rows(self, part: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row's cells, with the number of the block's lines before it."""
+        text = decode(self._block(part), "utf-8", self._path, lambda: self._line_at(self._bounds[part]))
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self._separator)
+        lines_before = 0
+        for cells in reader:
+            yield lines_before, cells
+            lines_before = reader.line_num
+
+    def _block(self, part: int) -> bytes:
+        start, end = self._bounds[part : part + 2]
+        return self._quoting.unpadded(self._bytes(start, end - start))
+
+    def _bytes(self, start: int, size: int) -> bytes:
+        if self._converted is not None:
+            return self._converted[start : start + size]
+        with self._path.open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+
+    def _line_at(self, position: int) -> int:
+        line = 1
+        for start in range(0, position, BLOCK_BYTES):
+            # One byte of overlap, so that a CRLF on the border counts once.
+            overlap = min(start, 1)
+            chunk = self._bytes(start - overlap, min(BLOCK_BYTES, position - start) + overlap)
+            line += count_lines(chunk) - count_lines(chunk[:overlap])
+        return line
+
+    def _unclosed_quote(self, line: int) -> InputError:
+        return InputError(
+            f"{self.label}, line {line}: a quote opens a cell and does not close it. "
+            'Close it at the end of the cell, and write a quote inside the cell twice ("").'
+        )
+
+
+def _telling_sample(path: Path) -> bytes:
+    """The first stretch of the file that is not ASCII, since all usual encodings agree on ASCII."""
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            if not chunk.isascii():
+                # Whole characters only: in UTF-8 and UTF-16 alike, a pair of bytes that ends in ASCII ends one.
+                while chunk[-1] >= 0x80 and (more := file.read(2)):
+                    chunk += more
+                return chunk
+    return b""

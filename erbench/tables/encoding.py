@@ -1,0 +1,43 @@
+"""From a file's bytes to its text."""
+
+import codecs
+from collections.abc import Callable
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from erbench.errors import InputError
+
+_USUAL = ["utf_8", "utf_16", "cp1252"]
+
+
+def choose_encoding(sample: bytes, path: Path) -> str:
+    """The first usual encoding that fits. The library's own ranking can put cp1252 above valid UTF-8."""
+    fits = from_bytes(sample, cp_isolation=_USUAL, threshold=float("inf"), preemptive_behaviour=False)
+    names = {name for fit in fits for name in fit.could_be_from_charset}
+    for name in _USUAL:
+        if name in names:
+            return codecs.lookup(name).name
+    raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or cp1252. Name its encoding with --encoding.")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    content = path.read_bytes()
+    return decode(content, encoding or choose_encoding(content, path), path).removeprefix("\ufeff")
+
+
+def decode(content: bytes, encoding: str, path: Path, first_line: Callable[[], int] = lambda: 1) -> str:
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = first_line() + count_lines(content[: error.start].decode(encoding, "replace").encode())
+        raise InputError(
+            f"{path}, line {line}: this is not {encoding} text. Name the file's encoding with --encoding."
+        ) from None
+    except LookupError:
+        raise InputError(f"--encoding: {encoding!r} is not known. Try utf-8, utf-16, cp1252 or latin-1.") from None
+
+
+def count_lines(content: bytes) -> int:
+    """The line ends of any system."""
+    return content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")

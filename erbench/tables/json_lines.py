@@ -1,0 +1,53 @@
+"""JSON Lines: one object on each line, whose keys are the columns."""
+
+import io
+import json
+from collections import defaultdict
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from erbench.errors import InputError
+from erbench.tables.cells import spell
+from erbench.tables.columnar import LoadedTable
+from erbench.tables.encoding import read_text
+from erbench.tables.table import BATCH_ROWS, ReadOptions
+
+# Arrow's own reader gives a column one type, so it fails on `7` beside `"7a"` and rounds long numbers.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=Decimal)
+
+
+def read_json_lines(path: Path, options: ReadOptions) -> LoadedTable:
+    lines = enumerate(io.StringIO(read_text(path, options.encoding), newline=None), 1)
+    chunks: defaultdict[str, list[pa.Array]] = defaultdict(list)
+    done = 0
+    while records := [_record(line, path, number) for number, line in islice(lines, BATCH_ROWS)]:
+        for key in dict.fromkeys([*chunks, *(key for record in records for key in record)]):
+            if key not in chunks:
+                chunks[key].append(pa.nulls(done, pa.large_string()))
+            try:
+                chunks[key].append(pa.array([_cell(record.get(key)) for record in records], pa.large_string()))
+            except UnicodeEncodeError as error:
+                raise InputError(f"{path}: {error.object!a} holds half a character. Export the file again.") from None
+        done += len(records)
+    return LoadedTable(str(path), list(chunks), [pa.chunked_array(column) for column in chunks.values()], 1)
+
+
+def _record(line: str, path: Path, number: int) -> dict[str, Any]:
+    try:
+        record = _DECODER.decode(line) if line.strip() else {}
+    except (ValueError, RecursionError) as error:
+        record = error
+    if not isinstance(record, dict):
+        cause = f" ({record.msg})" if isinstance(record, json.JSONDecodeError) else ""
+        raise InputError(f"{path}, line {number}: this is not a JSON object{cause}. Write one object on each line.")
+    return record
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=spell) if value else None
+    return spell(value)

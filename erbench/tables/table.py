@@ -1,0 +1,57 @@
+"""What every format's reader offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.errors import InputError
+from erbench.kernels import Flags
+from erbench.tables.cells import as_text, is_blank
+
+BATCH_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may have to say about a file."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class Table(ABC):
+    """One file, or one table in memory. Its parts can be read again, in any order, and on several threads."""
+
+    label: str
+    header: Sequence[str]
+    parts: int
+    lines_above: int = 0
+    reading: str = ""
+    """The choices that the reader made, for the user to check."""
+
+    @abstractmethod
+    def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        """The columns at these positions, a batch at a time, empty rows included."""
+
+    @abstractmethod
+    def place(self, part: int, row: int) -> str:
+        """Where a person finds this row of this part, as in "line 6"."""
+
+    def read(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.LargeStringArray]]:
+        """The same as text."""
+        for arrays in self.read_typed(part, columns):
+            for column, array in zip(columns, arrays, strict=True):
+                if pa.types.is_nested(array.type):
+                    raise InputError(
+                        f"{self.label}: column {self.header[column]!r} holds lists or objects. "
+                        "Spread them over columns of single values."
+                    )
+            yield [as_text(array) for array in arrays]
+
+    def empty_rows(self, part: int) -> Flags:
+        """Which rows have nothing in any column."""
+        batches = self.read_typed(part, range(len(self.header)))
+        return np.concatenate([np.logical_and.reduce([is_blank(array) for array in arrays]) for arrays in batches])

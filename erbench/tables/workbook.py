@@ -1,0 +1,81 @@
+"""Excel workbooks (xlsx)."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import openpyxl
+import pyarrow as pa
+
+from erbench.errors import InputError, suggest
+from erbench.tables.cells import spell
+from erbench.tables.columnar import LoadedTable
+from erbench.tables.header import ROWS_SEARCHED, find_header, names_found
+from erbench.tables.table import BATCH_ROWS, ReadOptions
+
+_ZERO_PADDED = re.compile(r"0[0 -]*")
+
+
+def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> LoadedTable:
+    try:
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            return _read_sheet(_choose_sheet(book.worksheets, path, wanted, options.sheet), path, wanted)
+    except (BadZipFile, KeyError, ParseError) as error:
+        raise InputError(f"{path}: this is not a whole xlsx file ({error}). Save it again, with no password.") from None
+
+
+def _choose_sheet(sheets: list[Any], path: Path, wanted: Collection[str], name: str | None) -> Any:
+    """The one sheet whose header names the most wanted columns."""
+    by_title = {sheet.title: sheet for sheet in sheets}
+    if name is not None:
+        if name not in by_title:
+            raise InputError(f"{path}: there is no sheet {name!r}. {suggest(name, by_title)}")
+        return by_title[name]
+    fit = {
+        title: max((names_found(row, wanted) for row in islice(_rows(sheet), ROWS_SEARCHED) if any(row)), default=-1)
+        for title, sheet in by_title.items()
+    }
+    best = [title for title in fit if fit[title] == max(fit.values())]
+    if len(best) > 1 and (fit[best[0]] > 0 or not wanted):
+        raise InputError(f"{path}: the sheets {', '.join(map(repr, best))} fit equally well. Choose one with --sheet.")
+    return by_title[best[0]]
+
+
+def _read_sheet(sheet: Any, path: Path, wanted: Collection[str]) -> LoadedTable:
+    rows = _rows(sheet)
+    head = list(islice(rows, ROWS_SEARCHED))
+    if not any(map(any, head)):
+        raise InputError(f"{path}: sheet {sheet.title!r} is empty. It needs a header that names the columns.")
+    _, above = find_header([head], wanted)
+    header, body = head[above], chain(head[above + 1 :], rows)
+    chunks: list[list[pa.Array]] = [[] for _ in header]
+    while some := list(islice(body, BATCH_ROWS)):
+        # Cells to the right of the header cannot have shifted the others, as they might in CSV: they are notes.
+        for column, cells in zip(chunks, zip_longest(header, *some, fillvalue=""), strict=False):
+            column.append(pa.array(cells[1:], pa.large_string()))
+    table = LoadedTable(str(path), header, [pa.chunked_array(c, pa.large_string()) for c in chunks], above + 2)
+    table.lines_above, table.reading = above, f"sheet {sheet.title!r}"
+    return table
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs state too small a size, and rows past it would be lost
+    for row in sheet.iter_rows():
+        yield [_as_shown(cell) for cell in row]
+
+
+def _as_shown(cell: Any) -> str:
+    """Postal codes and ids are often numbers in a format such as `00000` or `000-00-0000`."""
+    text = spell(cell.value) or ""
+    if cell.data_type == "n" and text.isdigit() and _ZERO_PADDED.fullmatch(mask := cell.number_format.replace("\\", "")):
+        digits = list(text.zfill(mask.count("0")))
+        shown = [digits.pop() if mark == "0" else mark for mark in reversed(mask)]
+        return "".join([*digits, *reversed(shown)])
+    return text

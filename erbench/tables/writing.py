@@ -1,0 +1,73 @@
+"""Outputs appear whole or not at all, and never replace an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from erbench.errors import InputError
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work, an output that has no known format or is (in) one of these files or folders."""
+    if out.suffix.lower() not in (*_SEPARATORS, ".parquet"):
+        raise InputError(f"{out}: the output's name must end in .csv, .tsv or .parquet.")
+    if out.is_dir():
+        raise InputError(f"{out}: this is a folder. Name a file to write.")
+    for path in inputs:
+        if out.exists() and out.samefile(path):
+            raise InputError(f"{out}: the output would replace an input. Choose another name.")
+        if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{out}: the output would become a part of the input {path}. Choose another folder.")
+
+
+@contextmanager
+def replacing(out: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `out` only if the block ends well."""
+    target = out.resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(exist_ok=False)
+        try:
+            if target.exists():
+                shutil.copymode(target, draft)  # a private file stays private
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{out}: cannot write it ({cause}). Choose another place.") from None
+
+
+def write_frame(frame: pl.DataFrame, out: Path) -> None:
+    with replacing(out) as draft, draft.open("wb") as file:
+        if separator := _SEPARATORS.get(out.suffix.lower()):
+            frame.write_csv(file, separator=separator)
+        else:
+            frame.write_parquet(file, compression="snappy", statistics=False)
+
+
+def write_tables(tables: Iterable[pa.Table], out: Path) -> None:
+    """One file out of at least one table, holding only one of them at a time."""
+    rest = iter(tables)
+    first = next(rest)
+    with replacing(out) as draft, draft.open("wb") as file:
+        if separator := _SEPARATORS.get(out.suffix.lower()):
+            pl.DataFrame(first).write_csv(file, separator=separator)
+            for table in rest:
+                pl.DataFrame(table).write_csv(file, separator=separator, include_header=False)
+        else:
+            with pq.ParquetWriter(file, first.schema, use_dictionary=False, write_statistics=False) as writer:
+                writer.write_table(first)
+                for table in rest:
+                    writer.write_table(table)
