@@ -1,0 +1,3 @@
+from erbench.cli import main
+
+main()

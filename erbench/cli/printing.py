@@ -1,0 +1,107 @@
+"""What the commands print. It is plain text, in which a user's value can act as neither markup nor escape code."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from erbench.evaluation import Evaluation
+    from erbench.experiments.records import Run
+    from erbench.summary import Summary
+
+_SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
+
+
+def print_summary(summary: "Summary", out: Path) -> None:
+    for one in summary.inputs:
+        skipped = {"line above the header": one.lines_above_header, "empty row": one.empty_rows}
+        skips = " and ".join(_counted(count, what) for what, count in skipped.items() if count)
+        details = "; ".join(filter(None, [one.reading, skips and f"skipped {skips}"]))
+        print(_shown(f"Read {one.source}: {_counted(one.records, 'record')}" + (f" ({details})" if details else "")))
+    print(f"Wrote {_counted(summary.records, 'record')} in {_counted(summary.entities, 'entity')} to {out}")
+
+    bands = []
+    for low, high in _SIZE_BANDS:
+        if sizes := {size: count for size, count in summary.sizes.items() if low <= size <= high}:
+            band = f"{min(sizes):,}" + (f" to {max(sizes):,}" if len(sizes) > 1 else "")
+            bands.append((band, sum(sizes.values()), sum(size * count for size, count in sizes.items())))
+    _print_table(("entity size", "entities", "records"), bands)
+    _print_table(("feature", "records linked", "new merges"), summary.features)
+    values = [(value.value, value.feature, value.records) for value in summary.linking_values]
+    _print_table(("value that links the most", "feature", "records"), values)
+    markers = [
+        (column, ", ".join(f"{marker} ({count:,})" for marker, count in seen.items()))
+        for column, seen in summary.markers.items()
+    ]
+    _print_table(("column", "markers read as missing"), markers, widest=200)
+    for note in summary.notes:
+        print(f"\nNote: {_shown(note)}")
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    scores = evaluation.scores
+    print(_shown(f"Gold: {evaluation.gold_reading}"))
+    print(f"{_counted(evaluation.records, 'record')}; pairs: {scores.found_pairs:,} found, {scores.true_pairs:,} true")
+    measures = {"pairwise": scores.pairwise, "B-cubed": scores.b_cubed, "exact cluster": scores.exact_cluster}
+    _print_table(("", "precision", "recall", "F1"), [(name, *asdict(s).values()) for name, s in measures.items()])
+    unnamed = "in no gold pair" if evaluation.gold_is_pairs else "only in the result"
+    _print_ids(evaluation.only_in_result, f"{unnamed}, scored as having no duplicate")
+    _print_ids(evaluation.only_in_gold, "only in the gold, scored as left alone")
+
+
+def print_evaluation_as_json(evaluation: "Evaluation") -> None:
+    lacking = {"only_in_result": evaluation.only_in_result.to_list(), "only_in_gold": evaluation.only_in_gold.to_list()}
+    print(json.dumps({"records": evaluation.records, **asdict(evaluation.scores), **lacking}))
+
+
+def print_run(run: "Run", is_new: bool) -> None:
+    outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
+    print(
+        _shown(f"case {run.case}  {run.records:>11,} records  {run.algorithm:<10} {outcome}  {run.fingerprint or ''}")
+        + ("" if is_new else "  (done before)"),
+        flush=True,
+    )
+
+
+def print_verdict(runs: Sequence["Run"], out: Path) -> bool:
+    """Returns whether all is well. Meeting a limit is a result; a wrong answer or a crash is a finding."""
+    for run in runs:
+        if run.status == "wrong":
+            print(f"WRONG: {run.algorithm}, case {run.case}, {run.records:,} records (checked by: {run.checked_by})")
+    statuses = [run.status for run in runs]
+    print(", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)))
+    print(f"Wrote {out / 'runs.jsonl'} and {out / 'report.html'}")
+    return not {"wrong", "failed"} & set(statuses)
+
+
+def _print_ids(ids: "pl.Series", what: str) -> None:
+    if len(ids):
+        examples = ", ".join(map(repr, ids.head(5))) + (", ..." if len(ids) > 5 else "")
+        print(f"\n{_counted(len(ids), 'id')} {what}: {examples}")
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[object]], widest: int = 60) -> None:
+    if not rows:
+        return
+    formats = {int: ",", float: ".4f"}
+    cells = [header, *([_shown(format(cell, formats.get(type(cell), "")), widest) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    alignments = ["<" if isinstance(cell, str) else ">" for cell in rows[0]]
+    print()
+    for row in cells:
+        print("   ".join(map("{:{}{}}".format, row, alignments, widths)).rstrip())
+
+
+def _shown(text: str, widest: int = 1000) -> str:
+    cut = text if len(text) <= widest else text[: widest - 3] + "..."
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in cut)
+
+
+def _counted(count: int, thing: str) -> str:
+    noun, space, rest = thing.partition(" above")
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{count:,} {noun if count == 1 else plural}{space}{rest}"

@@ -1,0 +1,82 @@
+"""Reading gold, which is either pairs of ids or a column of clusters."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.entities.components import Components
+from erbench.errors import InputError
+from erbench.features import Markers
+from erbench.kernels import Indices
+from erbench.metrics.answer import Answer
+from erbench.metrics.gold_layout import NO, YES, find_layout
+from erbench.tables import Input, Table
+from erbench.tables.cells import as_text
+from erbench.tables.frames import TextColumns, position_of
+from erbench.tables.header import find_column
+
+
+
+class Gold(NamedTuple):
+    records: pl.Series
+    clusters: Indices
+    reading: str
+    """How it was read, for the user to check."""
+    is_pairs: bool
+
+
+def read_gold(gold: Input, answer: Answer, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
+    first = gold.tables[0]
+    layout = find_layout(first, answer, id_column, cluster_column, pairs)
+    columns = [*layout.ids, *(column for column in (layout.cluster, layout.verdict) if column is not None)]
+
+    def positions(table: Table) -> Sequence[int]:
+        return columns if table is first or layout.headless else [position_of(table, first.header[at]) for at in columns]
+
+    rows = TextColumns(gold.tables, positions, header_is_row=layout.headless)
+    for ids in rows.columns[: len(layout.ids)]:
+        rows.refuse(ids.is_null(), "an id is empty. Fill it in, or remove the row.")
+    names = [f"column {at + 1}" if layout.headless else repr(first.header[at].strip()) for at in columns]
+    if layout.cluster is None:
+        return _from_pairs(rows, answer, first.label, f"pairs of {names[0]} and {names[1]}")
+    return _from_clusters(rows, answer, first.label, f"clusters in {names[-1]}, ids in {names[-2]}")
+
+
+def number_texts(texts: pl.Series) -> Indices:
+    """For each text, the position of the first equal one. A null equals nothing."""
+    position = pl.int_range(pl.len(), dtype=pl.Int32)
+    frame = pl.DataFrame({"text": texts}).with_columns(position=position)
+    first = pl.when(pl.col("text").is_null()).then("position").otherwise(pl.col("position").first().over("text"))
+    return frame.select(first).to_series().to_numpy(writable=True)
+
+
+def _from_clusters(rows: TextColumns, answer: Answer, label: str, reading: str) -> Gold:
+    *sources, ids, labels = rows.columns
+    records = sources[0].str.strip_chars() + ":" + answer.tidy(ids) if sources else answer.spelt(ids, label)
+    labels, markers = labels.str.strip_chars(), Markers()
+    unknown = labels.is_in(list(markers.as_written)) | labels.str.to_lowercase().is_in(list(markers.any_case))
+    clusters = number_texts(labels.set(unknown.fill_null(True), None))
+    is_first = records.is_first_distinct()
+    if not is_first.all():
+        moved = pl.Series(clusters != clusters[number_texts(records)])
+        rows.refuse(moved, "this id already stands in another cluster. Give each record one.")
+    return Gold(records.filter(is_first), clusters[is_first.to_numpy()], reading, is_pairs=False)
+
+
+def _from_pairs(rows: TextColumns, answer: Answer, label: str, reading: str) -> Gold:
+    ones, others = (answer.spelt(ids, label) for ids in rows.columns[:2])
+    is_match = ones != others
+    if len(rows.columns) > 2:
+        verdicts = rows.columns[2].str.strip_chars().str.to_lowercase().fill_null("")
+        rows.refuse(~verdicts.is_in(YES + NO), "the verdict is neither 1 nor 0.")
+        is_match &= verdicts.is_in(YES)
+    ends = pl.concat([ones.filter(is_match), others.filter(is_match)])
+    numbers = number_texts(ends)
+    components = Components(len(ends))
+    components.join(*np.split(numbers, 2))
+    is_first = numbers == np.arange(len(ends))
+    return Gold(ends.filter(is_first), components.labels()[is_first], reading, is_pairs=True)

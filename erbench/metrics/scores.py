@@ -1,0 +1,62 @@
+"""Pairwise, B-cubed and exact-cluster scores, all from the sizes of the overlaps of two partitions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from erbench.kernels import Counts
+
+Labels = NDArray[np.integer]
+"""For each record, the number of its cluster. Memory grows with the largest number."""
+
+
+@dataclass(frozen=True)
+class Score:
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def of(cls, right_of_found: float, found: int, right_of_true: float, true: int) -> "Score":
+        """Claiming nothing is no false claim, and nothing can be missed where there is nothing: 0/0 is 1."""
+        precision = right_of_found / found if found else 1.0
+        recall = right_of_true / true if true else 1.0
+        return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
+
+
+@dataclass(frozen=True)
+class Scores:
+    pairwise: Score
+    b_cubed: Score
+    exact_cluster: Score
+    found_pairs: int
+    true_pairs: int
+
+
+def score(found: Labels, true: Labels) -> Scores:
+    """In linear time: no pair is ever listed.
+
+    >>> score(np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])).pairwise
+    Score(precision=0.3333333333333333, recall=0.5, f1=0.4)
+    """
+    overlaps = pl.DataFrame({"found": found, "true": true}).group_by("found", "true", maintain_order=True).len()
+    shared = overlaps["len"].to_numpy().astype(np.int64)
+    found_sizes, true_sizes = np.bincount(found), np.bincount(true)
+    in_found, in_true = found_sizes[overlaps["found"].to_numpy()], true_sizes[overlaps["true"].to_numpy()]
+
+    right_pairs, found_pairs, true_pairs = _pairs(shared), _pairs(found_sizes), _pairs(true_sizes)
+    exact = int(np.count_nonzero((shared == in_found) & (shared == in_true)))
+    records = len(found)
+    return Scores(
+        Score.of(right_pairs, found_pairs, right_pairs, true_pairs),
+        Score.of(float((shared**2 / in_found).sum()), records, float((shared**2 / in_true).sum()), records),
+        Score.of(exact, int(np.count_nonzero(found_sizes)), exact, int(np.count_nonzero(true_sizes))),
+        found_pairs,
+        true_pairs,
+    )
+
+
+def _pairs(sizes: Counts) -> int:
+    return int((sizes * (sizes - 1) // 2).sum())
