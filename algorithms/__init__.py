@@ -60,6 +60,8 @@ def find_algorithm(name: str) -> Algorithm:
     if name not in known:
         raise InputError(f"There is no algorithm {name!r}. {suggest(name, known)}")
     config = yaml.safe_load(known[name].read_text(encoding="utf-8"))
+    if config.get("peer"):
+        raise InputError(f"{name!r} is a peer, which only runs in experiments: try `erbench run experiment=peers`.")
     return partial(load_function(config["function"]), **config.get("options", {}))
 
 
@@ -67,5 +69,5 @@ def load_function(name: str) -> Callable[..., Closure]:
     try:
         function: Callable[..., Closure] = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot load {name!r} ({error}). Its package must be installed, or on PYTHONPATH.") from None
+        raise InputError(f"Cannot load {name!r}: {error}.") from None
     return function

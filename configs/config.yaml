@@ -1,0 +1,25 @@
+defaults:
+  - schema
+  - _self_
+  - algorithm: [indexed]
+  - rules: [case1]
+  - dataset: clients
+  - size: smoke
+  - experiment: quickstart
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+records: ${ladder.${size.name}}
+out: outputs/${name}
+data_dir: ${out}/data
+
+hydra:
+  output_subdir: null
+  job:
+    name: erbench run
+    chdir: false
+  run:
+    dir: ${out}
+  sweep:
+    dir: ${out}
+    subdir: ${hydra.job.num}

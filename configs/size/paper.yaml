@@ -1,0 +1,3 @@
+name: paper
+repeats: 3
+timeout: 1800

@@ -1,0 +1,3 @@
+name: small
+repeats: 3
+timeout: 300

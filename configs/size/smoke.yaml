@@ -1,0 +1,3 @@
+name: smoke
+repeats: 1
+timeout: 60

@@ -1,0 +1,66 @@
+"""The schema of an experiment. Hydra checks every config file and override against it."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from omegaconf import MISSING
+
+
+class Clock(Enum):
+    """What a run's `seconds` cover."""
+
+    work = "work"
+    """From opening the input to the written output, with libraries and kernels already loaded."""
+    process = "process"
+    """From the start of the process to its end."""
+
+
+@dataclass
+class AlgorithmConfig:
+    function: str = MISSING
+    """As `module:function`."""
+    options: dict[str, Any] = field(default_factory=dict)
+    peer: bool = False
+    """Another tool, which reads and writes the files itself."""
+
+
+@dataclass
+class DatasetConfig:
+    kind: str = MISSING
+    seed: int = 0
+    replica_records: int | None = None
+    """Larger data sets are replicas of this many records."""
+    truth: dict[str, str] = field(default_factory=dict)
+    """For a rule set, the column that its entities are scored against."""
+
+
+@dataclass
+class SizeConfig:
+    name: str = MISSING
+    repeats: int = 1
+    timeout: float = MISSING
+    """Seconds, for one run."""
+    memory_mb: int | None = None
+    """For one run. By default, four fifths of the machine's."""
+
+
+@dataclass
+class Experiment:
+    name: str = MISSING
+    algorithms: dict[str, AlgorithmConfig] = field(default_factory=dict)
+    cases: dict[str, Any] = field(default_factory=dict)
+    """Rule sets by name: each the rules themselves, or the path of a rule file."""
+    dataset: DatasetConfig = field(default_factory=DatasetConfig)
+    size: SizeConfig = field(default_factory=SizeConfig)
+    ladder: dict[str, list[int]] = field(default_factory=dict)
+    """For each size, the numbers of records."""
+    records: Any = MISSING
+    """A number or a list of numbers. By default, the ladder's for this size."""
+    most_records: dict[str, int] = field(default_factory=dict)
+    """For an algorithm, the largest input that it is given."""
+    oracle_records: int = 2000
+    """Up to this size, `naive` gives the reference answer."""
+    clock: Clock = Clock.work
+    out: str = MISSING
+    data_dir: str = MISSING

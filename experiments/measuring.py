@@ -1,0 +1,87 @@
+"""One run: start its process, and read what it measured and answered."""
+
+import os
+import pickle
+import signal
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from erbench.entities.fingerprint import fingerprint
+from erbench.entities.naming import name_givers
+from erbench.evaluation import evaluate
+from erbench.experiments.config import AlgorithmConfig, Clock
+from erbench.experiments.datasets import DataFile
+from erbench.experiments.peers import outline
+from erbench.experiments.records import Run
+from erbench.experiments.supervising import Ending, supervise
+from erbench.experiments.worker import Order
+from erbench.metrics.gold import number_texts
+from erbench.rules import Rules
+
+
+class Bench:
+    """Measures runs of one rule set on one data set."""
+
+    def __init__(
+        self, data: DataFile, rules: Rules, truth: str | None, clock: Clock, timeout: float, memory_mb: float
+    ) -> None:
+        self._data, self._rules, self._truth = data, rules, truth
+        self._clock, self._timeout, self._memory_mb = clock, timeout, memory_mb
+        self._scores: dict[str, dict[str, Any]] = {}
+
+    def measure(self, run: Run, algorithm: AlgorithmConfig, scratch: Path) -> None:
+        """Fill in the outcome. A run that ends well is `ok` until it is judged."""
+        with TemporaryDirectory(dir=scratch) as name:
+            folder = Path(name).resolve()
+            order_file, measures_file, log, out = (folder / f for f in ("order", "measures", "log", "out.parquet"))
+            rules = outline(self._rules) if algorithm.peer else self._rules
+            warm = self._clock is Clock.work
+            order = Order(algorithm.function, algorithm.options, algorithm.peer, rules, self._data.path, out, warm)
+            order_file.write_bytes(pickle.dumps(tuple(order)))
+            command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(order_file), str(measures_file)]
+            environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
+            ending = supervise(command, environment, log, self._timeout, self._memory_mb)
+
+            finished = ending.limit is None and ending.exit_code == 0 and measures_file.exists()
+            measures = pickle.loads(measures_file.read_bytes()) if finished else {}
+            run.seconds = run.process_seconds = round(ending.seconds, 4)
+            run.peak_mb = round(max(ending.peak_mb, measures.get("peak_mb", 0)), 1)
+            if not finished or run.peak_mb > self._memory_mb:
+                self._explain(run, ending, log.read_text(errors="replace"))
+                return
+            if self._clock is Clock.work:
+                run.seconds = round(measures["seconds"], 4)
+            run.stages = {stage: round(seconds, 4) for stage, seconds in measures.get("stages", {}).items()}
+            run.comparisons, run.counters = measures.get("comparisons"), measures.get("counters", {})
+            self._read_answer(run, _named(pl.read_parquet(out)) if algorithm.peer else pl.read_parquet(out))
+
+    def _explain(self, run: Run, ending: Ending, log: str) -> None:
+        last_line = (log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1]
+        if ending.limit == "timeout":
+            run.status, run.error = "timeout", f"past the limit of {self._timeout:g} s"
+        elif (run.peak_mb or 0) > self._memory_mb:
+            run.status, run.error = "out_of_memory", f"past the limit of {self._memory_mb:,.0f} MB"
+        elif ending.exit_code == -signal.SIGKILL:
+            run.status, run.error = "out_of_memory", "killed from outside, which the system does when memory runs out"
+        else:
+            run.status, run.error = "out_of_memory" if "MemoryError" in last_line else "failed", last_line
+
+    def _read_answer(self, run: Run, answer: pl.DataFrame) -> None:
+        run.status, run.fingerprint, run.entities = "ok", fingerprint(answer), answer["entity"].n_unique()
+        if self._truth and run.fingerprint not in self._scores and answer["id"].n_unique() == len(answer) > 0:
+            scores = evaluate(answer, self._data.path, id_column=self._rules.id, cluster_column=self._truth).scores
+            self._scores[run.fingerprint] = {"truth": self._truth, **asdict(scores)}
+        run.scores = self._scores.get(run.fingerprint)
+
+
+def _named(answer: pl.DataFrame) -> pl.DataFrame:
+    """A peer labels its clusters as it likes. They get erbench's names here, off its clock."""
+    ids = answer["id"].cast(pl.String).fill_null("").rechunk()
+    givers = name_givers(ids.to_arrow().cast(pa.large_string()), number_texts(answer["entity"]))
+    return pl.DataFrame({"id": ids, "entity": ids.gather(givers)})

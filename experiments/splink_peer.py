@@ -1,0 +1,65 @@
+"""Splink's deterministic linkage on DuckDB, with one equi-join rule for each feature.
+
+These are the fastest settings found for it: integer row numbers as ids, each tuple joined into one key beforehand,
+pools as exploded arrays, no columns carried through the pairs, and clustering on bare ids.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+try:
+    import duckdb
+    from splink import DuckDBAPI, Linker, SettingsCreator, block_on
+    from splink.clustering import cluster_pairwise_predictions_at_threshold
+except ImportError as error:
+    raise ImportError("it needs the extra `peers`: in erbench's folder, run pip install '.[peers]'") from error
+
+
+def splink(data: Path, outline: dict[str, Any], out: Path, tidy: dict[str, str]) -> dict[str, Any]:
+    """`tidy` holds SQL for the columns that need normalising, so that Splink does no more of it than the data needs."""
+
+    def key(parts: list[tuple[str, bool]]) -> str:
+        cells = [(tidy.get(column, _quoted(column)), optional) for column, optional in parts]
+        return " || chr(31) || ".join(f"coalesce({cell}, '')" if optional else cell for cell, optional in cells)
+
+    columns, rules = [], []
+    for number, tuples in enumerate(outline["features"]):
+        name, keys = f"key_{number}", ", ".join(map(key, tuples))
+        is_pool = len(tuples) > 1
+        columns.append(f"list_distinct([{keys}]) AS {name}" if is_pool else f"{keys} AS {name}")
+        rules.append(block_on(name, arrays_to_explode=[name] if is_pool else None))
+
+    marks = [time.perf_counter()]
+    connection = duckdb.connect(config={"preserve_insertion_order": False, "temp_directory": tempfile.gettempdir()})
+    connection.execute("SET enable_progress_bar = false")
+    connection.read_parquet(str(data), file_row_number=True).create_view("input")
+    connection.execute(
+        f"CREATE TABLE records AS SELECT file_row_number::INTEGER AS unique_id, {', '.join(columns)} FROM input"
+    )
+    connection.execute("CREATE VIEW nodes AS SELECT unique_id FROM records")
+    marks.append(time.perf_counter())
+
+    api = DuckDBAPI(connection)
+    settings = SettingsCreator(
+        link_type="dedupe_only", blocking_rules_to_generate_predictions=rules, retain_matching_columns=False
+    )
+    linker = Linker(api.register("records"), settings, log_level=None, validate_settings=False)
+    pairs = linker.inference.deterministic_link()
+    marks.append(time.perf_counter())
+
+    clusters = cluster_pairwise_predictions_at_threshold(api.register("nodes"), pairs, api, "unique_id")
+    marks.append(time.perf_counter())
+
+    connection.sql(
+        f"SELECT {_quoted(outline['id'])} AS id, cluster_id AS entity "
+        f"FROM {clusters.physical_name} JOIN input ON unique_id = file_row_number"
+    ).write_parquet(str(out))
+    marks.append(time.perf_counter())
+    stages = zip(("open", "link", "cluster", "write"), marks, marks[1:], strict=False)
+    return {"stages": {stage: end - start for stage, start, end in stages}}
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,71 @@
+"""The process of one run. It imports nothing of erbench's that a peer does not need, since start-up may be timed."""
+
+import os
+import pickle
+import pkgutil
+import re
+import signal
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from erbench.rules import Rules
+
+
+class Order(NamedTuple):
+    function: str
+    options: dict[str, Any]
+    peer: bool
+    rules: Any
+    """`Rules`, or for a peer their outline in plain lists."""
+    data: Path
+    out: Path
+    warm: bool
+
+
+def warm_up(rules: "Rules") -> None:
+    """Compile or load the kernels that these rules use."""
+    import pyarrow as pa
+
+    from erbench.resolution import resolve
+
+    resolve(pa.table({**{column: ["x", "x"] for column in rules.columns}, rules.id: ["1", "2"]}), rules)
+
+
+def carry_out(order: Order) -> dict[str, Any]:
+    function = partial(pkgutil.resolve_name(order.function), **order.options)
+    if order.peer:
+        start = time.perf_counter()
+        measures = function(order.data, order.rules, order.out) or {}
+    else:
+        from erbench.resolution import resolve
+
+        if order.warm:
+            warm_up(order.rules)
+        start = time.perf_counter()
+        result = resolve(order.data, order.rules, algorithm=function, out=order.out)
+        closure = result.closure
+        measures = {"stages": result.stages, "comparisons": int(closure.comparisons), "counters": closure.counters}
+    return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}
+
+
+def _peak_mb() -> float:
+    """Exact, where Linux keeps it. `getrusage` will not do: it starts from the size of the parent."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(found[1]) * 1024 / 1e6 if found else 0.0
+
+
+def _die_with_the_harness() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_die_with_the_harness, daemon=True).start()
+    order_file, measures_file = map(Path, sys.argv[1:])
+    measures_file.write_bytes(pickle.dumps(carry_out(Order(*pickle.loads(order_file.read_bytes())))))
