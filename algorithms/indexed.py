@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.cores import on_all_cores
-from erbench.entities.blocks import Blocks, Piles, first_equal, for_all_blocks
+from erbench.entities.blocks import Blocks, Dealer, Piles, first_equal, for_all_blocks
 from erbench.entities.candidates import Candidates
 from erbench.entities.components import Components
 from erbench.errors import InputError
@@ -35,11 +35,7 @@ class _Scanned(NamedTuple):
 def indexed(rules: Rules, source: Source, most_pairs: int = 2_000_000_000) -> Closure:
     """Linear for decisive features. Another is refused if its keys leave more than `most_pairs` to compare."""
     features = source.features()
-    scanned: dict[Feature, list[_Scanned]] = {feature: [] for feature in features}
-    for start, found in source.scan(lambda batch: [_scan(feature, batch) for feature in features]):
-        for feature, (piles, values) in zip(features, found, strict=True):
-            scanned[feature].append(_Scanned(piles.renumber(start), values and values._replace(rows=values.rows + start)))
-
+    scanned = _scan(features, source)
     components, comparisons, links = Components(len(source)), 0, []
     for feature in track(features, "Linking", len(features)):
         batches = scanned.pop(feature)
@@ -54,9 +50,19 @@ def indexed(rules: Rules, source: Source, most_pairs: int = 2_000_000_000) -> Cl
     return Closure(components.labels(), comparisons, links=links)
 
 
-def _scan(feature: Feature, batch: Batch) -> _Scanned:
-    values = feature.values(batch)
-    return _Scanned(Piles.deal(values.digests, values.rows), None if feature.decisive else values)
+def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanned]]:
+    dealers = {feature: Dealer() for feature in features}
+
+    def deal(feature: Feature, batch: Batch) -> _Scanned:
+        values = feature.values(batch)
+        return _Scanned(dealers[feature].deal(values.digests, values.rows), None if feature.decisive else values)
+
+    scanned: dict[Feature, list[_Scanned]] = {feature: [] for feature in features}
+    for start, found in source.scan(lambda batch: [deal(feature, batch) for feature in features]):
+        for feature, (piles, values) in zip(features, found, strict=True):
+            renumbered = values._replace(rows=values.rows + start) if values else None
+            scanned[feature].append(_Scanned(piles._replace(start=start), renumbered))
+    return scanned
 
 
 def _join_equal_tuples(piles: list[Piles], components: Components, linked: Flags) -> tuple[int, list[SharedValue]]:
@@ -67,7 +73,7 @@ def _join_equal_tuples(piles: list[Piles], components: Components, linked: Flags
         largest = blocks.largest(COMMONEST_KEPT)
         return merges, [SharedValue(size, int(blocks.holders[at]), blocks.digests[at].copy()) for size, at in largest]
 
-    outcomes = list(for_all_blocks(piles, join))
+    outcomes = for_all_blocks(piles, join)
     shared = (value for _, values in outcomes for value in values)
     commonest = sorted(shared, key=lambda value: (-value.records, value.first_holder))[:COMMONEST_KEPT]
     return sum(merges for merges, _ in outcomes), commonest

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
@@ -76,6 +77,15 @@ def _store_word(_: Any, data: Any, index: Any, word: Any) -> Any:
     return types.void(data, index, types.uint64), emit
 
 
+def _copy_into(_: Any, array: Any, index: Any, source: Any, size: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        target = builder.bitcast(_address(context, builder, signature, arguments), pointer)
+        cgutils.raw_memcpy(builder, target, builder.inttoptr(arguments[2], pointer), arguments[3], 1)
+
+    return types.void(array, index, types.int64, types.int64), emit
+
+
 def _fold(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         wide, word = ir.IntType(128), ir.IntType(64)
@@ -108,6 +118,8 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 load_word: Callable[[Bytes, int], np.uint64] = intrinsic(_load_word)
 """Eight bytes from any position, little-endian. The caller sees to it that all eight exist."""
 store_word: Callable[[Bytes, int, np.uint64], None] = intrinsic(_store_word)
+copy_into: Callable[[NDArray[Any], int, int, int], None] = intrinsic(_copy_into)
+"""Copy to the array's flat position from an address, a number of bytes. The caller keeps that memory alive."""
 fold: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_fold)
 """The two halves of the 128-bit product, combined by exclusive or."""
 swap_if: Callable[[Indices, int, int, int], bool] = intrinsic(_swap_if)

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from erbench.algorithms import Algorithm, Closure, find_algorithm
 from erbench.entities.fingerprint import fingerprint
-from erbench.entities.naming import name_givers
+from erbench.entities.naming import entity_names
 from erbench.rules import RulesLike, load_rules
 from erbench.source import Data, Source
 from erbench.summary import Summary, summarise
@@ -64,7 +64,7 @@ def resolve(
         if out is not None:
             check_output(Path(out), source.paths)
     with _timed(stages, "closure"):
-        closure = run(source.rules, source)
+        closure = _checked(run(source.rules, source), len(source))
     with _timed(stages, "name"):
         table = _named(source, closure)
     if out is not None:
@@ -73,15 +73,17 @@ def resolve(
     return Resolution(table, stages, closure, source)
 
 
-def _named(source: Source, closure: Closure) -> pl.DataFrame:
-    census = source.census()
-    records, components = len(source), np.ascontiguousarray(closure.components, np.int32)
-    # The kernel trusts these numbers, and the algorithm may be anyone's.
+def _checked(closure: Closure, records: int) -> Closure:
+    """Kernels trust these numbers, and the algorithm may be anyone's."""
+    components = np.asarray(closure.components)
     if components.shape != (records,) or (records and not 0 <= components.min() <= components.max() < records):
         raise ValueError(f"An algorithm must give each of the {records} records a component from 0 to {records - 1}.")
-    spelt = census.ids.combine_chunks()
-    ids = pl.Series("id", spelt)
-    table = pl.DataFrame({"id": ids, "entity": ids.gather(name_givers(spelt, components))})
+    return replace(closure, components=np.require(components, np.int32, "CW"))
+
+
+def _named(source: Source, closure: Closure) -> pl.DataFrame:
+    census = source.census()
+    table = entity_names(census.ids, closure.components)
     if len(source.inputs) == 1:
         return table
     names, counts = zip(*census.records_by_source.items(), strict=True)

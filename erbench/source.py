@@ -12,10 +12,11 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from erbench.cores import on_all_cores
 from erbench.digests import digest_texts
-from erbench.entities.blocks import Blocks, Piles, for_all_blocks
+from erbench.entities.blocks import any_repeat, first_equal
 from erbench.errors import InputError, suggest
 from erbench.features import Batch, Feature, Totals
 from erbench.kernels import Indices
@@ -59,7 +60,8 @@ class _Sighting:
 
     origin: _Origin
     ids: pa.LargeStringArray
-    id_piles: Piles
+    id_words: NDArray[np.uint64]
+    """Half of each id's digest."""
     markers: dict[str, Counter[str]]
 
 
@@ -120,12 +122,12 @@ class Source:
                 if start + length > MOST_RECORDS:
                     raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
                 if sighting:
-                    sighting.id_piles.renumber(start)
                     sightings.append(sighting)
                 if length:
                     yield start, outcome
                 start += length
         if is_first_scan:
+            pa.default_memory_pool().release_unused()  # memory peaks here, and the scan's buffers are free
             self._census = self._sum_up(sightings)
 
     def batches(self) -> Iterator[Batch]:
@@ -219,8 +221,8 @@ class Source:
         ids = batch.cells[self.rules.id]
         if len(self.inputs) > 1:
             ids = pc.utf8_replace_slice(ids, 0, 0, f"{batch.source}:")
-        piles = Piles.deal(digest_texts(ids), np.arange(len(ids), dtype=np.int32))
-        return _Sighting(origin, ids, piles, {column: batch.markers_seen(column) for column in self.rules.columns})
+        markers = {column: batch.markers_seen(column) for column in self.rules.columns}
+        return _Sighting(origin, ids, digest_texts(ids)[:, 0].copy(), markers)
 
     def _sum_up(self, sightings: list[_Sighting]) -> Census:
         records = dict.fromkeys((one.name for one in self.inputs), 0)
@@ -234,9 +236,10 @@ class Source:
         ids = pa.chunked_array([sighting.ids for sighting in sightings], pa.large_string())
         starts = np.cumsum([0, *(len(sighting.ids) for sighting in sightings)])[:-1].tolist()
         census = Census(ids, records, empty_rows, dict(markers), [sighting.origin for sighting in sightings], starts)
-        repeats = [found for found in for_all_blocks([s.id_piles for s in sightings], _first_repeat) if found]
-        if repeats:
-            raise self._repeated_id(census, *min(repeats))
+        if any_repeat([sighting.id_words for sighting in sightings]):  # nearly sure: the whole digests decide
+            firsts = first_equal(digest_texts(ids.combine_chunks()))
+            if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
+                raise self._repeated_id(census, int(repeats[0]), int(firsts[repeats[0]]))
         return census
 
     def _repeated_id(self, census: Census, again: int, first: int) -> InputError:
@@ -248,12 +251,3 @@ class Source:
             f"{table.label}, {table.place(origin.part, int(origin.rows[row]))}: the id {census.ids[again].as_py()!r} "
             f"was already used in {before}. Give every record its own id, or name another column as the rules' `id`."
         )
-
-
-def _first_repeat(blocks: Blocks) -> tuple[int, int] | None:
-    """The first record whose id came before, and that earlier record."""
-    repeats = np.flatnonzero(blocks.firsts != np.arange(len(blocks.firsts), dtype=np.int32))
-    if not len(repeats):
-        return None
-    position = repeats[blocks.holders[repeats].argmin()]
-    return int(blocks.holders[position]), int(blocks.holders[blocks.firsts[position]])

@@ -4,11 +4,10 @@ import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.algorithms.indexed import COMMONEST_KEPT, indexed
 from erbench.cores import on_all_cores
+from erbench.entities.components import size_counts
 from erbench.errors import suggest
 from erbench.source import Source
 
@@ -52,8 +51,7 @@ def summarise(source: Source, closure: Closure) -> Summary:
     census = source.census()
     # What features link does not depend on the algorithm, so the quickest one can tell for the others.
     links = closure.links or indexed(source.rules, source, most_pairs=sys.maxsize).links or []
-    by_size = np.bincount(np.bincount(closure.components))
-    sizes = {size: int(by_size[size]) for size in np.flatnonzero(by_size).tolist() if size}
+    sizes = size_counts(closure.components)
     inputs = [
         InputSummary(
             one.name,

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.entities.fingerprint import fingerprint
-from erbench.entities.naming import name_givers
+from erbench.entities.naming import entity_names
 from erbench.evaluation import evaluate
 from erbench.experiments.config import AlgorithmConfig, Clock
 from erbench.experiments.datasets import DataFile
@@ -82,6 +82,5 @@ class Bench:
 
 def _named(answer: pl.DataFrame) -> pl.DataFrame:
     """A peer labels its clusters as it likes. They get erbench's names here, off its clock."""
-    ids = answer["id"].cast(pl.String).fill_null("").rechunk()
-    givers = name_givers(ids.to_arrow().cast(pa.large_string()), number_texts(answer["entity"]))
-    return pl.DataFrame({"id": ids, "entity": ids.gather(givers)})
+    ids = pa.chunked_array([answer["id"].cast(pl.String).fill_null("").to_arrow().cast(pa.large_string())])
+    return entity_names(ids, number_texts(answer["entity"]))

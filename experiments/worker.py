@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from erbench.process import spare_the_collector
+
 if TYPE_CHECKING:
     from erbench.rules import Rules
 
@@ -66,6 +68,7 @@ def _die_with_the_harness() -> None:
 
 
 if __name__ == "__main__":
+    spare_the_collector()
     threading.Thread(target=_die_with_the_harness, daemon=True).start()
     order_file, measures_file = map(Path, sys.argv[1:])
     measures_file.write_bytes(pickle.dumps(carry_out(Order(*pickle.loads(order_file.read_bytes())))))

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from erbench.errors import InputError
+from erbench.process import spare_the_collector
 from erbench.progress import showing_progress
 
 FINDING, BAD_INPUT = 1, 2
@@ -111,6 +112,7 @@ def report(folder: Annotated[Path, typer.Argument(help="The `out` of an experime
 
 
 def main() -> None:
+    spare_the_collector()
     # Ending by an exception lets drafts be removed and runs be stopped, as after Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):

@@ -4,19 +4,22 @@ One hash table over everything would miss the cache at every key. So each batch 
 digests' first byte while it is still in the cache, and the piles are grouped afterwards, each with a small table.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from erbench.cores import on_all_cores, spans
 from erbench.digests import Digests
-from erbench.kernels import Counts, Indices, allocate, kernel, prefetch
+from erbench.kernels import Counts, Indices, allocate, copy_into, kernel, prefetch
 
 Outcome = TypeVar("Outcome")
 
 _PILES = 256
 _KEYS_AT_ONCE = 50_000
+_LARGEST_SLAB = 1 << 23
 
 
 class Piles(NamedTuple):
@@ -24,19 +27,35 @@ class Piles(NamedTuple):
 
     digests: Digests
     holders: Indices
-    bounds: list[int]
+    bounds: Counts
+    """Pile `n` runs from `bounds[n]` to `bounds[n + 1]`."""
+    start: int = 0
+    """Is added to the holders, to turn rows of a batch into numbers in the whole input."""
 
-    @classmethod
-    def deal(cls, digests: Digests, holders: Indices) -> "Piles":
-        dealt, their_holders = allocate((len(digests), 2), np.uint64), allocate(len(digests), np.int32)
-        bounds = np.zeros(_PILES + 2, np.int64)
-        _deal(digests, holders, dealt, their_holders, bounds)
-        return cls(dealt, their_holders, bounds[:-1].tolist())
 
-    def renumber(self, start: int) -> "Piles":
-        """From rows of a batch to numbers in the whole input, in place."""
-        np.add(self.holders, start, out=self.holders)
-        return self
+class Dealer:
+    """Deals batches into piles, on any thread.
+
+    The piles are most of a run's memory. They are packed into a few large slabs: left among short-lived arrays,
+    they took a third more.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._digests, self._holders = np.empty((0, 2), np.uint64), np.empty(0, np.int32)
+        self._dealt = 0
+
+    def deal(self, digests: Digests, holders: Indices) -> Piles:
+        count = len(digests)
+        with self._lock:
+            if count > len(self._holders):
+                size = max(count, min(4 * self._dealt, _LARGEST_SLAB))
+                self._digests, self._holders = np.empty((size, 2), np.uint64), np.empty(size, np.int32)
+            piles = Piles(self._digests[:count], self._holders[:count], np.zeros(_PILES + 2, np.int64))
+            self._digests, self._holders = self._digests[count:], self._holders[count:]
+            self._dealt += count
+        _deal(digests, holders, piles.digests, piles.holders, piles.bounds)
+        return piles
 
 
 class Blocks(NamedTuple):
@@ -57,34 +76,46 @@ class Blocks(NamedTuple):
         return [(int(sizes[position]), position) for position in best.tolist() if position >= 0]
 
 
-def for_all_blocks(batches: Sequence[Piles], work: Callable[[Blocks], Outcome]) -> Iterator[Outcome]:
+def for_all_blocks(batches: Sequence[Piles], work: Callable[[Blocks], Outcome]) -> list[Outcome]:
     """Hand every block to `work` exactly once, many at a time, on all cores."""
     total = sum(len(batch.holders) for batch in batches)
+    bounds = np.array([batch.bounds for batch in batches])
+    # By address, since a Python slice of each pile of each batch would cost more than the copying.
+    origins = np.array([(batch.digests.ctypes.data, batch.holders.ctypes.data, batch.start) for batch in batches])
 
     def group(piles: slice) -> Outcome:
-        cuts = [slice(batch.bounds[piles.start], batch.bounds[piles.stop]) for batch in batches]
-        count = sum(cut.stop - cut.start for cut in cuts)
+        count = int((bounds[:, piles.stop] - bounds[:, piles.start]).sum())
         blocks = Blocks(allocate((count, 2), np.uint64), allocate(count, np.int32), allocate(count, np.int32))
-        np.concatenate([batch.digests[cut] for batch, cut in zip(batches, cuts, strict=True)], out=blocks.digests)
-        np.concatenate([batch.holders[cut] for batch, cut in zip(batches, cuts, strict=True)], out=blocks.holders)
+        _gather(origins, bounds, piles.start, piles.stop, blocks.digests, blocks.holders)
         _find_firsts(blocks.digests, allocate(2 << count.bit_length(), np.int32), blocks.firsts)
         return work(blocks)
 
-    return on_all_cores(group, spans(_PILES, max(1, _PILES * _KEYS_AT_ONCE // total)) if total else [])
+    return list(on_all_cores(group, spans(_PILES, max(1, _PILES * _KEYS_AT_ONCE // total)))) if total else []
 
 
 def first_equal(digests: Digests) -> Indices:
     """For each digest, the position of the first one that equals it."""
-    firsts = np.empty(len(digests), np.int32)
+    firsts, dealer = np.empty(len(digests), np.int32), Dealer()
 
     def note(blocks: Blocks) -> None:
         firsts[blocks.holders] = blocks.first_holders()
 
     def deal(span: slice) -> Piles:
-        return Piles.deal(digests[span], np.arange(span.start, span.stop, dtype=np.int32))
+        return dealer.deal(digests[span], np.arange(span.start, span.stop, dtype=np.int32))
 
-    list(for_all_blocks(list(on_all_cores(deal, spans(len(digests), 1 << 17))), note))
+    for_all_blocks(list(on_all_cores(deal, spans(len(digests), 1 << 17))), note)
     return firsts
+
+
+def any_repeat(batches: Sequence[NDArray[np.uint64]]) -> bool:
+    """Whether a word stands twice. For a yes or no, sorting takes less memory than piles."""
+    words = np.concatenate([np.empty(0, np.uint64), *batches])
+    if len(words) < 2:
+        return False
+    middle = len(words) // 2
+    words.partition(middle)
+    list(on_all_cores(np.ndarray.sort, (words[:middle], words[middle:])))
+    return bool((words[1:] == words[:-1]).any())
 
 
 @kernel
@@ -100,6 +131,20 @@ def _deal(digests: Digests, holders: Indices, dealt: Digests, their_holders: Ind
         bounds[pile + 1] += 1
         dealt[place, 0], dealt[place, 1] = digests[position, 0], digests[position, 1]
         their_holders[place] = holders[position]
+
+
+@kernel
+def _gather(origins: Counts, bounds: Counts, first_pile: int, end_pile: int, digests: Digests, holders: Indices) -> None:
+    filled = 0
+    for batch in range(len(origins)):
+        skipped = bounds[batch, first_pile]
+        count = bounds[batch, end_pile] - skipped
+        copy_into(digests, 2 * filled, origins[batch, 0] + 16 * skipped, 16 * count)
+        copy_into(holders, filled, origins[batch, 1] + 4 * skipped, 4 * count)
+        start = origins[batch, 2]
+        for position in range(filled, filled + count):
+            holders[position] += start
+        filled += count
 
 
 @kernel

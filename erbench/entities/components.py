@@ -24,6 +24,22 @@ class Components:
         return self._parents
 
 
+def size_counts(components: Indices) -> dict[int, int]:
+    """For each size, how many components have it."""
+    sizes = np.zeros(len(components), np.int32)
+    _count(components, sizes)
+    counts = np.zeros(sizes.max(initial=0) + 1, np.int32)
+    _count(sizes, counts)
+    return {size: int(counts[size]) for size in np.flatnonzero(counts).tolist() if size}
+
+
+@kernel
+def _count(numbers: Indices, counts: Indices) -> None:
+    for position in range(len(numbers)):
+        prefetch(counts, numbers[min(position + 32, len(numbers) - 1)])
+        counts[numbers[position]] += 1
+
+
 @kernel
 def _drop_loops(ones: Indices, others: Indices, lefts: Indices, rights: Indices) -> int:
     count = 0
@@ -58,6 +74,8 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> i
         prefetch(parents, parents[others[near]])
         one, other = ones[edge], others[edge]
         if len(touched):
+            prefetch(touched, ones[far])
+            prefetch(touched, others[far])
             touched[one] = touched[other] = True
         while True:
             one, other = _root(parents, one), _root(parents, other)
@@ -72,4 +90,5 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> i
 @kernel
 def _flatten(parents: Indices) -> None:
     for node in range(len(parents)):  # a parent comes before its children, so it is flat already
+        prefetch(parents, parents[min(node + 32, len(parents) - 1)])
         parents[node] = parents[parents[node]]

@@ -1,15 +1,27 @@
 """An entity is named after its smallest id: shorter first, then by bytes."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from erbench.cores import on_all_cores, spans
-from erbench.kernels import Bytes, Indices, Offsets, allocate, kernel, step, text_buffers
+from erbench.kernels import Bytes, Indices, Offsets, allocate, kernel, prefetch, step, text_buffers
 
 
-def name_givers(ids: pa.LargeStringArray, components: Indices) -> Indices:
-    """For each record, the record whose id names its entity. Components are numbered below the number of records."""
-    ranks, smallest = allocate(len(ids), np.int64), allocate(len(ids), np.int32)
+def entity_names(ids: pa.ChunkedArray, components: Indices) -> pl.DataFrame:
+    """The columns `id` and `entity`. Components are numbered below the number of records."""
+    with ThreadPoolExecutor(1) as beside:  # finding the smallest ids keeps only one core busy
+        column = beside.submit(lambda: pl.Series("id", ids).rechunk())
+        givers = _name_givers(ids.combine_chunks(), components)
+    names = on_all_cores(lambda span: column.result().gather(givers[span].view(np.uint32)), spans(len(ids), 1 << 18))
+    return pl.DataFrame({"id": column.result(), "entity": pl.concat([column.result().clear(), *names])})
+
+
+def _name_givers(ids: pa.LargeStringArray, components: Indices) -> Indices:
+    """For each record, the record whose id names its entity."""
+    ranks, smallest, givers = allocate(len(ids), np.int64), allocate(len(ids), np.int32), allocate(len(ids), np.int32)
     smallest[:] = -1
     offsets, data = text_buffers(ids)
 
@@ -17,8 +29,8 @@ def name_givers(ids: pa.LargeStringArray, components: Indices) -> Indices:
         _rank(offsets[span.start : span.stop + 1], data, ranks[span])
 
     list(on_all_cores(rank, spans(len(ids), 1 << 20)))
-    _find_smallest(offsets, data, ranks, components, smallest)
-    return smallest[components]
+    _find_smallest(offsets, data, ranks, components, smallest, givers)
+    return givers
 
 
 @kernel
@@ -55,12 +67,19 @@ def _is_smaller(offsets: Offsets, data: Bytes, one: int, other: int) -> bool:
 
 
 @kernel
-def _find_smallest(offsets: Offsets, data: Bytes, ranks: Offsets, components: Indices, smallest: Indices) -> None:
+def _find_smallest(
+    offsets: Offsets, data: Bytes, ranks: Offsets, components: Indices, smallest: Indices, givers: Indices
+) -> None:
+    last = len(components) - 1
     for record in range(len(components)):
+        prefetch(smallest, components[min(record + 32, last)])
+        prefetch(ranks, max(smallest[components[min(record + 16, last)]], 0))
         best = smallest[components[record]]
-        if (
-            best < 0
-            or ranks[record] < ranks[best]
-            or (ranks[record] == ranks[best] and _is_smaller(offsets, data, record, best))
-        ):
-            smallest[components[record]] = record
+        best = record if best < 0 else best
+        is_smaller = ranks[record] < ranks[best]
+        if (ranks[record] == ranks[best]) & (record != best):
+            is_smaller = _is_smaller(offsets, data, record, best)
+        smallest[components[record]] = record if is_smaller else best
+    for record in range(len(components)):
+        prefetch(smallest, components[min(record + 32, last)])
+        givers[record] = smallest[components[record]]

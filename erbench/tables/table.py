@@ -11,7 +11,7 @@ from erbench.errors import InputError
 from erbench.kernels import Flags
 from erbench.tables.cells import as_text, is_blank
 
-BATCH_ROWS = 65_536
+BATCH_ROWS = 131_072
 
 
 @dataclass(frozen=True)
