@@ -48,7 +48,7 @@ def to_arrow(digests: Digests) -> pa.FixedSizeBinaryArray:
 
 def from_arrow(array: pa.FixedSizeBinaryArray) -> Digests:
     words = np.frombuffer(array.buffers()[1] or b"", np.uint64, 2 * len(array), 16 * array.offset)
-    return np.require(words.reshape(-1, 2), requirements="AW")
+    return np.require(words.reshape(-1, 2), requirements=["ALIGNED", "WRITEABLE"])
 
 
 @step

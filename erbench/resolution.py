@@ -78,7 +78,7 @@ def _checked(closure: Closure, records: int) -> Closure:
     components = np.asarray(closure.components)
     if components.shape != (records,) or (records and not 0 <= components.min() <= components.max() < records):
         raise ValueError(f"An algorithm must give each of the {records} records a component from 0 to {records - 1}.")
-    return replace(closure, components=np.require(components, np.int32, "CW"))
+    return replace(closure, components=np.require(components, np.int32, ["CONTIGUOUS", "WRITEABLE"]))
 
 
 def _named(source: Source, closure: Closure) -> pl.DataFrame:

@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from dataclasses import dataclass, field
+from typing import Any, cast
 from unittest.mock import patch
 
 import hydra
@@ -15,9 +16,16 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from erbench.errors import InputError
-from erbench.experiments.config import Experiment
+from erbench.experiments.config import AlgorithmConfig, Experiment
 
-ConfigStore.instance().store("schema", Experiment)
+
+@dataclass
+class _Schema(Experiment):
+    # Hydra cannot add an entry to a typed mapping from the command line, so `_checked` types these.
+    algorithms: dict[str, Any] = field(default_factory=dict)
+
+
+ConfigStore.instance().store("schema", _Schema)
 
 
 def compose(overrides: Sequence[str] = ()) -> Experiment:
@@ -46,6 +54,13 @@ def under_hydra(job: Callable[[Experiment], None], arguments: Sequence[str]) -> 
 
 def _checked(config: DictConfig) -> Experiment:
     experiment = cast(Experiment, OmegaConf.to_object(config))
+    for name, settings in experiment.algorithms.items():
+        if not isinstance(settings, dict):
+            raise InputError(
+                f"algorithms.{name}: name its function, as in +algorithms.{name}.function=module:function."
+            )
+        typed = OmegaConf.merge(OmegaConf.structured(AlgorithmConfig), settings)
+        experiment.algorithms[name] = cast(AlgorithmConfig, OmegaConf.to_object(typed))
     records = experiment.records if isinstance(experiment.records, list) else [experiment.records]
     if not records or not all(isinstance(count, int) and count > 0 for count in records):
         raise InputError("records: give a whole number above 0 or a list of them, as in records=[1000,2000].")

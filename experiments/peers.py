@@ -5,7 +5,7 @@ from typing import Any
 
 from erbench.errors import InputError
 from erbench.features import Form
-from erbench.features.equality import EqualityFeature
+from erbench.features.equality import is_equality
 from erbench.rules import Rules
 
 
@@ -13,7 +13,7 @@ def outline(rules: Rules) -> dict[str, Any]:
     """`id`, and under `features` each one's tuples. A tuple is a list of (column, is optional)."""
     features = []
     for feature in rules.features:
-        if not isinstance(feature, EqualityFeature) or any(
+        if not is_equality(feature) or any(
             condition.form is not Form.PLAIN or condition.same_source or condition.joins_parts
             for condition in feature.conditions
         ):

@@ -94,24 +94,29 @@ def _plot(rows: Sequence[Row], algorithms: Sequence[str]) -> str | None:
     with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "erbench"}):
         figure = Figure(figsize=(7.5, 4.2), layout="constrained")
         axes = figure.subplots()
+        shown = [row for points in lines.values() for row in points]
+        axes.set(xscale="log", xlim=_limits([row.run.records for row in shown]), xlabel="records")
+        axes.set(yscale="log", ylim=_limits([time for row in shown for time in row.times]), ylabel="seconds")
         for (algorithm, points), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS), strict=False):
             if points:
                 records = [row.run.records for row in points]
-                axes.loglog(records, [row.seconds for row in points], marker=marker, color=colour, label=algorithm)
+                axes.plot(records, [row.seconds for row in points], marker=marker, color=colour, label=algorithm)
                 axes.vlines(records, [row.times[0] for row in points], [row.times[-1] for row in points], color=colour)
-        axes.set(xlabel="records", ylabel="seconds")
         axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
         axes.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
-        for axis_limits, set_limits in ((axes.get_xlim(), axes.set_xlim), (axes.get_ylim(), axes.set_ylim)):
-            low, high = axis_limits
-            if high < 10 * low:  # or no power of ten might be in sight to label
-                set_limits(low / 3.2, high * 3.2)
         axes.grid(color="#dddddd")
         axes.spines[["top", "right"]].set_visible(False)
         figure.legend(frameon=False, loc="outside right upper")
         image = io.BytesIO()
         figure.savefig(image, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _limits(values: Sequence[float]) -> tuple[float, float]:
+    """With a margin, and wide enough to hold a power of ten to label."""
+    low, high = max(min(values), 1e-4), max(*values, 1e-4)
+    margin = 1.4 if high > 10 * low else 3.2
+    return low / margin, high * margin
 
 
 def _grouped(runs: Sequence[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:

@@ -51,9 +51,10 @@ def supervise(
             else:
                 waiter.join(_LOOK_EVERY)
     finally:
-        with suppress(ProcessLookupError, PermissionError), process.stdin or suppress():
+        with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         waiter.join()
+        process.communicate()
     return Ending(limit, process.returncode, ended[0] - start, peak_mb)
 
 

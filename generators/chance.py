@@ -41,7 +41,7 @@ class Chance:
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits ^= bits >> np.uint64(shift)
             bits *= np.uint64(factor)
-        return bits ^ bits >> np.uint64(31)
+        return np.asarray(bits ^ bits >> np.uint64(31))
 
 
 def permuted(numbers: Numbers, size: int, seed: int, topic: str) -> Numbers:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from erbench.digests import is_missing
 from erbench.errors import InputError
 from erbench.features import Batch, Markers
-from erbench.features.equality import EqualityFeature
+from erbench.features.equality import is_equality
 from erbench.generators.chance import Numbers, permuted
 from erbench.rules import Rules
 from erbench.tables.cells import as_text, trim
@@ -34,7 +34,7 @@ class Records(Protocol):
 def check_replicable(rules: Rules) -> None:
     """Refuse a feature whose matches a tag at the end of each cell would not keep as they are."""
     for feature in rules.features:
-        if not isinstance(feature, EqualityFeature):
+        if not is_equality(feature):
             cause = "a version tag only keeps equality conditions apart"
         elif any(condition.joins_parts for condition in feature.conditions):
             cause = "it compares a combined value as one text, and tags would stand in the middle of that"

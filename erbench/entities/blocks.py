@@ -134,7 +134,9 @@ def _deal(digests: Digests, holders: Indices, dealt: Digests, their_holders: Ind
 
 
 @kernel
-def _gather(origins: Counts, bounds: Counts, first_pile: int, end_pile: int, digests: Digests, holders: Indices) -> None:
+def _gather(
+    origins: Counts, bounds: Counts, first_pile: int, end_pile: int, digests: Digests, holders: Indices
+) -> None:
     filled = 0
     for batch in range(len(origins)):
         skipped = bounds[batch, first_pile]

@@ -22,7 +22,7 @@ class Candidates:
         self._order = np.argsort(3 * blocks + probes + ~is_indexed, kind="stable")
         blocks, is_indexed = blocks[self._order], is_indexed[self._order]
         self._block_starts = np.searchsorted(blocks, blocks)
-        indexed_before = np.cumsum(is_indexed) - is_indexed
+        indexed_before: Counts = np.cumsum(is_indexed) - is_indexed
         self._partners = (indexed_before - indexed_before[self._block_starts]) * probes[self._order]
         self._pairs_through = np.cumsum(self._partners)
         self.pairs = int(self._partners.sum())

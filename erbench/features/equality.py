@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -120,6 +120,11 @@ class PinnedFeature(EqualityFeature):
 
     def match(self, left: pa.Array, right: pa.Array) -> Flags:
         return super().match(left.field("whole"), right.field("whole"))
+
+
+def is_equality(feature: Feature) -> TypeGuard[EqualityFeature]:
+    """Whether the feature means its conditions and no more. A subclass may mean anything."""
+    return type(feature) in (EqualityFeature, PinnedFeature)
 
 
 def _choices(batch: Batch, conditions: Sequence[Equality]) -> list[Digests]:

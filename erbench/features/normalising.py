@@ -126,7 +126,7 @@ def _rewrite(data: Bytes, start: int, end: int, collapse: bool, table: Table, sc
     """Write a cell's normal form into `scratch` and return its length, or -1 where the table cannot tell."""
     written = kept = 0
     while start < end:
-        point = np.int64(data[start])
+        point = int(np.int64(data[start]))
         start += 1
         if point >= 0x80:
             following = 1 + (point >= 0xE0) + (point >= 0xF0)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.features.batch import Batch
-from erbench.features.equality import Equality, EqualityFeature, Field
+from erbench.features.equality import Equality, Field, is_equality
 from erbench.features.feature import Feature
 from erbench.features.missing import Markers
 from erbench.features.normalising import Form
@@ -27,7 +27,7 @@ _NORMAL_FORMS: dict[Form, Callable[[str], str]] = {
 
 
 def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
-    if not isinstance(feature, EqualityFeature):
+    if not is_equality(feature):
         return _by_its_own_match(feature, batches)
     records = [(record, batch) for batch in batches for record in batch.cells.to_pylist()]
     pools = [[_pool(condition, *record) for record in records] for condition in feature.conditions]
@@ -72,7 +72,7 @@ def _by_its_own_match(feature: Feature, batches: Sequence[Batch]) -> PairTest:
     values = [feature.values(batch) for batch in batches]
     starts = np.cumsum([0, *map(len, batches)])
     holders = [start + row for start, found in zip(starts, values, strict=False) for row in found.rows]
-    matches = set()
+    matches: set[tuple[int, int]] = set()
     if holders:
         tuples = pa.concat_arrays([found.tuples for found in values])
         for position, holder in enumerate(holders):

@@ -47,6 +47,6 @@ class Answer:
         distinct = self.tidy(cells).drop_nulls().unique()
         prefixes = ["", *(f"{source}:" for source in self.sources)]
         return {
-            prefix: self.records.is_in((prefix + distinct).implode()).sum() / max(len(distinct), 1)
+            prefix: int(self.records.is_in((prefix + distinct).implode()).sum()) / max(len(distinct), 1)
             for prefix in prefixes
         }

@@ -1,24 +1,18 @@
 """Reading gold, which is either pairs of ids or a column of clusters."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from erbench.entities.components import Components
-from erbench.errors import InputError
 from erbench.features import Markers
 from erbench.kernels import Indices
 from erbench.metrics.answer import Answer
 from erbench.metrics.gold_layout import NO, YES, find_layout
 from erbench.tables import Input, Table
-from erbench.tables.cells import as_text
 from erbench.tables.frames import TextColumns, position_of
-from erbench.tables.header import find_column
-
 
 
 class Gold(NamedTuple):
@@ -35,7 +29,9 @@ def read_gold(gold: Input, answer: Answer, id_column: str | None, cluster_column
     columns = [*layout.ids, *(column for column in (layout.cluster, layout.verdict) if column is not None)]
 
     def positions(table: Table) -> Sequence[int]:
-        return columns if table is first or layout.headless else [position_of(table, first.header[at]) for at in columns]
+        return (
+            columns if table is first or layout.headless else [position_of(table, first.header[at]) for at in columns]
+        )
 
     rows = TextColumns(gold.tables, positions, header_is_row=layout.headless)
     for ids in rows.columns[: len(layout.ids)]:
@@ -77,6 +73,6 @@ def _from_pairs(rows: TextColumns, answer: Answer, label: str, reading: str) -> 
     ends = pl.concat([ones.filter(is_match), others.filter(is_match)])
     numbers = number_texts(ends)
     components = Components(len(ends))
-    components.join(*np.split(numbers, 2))
+    components.join(numbers[: len(ends) // 2], numbers[len(ends) // 2 :])
     is_first = numbers == np.arange(len(ends))
     return Gold(ends.filter(is_first), components.labels()[is_first], reading, is_pairs=True)

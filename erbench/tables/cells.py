@@ -27,6 +27,8 @@ def spell(value: Any) -> str | None:
         if number.is_infinite() or abs(number.adjusted()) > 400:  # a JSON number may have any exponent
             return str(value)
         return str(int(number)) if number == int(number) else f"{number:f}".rstrip("0")
+    if isinstance(value, bytes):
+        return value.hex()
     if isinstance(value, datetime):
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
     return value.isoformat() if isinstance(value, date | time) else str(value)
@@ -46,7 +48,7 @@ def as_text(array: pa.Array) -> pa.LargeStringArray:
         return array.cast(pa.large_string())
     if isinstance(kind, pa.BaseExtensionType):
         return pa.array(map(spell, array.to_pylist()), pa.large_string())
-    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):  # how older programs store text
         return array.cast(pa.large_binary()).cast(pa.large_string())
     return _spell_distinct(array)
 

@@ -1,5 +1,6 @@
 """CSV and TSV. The file is cut into blocks of whole rows, which are the table's parts, and Arrow parses each."""
 
+import codecs
 import csv
 import io
 from collections.abc import Collection, Iterator, Sequence
@@ -96,6 +97,8 @@ class DelimitedTable(Table):
 
     def _parse(self, block: bytes, columns: Sequence[int]) -> pa.Table:
         names = [str(position) for position in range(len(self.header))]
+        if block.startswith(codecs.BOM_UTF8):
+            block = codecs.BOM_UTF8 + block  # Arrow drops one, and a row must read the same wherever a block starts
         return pyarrow.csv.read_csv(
             pa.py_buffer(block),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,15 +44,18 @@ class Table(ABC):
     def read(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.LargeStringArray]]:
         """The same as text."""
         for arrays in self.read_typed(part, columns):
-            for column, array in zip(columns, arrays, strict=True):
-                if pa.types.is_nested(array.type):
-                    raise InputError(
-                        f"{self.label}: column {self.header[column]!r} holds lists or objects. "
-                        "Spread them over columns of single values."
-                    )
-            yield [as_text(array) for array in arrays]
+            yield [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
 
     def empty_rows(self, part: int) -> Flags:
         """Which rows have nothing in any column."""
         batches = self.read_typed(part, range(len(self.header)))
         return np.concatenate([np.logical_and.reduce([is_blank(array) for array in arrays]) for arrays in batches])
+
+    def _as_text(self, array: pa.Array, column: int) -> pa.LargeStringArray:
+        with suppress(pa.ArrowException, ValueError, OverflowError):
+            if not pa.types.is_nested(array.type):
+                return as_text(array)
+        raise InputError(
+            f"{self.label}: column {self.header[column]!r} holds {array.type}, which has no plain spelling. "
+            "Save it as text, with one value in each cell."
+        )

@@ -74,7 +74,11 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 def _as_shown(cell: Any) -> str:
     """Postal codes and ids are often numbers in a format such as `00000` or `000-00-0000`."""
     text = spell(cell.value) or ""
-    if cell.data_type == "n" and text.isdigit() and _ZERO_PADDED.fullmatch(mask := cell.number_format.replace("\\", "")):
+    if (
+        cell.data_type == "n"
+        and text.isdigit()
+        and _ZERO_PADDED.fullmatch(mask := cell.number_format.replace("\\", ""))
+    ):
         digits = list(text.zfill(mask.count("0")))
         shown = [digits.pop() if mark == "0" else mark for mark in reversed(mask)]
         return "".join([*digits, *reversed(shown)])

@@ -1,0 +1,90 @@
+"""Features and algorithms as a user might write them, right and wrong."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.algorithms.indexed import indexed
+from erbench.digests import digest_texts, is_missing, to_arrow
+from erbench.features import Feature, Keys, Side, Values
+from erbench.features.equality import EqualityFeature
+
+
+class OneLetterMore(Feature):
+    """A similarity: equal, or equal after dropping one letter of the longer. Shortened texts only probe."""
+
+    def __init__(self, column):
+        self.name, self.columns = "one letter more", (column,)
+
+    def values(self, batch):
+        texts = batch.texts(self.columns[0])
+        rows = np.flatnonzero(~is_missing(batch.digests(self.columns[0]))).astype(np.int32)
+        return Values(rows, digest_texts(texts.take(rows)), texts.take(rows))
+
+    def keys(self, tuples):
+        texts = tuples.to_pylist()
+        keys = [(n, text, Side.INDEX) for n, text in enumerate(texts)]
+        keys += [(n, short, Side.PROBE) for n, text in enumerate(texts) for short in shortened(text)]
+        owners, spelt, sides = zip(*keys, strict=True) if keys else ((), (), ())
+        return Keys(np.array(owners, "i4"), digest_texts(pa.array(spelt, pa.large_string())), np.array(sides, "u1"))
+
+    def match(self, left, right):
+        pairs = zip(left.to_pylist(), right.to_pylist(), strict=True)
+        return np.array([a == b or a in shortened(b) or b in shortened(a) for a, b in pairs], bool)
+
+
+def shortened(text):
+    return sorted({text[:at] + text[at + 1 :] for at in range(len(text))})
+
+
+class Rare(EqualityFeature):
+    """A frequency: equal, and held by at most half of the records."""
+
+    needs_totals = True
+    totals = None
+
+    def count(self, batch):
+        return super().values(batch).digests
+
+    def given(self, totals):
+        ready = Rare(self.name, self.conditions)
+        ready.totals = totals
+        return ready
+
+    def values(self, batch):
+        rows, digests, _ = super().values(batch)
+        rare = self.totals.of(digests) <= self.totals.records / 2
+        return Values(rows[rare], digests[rare], to_arrow(digests[rare]))
+
+
+def forgets_a_feature(rules, source):
+    source.rules = replace(rules, features=rules.features[:-1])
+    return indexed(source.rules, source)
+
+
+def hangs(rules, source):
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    Path(os.environ["PID_FILE"]).write_text(f"{os.getpid()} {child.pid}")
+    time.sleep(600)
+
+
+def hangs_once(rules, source):
+    if not Path(os.environ["PID_FILE"]).exists():
+        hangs(rules, source)
+    return indexed(rules, source)
+
+
+def hoards(rules, source):
+    hoard = np.ones(1_000_000_000, np.uint8)
+    time.sleep(60)
+    return hoard
+
+
+def crashes(rules, source):
+    raise RuntimeError("<script>document.title = 'run'</script>")

@@ -1,0 +1,105 @@
+from itertools import combinations
+from statistics import mean
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import erbench
+from erbench.metrics import score
+
+RESULT = "id,entity\n1,1\n2,1\n3,1\n4,4\n5,5\n"
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=15))
+def test_scores_equal_their_definitions(labels):
+    records = range(len(labels))
+    found, true = (
+        [frozenset(n for n in records if side[n] == own) for own in side] for side in zip(*labels, strict=True)
+    )
+    found_pairs, true_pairs = ({pair for c in side for pair in combinations(sorted(c), 2)} for side in (found, true))
+    scores = score(*np.array(labels).T)
+    for measured, claimed, real in (
+        (scores.pairwise, found_pairs, true_pairs),
+        (scores.exact_cluster, set(found), set(true)),
+    ):
+        assert measured.precision == (len(claimed & real) / len(claimed) if claimed else 1)
+        assert measured.recall == (len(claimed & real) / len(real) if real else 1)
+    assert scores.b_cubed.precision == pytest.approx(mean(len(found[n] & true[n]) / len(found[n]) for n in records))
+    assert scores.b_cubed.recall == pytest.approx(mean(len(found[n] & true[n]) / len(true[n]) for n in records))
+
+
+def test_a_giant_cluster_is_not_listed_as_pairs():
+    assert score(np.zeros(1_000_000, int), np.arange(1_000_000) // 2).found_pairs == 499_999_500_000
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        "id1,id2\n1,2\n4,5\n",
+        "left,right\n1,2\n2,1\n3,3\n4,5\n4,5\n",
+        "1|2\n4|5\n",
+        "1, 2\n\n4, 5\n",
+        "Checked pairs\n\nidA;idB\n1;2\n4;5\n",
+        "a,b,label\n1,2,1\n2,3,0\n4,5,1\n",
+        "id,cluster\n1,5\n2,5\n3,1\n4,2\n5,2\n",
+        "Cluster ID,name,unique_id\n7,a,1\n7,b,2\n,c,3\n9,d,4\n9,e,5\n",
+        "record,who\n1,Eva\n2,Eva\n3,Bo\n4,Cy\n5,Cy\n",
+        "id,entity\n1,1\n2,1\n3,N/A\n4,4\n5,4\n5,4\n",
+    ],
+)
+def test_gold_in_any_layout(gold, write):
+    scores = erbench.evaluate(write("out.csv", RESULT), write("gold.csv", gold)).scores
+    assert (scores.pairwise.precision, scores.pairwise.recall, scores.pairwise.f1) == (1 / 3, 1 / 2, 0.4)
+
+
+def test_ids_of_one_side_are_reported_and_count(write):
+    found = erbench.evaluate(write("out.csv", RESULT), write("gold.csv", "id,cluster\n1,a\n2,a\n4,b\n5,c\n6,b\n"))
+    assert (found.only_in_result.to_list(), found.only_in_gold.to_list(), found.records) == (["3"], ["6"], 6)
+    assert (found.scores.pairwise.precision, found.scores.pairwise.recall) == (1 / 3, 1 / 2)
+
+
+def test_gold_with_no_pairs(write):
+    assert erbench.evaluate(write("out.csv", RESULT), write("gold.csv", "id1,id2\n")).scores.pairwise.precision == 0
+
+
+def test_numbered_clusters_under_an_unknown_name_need_a_word(write):
+    result, gold = write("out.csv", RESULT), write("gold.csv", "id,x\n1,3\n2,3\n3,1\n4,2\n5,2\n")
+    with pytest.raises(erbench.InputError, match=r"--pairs.*--cluster"):
+        erbench.evaluate(result, gold)
+    assert erbench.evaluate(result, gold, cluster_column="x").scores.true_pairs == 2
+    assert erbench.evaluate(result, gold, pairs=True).scores.true_pairs == 10
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        {"id1": ["a:1"], "id2": ["b:1"]},
+        {"source": ["a", "b"], "id": ["1", "1"], "cluster": ["x", "x"]},
+        {"idA": ["1", "2"], "idB": ["1", "3"], "match": ["1", "0"]},
+    ],
+)
+def test_gold_for_several_sources(gold):
+    result = pl.DataFrame({"id": list("1213"), "entity": ["a:1", "a:2", "a:1", "b:3"], "source": list("aabb")})
+    scores = erbench.evaluate(result, pl.DataFrame(gold)).scores
+    assert (scores.pairwise.f1, scores.true_pairs) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("result", "gold", "message"),
+    [
+        (RESULT + "1,4\n", "a,b\n1,2\n", "out.csv, line 7 .* stands twice"),
+        (RESULT + "6,\n", "a,b\n1,2\n", "line 7 .* the entity is empty"),
+        ("id,cluster\n1,1\n", "a,b\n1,2\n", "no column 'entity'"),
+        (RESULT, "id1,id2\n1,2\n3,\n", "gold.csv, line 3 .* an id is empty"),
+        (RESULT, "id,cluster\n1,a\n1,b\n", "line 3 .* another cluster"),
+        (RESULT, "id1,id2\nx,y\n", "none of its ids"),
+        (RESULT, "id,person,household\n1,a,b\n", "'person' or 'household'"),
+        (RESULT, "id\n1\n", "needs two columns"),
+    ],
+)
+def test_bad_input(result, gold, message, write):
+    with pytest.raises(erbench.InputError, match=message):
+        erbench.evaluate(write("out.csv", result), write("gold.csv", gold))

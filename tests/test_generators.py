@@ -1,0 +1,96 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import erbench
+from erbench.generators.chance import permuted
+from erbench.generators.replication import Replicas, check_replicable
+from erbench.rules import Rules
+from plugins import OneLetterMore
+from strategies import rule_files, tables
+
+
+@pytest.fixture
+def clients(tmp_path):
+    def clients(records, name="clients.parquet", **options):
+        erbench.generate("clients", records, out=tmp_path / name, **options)
+        return pl.read_csv(tmp_path / name, infer_schema=False) if ".csv" in name else pl.read_parquet(tmp_path / name)
+
+    return clients
+
+
+@given(size=st.integers(1, 3000), seed=st.integers())
+def test_permuted_is_a_permutation(size, seed):
+    assert sorted(permuted(np.arange(size), size, seed, "topic")) == list(range(size))
+
+
+def test_the_seed_alone_decides_the_data(clients, monkeypatch):
+    first = clients(3000, seed=1)
+    monkeypatch.setattr("erbench.generators._ROW_GROUP", 700)
+    assert first.equals(clients(3000, seed=1))
+    assert first.equals(clients(3000, "clients.csv", seed=1))
+    assert not first.equals(clients(3000, seed=2))
+    assert clients(0).columns == first.columns
+
+
+def test_clients_have_the_faults_of_real_data_and_a_truth(clients):
+    table = clients(60_000)
+    persons = table.group_by("person").agg(pl.all().drop_nulls().n_unique())
+    assert table["id"].n_unique() == 60_000
+    assert persons["household"].max() == 1
+    assert all(persons[column].max() > 1 for column in ("name", "family_name", "street", "ssn", "system"))
+    assert table["phone"].drop_nulls().value_counts()["count"].max() > 50
+    assert table["name"].str.contains("é").any()
+    assert 0.3 < table["ssn"].null_count() / len(table) < 0.5
+    assert (table["person"] == table["person"].shift()).sum() < 20  # shuffled
+    found = erbench.resolve(table, "case1").table
+    pairwise = erbench.evaluate(found, table, cluster_column="person").scores.pairwise
+    assert pairwise.precision > 0.999
+    assert 0.85 < pairwise.recall < 0.99
+
+
+@pytest.mark.parametrize("case", [1, 2, 5, 6, 7, 8, 9])
+def test_replicas_hold_exactly_that_many_times_the_entities(case, clients):
+    one, twelve = (erbench.resolve(clients(2000, replicas=k), f"case{case}").summary.sizes for k in (1, 12))
+    assert twelve == {size: 12 * count for size, count in one.items()}
+
+
+def test_replicas_tag_the_truth_and_need_no_original_in_memory(clients, monkeypatch):
+    table = clients(500, replicas=3)
+    assert table["person"].n_unique() == 3 * clients(500)["person"].n_unique()
+    monkeypatch.setattr("erbench.generators.replication._KEPT_IN_MEMORY", 0)
+    assert table.equals(clients(500, replicas=3))
+
+
+class Original:
+    def __init__(self, table):
+        self.size, self.rows = len(table), table.to_arrow().take
+
+
+@settings(max_examples=150)
+@given(table=tables(), rules=rule_files, copies=st.sampled_from([2, 11]))
+def test_replication_keeps_any_rules_that_it_accepts(table, rules, copies):
+    rules = erbench.load_rules(rules)
+    try:
+        check_replicable(rules)
+    except erbench.InputError:
+        assume(False)
+    replicas = Replicas(Original(table), copies, 0, rules.markers)
+    sizes = erbench.resolve(replicas.rows(np.arange(replicas.size)), rules).summary.sizes
+    assert sizes == {size: copies * count for size, count in erbench.resolve(table, rules).summary.sizes.items()}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules((OneLetterMore("name"),)),
+        {"combine": {"both": ["zip", "house"]}, "features": {"f": [{"digits": "both"}]}},
+        {"features": {"f": [["id", "ssn"]]}},
+    ],
+)
+def test_a_feature_that_tags_would_change_is_refused(rules, clients, tmp_path):
+    with pytest.raises(erbench.InputError, match="cannot be replicated"):
+        clients(10, replicas=2, rules=rules)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,26 @@
+import pytest
+
+import erbench
+from answers import ALGORITHMS
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_summary(algorithm, write):
+    crm = write("crm.csv", "id,ssn,phone,mobile\n1,7,,000\n2,7,000,000\n3,N/A,000,\n4,n/a,5,\n5,N/A,,\n")
+    shop = write("shop.csv", "id,sn,phone,mobile\n1,7,5,\n")
+    rules = {"features": {"ssn": ["ssn"], "phone": [["phone", "mobile"]]}}
+    summary = erbench.resolve([crm, shop], rules, algorithm=algorithm).summary
+    assert (summary.records, summary.entities, summary.sizes) == (6, 3, {1: 1, 2: 1, 3: 1})
+    assert summary.features == [("ssn", 2, 1), ("phone", 5, 2)]
+    assert summary.linking_values == [("phone", "000", 3), ("ssn", "7", 2), ("phone", "5", 2)]
+    assert summary.markers == {"ssn": {"N/A": 2, "n/a": 1}}
+    assert summary.notes == [
+        f"{shop}: no column 'ssn', so it is missing there. Did you mean 'sn'? Then map it under `sources`."
+    ]
+
+
+def test_linking_values_are_found_in_late_blocks_after_empty_rows(write, monkeypatch):
+    monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 50)
+    rows = [f"{size}-{copy},held by {size}\n\n" for size in range(1, 10) for copy in range(size)]
+    summary = erbench.resolve(write("in.csv", "id,a\n" + "".join(rows)), {"features": {"a": ["a"]}}).summary
+    assert summary.linking_values == [("a", f"held by {size}", size) for size in (9, 8, 7, 6, 5)]
