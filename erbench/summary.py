@@ -4,6 +4,9 @@ import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.algorithms.indexed import COMMONEST_KEPT, indexed
 from erbench.cores import on_all_cores
@@ -94,4 +97,21 @@ def _notes(source: Source) -> list[str]:
             notes.append(f"{lacking[0].label}{more}: no column {column!r}, so it is missing there.{near}")
     names = [one.name for one in source.inputs]
     notes += [f"`sources` names {name!r}, which is not an input." for name in source.rules.sources if name not in names]
-    return notes
+    return notes + _rows_that_look_like_no_record(source)
+
+
+def _rows_that_look_like_no_record(source: Source) -> list[str]:
+    """A spreadsheet's line of totals, or the header of a second export pasted below the first.
+
+    They may be real ids, so they are kept.
+    """
+    words = ["Total", "Totals", "TOTAL", "Sum", "Grand Total"]
+    words += [bound.table.header[bound.positions[source.rules.id]] for bound in source.tables]
+    prefixes = [f"{one.name}:" for one in source.inputs] if len(source.inputs) > 1 else [""]
+    suspects = pa.array({prefix + word for prefix in prefixes for word in words}, pa.large_string())
+    found = on_all_cores(lambda ids: ids.filter(pc.is_in(ids, suspects)).to_pylist(), source.census().ids.chunks)
+    return [
+        f"the row with the id {record!r} was read as a record. If it is a total or a header, remove it."
+        for records in found
+        for record in records
+    ]

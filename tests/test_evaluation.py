@@ -94,6 +94,7 @@ def test_gold_for_several_sources(gold):
         (RESULT + "6,\n", "a,b\n1,2\n", "line 7 .* the entity is empty"),
         ("id,cluster\n1,1\n", "a,b\n1,2\n", "no column 'entity'"),
         (RESULT, "id1,id2\n1,2\n3,\n", "gold.csv, line 3 .* an id is empty"),
+        (RESULT, "id1,id2\n1,\n3,\n", "line 2 .* an id is empty"),
         (RESULT, "id,cluster\n1,a\n1,b\n", "line 3 .* another cluster"),
         (RESULT, "id1,id2\nx,y\n", "none of its ids"),
         (RESULT, "id,person,household\n1,a,b\n", "'person' or 'household'"),

@@ -24,3 +24,9 @@ def test_linking_values_are_found_in_late_blocks_after_empty_rows(write, monkeyp
     rows = [f"{size}-{copy},held by {size}\n\n" for size in range(1, 10) for copy in range(size)]
     summary = erbench.resolve(write("in.csv", "id,a\n" + "".join(rows)), {"features": {"a": ["a"]}}).summary
     assert summary.linking_values == [("a", f"held by {size}", size) for size in (9, 8, 7, 6, 5)]
+
+
+def test_a_total_and_a_second_header_are_kept_and_named(write):
+    result = erbench.resolve(write("in.csv", "ID,a\n1,x\nID,a\n2,x\nTotal,\n"), {"features": {"a": ["a"]}})
+    assert len(result.table) == 4
+    assert [note.split("'")[1] for note in result.summary.notes] == ["ID", "Total"]

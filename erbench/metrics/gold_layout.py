@@ -19,6 +19,7 @@ YES, NO = ["1", "1.0", "true", "yes", "y", "match"], ["0", "0.0", "-1", "false",
 _CLUSTER_NAME = re.compile(
     r"((true|gold)[ _]?)?(cluster|entity|group|person|household|class|label|truth|gold|cid)([ _]?id)?"
 )
+_PAIR_MARK = re.compile(r"[12]|[ _][ablr]$|left|right")
 _SAMPLE_ROWS = 10_000
 
 
@@ -84,6 +85,8 @@ def _cluster_column(label: str, ids: _Column, others: list[_Column], records: in
     if named:
         return named[0].position
     second = others[0]
+    if _PAIR_MARK.sub("", ids.name.casefold()) == _PAIR_MARK.sub("", second.name.casefold()) and not headless:
+        return None
     if second.known >= ids.known / 5:
         id_names = sum("id" in column.name.casefold() for column in (ids, second))
         lists_every_record = ids.sample.n_unique() == len(ids.sample) >= min(records, _SAMPLE_ROWS)

@@ -33,6 +33,8 @@ def read_json_lines(path: Path, options: ReadOptions) -> LoadedTable:
             except UnicodeEncodeError as error:
                 raise InputError(f"{path}: {error.object!a} holds half a character. Export the file again.") from None
         done += len(records)
+    if not chunks:
+        raise InputError(f"{path}: the file is empty. It needs a JSON object on each line.")
     return LoadedTable(str(path), list(chunks), [pa.chunked_array(column) for column in chunks.values()], 1)
 
 

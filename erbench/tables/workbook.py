@@ -73,7 +73,8 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 def _as_shown(cell: Any) -> str:
     """Postal codes and ids are often numbers in a format such as `00000` or `000-00-0000`."""
-    text = spell(cell.value) or ""
+    # Excel shows 15 digits, so 0.1 + 0.2 is 0.3 there.
+    text = spell(float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value) or ""
     if (
         cell.data_type == "n"
         and text.isdigit()
