@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import psutil
+import yaml
 
 from erbench.algorithms import load_function
 from erbench.errors import InputError
@@ -25,6 +26,7 @@ from erbench.experiments.report import write_report
 from erbench.experiments.worker import warm_up
 from erbench.resolution import resolve
 from erbench.rules import Rules, load_rules
+from erbench.tables.encoding import read_text
 
 
 def run(*overrides: str) -> list[Run]:
@@ -77,28 +79,28 @@ class _Planner:
     def runs(self, case: str, rules: Rules, data: DataFile) -> Iterator[Run]:
         """Repeats are interleaved, so that a drift in the machine's speed touches all algorithms alike."""
         experiment, size = self._experiment, self._experiment.size
+        # As text, which keeps the order of the features, and gives the field one type for tools that read the runs.
+        text = read_text(rules.path) if rules.path else yaml.safe_dump(experiment.cases[case], sort_keys=False)
         for repeat, (name, algorithm) in product(range(size.repeats), experiment.algorithms.items()):
             if data.records > experiment.most_records.get(name, data.records):
                 continue
             config = {
                 "experiment": experiment.name,
                 "algorithm": asdict(algorithm),
-                "rules": rules.path.read_text(errors="replace") if rules.path else experiment.cases[case],
+                "rules": text,
                 "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case)},
                 "clock": experiment.clock.name,
                 "timeout": size.timeout,
                 "memory_mb": size.memory_mb,
             }
             versions = self._versions | {"code": self._code[name]}
-            # Features are an ordered mapping, and a digest sorts keys.
-            order = [feature.name for feature in rules.features]
             yield Run(
                 algorithm=name,
                 dataset=experiment.dataset.kind,
                 records=data.records,
                 case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
                 repeat=repeat,
-                key=provenance.digest_of(name, case, repeat, data.digest, config, order, versions, self._machine),
+                key=provenance.digest_of(name, case, repeat, data.digest, config, versions, self._machine),
                 data_digest=data.digest,
                 config=config,
                 versions=versions,
