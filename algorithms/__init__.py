@@ -4,17 +4,16 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
-
-import yaml
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from erbench import configs
-from erbench.digests import Digests
 from erbench.errors import InputError, suggest
-from erbench.features import Feature
-from erbench.kernels import Indices
-from erbench.rules import Rules
-from erbench.source import Source
+
+# Every MapReduce task imports this package, and some need none of its libraries.
+if TYPE_CHECKING:
+    from erbench.digests import Digests
+    from erbench.features import Feature
+    from erbench.kernels import Indices
 
 
 class SharedValue(NamedTuple):
@@ -22,13 +21,13 @@ class SharedValue(NamedTuple):
 
     records: int
     first_holder: int
-    digest: Digests
+    digest: "Digests"
 
 
 class Links(NamedTuple):
     """What one feature linked."""
 
-    feature: Feature
+    feature: "Feature"
     records: int
     """Those that it matches with another record."""
     merges: int
@@ -40,7 +39,7 @@ class Links(NamedTuple):
 class Closure:
     """An algorithm's answer."""
 
-    components: Indices
+    components: "Indices"
     """For each record, the number of some record of its entity: the same for all its members."""
     comparisons: int
     """Pairs given to a match function, and key look-ups."""
@@ -49,14 +48,13 @@ class Closure:
     """For the summary, from an algorithm that learns this on its way."""
 
 
-Algorithm = Callable[[Rules, Source], Closure]
-
-
-def find_algorithm(name: str) -> Algorithm:
+def find_algorithm(name: str) -> partial[Any]:
     """By the name of its config, or as `module:function`."""
+    import yaml
+
     known = configs.group("algorithm")
     if ":" in name:
-        return load_function(name)
+        return partial(load_function(name))
     if name not in known:
         raise InputError(f"There is no algorithm {name!r}. {suggest(name, known)}")
     config = yaml.safe_load(known[name].read_text(encoding="utf-8"))
@@ -65,9 +63,9 @@ def find_algorithm(name: str) -> Algorithm:
     return partial(load_function(config["function"]), **config.get("options", {}))
 
 
-def load_function(name: str) -> Callable[..., Closure]:
+def load_function(name: str) -> Callable[..., Any]:
     try:
-        function: Callable[..., Closure] = pkgutil.resolve_name(name)
+        function: Callable[..., Any] = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot load {name!r}: {error}.") from None
     return function

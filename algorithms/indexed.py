@@ -22,8 +22,7 @@ from erbench.kernels import Flags, Indices
 from erbench.progress import track
 from erbench.rules import Rules
 from erbench.source import Source
-
-COMMONEST_KEPT = 5
+from erbench.summary import COMMONEST_KEPT
 
 
 class _Scanned(NamedTuple):

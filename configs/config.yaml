@@ -4,6 +4,7 @@ defaults:
   - algorithm: [indexed]
   - rules: [case1]
   - dataset: clients
+  - cluster: local
   - size: smoke
   - experiment: quickstart
   - override hydra/job_logging: none

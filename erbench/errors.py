@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,18 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input or usage. The message names the file, line, column or setting, and what to do."""
+
+
+class JobError(RuntimeError):
+    """A job on Spark or Hadoop failed. The message holds the end of its log."""
+
+
+REPEATED_ID = "stands more than once"
+
+
+def repeated_id(record: str) -> InputError:
+    """For a task that finds the repeat far from the file, and so cannot name its line."""
+    return InputError(f"The id {record!r} {REPEATED_ID}. Give every record its own id.")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,8 @@
 """What the compiled kernels are made of: the decorators, Arrow's buffers, and instructions that Numba lacks."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,7 +26,12 @@ Indices = NDArray[np.int32]
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the machine code on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # A cluster's worker may have this code in a zip that is new for each job, or no folder that it may write to.
+    if Path(function.__code__.co_filename).is_file():
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:

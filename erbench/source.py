@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +22,7 @@ from erbench.features import Batch, Feature, Totals
 from erbench.kernels import Indices
 from erbench.progress import track
 from erbench.rules import Rules
+from erbench.summary import Reading
 from erbench.tables import Input, ReadOptions, Table, TableLike, open_input
 from erbench.tables.cells import is_blank
 from erbench.tables.header import find_column
@@ -33,13 +34,17 @@ Data = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
 MOST_RECORDS = 2**31 - 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BoundTable:
     """A table, and where the rules' columns stand in it."""
 
     source: str
     table: Table
     positions: dict[str, int]
+
+    def described(self) -> Reading:
+        table = self.table
+        return Reading(self.source, table.label, table.header, set(self.positions), table.reading, table.lines_above)
 
 
 @dataclass(frozen=True)
@@ -71,9 +76,7 @@ class Census:
 
     ids: pa.ChunkedArray
     """By record number, spelt `source:id` where there are several sources."""
-    records_by_source: dict[str, int]
-    empty_rows: Counter[str]
-    markers: dict[str, Counter[str]]
+    readings: list[Reading]
     origins: list[_Origin]
     starts: list[int]
 
@@ -89,15 +92,17 @@ class Source:
     for the sake of its ids or of the summary.
     """
 
-    def __init__(self, data: Data, rules: Rules, options: ReadOptions | None = None) -> None:
-        self.rules = rules
+    def __init__(
+        self, data: Data | Input, rules: Rules, options: ReadOptions | None = None, share: tuple[int, int] | None = None
+    ) -> None:
+        """A task on a cluster reads `share` i of n, and leaves it to the driver to miss a column in all inputs."""
+        self.rules, self._share = rules, share or (0, 1)
         self._columns = tuple(dict.fromkeys([rules.id, *rules.columns]))
-        self.inputs = self._open(data, options or ReadOptions())
+        self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
         self.tables = [self._bind(one.name, table) for one in self.inputs for table in one.tables]
-        for column in rules.columns:
-            if not any(column in bound.positions for bound in self.tables):
-                raise self._no_column(column, [bound.table for bound in self.tables], "the rules use")
         self._census: Census | None = None
+        if share is None:
+            refuse_unknown_columns(rules, [bound.described() for bound in self.tables])
 
     @property
     def paths(self) -> list[Path]:
@@ -115,7 +120,8 @@ class Source:
                 for origin, batch in self._read(*place)
             ]
 
-        places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)]
+        first, step = self._share
+        places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         start, sightings = 0, []
         for outcomes in track(on_all_cores(scan_part, places), "Reading", len(places)):
             for length, outcome, sighting in outcomes:
@@ -161,42 +167,23 @@ class Source:
         return Batch(batch.cells.take([row]), batch.source, batch.markers)
 
     def _open(self, data: Data, options: ReadOptions) -> list[Input]:
-        named: list[tuple[str | None, TableLike]]
-        if isinstance(data, Mapping):
-            named = list(data.items())
-        elif isinstance(data, list | tuple):
-            named = [(None if isinstance(x, str | os.PathLike) else f"table{n}", x) for n, x in enumerate(data, 1)]
-        else:
-            named = [(None, data)]  # type: ignore[list-item]
-        if not named:
-            raise InputError("There is no input. Name at least one file.")
-        inputs = [open_input(one, lambda source: self._names_in(source).values(), options, name) for name, one in named]
-        for name, count in Counter(one.name for one in inputs).items():
-            if count > 1:
-                raise InputError(f"{count} inputs are called {name!r}, so their ids cannot be told apart. Rename one.")
+        inputs = [
+            open_input(one, lambda source: self.rules.names_in(source).values(), options, name)
+            for name, one in named_inputs(data)
+        ]
+        refuse_namesakes([one.name for one in inputs])
         return inputs
-
-    def _names_in(self, source: str) -> dict[str, str]:
-        """What a source calls each of the rules' columns."""
-        own = self.rules.sources.get(source, {})
-        return {column: own.get(column, column) for column in self._columns}
 
     def _bind(self, source: str, table: Table) -> BoundTable:
         positions = {}
-        for column, name in self._names_in(source).items():
+        for column, name in self.rules.names_in(source).items():
             if (position := find_column(table.header, name, table.label)) is not None:
                 positions[column] = position
             elif name != column:
-                raise self._no_column(name, [table], f"`sources.{source}.{column}` names")
+                raise _no_column(name, [table], f"`sources.{source}.{column}` names")
             elif column == self.rules.id:
-                raise self._no_column(name, [table], "the rules' `id` names")
+                raise _no_column(name, [table], "the rules' `id` names")
         return BoundTable(source, table, positions)
-
-    @staticmethod
-    def _no_column(name: str, tables: list[Table], cause: str) -> InputError:
-        labels = ", ".join(table.label for table in tables[:3])
-        known = [cell for table in tables for cell in table.header]
-        return InputError(f"{labels}: there is no column {name!r}, which {cause}. {suggest(name, known)}")
 
     def _read(self, bound: BoundTable, part: int) -> Iterator[tuple[_Origin, Batch]]:
         table, positions = bound.table, sorted(set(bound.positions.values()))
@@ -225,17 +212,17 @@ class Source:
         return _Sighting(origin, ids, digest_texts(ids)[:, 0].copy(), markers)
 
     def _sum_up(self, sightings: list[_Sighting]) -> Census:
-        records = dict.fromkeys((one.name for one in self.inputs), 0)
-        empty_rows: Counter[str] = Counter()
-        markers: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        readings = {bound: bound.described() for bound in self.tables}
         for sighting in sightings:
-            records[sighting.origin.bound.source] += len(sighting.ids)
-            empty_rows[sighting.origin.bound.source] += sighting.origin.empty_rows
-            for column, seen in sighting.markers.items():
-                markers[column].update(seen)
+            reading = readings[sighting.origin.bound]
+            reading.records += len(sighting.ids)
+            reading.empty_rows += sighting.origin.empty_rows
+            reading.markers.update(
+                {(c, marker): n for c, seen in sighting.markers.items() for marker, n in seen.items()}
+            )
         ids = pa.chunked_array([sighting.ids for sighting in sightings], pa.large_string())
         starts = np.cumsum([0, *(len(sighting.ids) for sighting in sightings)])[:-1].tolist()
-        census = Census(ids, records, empty_rows, dict(markers), [sighting.origin for sighting in sightings], starts)
+        census = Census(ids, list(readings.values()), [sighting.origin for sighting in sightings], starts)
         if any_repeat([sighting.id_words for sighting in sightings]):  # nearly sure: the whole digests decide
             firsts = first_equal(digest_texts(ids.combine_chunks()))
             if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
@@ -251,3 +238,38 @@ class Source:
             f"{table.label}, {table.place(origin.part, int(origin.rows[row]))}: the id {census.ids[again].as_py()!r} "
             f"was already used in {before}. Give every record its own id, or name another column as the rules' `id`."
         )
+
+
+def named_inputs(data: Data) -> list[tuple[str | None, TableLike]]:
+    """Each input, with its name where that does not come from a path."""
+    named: list[tuple[str | None, TableLike]]
+    if isinstance(data, Mapping):
+        named = list(data.items())
+    elif isinstance(data, list | tuple):
+        named = [(None if isinstance(x, str | os.PathLike) else f"table{n}", x) for n, x in enumerate(data, 1)]
+    else:
+        named = [(None, data)]  # type: ignore[list-item]
+    if not named:
+        raise InputError("There is no input. Name at least one file.")
+    return named
+
+
+def refuse_namesakes(sources: Sequence[str]) -> None:
+    """`source:id` must be readable in only one way."""
+    for name, count in Counter(sources).items():
+        if count > 1:
+            raise InputError(f"{count} inputs are called {name!r}, so their ids cannot be told apart. Rename one.")
+        if longer := next((other for other in sources if other.startswith(f"{name}:")), None):
+            raise InputError(f"The ids of the inputs {name!r} and {longer!r} cannot be told apart. Rename one.")
+
+
+def refuse_unknown_columns(rules: Rules, readings: Sequence[Reading]) -> None:
+    for column in rules.columns:
+        if not any(column in reading.columns for reading in readings):
+            raise _no_column(column, readings, "the rules use")
+
+
+def _no_column(name: str, tables: Sequence[Table | Reading], cause: str) -> InputError:
+    labels = ", ".join(list(dict.fromkeys(table.label for table in tables))[:3])
+    known = [cell for table in tables for cell in table.header]
+    return InputError(f"{labels}: there is no column {name!r}, which {cause}. {suggest(name, known)}")

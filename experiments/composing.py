@@ -70,6 +70,9 @@ def _checked(config: DictConfig) -> Experiment:
         "size.timeout": experiment.size.timeout,
         "size.memory_mb": experiment.size.memory_mb,
         "dataset.replica_records": experiment.dataset.replica_records,
+        "records_per_worker": experiment.records_per_worker,
+        "cluster.workers": min(experiment.cluster.workers, default=None),
+        "cluster.partitions_per_worker": experiment.cluster.partitions_per_worker,
     }
     for setting, value in positive.items():
         if value is not None and value <= 0:

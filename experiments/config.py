@@ -23,6 +23,23 @@ class AlgorithmConfig:
     options: dict[str, Any] = field(default_factory=dict)
     peer: bool = False
     """Another tool, which reads and writes the files itself."""
+    runtime: str | None = None
+    """`spark` or `hadoop`, for an algorithm that runs on the cluster."""
+
+
+@dataclass
+class ClusterConfig:
+    workers: list[int] = field(default_factory=list)
+    """The sizes to try. With none, a run takes what the cluster gives."""
+    standalone: bool = False
+    """Whether the harness starts a Spark cluster of each size on this machine."""
+    executor_mb: int = 512
+    partitions_per_worker: int = 1
+    spark: dict[str, Any] = field(default_factory=dict)
+    hadoop: dict[str, Any] = field(default_factory=dict)
+    """Options for the algorithms of each runtime."""
+    data_uri: str | None = None
+    """A folder that the workers see, to which data sets are copied."""
 
 
 @dataclass
@@ -52,11 +69,16 @@ class Experiment:
     cases: dict[str, Any] = field(default_factory=dict)
     """Rule sets by name: each the rules themselves, or the path of a rule file."""
     dataset: DatasetConfig = field(default_factory=DatasetConfig)
+    cluster: ClusterConfig = field(default_factory=ClusterConfig)
     size: SizeConfig = field(default_factory=SizeConfig)
     ladder: dict[str, list[int]] = field(default_factory=dict)
     """For each size, the numbers of records."""
     records: Any = MISSING
     """A number or a list of numbers. By default, the ladder's for this size."""
+    worker_ladder: dict[str, int] = field(default_factory=dict)
+    """For each size, a value for `records_per_worker`."""
+    records_per_worker: int | None = None
+    """For weak scaling: each cluster size also gets this many records for each worker."""
     most_records: dict[str, int] = field(default_factory=dict)
     """For an algorithm, the largest input that it is given."""
     oracle_records: int = 2000

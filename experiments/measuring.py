@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,14 +16,19 @@ import pyarrow as pa
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import entity_names
 from erbench.evaluation import evaluate
+from erbench.experiments.clusters import Placement
 from erbench.experiments.config import AlgorithmConfig, Clock
 from erbench.experiments.datasets import DataFile
+from erbench.experiments.execution import describe
 from erbench.experiments.peers import outline
 from erbench.experiments.records import Run
 from erbench.experiments.supervising import Ending, supervise
 from erbench.experiments.worker import Order
 from erbench.metrics.gold import number_texts
 from erbench.rules import Rules
+from erbench.runtimes.hadoop_files import HadoopFiles
+
+_GRACE = 30
 
 
 class Bench:
@@ -35,18 +41,23 @@ class Bench:
         self._clock, self._timeout, self._memory_mb = clock, timeout, memory_mb
         self._scores: dict[str, dict[str, Any]] = {}
 
-    def measure(self, run: Run, algorithm: AlgorithmConfig, scratch: Path) -> None:
+    def measure(self, run: Run, algorithm: AlgorithmConfig, placement: Placement, scratch: Path) -> None:
         """Fill in the outcome. A run that ends well is `ok` until it is judged."""
-        with TemporaryDirectory(dir=scratch) as name:
-            folder = Path(name).resolve()
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(TemporaryDirectory(dir=scratch))).resolve()
             order_file, measures_file, log, out = (folder / f for f in ("order", "measures", "log", "out.parquet"))
             rules = outline(self._rules) if algorithm.peer else self._rules
-            warm = self._clock is Clock.work
-            order = Order(algorithm.function, algorithm.options, algorithm.peer, rules, self._data.path, out, warm)
+            data: Path | str = self._data.path
+            target: Path | str = out
+            if files := placement.files:
+                data, target = self._uploaded(files, placement), f"{placement.data_uri}/{folder.name}.parquet"
+                stack.callback(files.remove, target)
+            warm, grace = self._clock is Clock.work, _GRACE if algorithm.runtime else 0
+            order = Order(algorithm.function, placement.options, algorithm.peer, rules, data, target, warm, grace)
             order_file.write_bytes(pickle.dumps(tuple(order)))
             command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(order_file), str(measures_file)]
             environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
-            ending = supervise(command, environment, log, self._timeout, self._memory_mb)
+            ending = supervise(command, environment, log, self._timeout, self._memory_mb, placement.daemons, grace)
 
             finished = ending.limit is None and ending.exit_code == 0 and measures_file.exists()
             measures = pickle.loads(measures_file.read_bytes()) if finished else {}
@@ -59,7 +70,17 @@ class Bench:
                 run.seconds = round(measures["seconds"], 4)
             run.stages = {stage: round(seconds, 4) for stage, seconds in measures.get("stages", {}).items()}
             run.comparisons, run.counters = measures.get("comparisons"), measures.get("counters", {})
-            self._read_answer(run, _named(pl.read_parquet(out)) if algorithm.peer else pl.read_parquet(out))
+            run.execution = describe(measures["tasks"]) if measures.get("tasks") else None
+            answer = stack.enter_context(files.fetched(str(target))) if files else out
+            rows = pl.read_parquet(sorted(answer.glob("part-*")) if answer.is_dir() else answer, glob=False)
+            self._read_answer(run, _named(rows) if algorithm.peer else rows)
+
+    def _uploaded(self, files: HadoopFiles, placement: Placement) -> str:
+        uri = f"{placement.data_uri}/{self._data.digest}.parquet"
+        if not files.exists(uri):
+            files.run("-mkdir", "-p", str(placement.data_uri))
+            files.put(self._data.path, uri)
+        return uri
 
     def _explain(self, run: Run, ending: Ending, log: str) -> None:
         last_line = (log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1]

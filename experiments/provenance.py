@@ -12,7 +12,19 @@ import psutil
 
 from erbench.cores import core_count
 
-_LIBRARIES = ("erbench", "numba", "numpy", "pyarrow", "polars", "networkx", "faker", "splink", "duckdb")
+_LIBRARIES = (
+    "erbench",
+    "numba",
+    "numpy",
+    "pyarrow",
+    "polars",
+    "networkx",
+    "faker",
+    "splink",
+    "duckdb",
+    "pyspark",
+    "mrjob",
+)
 OWN_PACKAGES = ("erbench", "erbench.algorithms", "erbench.experiments", "erbench.generators")
 
 

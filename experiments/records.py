@@ -34,6 +34,8 @@ class Run:
     process_seconds: float | None = None
     stages: dict[str, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)
+    execution: dict[str, Any] | None = None
+    """Of a distributed run: what its tasks cost, and where they ran."""
     scores: dict[str, Any] | None = None
     key: str = ""
     """A digest of all that made the run: data, rules, settings, code, versions and machine."""

@@ -1,29 +1,21 @@
 """`report.html`: one page that needs no other file and no network."""
 
-import base64
-import io
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
 import jinja2
-import matplotlib
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from erbench.errors import InputError
+from erbench.experiments.execution import projected_seconds
+from erbench.experiments.figures import Line, log_log
 from erbench.experiments.records import Run, read_runs
 from erbench.tables import replacing
 
 Key = TypeVar("Key", bound=Hashable)
-
-# Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
-_COLOURS = ("#D55E00", "#E69F00", "#009E73", "#0072B2", "#CC79A7", "#56B4E9", "#000000")
-_MARKERS = "so^DvPX"
 
 
 @dataclass
@@ -50,6 +42,13 @@ class Row:
     def peak_mb(self) -> float:
         return max(run.peak_mb or 0.0 for run in self.repeats)
 
+    @property
+    def is_on_one_machine(self) -> bool:
+        return self.run.execution is not None and self.run.execution["hosts"] == 1
+
+    def projected(self, machines: int) -> float:
+        return median(projected_seconds(run.seconds or 0, run.execution or {}, machines) for run in self.repeats)
+
 
 def write_report(folder: Path) -> Path:
     if not (folder / "runs.jsonl").is_file():
@@ -57,11 +56,13 @@ def write_report(folder: Path) -> Path:
     runs = read_runs(folder / "runs.jsonl")
     if not runs:
         raise InputError(f"{folder / 'runs.jsonl'}: there are no runs in it.")
-    algorithms = list(dict.fromkeys(run.algorithm for run in runs))
+    styles = {algorithm: style for style, algorithm in enumerate(dict.fromkeys(run.algorithm for run in runs))}
     cases = []
     for case, its_runs in _grouped(runs, lambda run: run.case).items():
         rows = _rows(its_runs)
-        cases.append({"name": case, "rows": rows, "plot": _plot(rows, algorithms)})
+        results = plotted(rows)
+        plots = _scaling(results, styles) if any(run.workers > 1 for run in runs) else {"": _growth(results, styles)}
+        cases.append({"name": case, "rows": rows, "plots": plots, "checks": _projection_checks(results)})
     template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     with replacing(folder / "report.html") as draft:
@@ -69,54 +70,67 @@ def write_report(folder: Path) -> Path:
     return folder / "report.html"
 
 
-def plotted(rows: Sequence[Row], algorithm: str) -> list[Row]:
+def plotted(rows: Sequence[Row]) -> list[Row]:
     """Only right answers are results. If one repeat was wrong, the others prove nothing either."""
-    own = [row for row in rows if row.run.algorithm == algorithm]
-    spoilt = {row.run.records for row in own if row.run.status == "wrong"}
-    return [row for row in own if row.run.status == "ok" and row.run.records not in spoilt]
+    spoilt = {_place(row.run) for row in rows if row.run.status == "wrong"}
+    return [row for row in rows if row.run.status == "ok" and _place(row.run) not in spoilt]
+
+
+def _place(run: Run) -> tuple[int, str, int]:
+    return run.records, run.algorithm, run.workers
 
 
 def _rows(runs: Sequence[Run]) -> list[Row]:
-    alike = _grouped(runs, lambda run: (run.records, run.algorithm, run.status, run.fingerprint))
-    rows = sorted(map(Row, alike.values()), key=lambda row: row.run.records)
-    results = [row for algorithm in {run.algorithm for run in runs} for row in plotted(rows, algorithm)]
+    alike = _grouped(runs, lambda run: (_place(run), run.status, run.fingerprint))
+    order = list(dict.fromkeys(run.algorithm for run in runs))
+    rows = sorted(map(Row, alike.values()), key=lambda row: (row.run.records, order.index(row.run.algorithm)))
+    results = plotted(rows)
     for row in results:
         fastest = min(other.seconds for other in results if other.run.records == row.run.records)
         row.slowdown = row.seconds / fastest if fastest else None
     return rows
 
 
-def _plot(rows: Sequence[Row], algorithms: Sequence[str]) -> str | None:
-    """Time against records on log-log axes, as the address of an inline image."""
-    lines = {algorithm: plotted(rows, algorithm) for algorithm in algorithms}
-    if not any(lines.values()):
-        return None
-    with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "erbench"}):
-        figure = Figure(figsize=(7.5, 4.2), layout="constrained")
-        axes = figure.subplots()
-        shown = [row for points in lines.values() for row in points]
-        axes.set(xscale="log", xlim=_limits([row.run.records for row in shown]), xlabel="records")
-        axes.set(yscale="log", ylim=_limits([time for row in shown for time in row.times]), ylabel="seconds")
-        for (algorithm, points), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS), strict=False):
-            if points:
-                records = [row.run.records for row in points]
-                axes.plot(records, [row.seconds for row in points], marker=marker, color=colour, label=algorithm)
-                axes.vlines(records, [row.times[0] for row in points], [row.times[-1] for row in points], color=colour)
-        axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
-        axes.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
-        axes.grid(color="#dddddd")
-        axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(frameon=False, loc="outside right upper")
-        image = io.BytesIO()
-        figure.savefig(image, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+def _growth(results: Sequence[Row], styles: dict[str, int]) -> str | None:
+    lines = [
+        Line(name, style, {row.run.records: row.times for row in results if row.run.algorithm == name})
+        for name, style in styles.items()
+    ]
+    return log_log(lines, "records")
 
 
-def _limits(values: Sequence[float]) -> tuple[float, float]:
-    """With a margin, and wide enough to hold a power of ten to label."""
-    low, high = max(min(values), 1e-4), max(*values, 1e-4)
-    margin = 1.4 if high > 10 * low else 3.2
-    return low / margin, high * margin
+def _scaling(results: Sequence[Row], styles: dict[str, int]) -> dict[str, str | None]:
+    """Strong scaling for each input that ran on several sizes of cluster, and weak scaling if it was asked for."""
+    distributed = [row for row in results if row.run.execution]
+    studies = {}
+    for records in sorted({row.run.records for row in distributed}):
+        rows = [row for row in distributed if row.run.records == records]
+        if len({row.run.workers for row in rows}) > 1:
+            studies[f"Strong scaling: {records:,} records"] = rows
+    for row in distributed:
+        if (each := row.run.config.get("records_per_worker")) and row.run.records == each * row.run.workers:
+            studies.setdefault(f"Weak scaling: {each:,} records for each worker", []).append(row)
+
+    def plot(rows: Sequence[Row]) -> str | None:
+        lines = []
+        for name, style in styles.items():
+            own = {row.run.workers: row for row in rows if row.run.algorithm == name}
+            lines.append(Line(f"{name}, measured", style, {workers: row.times for workers, row in own.items()}))
+            projected = {n: [row.projected(n)] for n, row in own.items() if row.is_on_one_machine}
+            lines.append(Line(f"{name}, projected", style, dict(projected), is_projection=True))
+        return log_log(lines, "workers", sorted({row.run.workers for row in rows}))
+
+    return {title: plot(rows) for title, rows in studies.items()}
+
+
+def _projection_checks(results: Sequence[Row]) -> list[tuple[Row, Row]]:
+    """Runs on one worker, each with the same run on two. Two workers can have a core each, so that checks it."""
+    distributed = {_place(row.run): row for row in results if row.is_on_one_machine}
+    return [
+        (row, distributed[records, algorithm, 2])
+        for (records, algorithm, workers), row in distributed.items()
+        if workers == 1 and (records, algorithm, 2) in distributed and row.run.machine.get("cores", 0) > 1
+    ]
 
 
 def _grouped(runs: Sequence[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:

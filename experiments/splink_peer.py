@@ -19,18 +19,7 @@ except ImportError as error:
 
 def splink(data: Path, outline: dict[str, Any], out: Path, tidy: dict[str, str]) -> dict[str, Any]:
     """`tidy` holds SQL for the columns that need normalising, so that Splink does no more of it than the data needs."""
-
-    def key(parts: list[tuple[str, bool]]) -> str:
-        cells = [(tidy.get(column, _quoted(column)), optional) for column, optional in parts]
-        return " || chr(31) || ".join(f"coalesce({cell}, '')" if optional else cell for cell, optional in cells)
-
-    columns, rules = [], []
-    for number, tuples in enumerate(outline["features"]):
-        name, keys = f"key_{number}", ", ".join(map(key, tuples))
-        is_pool = len(tuples) > 1
-        columns.append(f"list_distinct([{keys}]) AS {name}" if is_pool else f"{keys} AS {name}")
-        rules.append(block_on(name, arrays_to_explode=[name] if is_pool else None))
-
+    columns, rules = keys_and_rules(outline, tidy, '"', "list_distinct([{}])")
     marks = [time.perf_counter()]
     connection = duckdb.connect(config={"preserve_insertion_order": False, "temp_directory": tempfile.gettempdir()})
     connection.execute("SET enable_progress_bar = false")
@@ -41,25 +30,48 @@ def splink(data: Path, outline: dict[str, Any], out: Path, tidy: dict[str, str])
     connection.execute("CREATE VIEW nodes AS SELECT unique_id FROM records")
     marks.append(time.perf_counter())
 
-    api = DuckDBAPI(connection)
-    settings = SettingsCreator(
-        link_type="dedupe_only", blocking_rules_to_generate_predictions=rules, retain_matching_columns=False
-    )
-    linker = Linker(api.register("records"), settings, log_level=None, validate_settings=False)
-    pairs = linker.inference.deterministic_link()
+    clusters = link(DuckDBAPI(connection), "records", "nodes", rules)
     marks.append(time.perf_counter())
 
-    clusters = cluster_pairwise_predictions_at_threshold(api.register("nodes"), pairs, api, "unique_id")
-    marks.append(time.perf_counter())
-
+    id_column = _quoted(outline["id"], '"')
     connection.sql(
-        f"SELECT {_quoted(outline['id'])} AS id, cluster_id AS entity "
+        f"SELECT {id_column} AS id, cluster_id AS entity "
         f"FROM {clusters.physical_name} JOIN input ON unique_id = file_row_number"
     ).write_parquet(str(out))
     marks.append(time.perf_counter())
-    stages = zip(("open", "link", "cluster", "write"), marks, marks[1:], strict=False)
+    stages = zip(("open", "closure", "write"), marks, marks[1:], strict=False)
     return {"stages": {stage: end - start for stage, start, end in stages}}
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def keys_and_rules(
+    outline: dict[str, Any], tidy: dict[str, str], quote: str, array: str | None
+) -> tuple[list[str], list[Any]]:
+    """SQL for the key columns, and the rules on them. A pool is an exploded `array`, or else a rule for each pair."""
+
+    def key(parts: list[tuple[str, bool]]) -> str:
+        cells = [(tidy.get(column, _quoted(column, quote)), optional) for column, optional in parts]
+        return " || chr(31) || ".join(f"coalesce({cell}, '')" if optional else cell for cell, optional in cells)
+
+    columns, rules = [], []
+    for number, tuples in enumerate(outline["features"]):
+        keys = {f"key_{number}_{choice}": key(parts) for choice, parts in enumerate(tuples)}
+        if array and len(keys) > 1:
+            columns.append(f"{array.format(', '.join(keys.values()))} AS key_{number}")
+            rules.append(block_on(f"key_{number}", arrays_to_explode=[f"key_{number}"]))
+        else:
+            columns += [f"{sql} AS {name}" for name, sql in keys.items()]
+            rules += [f"l.{left} = r.{right}" for left in keys for right in keys]
+    return columns, rules
+
+
+def link(api: Any, records: Any, nodes: Any, rules: list[Any]) -> Any:
+    settings = SettingsCreator(
+        link_type="dedupe_only", blocking_rules_to_generate_predictions=rules, retain_matching_columns=False
+    )
+    linker = Linker(api.register(records), settings, log_level=None, validate_settings=False)
+    pairs = linker.inference.deterministic_link()
+    return cluster_pairwise_predictions_at_threshold(api.register(nodes), pairs, api, "unique_id")
+
+
+def _quoted(name: str, quote: str) -> str:
+    return quote + name.replace(quote, 2 * quote) + quote

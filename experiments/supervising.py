@@ -24,9 +24,18 @@ class Ending(NamedTuple):
 
 
 def supervise(
-    command: Sequence[str], environment: Mapping[str, str], log: Path, timeout: float, memory_mb: float
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: Path,
+    timeout: float,
+    memory_mb: float,
+    daemons: Sequence[int] = (),
+    grace: float = 0,
 ) -> Ending:
-    """Nothing in the group outlives this call. The command's standard input closes if this process dies."""
+    """Nothing in the group outlives this call. The command's standard input closes if this process dies.
+
+    The memory of `daemons` counts as the command's. Before it is killed, it has `grace` seconds to cancel its jobs.
+    """
     limit: Literal["timeout", "out_of_memory"] | None = None
     peak_mb, ended = 0.0, []
     with log.open("wb") as output:
@@ -43,19 +52,23 @@ def supervise(
     try:
         waiter.start()
         while waiter.is_alive() and limit is None:
-            peak_mb = max(peak_mb, _resident_mb(process.pid))
+            peak_mb = max(peak_mb, sum(map(_resident_mb, (process.pid, *daemons))))
             if peak_mb > memory_mb:
                 limit = "out_of_memory"
             elif time.perf_counter() - start > timeout:
                 limit = "timeout"
             else:
-                waiter.join(_LOOK_EVERY)
+                waiter.join(_LOOK_EVERY * (1 + len(daemons)))
     finally:
+        stopped = time.perf_counter()
+        if grace and waiter.is_alive():
+            process.terminate()
+            waiter.join(grace)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         waiter.join()
         process.communicate()
-    return Ending(limit, process.returncode, ended[0] - start, peak_mb)
+    return Ending(limit, process.returncode, min(ended[0], stopped) - start, peak_mb)
 
 
 def _resident_mb(pid: int) -> float:

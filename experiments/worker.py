@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from erbench.process import spare_the_collector
+from erbench.process import spare_the_collector, unwind_on_termination
 
 if TYPE_CHECKING:
     from erbench.rules import Rules
@@ -24,9 +24,12 @@ class Order(NamedTuple):
     peer: bool
     rules: Any
     """`Rules`, or for a peer their outline in plain lists."""
-    data: Path
-    out: Path
+    data: Path | str
+    out: Path | str
+    """Paths, or URIs."""
     warm: bool
+    grace: float
+    """Seconds in which to cancel remote jobs, once told to stop."""
 
 
 def warm_up(rules: "Rules") -> None:
@@ -50,8 +53,8 @@ def carry_out(order: Order) -> dict[str, Any]:
             warm_up(order.rules)
         start = time.perf_counter()
         result = resolve(order.data, order.rules, algorithm=function, out=order.out)
-        closure = result.closure
-        measures = {"stages": result.stages, "comparisons": int(closure.comparisons), "counters": closure.counters}
+        measures = {"stages": result.stages, "comparisons": int(result.comparisons), "counters": result.counters}
+        measures["tasks"] = getattr(result, "tasks", None)
     return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}
 
 
@@ -62,13 +65,18 @@ def _peak_mb() -> float:
     return int(found[1]) * 1024 / 1e6 if found else 0.0
 
 
-def _die_with_the_harness() -> None:
+def _die_with_the_harness(grace: float) -> None:
     os.read(sys.stdin.fileno(), 1)
+    if grace:
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(grace)
     os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
     spare_the_collector()
-    threading.Thread(target=_die_with_the_harness, daemon=True).start()
+    unwind_on_termination()
     order_file, measures_file = map(Path, sys.argv[1:])
-    measures_file.write_bytes(pickle.dumps(carry_out(Order(*pickle.loads(order_file.read_bytes())))))
+    order = Order(*pickle.loads(order_file.read_bytes()))
+    threading.Thread(target=_die_with_the_harness, args=[order.grace], daemon=True).start()
+    measures_file.write_bytes(pickle.dumps(carry_out(order)))

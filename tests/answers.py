@@ -4,6 +4,8 @@ import erbench
 
 ALGORITHMS = ["naive", "r-swoosh", "f-swoosh", "indexed"]
 
+DISTRIBUTED = ["mapreduce", "mapreduce-paper", "spark"]
+
 
 def groups(table):
     """The entities of two or more records, as sorted lists of ids."""
@@ -14,3 +16,11 @@ def groups(table):
 
 def entities(data, features, algorithm="indexed", **rules):
     return groups(erbench.resolve(data, {"features": features, **rules}, algorithm=algorithm).table)
+
+
+def spread(algorithm, partitions):
+    """Options under which even a small input takes the ways that a large one would."""
+    if not hasattr(algorithm.func, "is_distributed"):
+        return {}
+    limits = {} if "paper" in algorithm.func.__name__ else {"limits": {"edges_for_a_task": 0, "pairs_for_a_task": 2}}
+    return {"partitions": partitions, **limits}

@@ -1,8 +1,15 @@
+import os
+import shutil
 import subprocess
 import sys
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from erbench.algorithms import find_algorithm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -30,3 +37,41 @@ def command(tmp_path):
         return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=300)
 
     return command
+
+
+@pytest.fixture(scope="session")
+def java():
+    missing = [name for name in ("pyspark", "mrjob") if not find_spec(name)]
+    missing += [name for name in ("java", "javac") if not shutil.which(name)]
+    if missing:
+        pytest.skip(f"needs {', '.join(missing)}: install a JDK of version 17 or later, and the extra `all`")
+
+
+@pytest.fixture(scope="session")
+def session(java, tmp_path_factory):
+    """One Spark session for all tests. Tests that need another start a process."""
+    from erbench.runtimes.spark_session import spark_session
+
+    plugins = {"spark.executorEnv.PYTHONPATH": str(Path(__file__).parent)}
+    with spark_session(tmp_path_factory.mktemp("spark"), "local[2]", plugins) as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def algorithm(request):
+    """An algorithm by name. The distributed ones run their real jobs, on the runtimes that start the quickest."""
+    if request.param == "spark":
+        return partial(find_algorithm("spark"), session=request.getfixturevalue("session"))
+    if request.param.startswith("mapreduce"):
+        pytest.importorskip("mrjob", reason="needs the extra `hadoop`")
+        return partial(find_algorithm(request.param), runner="inline")
+    return find_algorithm(request.param)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs all that tests need, apart from public data, so there any other skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("ERBENCH_NO_SKIPS") and "ERBENCH_DATA" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report

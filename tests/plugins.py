@@ -13,7 +13,7 @@ import pyarrow as pa
 from erbench.algorithms.indexed import indexed
 from erbench.digests import digest_texts, is_missing, to_arrow
 from erbench.features import Feature, Keys, Side, Values
-from erbench.features.equality import EqualityFeature
+from erbench.features.equality import Equality, EqualityFeature, Field, Part
 
 
 class OneLetterMore(Feature):
@@ -88,3 +88,20 @@ def hoards(rules, source):
 
 def crashes(rules, source):
     raise RuntimeError("<script>document.title = 'run'</script>")
+
+
+class Mishap(EqualityFeature):
+    """Equality, but the first task to run it leaves a mark, and then fails or hangs."""
+
+    def __init__(self, column, mark, hangs=False):
+        super().__init__(column, [Equality((Field((Part(column),)),))])
+        self.mark, self.hangs = Path(mark), hangs
+
+    def values(self, batch):
+        try:
+            with self.mark.open("x") as mark:
+                mark.write(f"{os.getpid()} {os.getpgid(0)} {os.getsid(0)}")
+        except FileExistsError:
+            return super().values(batch)
+        time.sleep(600 if self.hangs else 0)
+        raise RuntimeError("a passing fault")

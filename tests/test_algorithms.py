@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import erbench
-from answers import ALGORITHMS, entities, groups
+from answers import ALGORITHMS, DISTRIBUTED, entities, groups, spread
 from erbench.algorithms import Closure
 from erbench.algorithms.indexed import indexed
 from erbench.algorithms.r_swoosh import swoosh
@@ -20,7 +20,7 @@ from plugins import OneLetterMore, Rare
 from strategies import rule_files, tables
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text(encoding="utf-8"))
-every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS + DISTRIBUTED, indirect=True)
 
 
 @every_algorithm
@@ -35,7 +35,8 @@ def test_case(name, algorithm, write, tmp_path):
     else:
         erbench.resolve(data, rules, algorithm=algorithm, out=out)
         written = pl.read_csv(out, infer_schema=False)
-        assert written["id"].to_list() == pl.read_csv(data, infer_schema=False)[:, 0].to_list()
+        in_order = sorted if hasattr(algorithm.func, "is_distributed") else list  # a cluster keeps no row order
+        assert in_order(written["id"]) == in_order(pl.read_csv(data, infer_schema=False)[:, 0])
         assert groups(written) == sorted(sorted(map(str, group)) for group in case["entities"])
 
 
@@ -45,15 +46,25 @@ def test_a_rule_beyond_equality_is_refused_and_never_skipped(name):
         erbench.load_rules(CASES[name]["rules"])
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS[1:])
-@settings(max_examples=150)
-@given(inputs=st.lists(tables(), min_size=1, max_size=2), rules=rule_files, seed=st.integers(0, 99))
-def test_equals_the_oracle_in_any_row_order(algorithm, inputs, rules, seed):
-    expected = erbench.resolve(inputs, rules, algorithm="naive")
-    shuffled = [table.sample(fraction=1, shuffle=True, seed=seed) for table in inputs]
-    found = erbench.resolve(shuffled, rules, algorithm=algorithm)
-    assert sorted(found.table.rows()) == sorted(expected.table.rows())
-    assert found.fingerprint == expected.fingerprint
+def examples(algorithm, usual):
+    """Each example is several jobs on Spark, and takes seconds."""
+    return settings(
+        max_examples={"spark": 10, "mapreduce": 40, "mapreduce_paper": 40}.get(algorithm.func.__name__, usual)
+    )
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS[1:] + DISTRIBUTED, indirect=True)
+def test_equals_the_oracle_in_any_row_order(algorithm):
+    @examples(algorithm, 150)
+    @given(st.lists(tables(), min_size=1, max_size=2), rule_files, st.integers(0, 99), st.sampled_from([2, 7, 1]))
+    def check(inputs, rules, seed, partitions):
+        expected = erbench.resolve(inputs, rules, algorithm="naive")
+        shuffled = [table.sample(fraction=1, shuffle=True, seed=seed) for table in inputs]
+        found = erbench.resolve(shuffled, rules, algorithm=algorithm, **spread(algorithm, partitions))
+        assert sorted(found.table.rows()) == sorted(expected.table.rows())
+        assert found.fingerprint == expected.fingerprint
+
+    check()
 
 
 @pytest.mark.parametrize("case", [1, 2, 5, 6, 7, 8, 9])
@@ -67,11 +78,18 @@ def test_all_agree_on_the_papers_cases_over_many_batches(case, tmp_path, monkeyp
 
 
 @every_algorithm
-@settings(max_examples=40)
-@given(words=st.lists(st.text("abc", min_size=1, max_size=4), min_size=1, max_size=12))
-def test_a_similarity_feature_needs_no_change_to_an_algorithm(algorithm, words):
+def test_a_similarity_feature_needs_no_change_to_an_algorithm(algorithm):
+    @examples(algorithm, 40)
+    @given(words=st.lists(st.text("abc", min_size=1, max_size=4), min_size=1, max_size=12))
+    def check(words):
+        _check_one_letter_more(algorithm, words)
+
+    check()
+
+
+def _check_one_letter_more(algorithm, words):
     table = pl.DataFrame({"id": range(len(words)), "word": words})
-    found = erbench.resolve(table, Rules((OneLetterMore("word"),)), algorithm=algorithm)
+    found = erbench.resolve(table, Rules((OneLetterMore("word"),)), algorithm=algorithm, **spread(algorithm, 2))
 
     def near(one, other):
         return one == other or any(one[:at] + one[at + 1 :] == other for at in range(len(one)))
@@ -83,7 +101,7 @@ def test_a_similarity_feature_needs_no_change_to_an_algorithm(algorithm, words):
     assert groups(found.table) == groups(table.select(pl.col("id").cast(pl.String), entity=pl.Series(labels)))
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@every_algorithm
 def test_a_frequency_feature_gets_totals_over_all_sources(algorithm):
     one = pl.DataFrame({"id": [1, 2, 3], "phone": ["dummy", "dummy", "555"]})
     other = pl.DataFrame({"id": [1, 2, 3], "phone": ["dummy", "dummy", "555"]})
@@ -99,7 +117,9 @@ def test_sources_with_their_own_ids_codes_and_column_names(algorithm, write):
         "sources": {"legacy": {"id": "CustNo", "name": "FullName"}},
         "features": {"name": ["name"], "code": [{"same_source": "code"}]},
     }
-    assert erbench.resolve([crm, legacy], rules, algorithm=algorithm).table.to_dict(as_series=False) == {
+    assert erbench.resolve([crm, legacy], rules, algorithm=algorithm).table.sort("source", "id").to_dict(
+        as_series=False
+    ) == {
         "id": ["1", "2", "3", "1", "2"],
         "entity": ["crm:1", "crm:1", "crm:3", "crm:1", "legacy:2"],
         "source": ["crm", "crm", "crm", "legacy", "legacy"],
@@ -135,7 +155,7 @@ def test_a_long_chain_and_a_huge_block_take_linear_work(algorithm):
     for table, values in ((chain, 40_000), (block, 200_000)):
         result = erbench.resolve(table, {"features": {"f": [["a", "b"]]}}, algorithm=algorithm)
         assert result.table["entity"].unique().to_list() == ["0"]
-        assert result.closure.comparisons == values
+        assert result.comparisons == values
 
 
 def test_a_pinned_key_compares_within_its_blocks_and_has_a_budget():
@@ -143,7 +163,7 @@ def test_a_pinned_key_compares_within_its_blocks_and_has_a_budget():
     rules = {"features": {"f": {"when": ["family", "home"], "key": ["home"]}}}
     result = erbench.resolve(table, rules)
     assert groups(result.table) == [["0", "1"]]
-    assert result.closure.comparisons == 5 + 4 + 3  # tuples, keys of distinct tuples, pairs of a, b and c
+    assert result.comparisons == 5 + 4 + 3  # tuples, keys of distinct tuples, pairs of a, b and c
     with pytest.raises(erbench.InputError, match=r"3 pairs to compare.*'Elm, c'"):
         erbench.resolve(table, rules, algorithm=lambda rules, source: indexed(rules, source, most_pairs=2))
 

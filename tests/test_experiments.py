@@ -185,4 +185,4 @@ def test_judging(runs, verdicts):
 def test_only_right_answers_are_plotted():
     endings = [(1, "ok"), (2, "wrong"), (3, "timeout"), (4, "ok"), (4, "wrong")]
     rows = [Row([Run(algorithm="a", dataset="d", records=n, case=1, status=status)]) for n, status in endings]
-    assert plotted(rows, "a") == rows[:1]
+    assert plotted(rows) == rows[:1]

@@ -1,14 +1,13 @@
 """The command line: a thin layer over the Python functions. Each command imports only what it needs."""
 
-import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from erbench.errors import InputError
-from erbench.process import spare_the_collector
+from erbench.errors import InputError, JobError
+from erbench.process import spare_the_collector, unwind_on_termination
 from erbench.progress import showing_progress
 
 FINDING, BAD_INPUT = 1, 2
@@ -21,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_ALGORITHMS = "indexed, f-swoosh, r-swoosh, naive, spark, mapreduce, mapreduce-paper, or MODULE:FUNCTION."
 Encoding = Annotated[str | None, typer.Option(help="Of text files. By default UTF-8, UTF-16 or cp1252, as fits.")]
 Sheet = Annotated[str | None, typer.Option(help="Of xlsx files. By default the one that has the columns.")]
 Out = Annotated[Path, typer.Option(help="A .csv, .tsv or .parquet file to write.")]
@@ -28,19 +28,35 @@ Out = Annotated[Path, typer.Option(help="A .csv, .tsv or .parquet file to write.
 
 @app.command()
 def resolve(
-    files: Annotated[list[Path], typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")],
+    files: Annotated[list[str], typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")],
     rules: Annotated[str, typer.Option(help="A YAML rule file, or one of the paper's cases, such as case7.")],
-    out: Out,
-    algorithm: Annotated[str, typer.Option(help="indexed, f-swoosh, r-swoosh, naive or MODULE:FUNCTION.")] = "indexed",
+    out: Annotated[str, typer.Option(help="A .csv, .tsv or .parquet file to write.")],
+    algorithm: Annotated[str, typer.Option(help=_ALGORITHMS)] = "indexed",
     encoding: Encoding = None,
     sheet: Sheet = None,
+    master: Annotated[str | None, typer.Option(help="spark: the master. By default this machine.")] = None,
+    runner: Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")] = None,
+    partitions: Annotated[int | None, typer.Option(min=1, max=100_000, help="Clusters: tasks of a job.")] = None,
+    conf: Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for Spark's conf or jobconf.")] = None,
+    scratch: Annotated[str | None, typer.Option(help="Clusters: a folder or URI that all workers see.")] = None,
+    module: Annotated[list[str] | None, typer.Option(help="Clusters: your own module or package, to ship.")] = None,
+    environment: Annotated[str | None, typer.Option(help="Clusters: a packed Python environment, to ship.")] = None,
+    most_rounds: Annotated[int | None, typer.Option(min=1, help="Clusters: rounds to find components in.")] = None,
 ) -> None:
     """Group the records of some files into entities, by rules."""
     from erbench import resolution
     from erbench.cli.printing import print_summary
 
+    if malformed := [setting for setting in conf or () if "=" not in setting]:
+        raise InputError(f"--conf: write {malformed[0]!r} as NAME=VALUE.")
+    given: dict[str, Any] = {"master": master, "runner": runner, "partitions": partitions, "scratch": scratch}
+    given |= {"modules": module, "environment": environment, "most_rounds": most_rounds}
+    given |= {"conf": dict(setting.split("=", 1) for setting in conf or ())}
+    options = {name: value for name, value in given.items() if value}
     with showing_progress():
-        result = resolution.resolve(files, rules, algorithm=algorithm, out=out, encoding=encoding, sheet=sheet)
+        result = resolution.resolve(
+            files, rules, algorithm=algorithm, out=out, encoding=encoding, sheet=sheet, **options
+        )
         summary = result.summary
     print_summary(summary, out)
 
@@ -113,12 +129,11 @@ def report(folder: Annotated[Path, typer.Argument(help="The `out` of an experime
 
 def main() -> None:
     spare_the_collector()
-    # Ending by an exception lets drafts be removed and runs be stopped, as after Ctrl-C.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_on_termination()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="erbench")
-    except (InputError, OSError) as error:
+    except (InputError, JobError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

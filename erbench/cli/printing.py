@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
 
 
-def print_summary(summary: "Summary", out: Path) -> None:
+def print_summary(summary: "Summary", out: str) -> None:
     for one in summary.inputs:
         skipped = {"line above the header": one.lines_above_header, "empty row": one.empty_rows}
         skips = " and ".join(_counted(count, what) for what, count in skipped.items() if count)
@@ -30,7 +30,8 @@ def print_summary(summary: "Summary", out: Path) -> None:
             band = f"{min(sizes):,}" + (f" to {max(sizes):,}" if len(sizes) > 1 else "")
             bands.append((band, sum(sizes.values()), sum(size * count for size, count in sizes.items())))
     _print_table(("entity size", "entities", "records"), bands)
-    _print_table(("feature", "records linked", "new merges"), summary.features)
+    shown = 2 if any(feature.merges is None for feature in summary.features) else 3
+    _print_table(("feature", "records linked", "new merges")[:shown], [row[:shown] for row in summary.features])
     values = [(value.value, value.feature, value.records) for value in summary.linking_values]
     _print_table(("value that links the most", "feature", "records"), values)
     markers = [
@@ -59,9 +60,10 @@ def print_evaluation_as_json(evaluation: "Evaluation") -> None:
 
 
 def print_run(run: "Run", is_new: bool) -> None:
+    name = run.algorithm + (f" ×{run.workers}" if run.workers > 1 else "")
     outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
     print(
-        _shown(f"case {run.case}  {run.records:>11,} records  {run.algorithm:<10} {outcome}  {run.fingerprint or ''}")
+        _shown(f"case {run.case}  {run.records:>11,} records  {name:<19} {outcome}  {run.fingerprint or ''}")
         + ("" if is_new else "  (done before)"),
         flush=True,
     )

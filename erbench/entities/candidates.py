@@ -30,9 +30,10 @@ class Candidates:
     def busiest_key(self) -> int:
         return int(self._order[self._partners.argmax()])
 
-    def slabs(self) -> list[slice]:
-        """Ranges of pair numbers, each small enough to list."""
-        return spans(self.pairs, _PAIRS_AT_ONCE)
+    def slabs(self, share: int = 0, shares: int = 1) -> list[slice]:
+        """One share of the pairs, as ranges of their numbers that are small enough to list."""
+        first, end = self.pairs * share // shares, self.pairs * (share + 1) // shares
+        return [slice(first + span.start, first + span.stop) for span in spans(end - first, _PAIRS_AT_ONCE)]
 
     def listed(self, slab: slice) -> tuple[Counts, Counts]:
         """The positions of the two keys of each pair in the range."""

@@ -1,5 +1,7 @@
 """A digest of a partition that depends on neither row order, machine nor library version."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -22,3 +24,9 @@ def fingerprint(entities: pl.DataFrame) -> str:
 
     total = sum(on_all_cores(subtotal, entities.iter_slices(1 << 18)), np.zeros(2, np.uint64))
     return f"{int(total[0]):016x}{int(total[1]):016x}"
+
+
+def add_fingerprints(parts: Iterable[str]) -> str:
+    """The fingerprint of a result, from those of its parts."""
+    lanes = [(int(part[:16], 16), int(part[16:], 16)) for part in parts]
+    return "".join(f"{sum(lane[side] for lane in lanes) % 2**64:016x}" for side in (0, 1))

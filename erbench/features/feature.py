@@ -1,7 +1,7 @@
 """The feature interface of Molnár §4: count, values, keys and match."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import NamedTuple
@@ -52,6 +52,13 @@ class Totals:
     def summing(cls, records: int, items: Iterable[Digests]) -> "Totals":
         tally = pc.value_counts(pa.chunked_array(map(to_arrow, items), pa.binary(16)))
         return cls(records, tally.field("values"), tally.field("counts").to_numpy())
+
+    @classmethod
+    def adding(cls, records: int, parts: Sequence["Totals"]) -> "Totals":
+        items = pa.chunked_array([part.items for part in parts], pa.binary(16))
+        counts = pa.chunked_array([part.counts for part in parts], pa.int64())
+        sums = pa.table({"item": items, "count": counts}).group_by("item").aggregate([("count", "sum")])
+        return cls(records, sums["item"].combine_chunks(), sums["count_sum"].to_numpy())
 
     def of(self, items: Digests) -> Counts:
         """Each item's count; 0 for one that was never seen."""

@@ -31,6 +31,11 @@ class Rules:
         """The columns that features read."""
         return tuple(dict.fromkeys(column for feature in self.features for column in feature.columns))
 
+    def names_in(self, source: str) -> dict[str, str]:
+        """What a source calls the id, and each column that features read."""
+        own = self.sources.get(source, {})
+        return {column: own.get(column, column) for column in (self.id, *self.columns)}
+
 
 def build_rules(file: RuleFile, path: Path | None) -> Rules:
     usual = Markers() if file.missing is None else Markers(frozenset(), frozenset())

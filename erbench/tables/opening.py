@@ -42,17 +42,19 @@ def open_input(
     data: TableLike, wanted: Callable[[str], Collection[str]], options: ReadOptions, name: str | None = None
 ) -> Input:
     """`wanted` gives, for the input's name, the columns by which its header is found."""
+    if isinstance(data, str) and "://" in data:
+        raise InputError(f"{data}: only the algorithms spark and mapreduce read URIs. Choose one, or give a path.")
     if not isinstance(data, str | os.PathLike):
         name = name or "table"
-        return Input(name, [MemoryTable(_to_arrow(data), name)], [])
+        return Input(name, [MemoryTable(to_arrow(data), name)], [])
     path = Path(data)
-    stem, files = _files_of(path)
+    stem, files = files_of(path)
     name = name or stem
     tables = [_open_file(file, wanted(name), options) for file in files]
     return Input(name, tables, files, path if path.is_dir() else None)
 
 
-def _files_of(path: Path) -> tuple[str, list[Path]]:
+def files_of(path: Path) -> tuple[str, list[Path]]:
     if path.is_file():
         return path.stem, [path]
     if path.is_dir():
@@ -90,7 +92,7 @@ def _open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> Tab
     return DelimitedTable(path, wanted, options)
 
 
-def _to_arrow(frame: Any) -> pa.Table:
+def to_arrow(frame: Any) -> pa.Table:
     if type(frame).__module__.startswith("pandas"):
         # A column of Python objects may mix numbers and text, which Arrow refuses.
         frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)

@@ -51,10 +51,27 @@ def replacing(out: Path) -> Iterator[Path]:
 
 def write_frame(frame: pl.DataFrame, out: Path) -> None:
     with replacing(out) as draft, draft.open("wb") as file:
-        if separator := _SEPARATORS.get(out.suffix.lower()):
+        if separator := separator_of(out):
             frame.write_csv(file, separator=separator)
         else:
             frame.write_parquet(file, compression="snappy", statistics=False)
+
+
+def read_frame(out: str) -> pl.DataFrame:
+    """An output, read back."""
+    if not Path(out).is_file():
+        raise InputError(f"{out}: the rows are not in a file on this machine. Read them where they are.")
+    separator = separator_of(out)
+    return (
+        pl.read_csv(out, separator=separator, infer_schema=False, glob=False)
+        if separator
+        else pl.read_parquet(out, glob=False)
+    )
+
+
+def separator_of(out: str | Path) -> str | None:
+    """None for Parquet."""
+    return _SEPARATORS.get(Path(out).suffix.lower())
 
 
 def write_tables(tables: Iterable[pa.Table], out: Path) -> None:
@@ -62,7 +79,7 @@ def write_tables(tables: Iterable[pa.Table], out: Path) -> None:
     rest = iter(tables)
     first = next(rest)
     with replacing(out) as draft, draft.open("wb") as file:
-        if separator := _SEPARATORS.get(out.suffix.lower()):
+        if separator := separator_of(out):
             pl.DataFrame(first).write_csv(file, separator=separator)
             for table in rest:
                 pl.DataFrame(table).write_csv(file, separator=separator, include_header=False)

@@ -1,0 +1,80 @@
+"""Connected components in few rounds: large-star and small-star at once, with local contraction.
+
+Each edge goes to the buckets of both its ends, so a bucket knows all the neighbours of its own nodes. It finds the
+components of all that it received, and replaces each by a star around its smallest node. That keeps the graph's
+components, and does for every own node at least what a large-star and a small-star step would (Kiveris et al.).
+"""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.algorithms.distributed.packets import Nodes, bucket_of_nodes, numbers, received, send
+from erbench.entities.components import Components
+from erbench.runtimes.tasks import Notes, Packet
+
+NO_FEATURE = -1
+
+
+class Round(Enum):
+    BOTH_ENDS = auto()
+    """The usual round. It may double the edges."""
+    LARGER_END = auto()
+    """Small-star alone, which never adds an edge, and removes those that the usual rounds have piled up."""
+    WHOLE = auto()
+    """One task gets the whole graph, and finishes it."""
+
+    def channels(self, rounds: int) -> list[str]:
+        return [up(rounds), down(rounds)] if self is Round.BOTH_ENDS else [up(rounds)]
+
+
+def up(rounds: int) -> str:
+    """The channel of the edges after so many rounds, each in the bucket of its larger end."""
+    return f"up {rounds}"
+
+
+def down(rounds: int) -> str:
+    return f"down {rounds}"
+
+
+def edges(ones: Nodes, others: Nodes, buckets: int, notes: Notes, feature: int, rounds: int = 0) -> Iterator[Packet]:
+    proper = ones != others
+    larger, smaller = np.maximum(ones[proper], others[proper]), np.minimum(ones[proper], others[proper])
+    notes.counts["edges"] += len(larger)
+    rows = pa.table({"larger": larger, "smaller": smaller, "feature": np.full(len(larger), feature, np.int16)})
+    yield from send(up(rounds), rows, bucket_of_nodes(larger, buckets))
+    yield from send(down(rounds), rows, bucket_of_nodes(smaller, buckets))
+
+
+def contract(
+    buckets: int, rounds: int, kind: Round, bucket: int, packets: list[Packet], notes: Notes
+) -> Iterator[Packet]:
+    """One round. If no task counts an unsettled node, then its output is one star for each component."""
+    rows = received(packets, up(rounds), down(rounds))
+    assert rows is not None
+    coded = pa.concat_arrays([rows["larger"], rows["smaller"]]).dictionary_encode()
+    nodes = coded.dictionary.to_numpy()
+    order = np.argsort(nodes)  # so that a component's first node is its smallest
+    ranks = np.empty(len(nodes), np.int32)
+    ranks[order] = np.arange(len(nodes))
+    nodes, (larger, smaller) = nodes[order], ranks[coded.indices.to_numpy()].reshape(2, -1)
+    components = Components(len(nodes))
+    components.join(larger, smaller)
+    labels = components.labels()
+
+    is_own = np.full(len(nodes), True) if kind is Round.WHOLE else bucket_of_nodes(nodes, buckets) == bucket
+    features = numbers(rows, "feature")
+    for feature in range(int(features.max()) + 1):
+        is_linked = np.zeros(len(nodes), bool)
+        is_linked[larger[features == feature]] = is_linked[smaller[features == feature]] = True
+        notes.counts[f"linked by {feature}"] += int(np.count_nonzero(is_linked & is_own))
+    if kind is Round.LARGER_END:
+        notes.counts["unsettled"] += 1  # for all that this round can see
+    elif kind is Round.BOTH_ENDS:
+        # In a star, a node that has a smaller neighbour has no other, so its local component's first node is that one.
+        has_smaller = np.bincount(larger, minlength=len(nodes)) > 0
+        unsettled = (is_own[larger] & (labels[larger] != smaller)) | (is_own & has_smaller)[smaller]
+        notes.counts["unsettled"] += int(np.count_nonzero(unsettled))
+    yield from edges(nodes, nodes[labels], buckets, notes, NO_FEATURE, rounds + 1)

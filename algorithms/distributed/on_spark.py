@@ -1,0 +1,130 @@
+"""The ends of the dataflow on Spark: its inputs, the check of the workers, and the result's way out."""
+
+import atexit
+import secrets
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import cache, partial, reduce
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from erbench.algorithms.distributed.packets import unpack
+from erbench.algorithms.distributed.request import Delivery, Inputs, Request
+from erbench.errors import InputError
+from erbench.runtimes import spark_inputs
+from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
+from erbench.runtimes.shipping import essentials, pack_code, preflight
+from erbench.runtimes.spark import Spark
+from erbench.runtimes.spark_files import SparkFiles
+from erbench.runtimes.spark_inputs import Batches, SparkInput, column
+from erbench.source import Source
+from erbench.summary import Reading
+from erbench.tables import Input, replacing
+from erbench.tables.columnar import MemoryTable
+from erbench.tables.writing import separator_of
+
+RowInput = tuple[Reading, DataFrame]
+
+
+def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
+    archive = pack_code(_outbox(), modules)
+    if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
+        session.sparkContext.addPyFile(str(archive))
+
+
+@cache
+def _outbox() -> Path:
+    """Spark serves a file from where it lies, to any executor that joins while the session lasts."""
+    folder = Path(tempfile.mkdtemp(prefix="erbench-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def check_workers(
+    runtime: Spark, session: SparkSession, request: Request, inputs: Inputs, scratch: Path | None
+) -> None:
+    paths = [file.address for file in inputs.files if not is_uri(file.address)]
+    paths += [str(scratch)] if scratch else []
+    if request.out and not is_uri(request.out):
+        paths.append(str(next(folder for folder in Path(request.out).absolute().parents if folder.exists())))
+    tasks = session.sparkContext.defaultParallelism
+    runtime.inputs = [SparkInput(session.range(tasks, numPartitions=tasks), iter)]
+    runtime.scan("preflight", partial(preflight, paths, essentials()))
+
+
+def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: Inputs) -> list[RowInput]:
+    """Give the runtime its inputs. Returns those that Spark reads as rows, of which tasks see only some columns."""
+    pieces = list(local_pieces([file for file in inputs.files if not is_uri(file.address)], runtime.partitions))
+    runtime.inputs = [spark_inputs.of_pieces(session, pieces)] if pieces else []
+    frames = dict(inputs.frames)
+    for source in inputs.sources:
+        uris = [file.address for file in inputs.files if file.source == source and is_uri(file.address)]
+        if parquet := list(filter(is_parquet, uris)):
+            frames[source] = session.read.option("mergeSchema", True).parquet(*parquet)
+        if others := [uri for uri in uris if not is_parquet(uri)]:
+            runtime.inputs.append(spark_inputs.of_whole_files(session, source, others))
+    described = []
+    for source, frame in frames.items():
+        header = MemoryTable(pa.table([pa.nulls(0)] * len(frame.columns), frame.columns), source)
+        [bound] = Source(Input(source, [header], []), request.rules, share=(0, 1)).tables
+        columns = [frame.columns[position] for position in sorted(set(bound.positions.values()))]
+        runtime.inputs.append(spark_inputs.of_rows(frame, source, source, columns))
+        described.append((bound.described(), frame))
+    return described
+
+
+def refuse_rows_with_no_id(row_inputs: list[RowInput], delivery: Delivery, request: Request) -> None:
+    """Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read."""
+    skipped = {one.source: one.empty_rows for one in delivery.summary.inputs}
+    for reading, frame in row_inputs:
+        if skipped[reading.source]:
+            empty = frame.where(reduce(Column.__and__, map(_is_blank, frame.columns))).count()
+            if empty < skipped[reading.source]:
+                raise InputError(
+                    f"{reading.label}: a row's id ({request.rules.id!r}) is empty. Give it one, or remove it."
+                )
+
+
+def _is_blank(name: str) -> Column:
+    return ~sql.coalesce(column(name).cast("string"), sql.lit("")).rlike(r"(?U)\S")
+
+
+def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
+    names = ["id", "entity", *["source"] * several_sources]
+    schema = pa.schema(dict.fromkeys(names, pa.string()))
+
+    def unpacked(batches: Batches) -> Batches:
+        for batch in batches:
+            for payload in batch["payload"].to_pylist():
+                yield from unpack(payload).cast(schema).to_batches()
+
+    return packets.mapInArrow(unpacked, ", ".join(f"{name} string" for name in names))
+
+
+def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
+    """A URI becomes a folder of parts, and a path one file. Either is renamed into place once it is whole."""
+    if is_uri(out):
+        draft = f"{out.rpartition('/')[0]}/_erbench-{secrets.token_hex(6)}"
+        try:
+            _write_parts(rows, draft, separator_of(out))
+            files.rename(draft, out)
+        finally:
+            files.remove(draft)
+        return
+    with replacing(Path(out)) as file, tempfile.TemporaryDirectory(prefix=".erbench-", dir=file.parent) as folder:
+        _write_parts(rows.coalesce(1), f"file://{folder}/parts", separator_of(out))
+        [part] = Path(folder, "parts").glob("part-*")
+        shutil.copymode(file, part)
+        part.replace(file)
+
+
+def _write_parts(rows: DataFrame, uri: str, separator: str | None) -> None:
+    if separator is None:
+        rows.write.parquet(uri)
+    else:  # by default, Spark would trim the ids and escape quotes with a backslash
+        spaces = {"ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False}
+        rows.write.options(header=True, sep=separator, escape='"', quoteAll=True, **spaces).csv(uri)

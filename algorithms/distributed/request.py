@@ -1,0 +1,95 @@
+"""What a distributed algorithm is asked, and what it hands back."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from erbench.errors import InputError
+from erbench.rules import Rules
+from erbench.runtimes.pieces import File, files_under, is_uri
+from erbench.runtimes.tasks import Task
+from erbench.source import Data, named_inputs, refuse_namesakes
+from erbench.summary import Summary
+from erbench.tables import ReadOptions, check_output
+from erbench.tables.opening import files_of, to_arrow
+
+Function = TypeVar("Function", bound=Callable[..., "Delivery"])
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Data
+    rules: Rules
+    options: ReadOptions
+    out: str | None
+    """A path, or a Hadoop URI."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    summary: Summary
+    fingerprint: str
+    comparisons: int
+    counters: dict[str, int]
+    tasks: list[Task]
+    table: pl.DataFrame | None = None
+    """Only where there is no output file to hold it."""
+    dataframe: Any = None
+    """In its place, on a SparkSession that goes on."""
+
+
+def distributed(function: Function) -> Function:
+    """Marks an algorithm that takes a `Request`."""
+    function.is_distributed = True  # type: ignore[attr-defined]
+    return function
+
+
+@dataclass
+class Inputs:
+    """The names of the sources in order, and what is behind them."""
+
+    sources: list[str] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    frames: dict[str, Any] = field(default_factory=dict)
+    """Spark DataFrames."""
+
+    @property
+    def are_local_files(self) -> bool:
+        return not self.frames and not any(is_uri(file.address) for file in self.files)
+
+
+def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) -> Inputs:
+    """List the inputs without reading them, and refuse an output that cannot be. Tables in memory become files."""
+    inputs, guarded = Inputs(), [path for path in [request.rules.path] if path]
+    for number, (name, data) in enumerate(named_inputs(request.data)):
+        if is_spark_frame(data):
+            inputs.frames[name or "table"] = data
+            inputs.sources.append(name or "table")
+            continue
+        if is_uri(data):
+            files = files_under(str(data), file_system().listing(data), name)
+        elif isinstance(data, str | os.PathLike):
+            stem, paths = files_of(Path(data))
+            guarded += [*paths, *[Path(data)] * Path(data).is_dir()]
+            files = [File(name or stem, str(path.absolute()), path.stat().st_size) for path in paths]
+        else:
+            path = folder / f"table-{number}.parquet"
+            pq.write_table(to_arrow(data), path, row_group_size=1 << 17)
+            files = [File(name or "table", str(path), path.stat().st_size)]
+        inputs.files += files
+        inputs.sources.append(files[0].source)
+    refuse_namesakes(inputs.sources)
+    if request.out:
+        check_output(Path(request.out), [] if is_uri(request.out) else guarded)
+        if is_uri(request.out) and file_system().exists(request.out):
+            raise InputError(f"{request.out}: this exists, and nothing behind a URI is replaced. Choose another name.")
+    return inputs
+
+
+def is_spark_frame(data: object) -> bool:
+    return type(data).__module__.startswith("pyspark.sql")

@@ -1,0 +1,89 @@
+"""The distributed dataflow on Spark. Workers read and write the files, and no record passes through the driver."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
+from erbench.algorithms.distributed.request import Delivery, Request, distributed, find_inputs, is_spark_frame
+from erbench.runtimes.pieces import is_uri, partitions_for
+from erbench.runtimes.shipping import require
+from erbench.source import named_inputs
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@distributed
+def spark(
+    request: Request,
+    master: str | None = None,
+    session: "SparkSession | None" = None,
+    partitions: int | None = None,
+    conf: Mapping[str, str] | None = None,
+    scratch: str | None = None,
+    modules: Sequence[str] = (),
+    environment: str | None = None,
+    ship: bool | None = None,
+    most_rounds: int = Limits.most_rounds,
+    limits: Mapping[str, int] | None = None,
+) -> Delivery:
+    """`ship` sends erbench's own code to the workers. By default it is sent unless the master is local."""
+    require("pyspark", "spark", ["java"])
+    from pyspark.sql import SparkSession
+
+    from erbench.algorithms.distributed import on_spark
+    from erbench.runtimes.spark import Spark
+    from erbench.runtimes.spark_files import SparkFiles
+    from erbench.runtimes.spark_session import settings, spark_session
+
+    frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
+    session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
+    goes_on = bool(session or SparkSession.getActiveSession())
+    with ExitStack() as stack:
+        parent = None if is_uri(scratch) else scratch
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir=parent))).resolve()
+        if session:
+            stack.enter_context(settings(session, conf or {}))
+        else:
+            session = stack.enter_context(spark_session(folder, master, conf or {}, environment))
+        context, files = session.sparkContext, SparkFiles(session)
+        is_local = str(context.master).startswith("local")
+        if modules or (not is_local if ship is None else ship):
+            on_spark.ship_code(session, modules)
+
+        inputs = find_inputs(request, folder, lambda: files)
+        partitions = partitions or max(
+            [partitions_for(inputs.files, context.defaultParallelism)]
+            + [frame.rdd.getNumPartitions() for frame in inputs.frames.values()]
+        )
+        shared = _shared_scratch(scratch, request.out)
+        runtime = Spark(session, shared or f"file://{folder}", partitions)
+        stack.enter_context(runtime.running())
+        if not is_local:
+            on_spark.check_workers(runtime, session, request, inputs, None if shared else folder)
+        row_inputs = on_spark.bind_inputs(runtime, session, request, inputs)
+
+        rows, delivery = run_dataflow(
+            runtime, request, inputs, Limits(most_rounds, **limits or {}), [r for r, _ in row_inputs]
+        )
+        on_spark.refuse_rows_with_no_id(row_inputs, delivery, request)
+        result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
+        if request.out:
+            on_spark.write(result, request.out, files)
+            runtime.note_tasks("write")
+            return delivery
+        if goes_on:
+            return replace(delivery, dataframe=result.localCheckpoint())
+        return replace(delivery, table=pl.DataFrame(result.toArrow()))
+
+
+def _shared_scratch(scratch: str | None, out: str | None) -> str | None:
+    """A URI for scratch files, if there is one. All workers can write beside an output that is a URI."""
+    place = scratch or (out or "").rpartition("/")[0]
+    return place if is_uri(place) else None

@@ -1,0 +1,3 @@
+# @package algorithms.mapreduce-paper
+function: erbench.algorithms.mapreduce_paper:mapreduce_paper
+runtime: hadoop

@@ -1,0 +1,3 @@
+# @package algorithms.mapreduce
+function: erbench.algorithms.mapreduce:mapreduce
+runtime: hadoop

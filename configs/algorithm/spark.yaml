@@ -1,0 +1,3 @@
+# @package algorithms.spark
+function: erbench.algorithms.spark:spark
+runtime: spark

@@ -1,0 +1,19 @@
+# @package _global_
+# Strong and weak scaling of both distributed engines, with `indexed` as the reference answer.
+defaults:
+  - override /algorithm: [indexed, mapreduce, spark]
+  - override /rules: [case1]
+  - override /cluster: standalone
+
+name: cluster
+size:
+  repeats: 1
+  timeout: 1800
+dataset:
+  replica_records: ${records_per_worker}
+ladder:
+  smoke: [4000]
+  small: [600000]
+  paper: [13300000]
+worker_ladder: {smoke: 1000, small: 40000, paper: 133000}
+records_per_worker: ${worker_ladder.${size.name}}

@@ -1,0 +1,47 @@
+"""Packets as lines of Hadoop Streaming: key, tab, channel, tab, base64. So any bytes survive."""
+
+import pickle
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Collection, Iterator
+from itertools import groupby
+from typing import Any
+
+from erbench.runtimes.tasks import Notes, Packet, Reduce
+
+
+def key_of(bucket: int) -> bytes:
+    """Hadoop hashes a key as a number in base 31. Spelt in that base, buckets go to the reducers in turn."""
+    return bytes(64 + bucket // 31**place % 31 for place in (3, 2, 1, 0))
+
+
+def to_line(packet: Packet) -> bytes:
+    return b"%b\t%b\t%b\n" % (key_of(packet.bucket), packet.channel.encode(), b64encode(packet.payload))
+
+
+def from_line(line: bytes) -> Packet:
+    key, channel, payload = line.split(b"\t")
+    bucket = sum((digit - 64) * 31**place for place, digit in enumerate(reversed(key)))
+    return Packet(bucket, channel.decode(), b64decode(payload))
+
+
+def reading(
+    work: Callable[[Iterator[Any], Notes], Iterator[bytes]], lines: Iterator[bytes], notes: Notes
+) -> Iterator[bytes]:
+    """A mapper whose input lines are pieces to read."""
+    return work((pickle.loads(b64decode(line)) for line in lines), notes)
+
+
+def as_lines(
+    work: Callable[[Iterator[Any], Notes], Iterator[Packet]], pieces: Iterator[Any], notes: Notes
+) -> Iterator[bytes]:
+    return map(to_line, work(pieces, notes))
+
+
+def choosing(channels: Collection[str], gather: bool, lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
+    wanted = tuple(b"\t%b\t" % channel.encode() for channel in channels)
+    return (key_of(0) + line[4:] if gather else line for line in lines if line.startswith(wanted, 4))
+
+
+def reducing(work: Reduce, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+    for bucket, packets in groupby(map(from_line, lines), lambda packet: packet.bucket):
+        yield from map(to_line, work(bucket, list(packets), notes))

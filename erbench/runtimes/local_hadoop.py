@@ -1,0 +1,76 @@
+"""A `hadoop` command made of PySpark's jars: Hadoop's own MapReduce runtime and file shell, in one JVM."""
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from erbench.errors import InputError
+from erbench.runtimes.shipping import java_program, require
+
+_JARS = ("hadoop-client-*", "slf4j-api-*", "log4j-*", "jcl-over-slf4j-*", "snappy-java-*", "lz4-java-*")
+
+# Each JVM takes a second to start, so the shell answers what mrjob asks about local files.
+_SCRIPT = """#!/bin/sh
+java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
+case "$1 $2 $3 $4" in
+  version*) echo "Hadoop {version}" ;;
+  "fs -mkdir -p file://"*) mkdir -p "${{4#file://}}" ;;
+  "fs -put "*" file://"*) cp -R "$3" "${{4#file://}}" ;;
+  fs*) shift; java org.apache.hadoop.fs.FsShell "$@" ;;
+  jar*) shift 2; cd {work} && java StreamingBridge "$@" ;;
+esac
+"""
+
+
+def spark_home() -> Path:
+    spec = find_spec("pyspark")
+    assert spec
+    assert spec.origin
+    return Path(spec.origin).parent
+
+
+def installed_hadoop() -> str | None:
+    home = os.environ.get("HADOOP_HOME")
+    return shutil.which("hadoop") or (shutil.which("hadoop", path=str(Path(home, "bin"))) if home else None)
+
+
+def any_hadoop_command(folder: Path) -> str:
+    return installed_hadoop() or str(hadoop_command(folder))
+
+
+def hadoop_command(folder: Path) -> Path:
+    """Write the command into a folder, which also takes the JVM's working files."""
+    require("pyspark", "hadoop", ["java", "javac"])
+    jars = sorted(jar for pattern in _JARS for jar in (spark_home() / "jars").glob(pattern))
+    work = folder.resolve() / "jvm"
+    work.mkdir(exist_ok=True)
+    (work / "core-site.xml").write_text("<configuration/>")
+    classes = os.pathsep.join(map(str, [work, _compiled_bridge(jars), *jars]))
+    settings = {"java": java_program("java"), "work": work, "classes": classes}
+    version = next(jar.stem.rpartition("-")[2] for jar in jars if jar.name.startswith("hadoop-client-api"))
+    script = folder.resolve() / "hadoop"
+    script.write_text(_SCRIPT.format(version=version, **{name: shlex.quote(str(it)) for name, it in settings.items()}))
+    script.chmod(0o700)
+    return script
+
+
+def _compiled_bridge(jars: list[Path]) -> Path:
+    source = Path(__file__).with_name("StreamingBridge.java")
+    digest = hashlib.sha256(source.read_bytes() + repr([jar.name for jar in jars]).encode()).hexdigest()[:12]
+    classes = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "erbench" / f"bridge-{digest}"
+    if not classes.exists():
+        classes.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=classes.parent) as draft:
+            path, built = os.pathsep.join(map(str, jars)), Path(draft, "classes")
+            command = [str(java_program("javac")), "-proc:none", "--release", "17", "-cp", path, "-d", built, source]
+            done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+            if done.returncode:
+                raise InputError(f"The Hadoop bridge needs a JDK of version 17 or later: {done.stderr.strip()}")
+            if not classes.exists():
+                built.rename(classes)
+    return classes

@@ -1,0 +1,82 @@
+"""The inputs of a distributed run, cut into pieces that tasks read for themselves."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from math import ceil
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from erbench.errors import InputError
+
+BYTES_FOR_A_PARTITION = 100_000_000
+
+
+class File(NamedTuple):
+    source: str
+    address: str
+    """An absolute path, or a Hadoop URI."""
+    size: int
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One of `shares` shares of a file, or some rows that the runtime has read."""
+
+    source: str
+    label: str
+    content: Callable[[], AbstractContextManager[Any]]
+    """Lends a local path, or an Arrow table."""
+    share: int = 0
+    shares: int = 1
+
+
+def is_uri(address: object) -> bool:
+    return isinstance(address, str) and bool(re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", address))
+
+
+def is_parquet(address: str) -> bool:
+    return address.lower().endswith((".parquet", ".pq"))
+
+
+def files_under(uri: str, listing: list[tuple[str, int]], name: str | None) -> list[File]:
+    """The data files among those that a URI or glob led to, under the source name that a local path would get."""
+    fixed = re.split(r"/[^/]*[*?\[{]", uri)[0].rstrip("/")
+    stem = PurePosixPath(fixed).stem
+
+    def is_hidden(address: str) -> bool:
+        below = address.rpartition(f"/{PurePosixPath(fixed).name}/")[2] if not address.endswith(fixed[-40:]) else ""
+        return any(step.startswith(("_", ".")) for step in below.split("/"))
+
+    files = [File(name or stem, address, size) for address, size in sorted(listing) if not is_hidden(address)]
+    if not files:
+        raise InputError(f"{uri}: there is no such file, or no data file in it.")
+    return files
+
+
+def partitions_for(files: list[File], cores: int) -> int:
+    """Enough to keep the cores busy, and for a bucket to fit in a task's memory."""
+    size = sum(file.size for file in files)
+    return max(ceil(size / BYTES_FOR_A_PARTITION), min(cores, ceil(size / 1_000_000)), 1)
+
+
+@dataclass(frozen=True)
+class _AtHand:
+    path: str
+
+    def __call__(self) -> AbstractContextManager[Path]:
+        if not os.access(self.path, os.R_OK):
+            raise InputError(f"{self.path}: a worker cannot read this. Put it on a shared disk, or give a Hadoop URI.")
+        return nullcontext(Path(self.path))
+
+
+def local_pieces(files: list[File], partitions: int) -> Iterator[Piece]:
+    """Each file gets its share of the partitions. Only Parquet and delimited text can be read in part."""
+    total = sum(file.size for file in files) or 1
+    for file in files:
+        whole = Piece(file.source, file.address, _AtHand(file.address))
+        is_loaded_whole = file.address.lower().endswith((".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"))
+        shares = 1 if is_loaded_whole else max(round(partitions * file.size / total), 1)
+        yield from (replace(whole, share=share, shares=shares) for share in range(shares))

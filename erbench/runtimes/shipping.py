@@ -1,0 +1,99 @@
+"""Getting the code to the workers, and checking what they have."""
+
+import hashlib
+import os
+import platform
+import shutil
+import socket
+import sys
+import unicodedata
+import zipfile
+from collections.abc import Iterator, Sequence
+from importlib import import_module, resources
+from importlib.resources.abc import Traversable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from erbench.errors import InputError
+from erbench.runtimes.tasks import Notes, Packet
+
+ENVIRONMENT = "environment"
+"""The name under which a packed environment is unpacked beside each task."""
+_PACKAGES = ("erbench", "erbench.algorithms", "erbench.configs")
+
+
+def require(module: str, extra: str, programs: Sequence[str] = ()) -> None:
+    """Say what to install, before anything starts."""
+    if not find_spec(module):
+        raise InputError(f"This needs the extra `{extra}`: in erbench's folder, run pip install '.[{extra}]'.")
+    for program in programs:
+        if not java_program(program):
+            raise InputError(
+                f"This needs `{program}` from Java 17 or later, on PATH or under JAVA_HOME. "
+                "Install a JDK, for instance with apt-get install default-jdk-headless."
+            )
+
+
+def java_program(name: str) -> str | None:
+    home = os.environ.get("JAVA_HOME")
+    return shutil.which(name, path=str(Path(home, "bin")) if home else None)
+
+
+def pack_code(folder: Path, modules: Sequence[str]) -> Path:
+    """A zip of erbench and of the user's own modules or packages, named by what it holds."""
+    sources = dict(_sources())
+    for module in map(Path, modules):
+        if not module.exists():
+            raise InputError(f"{module}: there is no such module to ship.")
+        files = sorted(module.rglob("*.py")) if module.is_dir() else [module]
+        sources.update((file.relative_to(module.parent).as_posix(), file.read_bytes()) for file in files)
+    archive = folder / f"erbench-{_digest(sources)}.zip"
+    with zipfile.ZipFile(archive, "w") as packed:
+        for name, content in sources.items():
+            packed.writestr(zipfile.ZipInfo(name), content)
+    return archive
+
+
+def preflight(paths: Sequence[str], expected: dict[str, str], _: Iterator[Any], notes: Notes) -> Iterator[Packet]:
+    """A scan that reads nothing. It fails early and clearly where a worker would fail late, or answer differently."""
+    host = socket.gethostname()
+    for library in ("numba", "pyarrow", "polars", "pydantic", "yaml", "charset_normalizer"):
+        if not find_spec(library):
+            raise InputError(f"Worker {host} lacks {library}. Install erbench there, or ship a packed --environment.")
+    for what, found in essentials().items():
+        if found != expected[what]:
+            raise InputError(
+                f"Worker {host} has {what} {found}, and the driver has {expected[what]}. "
+                "Install the same there, or ship a packed --environment."
+            )
+    for path in paths:
+        if not Path(path).exists():
+            raise InputError(f"{path}: worker {host} cannot see this. Use a shared disk, or a Hadoop URI.")
+    yield from ()
+
+
+def essentials() -> dict[str, str]:
+    """What must be the same everywhere for equal values to get equal digests."""
+    return {
+        "Python": ".".join(platform.python_version_tuple()[:2]),
+        "Unicode": unicodedata.unidata_version,
+        "byte order": sys.byteorder,
+        "erbench's code": _digest(dict(_sources())),
+    }
+
+
+def _sources() -> Iterator[tuple[str, bytes]]:
+    def walk(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
+        for entry in folder.iterdir():
+            if entry.is_dir() and entry.name not in ("experiments", "generators", "__pycache__"):
+                yield from walk(entry, f"{prefix}/{entry.name}")
+            elif entry.name.endswith(".py"):
+                yield f"{prefix}/{entry.name}", entry.read_bytes()
+
+    for package in _PACKAGES:
+        yield from walk(resources.files(import_module(package)), package.replace(".", "/"))
+
+
+def _digest(sources: dict[str, bytes]) -> str:
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]

@@ -1,0 +1,44 @@
+"""Files behind Hadoop URIs, through a SparkSession's own file systems."""
+
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+
+class SparkFiles:
+    def __init__(self, session: SparkSession) -> None:
+        self._hadoop: Any = session._jvm.org.apache.hadoop.fs  # type: ignore[union-attr]
+        self._conf = session._jsparkSession.sessionState().newHadoopConf()
+
+    def exists(self, uri: str) -> bool:
+        system, path = self._find(uri)
+        return bool(system.exists(path))
+
+    def listing(self, uri: str) -> list[tuple[str, int]]:
+        """The address and size of every file under a URI or glob."""
+        system, path = self._find(uri)
+        found, statuses = [], list(system.globStatus(path) or ())
+        while statuses:
+            status = statuses.pop()
+            if status.isDirectory():
+                statuses += system.listStatus(status.getPath())
+            else:
+                found.append((status.getPath().toString(), status.getLen()))
+        return found
+
+    def make_private_folder(self, uri: str) -> None:
+        system, path = self._find(uri)
+        system.mkdirs(path, self._hadoop.permission.FsPermission("700"))
+
+    def rename(self, uri: str, new: str) -> None:
+        system, path = self._find(uri)
+        if not system.rename(path, self._hadoop.Path(new)):
+            raise OSError(f"{new}: the file system refused to put the output here.")
+
+    def remove(self, uri: str) -> None:
+        system, path = self._find(uri)
+        system.delete(path, True)
+
+    def _find(self, uri: str) -> tuple[Any, Any]:
+        path = self._hadoop.Path(uri)
+        return path.getFileSystem(self._conf), path

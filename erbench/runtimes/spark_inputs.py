@@ -1,0 +1,72 @@
+"""Inputs as DataFrames, and how a task turns each kind back into pieces."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from erbench.runtimes.pieces import Piece
+from erbench.tables.table import BATCH_ROWS
+
+Batches = Iterator[pa.RecordBatch]
+
+
+class SparkInput(NamedTuple):
+    frame: DataFrame
+    to_pieces: Callable[[Batches], Iterator[Piece]]
+
+
+def of_pieces(session: SparkSession, pieces: list[Piece]) -> SparkInput:
+    """Files that workers see as they are: one task for each piece."""
+    pickled = [pickle.dumps(piece) for piece in pieces]
+
+    def to_pieces(batches: Batches) -> Iterator[Piece]:
+        return (pickle.loads(pickled[number]) for batch in batches for number in batch["id"].to_pylist())
+
+    return SparkInput(session.range(len(pieces), numPartitions=len(pieces)), to_pieces)
+
+
+def of_rows(frame: DataFrame, source: str, label: str, columns: list[str]) -> SparkInput:
+    """Rows that Spark reads."""
+    return SparkInput(frame.select(*map(column, columns)), partial(_gathered, source, label))
+
+
+def of_whole_files(session: SparkSession, source: str, uris: list[str]) -> SparkInput:
+    """Text and workbooks behind URIs. Spark's own CSV reader would not read them as the other algorithms do."""
+    frame = session.read.format("binaryFile").load(uris).select("path", "content")
+    return SparkInput(frame, partial(_saved, source))
+
+
+def column(name: str) -> Column:
+    return sql.col("`" + name.replace("`", "``") + "`")
+
+
+def _gathered(source: str, label: str, batches: Batches) -> Iterator[Piece]:
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= BATCH_ROWS:
+            yield Piece(source, label, partial(nullcontext, pa.Table.from_batches(held)))
+            held = []
+    if held:
+        yield Piece(source, label, partial(nullcontext, pa.Table.from_batches(held)))
+
+
+def _saved(source: str, batches: Batches) -> Iterator[Piece]:
+    for batch in batches:
+        for uri, content in zip(batch["path"].to_pylist(), batch["content"], strict=True):
+            yield Piece(source, uri, partial(_as_file, PurePosixPath(uri).name, content))
+
+
+@contextmanager
+def _as_file(name: str, content: pa.Scalar) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
+        Path(folder, name).write_bytes(content.as_buffer())
+        yield Path(folder, name)

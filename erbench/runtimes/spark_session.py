@@ -1,0 +1,82 @@
+"""The one way to get a SparkSession: the user's, the running one, or one that ends with the run."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from pyspark import SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from erbench.errors import InputError
+from erbench.runtimes.shipping import ENVIRONMENT
+
+
+@contextmanager
+def spark_session(
+    folder: Path, master: str | None, conf: Mapping[str, str], environment: str | None = None
+) -> Iterator[SparkSession]:
+    """A running session is used as it is. Otherwise `spark-submit`'s settings hold, with these on top."""
+    if running := SparkSession.getActiveSession():
+        if master not in (None, running.sparkContext.master) or environment:
+            raise InputError("A SparkSession is already running. Give it the master and the environment, or stop it.")
+        with settings(running, conf):
+            yield running
+        return
+
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    defaults = {"spark.app.name": "erbench", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
+    variables = {"PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
+    if not is_submitted:
+        defaults |= {"spark.ui.enabled": "false", "spark.driver.memory": "2g"}  # the UI has no password
+        if master is None or master.startswith(("local", "spark://127.0.0.1")):
+            defaults |= {"spark.driver.host": "127.0.0.1", "spark.local.dir": str(folder)}
+            variables |= {"SPARK_LOCAL_IP": "127.0.0.1"}
+        quiet = folder / "log4j2.properties"
+        quiet.write_text("rootLogger.level = off\n")
+        options = f'-Dlog4j2.configurationFile={quiet.as_uri()} "-Djava.io.tmpdir={folder}" -XX:-UsePerfData'
+        defaults |= {"spark.driver.extraJavaOptions": options, "spark.log.level": "OFF"}
+    if master:
+        defaults["spark.master"] = master
+    if environment:
+        defaults["spark.archives"] = f"{environment}#{ENVIRONMENT}"
+        variables["PYSPARK_PYTHON"] = f"./{ENVIRONMENT}/bin/python"
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, variables))
+        if SparkContext._gateway is None and not is_submitted:
+            stack.callback(_end_the_jvm)
+        try:
+            session = SparkSession.builder.config(map={**defaults, **conf}).getOrCreate()
+        except PySparkRuntimeError as error:
+            raise InputError(
+                f"Spark did not start ({error}). Check the master, and that Java is 17 or later."
+            ) from None
+        stack.callback(session.stop)
+        yield session
+
+
+@contextmanager
+def settings(session: SparkSession, conf: Mapping[str, str]) -> Iterator[None]:
+    """Set for a while, so that a user's session is left as it was."""
+    with ExitStack() as stack:
+        for name, value in conf.items():
+            before = session.conf.get(name, None)
+            if before == value:
+                continue
+            if name.startswith("spark.") and not name.startswith("spark.sql."):
+                raise InputError(f"{name} cannot change in a running SparkSession. Set it when the session is made.")
+            stack.callback(*((session.conf.unset, name) if before is None else (session.conf.set, name, before)))
+            session.conf.set(name, value)
+        yield
+
+
+def _end_the_jvm() -> None:
+    """PySpark would keep it until this process ends."""
+    gateway, SparkContext._gateway, SparkContext._jvm = SparkContext._gateway, None, None
+    if gateway:
+        gateway.shutdown()
+        gateway.proc.communicate()  # it ends when its standard input closes

@@ -1,0 +1,83 @@
+"""What tasks exchange and report, on any runtime. Every Hadoop task imports this, so it stays light."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from erbench.cores import on_one_core
+from erbench.errors import InputError
+
+
+class Packet(NamedTuple):
+    """Many rows for one bucket. A shuffle moves whole packets, so no runtime spends anything on a single row."""
+
+    bucket: int
+    channel: str
+    payload: bytes
+
+
+@dataclass
+class Notes:
+    """What a task tells the driver. Of several attempts at a task, only one is heard."""
+
+    number: int = 0
+    """Unique among the tasks that read input."""
+    counts: Counter[str] = field(default_factory=Counter)
+    facts: list[Any] = field(default_factory=list)
+    fault: str | None = None
+    """Bad input, which another attempt would not mend."""
+
+
+class Task(NamedTuple):
+    stage: str
+    """Tasks of one stage may run at the same time."""
+    host: str
+    executor: str
+    start: float
+    end: float
+    cpu_seconds: float
+    shuffle_bytes: int
+
+
+Scan = Callable[[Iterator[Any], Notes], Iterator[Packet]]
+Reduce = Callable[[int, list[Packet], Notes], Iterator[Packet]]
+"""Is given a bucket's number and all its packets, in any order."""
+
+
+class Job(NamedTuple):
+    """A finished job."""
+
+    folders: list[str]
+    counts: Counter[str]
+    facts: list[Any]
+
+    @classmethod
+    def of(cls, folders: list[str], heard: Sequence[Notes]) -> "Job":
+        heard = sorted(heard, key=lambda notes: notes.number)
+        if fault := next((notes.fault for notes in heard if notes.fault), None):
+            raise InputError(fault)
+        counts = sum((notes.counts for notes in heard), Counter())
+        return cls(folders, counts, [fact for notes in heard for fact in notes.facts])
+
+
+class Runtime(Protocol):
+    """Each job's packets are stored before the next job starts, so a lost worker costs only its running tasks."""
+
+    partitions: int
+    tasks: list[Task]
+
+    def scan(self, name: str, work: Scan) -> Job:
+        """Apply `work` to the pieces of the input."""
+
+    def reduce(self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], gather: bool) -> Job:
+        """Apply `work` to each bucket of these channels. With `gather`, all their packets form bucket 0."""
+
+
+def as_task(outputs: Callable[[], Iterable[Any]], notes: Notes) -> Iterator[Any]:
+    """A task has one core, and reports bad input instead of failing."""
+    try:
+        with on_one_core():
+            yield from outputs()
+    except InputError as error:
+        notes.fault = str(error)

@@ -1,0 +1,64 @@
+"""What a cluster's config means for one algorithm at one number of workers."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from erbench.experiments.config import AlgorithmConfig, ClusterConfig
+from erbench.runtimes.hadoop_files import HadoopFiles
+from erbench.runtimes.local_hadoop import any_hadoop_command
+from erbench.runtimes.standalone import Cluster, standalone_cluster
+
+
+class Placement(NamedTuple):
+    options: dict[str, Any]
+    daemons: list[int]
+    """Processes that work for the run without being its descendants."""
+    files: HadoopFiles | None = None
+    data_uri: str | None = None
+    """Where the data and the output have to be, if the workers do not see this machine's disk."""
+
+
+class Site:
+    """A cluster of one size. A standalone one starts when the first run needs it."""
+
+    def __init__(self, config: ClusterConfig, workers: int | None, scratch: Path, stack: ExitStack) -> None:
+        self._config, self._workers, self._scratch, self._stack = config, workers, scratch, stack
+        self._started: Cluster | None = None
+        self._files: HadoopFiles | None = None
+
+    def place(self, algorithm: AlgorithmConfig) -> Placement:
+        config, workers, daemons = self._config, self._workers, []
+        if algorithm.runtime is None:
+            return Placement(algorithm.options, [])
+        options = dict(config.spark if algorithm.runtime == "spark" else config.hadoop)
+        conf = dict(options.get("conf", {}))
+        if workers:
+            # One worker gets the tasks of two, so that its run can be projected onto two.
+            options["partitions"] = config.partitions_per_worker * max(workers, 2)
+            if algorithm.runtime == "hadoop":
+                options["workers"] = workers
+            elif config.standalone:
+                self._started = self._started or self._stack.enter_context(
+                    standalone_cluster(workers, config.executor_mb, self._scratch)
+                )
+                options |= {"master": self._started.master, "ship": False}
+                conf, daemons = self._started.conf | conf, self._started.groups
+            else:
+                cores = int(conf.setdefault("spark.executor.cores", 1))
+                conf |= {"spark.executor.instances": workers, "spark.cores.max": workers * cores}
+        conf = {name: _spelt(value) for name, value in (conf | algorithm.options.get("conf", {})).items()}
+        if config.data_uri and not self._files:
+            self._files = HadoopFiles(any_hadoop_command(self._scratch), config.hadoop.get("conf", {}))
+        return Placement(options | algorithm.options | {"conf": conf}, daemons, self._files, config.data_uri)
+
+
+@contextmanager
+def site(config: ClusterConfig, workers: int | None, scratch: Path) -> Iterator[Site]:
+    with ExitStack() as stack:
+        yield Site(config, workers, scratch, stack)
+
+
+def _spelt(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

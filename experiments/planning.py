@@ -1,0 +1,86 @@
+"""Which runs an experiment asks for, and the key by which each is known again."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import product
+from typing import Any
+
+import yaml
+
+from erbench.experiments import provenance
+from erbench.experiments.config import AlgorithmConfig, Experiment
+from erbench.experiments.datasets import DataFile
+from erbench.experiments.records import Run
+from erbench.rules import Rules
+from erbench.tables.encoding import read_text
+
+
+class Planner:
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self._versions, self._machine = provenance.versions(), provenance.machine()
+        self._code = {
+            name: provenance.code_digest(*provenance.OWN_PACKAGES, re.split("[.:]", algorithm.function)[0])
+            for name, algorithm in experiment.algorithms.items()
+        }
+
+    def cluster_sizes(self) -> list[int | None]:
+        """None is for the algorithms of one machine, and for a cluster that is taken as it is."""
+        return [None, *self._experiment.cluster.workers]
+
+    def algorithms(self, workers: int | None, records: int) -> dict[str, AlgorithmConfig]:
+        experiment = self._experiment
+        return {
+            name: algorithm
+            for name, algorithm in experiment.algorithms.items()
+            if bool(algorithm.runtime and experiment.cluster.workers) == bool(workers)
+            and records <= experiment.most_records.get(name, records)
+        }
+
+    def records(self, workers: int | None) -> list[int]:
+        """Without workers, those of every cluster size, so that each answer has another to be checked against."""
+        each, sizes = self._experiment.records_per_worker, [workers] if workers else self._experiment.cluster.workers
+        counts = {*self._experiment.records, *(each * size for size in sizes if each)}
+        return sorted(count for count in counts if self.algorithms(workers, count))
+
+    def runs(self, case: str, rules: Rules, data: DataFile, workers: int | None) -> Iterator[Run]:
+        """Repeats are interleaved, so that a drift in the machine's speed touches all algorithms alike."""
+        experiment, size = self._experiment, self._experiment.size
+        # As text, which keeps the order of the features, and gives the field one type for tools that read the runs.
+        text = read_text(rules.path) if rules.path else yaml.safe_dump(experiment.cases[case], sort_keys=False)
+        for repeat, (name, algorithm) in product(range(size.repeats), self.algorithms(workers, data.records).items()):
+            config = {
+                "experiment": experiment.name,
+                "algorithm": _without_secrets(asdict(algorithm)),
+                "rules": text,
+                "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case)},
+                "clock": experiment.clock.name,
+                "timeout": size.timeout,
+                "memory_mb": size.memory_mb,
+            }
+            if algorithm.runtime:
+                cluster = asdict(experiment.cluster) | {"workers": workers}
+                config |= {"cluster": _without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
+            versions = self._versions | {"code": self._code[name]}
+            yield Run(
+                algorithm=name,
+                dataset=experiment.dataset.kind,
+                records=data.records,
+                case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
+                workers=workers or 1,
+                repeat=repeat,
+                key=provenance.digest_of(name, case, repeat, data.digest, config, versions, self._machine),
+                data_digest=data.digest,
+                config=config,
+                versions=versions,
+                machine=self._machine,
+            )
+
+
+def _without_secrets(settings: Any) -> Any:
+    """Runs get published, and a cluster's conf may hold credentials."""
+    if not isinstance(settings, dict):
+        return settings
+    is_secret = re.compile("secret|password|token|credential|access.?key|account.?key", re.IGNORECASE).search
+    return {name: "(hidden)" if is_secret(str(name)) else _without_secrets(value) for name, value in settings.items()}
