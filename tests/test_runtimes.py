@@ -13,6 +13,7 @@ from pathlib import Path
 import polars as pl
 import psutil
 import pytest
+import yaml
 
 import erbench
 from erbench.entities.fingerprint import fingerprint
@@ -88,8 +89,8 @@ def by_ssn(**mishap):
     return Rules((Mishap("ssn", Path("mark").resolve(), **mishap),)), expected({"features": {"ssn": ["ssn"]}})
 
 
-def hanging_task():
-    wait_until(lambda: Path("mark").exists() and Path("mark").read_text())
+def hanging_task(process):
+    wait_until(lambda: process.poll() is not None or (Path("mark").exists() and Path("mark").read_text()))
     return map(int, Path("mark").read_text().split())
 
 
@@ -167,7 +168,7 @@ def test_a_users_cluster_gets_the_code_and_an_interrupt_cancels_its_job(users_ha
         "modules": [str(PLUGINS)],
     }
     with resolving("clients.csv", rules, algorithm="mapreduce", **options) as process:
-        hanging_task()
+        hanging_task(process)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) != 0
     assert "job -kill job_local" in Path("calls").read_text()
@@ -210,15 +211,17 @@ def test_a_spark_worker_killed_mid_job_leaves_the_answer_unchanged(packed_enviro
         # The workers cannot import the feature, unless it is shipped.
         options = {"master": cluster.master, "conf": cluster.conf, "modules": [str(PLUGINS)], "partitions": 2}
         with resolving("clients.csv", rules, algorithm="spark", environment=packed_environment, **options) as process:
-            _, _, session_leader = hanging_task()
+            _, _, session_leader = hanging_task(process)
             assert session_leader in cluster.groups[1:]
             os.killpg(session_leader, signal.SIGKILL)
             assert answer(process) == [right, "2"]
 
 
 def test_terminating_a_spark_run_ends_its_tasks():
-    with resolving("clients.csv", by_ssn(hangs=True)[0], algorithm="spark", out="out.csv") as process:
-        hanging_task()
+    with resolving(
+        "clients.csv", by_ssn(hangs=True)[0], algorithm="spark", out="out.csv", modules=[str(PLUGINS)]
+    ) as process:
+        hanging_task(process)
         process.terminate()
         assert process.wait(60) != 0
     assert not Path("out.csv").exists()
@@ -241,11 +244,9 @@ def test_the_cluster_experiment(command):
 
 
 def test_an_experiment_on_a_users_cluster_and_beside_splink(view, command, write):
-    write(
-        "mine/cluster/mine.yaml",
-        f"data_uri: viewfs://test/data/sets\nhadoop: {{conf: {view}}}\n"
-        f"spark: {{conf: { {f'spark.hadoop.{name}': value for name, value in view.items()} | {'my.secret': 'xyzzy'} }}}",
-    )
+    for_spark = {f"spark.hadoop.{name}": value for name, value in view.items()} | {"my.secret": "xyzzy"}
+    cluster = {"data_uri": "viewfs://test/data/sets", "hadoop": {"conf": view}, "spark": {"conf": for_spark}}
+    write("mine/cluster/mine.yaml", yaml.safe_dump(cluster))
     done = command("run", "--config-dir=mine", "cluster=mine", "algorithm=spark", "records=500", "out=out")
     assert done.returncode == 0, done.stdout + done.stderr
     assert len(list(Path("mounted/sets").glob("*.parquet"))) == 1

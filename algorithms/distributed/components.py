@@ -19,15 +19,17 @@ NO_FEATURE = -1
 
 
 class Round(Enum):
-    BOTH_ENDS = auto()
+    BOTH_STARS = auto()
     """The usual round. It may double the edges."""
-    LARGER_END = auto()
-    """Small-star alone, which never adds an edge, and removes those that the usual rounds have piled up."""
+    LARGE_STAR = auto()
+    """Leaves out other buckets' nodes that came only as smaller ends, so it adds at most one edge for each node."""
+    SMALL_STAR = auto()
+    """Sees each edge only at its larger end, so it adds none."""
     WHOLE = auto()
     """One task gets the whole graph, and finishes it."""
 
     def channels(self, rounds: int) -> list[str]:
-        return [up(rounds), down(rounds)] if self is Round.BOTH_ENDS else [up(rounds)]
+        return [up(rounds), down(rounds)] if self in (Round.BOTH_STARS, Round.LARGE_STAR) else [up(rounds)]
 
 
 def up(rounds: int) -> str:
@@ -70,11 +72,12 @@ def contract(
         is_linked = np.zeros(len(nodes), bool)
         is_linked[larger[features == feature]] = is_linked[smaller[features == feature]] = True
         notes.counts[f"linked by {feature}"] += int(np.count_nonzero(is_linked & is_own))
-    if kind is Round.LARGER_END:
+    has_smaller = np.bincount(larger, minlength=len(nodes)) > 0
+    if kind is Round.SMALL_STAR:
         notes.counts["unsettled"] += 1  # for all that this round can see
-    elif kind is Round.BOTH_ENDS:
+    elif kind is not Round.WHOLE:
         # In a star, a node that has a smaller neighbour has no other, so its local component's first node is that one.
-        has_smaller = np.bincount(larger, minlength=len(nodes)) > 0
         unsettled = (is_own[larger] & (labels[larger] != smaller)) | (is_own & has_smaller)[smaller]
         notes.counts["unsettled"] += int(np.count_nonzero(unsettled))
-    yield from edges(nodes, nodes[labels], buckets, notes, NO_FEATURE, rounds + 1)
+    kept = is_own | has_smaller if kind is Round.LARGE_STAR else slice(None)
+    yield from edges(nodes[kept], nodes[labels[kept]], buckets, notes, NO_FEATURE, rounds + 1)

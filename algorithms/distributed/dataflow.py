@@ -20,7 +20,7 @@ from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Readin
 
 @dataclass(frozen=True)
 class Limits:
-    most_rounds: int = 40
+    most_rounds: int = 60
     most_pairs: int = 2_000_000_000
     """In one feature's large blocks."""
     edges_for_a_task: int = 4_000_000
@@ -70,14 +70,16 @@ def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> li
     """The rounds, of which the last holds one star for each component."""
     rounds: list[Job] = []
     edges = at_first = sum(job.counts["edges"] for job in matching)
-    kind = Round.BOTH_ENDS
+    kind = Round.BOTH_STARS
     while edges:
         if (done := len(rounds)) == limits.most_rounds:
             raise out_of_rounds(done)
         if edges <= limits.edges_for_a_task:
             kind = Round.WHOLE
-        else:
-            kind = Round.LARGER_END if kind is Round.BOTH_ENDS and edges > 4 * at_first else Round.BOTH_ENDS
+        elif edges <= 3 * at_first:
+            kind = Round.BOTH_STARS
+        else:  # one at a time is slower, but keeps the edges from piling up
+            kind = Round.LARGE_STAR if kind is Round.SMALL_STAR else Round.SMALL_STAR
         work, after = partial(contract, runtime.partitions, done, kind), rounds[-1:] or matching
         rounds.append(runtime.reduce(f"round {done + 1}", work, after, kind.channels(done), kind is Round.WHOLE))
         edges = rounds[-1].counts["edges"] if rounds[-1].counts["unsettled"] else 0

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from collections import deque
@@ -77,6 +78,7 @@ class Runner:
         else:
             options += [f"--num-cores={self.workers}"]
         job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *inputs])
+        signal.siginterrupt(signal.SIGINT, True)  # Polars' handler would make Ctrl-C wait for Hadoop's next line
         earlier = set(psutil.Process().children())
         with _listening() as heard, job.make_runner() as runner:
             try:
@@ -124,7 +126,8 @@ class _Listener(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.last_lines.append(record.getMessage().strip())
-        if found := re.search(r"Running job: (job_\w+)", record.getMessage()):
+        # mrjob passes a line on only when the next one comes. Hadoop names a job twice before it may sit in a queue.
+        if found := re.search(r"job: (job_\w+)", record.getMessage()):
             self.job_id = found[1]
 
 

@@ -14,6 +14,15 @@ from pyspark.sql import SparkSession
 from erbench.errors import InputError
 from erbench.runtimes.shipping import ENVIRONMENT
 
+# Failures come as exceptions. Spark takes a log config with no appender for none at all.
+_QUIET = """
+rootLogger.level = fatal
+rootLogger.appenderRef.console.ref = console
+appender.console.type = Console
+appender.console.name = console
+appender.console.target = SYSTEM_ERR
+"""
+
 
 @contextmanager
 def spark_session(
@@ -28,7 +37,7 @@ def spark_session(
         return
 
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    defaults = {"spark.app.name": "erbench", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
+    defaults = {"spark.app.name": "erbench", "spark.ui.showConsoleProgress": "false"}
     variables = {"PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
     if not is_submitted:
         defaults |= {"spark.ui.enabled": "false", "spark.driver.memory": "2g"}  # the UI has no password
@@ -36,9 +45,9 @@ def spark_session(
             defaults |= {"spark.driver.host": "127.0.0.1", "spark.local.dir": str(folder)}
             variables |= {"SPARK_LOCAL_IP": "127.0.0.1"}
         quiet = folder / "log4j2.properties"
-        quiet.write_text("rootLogger.level = off\n")
+        quiet.write_text(_QUIET)
         options = f'-Dlog4j2.configurationFile={quiet.as_uri()} "-Djava.io.tmpdir={folder}" -XX:-UsePerfData'
-        defaults |= {"spark.driver.extraJavaOptions": options, "spark.log.level": "OFF"}
+        defaults |= {"spark.driver.extraJavaOptions": options}
     if master:
         defaults["spark.master"] = master
     if environment:
