@@ -3,8 +3,8 @@ function: erbench.experiments.splink_spark_peer:splink_on_spark
 peer: true
 runtime: spark
 options:
-  lineage: parquet
-  explode: false
+  lineage: parquet  # faster here than checkpoint or persist
+  explode: true
   # The least normalising that gives erbench's entities on `clients`.
   tidy:
     name: lower(name)

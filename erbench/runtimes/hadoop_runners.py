@@ -50,7 +50,8 @@ class Runner:
         ]
         self._options += [f"--local-tmp-dir={folder}", "--runner=" + name.removesuffix("-local")]
         if name == "hadoop":  # with the user's own mrjob.conf
-            self._options += [f"--py-files={pack_code(folder, modules)}"]
+            # Hadoop removes a task's own folder, even if the task is killed.
+            self._options += [f"--py-files={pack_code(folder, modules)}", "--cmdenv=TMPDIR=."]
         else:
             entries = [*(Path(module).parent for module in modules), *map(Path, sys.path)]
             path = os.pathsep.join(str(entry.resolve()) for entry in entries)

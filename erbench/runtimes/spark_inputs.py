@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import pyarrow as pa
+from pyspark import SparkFiles
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
@@ -67,6 +68,6 @@ def _saved(source: str, batches: Batches) -> Iterator[Piece]:
 
 @contextmanager
 def _as_file(name: str, content: pa.Scalar) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
+    with tempfile.TemporaryDirectory(dir=SparkFiles.getRootDirectory()) as folder:  # which Spark removes
         Path(folder, name).write_bytes(content.as_buffer())
         yield Path(folder, name)
