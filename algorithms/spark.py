@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,12 +68,9 @@ def spark(
         stack.enter_context(runtime.running())
         if not is_local:
             on_spark.check_workers(runtime, session, request, inputs, None if shared else folder)
-        row_inputs = on_spark.bind_inputs(runtime, session, request, inputs)
+        complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
-        rows, delivery = run_dataflow(
-            runtime, request, inputs, Limits(most_rounds, **limits or {}), [r for r, _ in row_inputs]
-        )
-        on_spark.refuse_rows_with_no_id(row_inputs, delivery, request)
+        rows, delivery = run_dataflow(runtime, request, inputs, Limits(most_rounds, **limits or {}), complete)
         result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
         if request.out:
             on_spark.write(result, request.out, files)

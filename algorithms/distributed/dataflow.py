@@ -1,7 +1,7 @@
 """The jobs of `mapreduce` and `spark`, in order."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -29,15 +29,19 @@ class Limits:
 
 
 def run_dataflow(
-    runtime: Runtime, request: Request, inputs: Inputs, limits: Limits, known: Sequence[Reading] = ()
+    runtime: Runtime,
+    request: Request,
+    inputs: Inputs,
+    limits: Limits,
+    complete: Callable[[list[Reading]], list[Reading]] = list,
 ) -> tuple[Job, Delivery]:
-    """Returns the job whose packets are the result's rows. `known` describes inputs that tasks see only in part."""
+    """Returns the job whose packets are the result's rows. `complete` adds to what the tasks saw of the input."""
     rules, buckets = request.rules, runtime.partitions
     reader = Reader(rules, request.options, len(inputs.sources) > 1).with_totals(runtime)
     matching = Matching(reader, buckets, limits.pairs_for_a_task)
 
     scan = runtime.scan("scan", matching.scan)
-    readings = [*known, *(fact for fact in scan.facts if isinstance(fact, Reading))]
+    readings = complete([fact for fact in scan.facts if isinstance(fact, Reading)])
     refuse_unknown_columns(rules, readings)
     with finding_the_line(request, inputs):
         channels = ["id check", *matching.channels("values")]

@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from erbench.algorithms.distributed.packets import unpack
-from erbench.algorithms.distributed.request import Delivery, Inputs, Request
+from erbench.algorithms.distributed.request import Inputs, Request
 from erbench.errors import InputError
 from erbench.runtimes import spark_inputs
 from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
@@ -77,16 +77,13 @@ def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs:
     return described
 
 
-def refuse_rows_with_no_id(row_inputs: list[RowInput], delivery: Delivery, request: Request) -> None:
+def complete_readings(row_inputs: list[RowInput], request: Request, readings: list[Reading]) -> list[Reading]:
     """Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read."""
-    skipped = {one.source: one.empty_rows for one in delivery.summary.inputs}
-    for reading, frame in row_inputs:
-        if skipped[reading.source]:
-            empty = frame.where(reduce(Column.__and__, map(_is_blank, frame.columns))).count()
-            if empty < skipped[reading.source]:
-                raise InputError(
-                    f"{reading.label}: a row's id ({request.rules.id!r}) is empty. Give it one, or remove it."
-                )
+    for whole, frame in row_inputs:
+        skipped = sum(reading.empty_rows for reading in readings if reading.label == whole.label)
+        if skipped and skipped > frame.where(reduce(Column.__and__, map(_is_blank, frame.columns))).count():
+            raise InputError(f"{whole.label}: a row's id ({request.rules.id!r}) is empty. Give it one, or remove it.")
+    return [*readings, *(whole for whole, _ in row_inputs)]
 
 
 def _is_blank(name: str) -> Column:

@@ -76,11 +76,11 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
         elif isinstance(data, str | os.PathLike):
             stem, paths = files_of(Path(data))
             guarded += [*paths, *[Path(data)] * Path(data).is_dir()]
-            files = [File(name or stem, str(path.absolute()), path.stat().st_size) for path in paths]
+            files = [File(name or stem, str(path.absolute()), path.stat().st_size, str(path)) for path in paths]
         else:
             path = folder / f"table-{number}.parquet"
             pq.write_table(to_arrow(data), path, row_group_size=1 << 17)
-            files = [File(name or "table", str(path), path.stat().st_size)]
+            files = [File(name or "table", str(path), path.stat().st_size, name or "table")]
         inputs.files += files
         inputs.sources.append(files[0].source)
     refuse_namesakes(inputs.sources)

@@ -31,7 +31,7 @@ class Hadoop:
         root = scratch if is_uri(scratch) else "hdfs:///tmp"
         self._scratch = f"{root}/erbench-{secrets.token_hex(6)}" if self._is_remote else str(folder)
         self._jobs = 0
-        self._pieces: list[Piece] = []
+        self._pieces: list[Piece | None] = []
         self.partitions = 1
         self.tasks: list[Task] = []
 
@@ -50,12 +50,12 @@ class Hadoop:
                 self.files.run("-chmod", "700", self._scratch)
             if self._runner.name == "hadoop":
                 files = [file if is_uri(file.address) else self._uploaded(file, n) for n, file in enumerate(files)]
-                self._pieces = [Piece("", "", ExitStack)] * min(self.partitions, 32)
+                self._pieces = [None] * min(self.partitions, 32)
                 self.scan("preflight", partial(preflight, [], essentials()))
             self._pieces = list(local_pieces([file for file in files if not is_uri(file.address)], self.partitions))
-            for source, address, _ in files:
+            for source, address, _, label in files:
                 if is_uri(address):
-                    self._pieces.append(Piece(source, address, partial(self._files_for_tasks().fetched, address)))
+                    self._pieces.append(Piece(source, label, partial(self._files_for_tasks().fetched, address)))
             yield
 
     def scan(self, name: str, work: Scan) -> Job:
@@ -100,7 +100,7 @@ class Hadoop:
             heard = [
                 pickle.loads(report.read_bytes())
                 for report in folder.iterdir()
-                if report.name[0] in "mr" and report.is_file()
+                if report.name.startswith(("map-", "reduce-"))
             ]
         self.tasks += [task for _, task in heard]
         return Job.of([out], [notes for notes, _ in heard])

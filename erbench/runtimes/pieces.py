@@ -19,6 +19,8 @@ class File(NamedTuple):
     address: str
     """An absolute path, or a Hadoop URI."""
     size: int
+    label: str
+    """What messages call it. The address may be that of a copy."""
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,21 @@ def is_parquet(address: str) -> bool:
 
 def files_under(uri: str, listing: list[tuple[str, int]], name: str | None) -> list[File]:
     """The data files among those that a URI or glob led to, under the source name that a local path would get."""
-    fixed = re.split(r"/[^/]*[*?\[{]", uri)[0].rstrip("/")
-    stem = PurePosixPath(fixed).stem
+    fixed = _path_of(re.split(r"/[^/]*[*?\[{]", uri)[0])
 
     def is_hidden(address: str) -> bool:
-        below = address.rpartition(f"/{PurePosixPath(fixed).name}/")[2] if not address.endswith(fixed[-40:]) else ""
-        return any(step.startswith(("_", ".")) for step in below.split("/"))
+        return any(step.startswith(("_", ".")) for step in _path_of(address).parts[len(fixed.parts) :])
 
-    files = [File(name or stem, address, size) for address, size in sorted(listing) if not is_hidden(address)]
+    listed = [(address, size) for address, size in sorted(listing) if not is_hidden(address)]
+    files = [File(name or fixed.stem, address, size, address) for address, size in listed]
     if not files:
         raise InputError(f"{uri}: there is no such file, or no data file in it.")
     return files
+
+
+def _path_of(uri: str) -> PurePosixPath:
+    """Without the scheme and the host, which a listing may spell otherwise than the user did."""
+    return PurePosixPath(re.sub("^[^:]+:(//[^/]*)?", "", uri) or "/")
 
 
 def partitions_for(files: list[File], cores: int) -> int:
@@ -76,7 +82,7 @@ def local_pieces(files: list[File], partitions: int) -> Iterator[Piece]:
     """Each file gets its share of the partitions. Only Parquet and delimited text can be read in part."""
     total = sum(file.size for file in files) or 1
     for file in files:
-        whole = Piece(file.source, file.address, _AtHand(file.address))
+        whole = Piece(file.source, file.label, _AtHand(file.address))
         is_loaded_whole = file.address.lower().endswith((".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"))
         shares = 1 if is_loaded_whole else max(round(partitions * file.size / total), 1)
         yield from (replace(whole, share=share, shares=shares) for share in range(shares))
