@@ -139,8 +139,11 @@ def users_hadoop(tmp_path, monkeypatch):
 )
 def test_a_map_task_that_fails_once_leaves_the_answer_unchanged(algorithm, runner):
     rules, right = by_ssn()
-    with resolving("clients.csv", rules, algorithm=algorithm, runner=runner, partitions=2) as process:
+    Path("my scratch").mkdir()
+    options = {"runner": runner, "partitions": 2, "scratch": "my scratch"}
+    with resolving("clients.csv", rules, algorithm=algorithm, **options) as process:
         assert answer(process)[0] == right
+    assert not list(Path("my scratch").iterdir())
     assert Path("mark").exists()
 
 

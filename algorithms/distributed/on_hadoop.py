@@ -2,10 +2,11 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import polars as pl
 import pyarrow as pa
@@ -35,14 +36,26 @@ def hadoop_for(
     from erbench.runtimes.hadoop import Hadoop
     from erbench.runtimes.hadoop_runners import Runner
 
-    with tempfile.TemporaryDirectory(prefix="erbench-", dir=None if is_uri(scratch) else scratch) as name:
-        folder, conf = Path(name).resolve(), conf or {}
+    with _working_folder(None if is_uri(scratch) else scratch) as folder:
+        conf = conf or {}
         hadoop = Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch)
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
             raise InputError("MapReduce cannot read a Spark DataFrame. Choose the algorithm `spark`.")
         with hadoop.reading(inputs.files, partitions):
             yield hadoop, inputs
+
+
+@contextmanager
+def _working_folder(parent: str | None) -> Iterator[Path]:
+    """Hadoop's shuffle and file cache fail on a path that a URI must escape, so such a one gets a plain second name."""
+    with tempfile.TemporaryDirectory(prefix="erbench-", dir=parent) as name, ExitStack() as stack:
+        folder = Path(name).resolve()
+        if quote(str(folder)) != str(folder):
+            link = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")), "link")
+            link.symlink_to(folder)
+            folder = link
+        yield folder
 
 
 def deliver(tables: Iterable[pa.Table], request: Request, inputs: Inputs, hadoop: "Hadoop") -> pl.DataFrame | None:

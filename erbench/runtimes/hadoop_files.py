@@ -42,6 +42,6 @@ class HadoopFiles:
     @contextmanager
     def fetched(self, uri: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
-            copy = Path(folder, PurePosixPath(uri).name)
+            copy = Path(folder, PurePosixPath(uri).name).resolve()
             self.run("-get", uri, copy.as_uri())
             yield copy

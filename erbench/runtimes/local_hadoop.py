@@ -16,7 +16,8 @@ _JARS = ("hadoop-client-*", "slf4j-api-*", "log4j-*", "jcl-over-slf4j-*", "snapp
 
 # Each JVM takes a second to start, so the shell answers what mrjob asks about local files.
 _SCRIPT = """#!/bin/sh
-java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
+java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Dlog4j2.level=WARN \\
+  -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
 case "$1 $2 $3 $4" in
   version*) echo "Hadoop {version}" ;;
   "fs -mkdir -p file://"*) mkdir -p "${{4#file://}}" ;;
@@ -47,13 +48,13 @@ def hadoop_command(folder: Path) -> Path:
     """Write the command into a folder, which also takes the JVM's working files."""
     require("pyspark", "hadoop", ["java", "javac"])
     jars = sorted(jar for pattern in _JARS for jar in (spark_home() / "jars").glob(pattern))
-    work = folder.resolve() / "jvm"
+    work = folder.absolute() / "jvm"
     work.mkdir(exist_ok=True)
     (work / "core-site.xml").write_text("<configuration/>")
     classes = os.pathsep.join(map(str, [work, _compiled_bridge(jars), *jars]))
     settings = {"java": java_program("java"), "work": work, "classes": classes}
     version = next(jar.stem.rpartition("-")[2] for jar in jars if jar.name.startswith("hadoop-client-api"))
-    script = folder.resolve() / "hadoop"
+    script = folder.absolute() / "hadoop"
     script.write_text(_SCRIPT.format(version=version, **{name: shlex.quote(str(it)) for name, it in settings.items()}))
     script.chmod(0o700)
     return script
