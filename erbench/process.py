@@ -3,7 +3,6 @@
 import atexit
 import gc
 import signal
-import sys
 
 
 def spare_the_collector() -> None:
@@ -13,5 +12,8 @@ def spare_the_collector() -> None:
 
 
 def unwind_on_termination() -> None:
-    """End by an exception, as after Ctrl-C, so that drafts are removed and remote jobs are cancelled."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """End as after Ctrl-C, so that drafts are removed and remote jobs are cancelled.
+
+    It must be a KeyboardInterrupt: after any other exception, Py4J's next call waits for the interrupted one.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

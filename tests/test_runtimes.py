@@ -72,7 +72,7 @@ def resolving(*arguments, **options):
             process.stdin.flush()
             yield process
         finally:
-            process.terminate()
+            process.kill()
 
 
 def answer(process):
@@ -220,12 +220,13 @@ def test_a_spark_worker_killed_mid_job_leaves_the_answer_unchanged(packed_enviro
             assert answer(process) == [right, "2"]
 
 
-def test_terminating_a_spark_run_ends_its_tasks():
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_spark_run_ends_its_tasks(stop):
     with resolving(
         "clients.csv", by_ssn(hangs=True)[0], algorithm="spark", out="out.csv", modules=[str(PLUGINS)]
     ) as process:
         hanging_task(process)
-        process.terminate()
+        process.send_signal(stop)
         assert process.wait(60) != 0
     assert not Path("out.csv").exists()
 

@@ -1,7 +1,9 @@
 """The one way to get a SparkSession: the user's, the running one, or one that ends with the run."""
 
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -58,6 +60,7 @@ def spark_session(
         stack.enter_context(patch.dict(os.environ, variables))
         if SparkContext._gateway is None and not is_submitted:
             stack.callback(_end_the_jvm)
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             session = SparkSession.builder.config(map={**defaults, **conf}).getOrCreate()
         except PySparkRuntimeError as error:
@@ -65,6 +68,9 @@ def spark_session(
                 f"Spark did not start ({error}). Check the master, and that Java is 17 or later."
             ) from None
         stack.callback(session.stop)
+        if threading.current_thread() is threading.main_thread():
+            # PySpark's own handler calls the JVM in the middle of another call, and would outlive the session.
+            signal.signal(signal.SIGINT, on_interrupt or signal.default_int_handler)
         yield session
 
 
