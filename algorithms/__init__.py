@@ -1,10 +1,11 @@
 """The entity-resolution algorithms. A feature is written once; an algorithm only moves data."""
 
+import inspect
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args
 
 from erbench import configs
 from erbench.errors import InputError, suggest
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from erbench.digests import Digests
     from erbench.features import Feature
     from erbench.kernels import Indices
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class SharedValue(NamedTuple):
@@ -30,8 +33,8 @@ class Links(NamedTuple):
     feature: "Feature"
     records: int
     """Those that it matches with another record."""
-    merges: int
-    """By how many it lowered the number of entities, after the features before it."""
+    merges: int | None
+    """By how many it lowered the number of entities, after the features before it, if they link in turn."""
     commonest: list[SharedValue]
 
 
@@ -48,6 +51,12 @@ class Closure:
     """For the summary, from an algorithm that learns this on its way."""
 
 
+def takes_pairs(function: Function) -> Function:
+    """Marks an algorithm that can run a black-box match and merge."""
+    function.takes_pairs = True  # type: ignore[attr-defined]
+    return function
+
+
 def find_algorithm(name: str) -> partial[Any]:
     """By the name of its config, or as `module:function`."""
     import yaml
@@ -61,6 +70,13 @@ def find_algorithm(name: str) -> partial[Any]:
     if config.get("peer"):
         raise InputError(f"{name!r} is a peer, which only runs in experiments: try `erbench run experiment=peers`.")
     return partial(load_function(config["function"]), **config.get("options", {}))
+
+
+def options_of(function: Callable[..., Any]) -> set[str]:
+    """The names of its parameters, and of those behind `**options: Unpack[...]`."""
+    parameters = inspect.signature(function).parameters.values()
+    unpacked = [kind for p in parameters if p.kind is p.VAR_KEYWORD for kind in get_args(p.annotation)]
+    return {p.name for p in parameters} | {name for kind in unpacked for name in getattr(kind, "__annotations__", ())}
 
 
 def load_function(name: str) -> Callable[..., Any]:

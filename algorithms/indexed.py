@@ -5,24 +5,25 @@ its first holder, so no block is ever listed as pairs. That settles a decisive f
 its distinct tuples wherever they share a key.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms import Closure, Links, SharedValue
-from erbench.cores import on_all_cores
+from erbench.cores import on_all_cores, spans
 from erbench.entities.blocks import Blocks, Dealer, Piles, first_equal, for_all_blocks
 from erbench.entities.candidates import Candidates
 from erbench.entities.components import Components
-from erbench.errors import InputError
-from erbench.features import Batch, Feature, Side, Values
+from erbench.features import Batch, Feature, Values
+from erbench.features.comparing import MOST_PAIRS, Index
 from erbench.kernels import Flags, Indices
 from erbench.progress import track
 from erbench.rules import Rules
 from erbench.source import Source
 from erbench.summary import COMMONEST_KEPT
+
+_SLABS_OF_A_WAVE = 32
 
 
 class _Scanned(NamedTuple):
@@ -31,7 +32,7 @@ class _Scanned(NamedTuple):
     """Kept only where they will be compared."""
 
 
-def indexed(rules: Rules, source: Source, most_pairs: int = 2_000_000_000) -> Closure:
+def indexed(rules: Rules, source: Source, most_pairs: int = MOST_PAIRS) -> Closure:
     """Linear for decisive features. Another is refused if its keys leave more than `most_pairs` to compare."""
     features = source.features()
     scanned = _scan(features, source)
@@ -42,9 +43,8 @@ def indexed(rules: Rules, source: Source, most_pairs: int = 2_000_000_000) -> Cl
         merges, commonest = _join_equal_tuples([batch.piles for batch in batches], components, linked)
         comparisons += sum(len(batch.piles.holders) for batch in batches)
         if values_to_compare := [batch.values for batch in batches if batch.values]:
-            for compared, ones, others in _matches(feature, values_to_compare, source, most_pairs):
-                merges += components.join(ones, others, linked)
-                comparisons += compared
+            more, compared = _compare(feature, values_to_compare, source, components, linked, most_pairs)
+            merges, comparisons = merges + more, comparisons + compared
         links.append(Links(feature, int(np.count_nonzero(linked)), merges, commonest))
     return Closure(components.labels(), comparisons, links=links)
 
@@ -78,31 +78,29 @@ def _join_equal_tuples(piles: list[Piles], components: Components, linked: Flags
     return sum(merges for merges, _ in outcomes), commonest
 
 
-def _matches(
-    feature: Feature, batches: list[Values], source: Source, most_pairs: int
-) -> Iterator[tuple[int, Indices, Indices]]:
-    """Lines 2 to 6 of Algorithm 1, on distinct tuples. Yields work done, and the holders of the pairs that match."""
+def _compare(
+    feature: Feature, batches: list[Values], source: Source, components: Components, linked: Flags, most_pairs: int
+) -> tuple[int, int]:
+    """Lines 2 to 6 of Algorithm 1, on distinct tuples. Returns the merges and the comparisons.
+
+    Pairs that are already connected are passed over. Matches are joined only between waves of a fixed size, so which
+    pairs those are depends on neither the number of cores nor their timing.
+    """
     digests = np.concatenate([values.digests for values in batches])
     distinct = np.flatnonzero(first_equal(digests) == np.arange(len(digests)))
-    holders = np.concatenate([values.rows for values in batches])[distinct]
+    holders, digests = np.concatenate([values.rows for values in batches])[distinct], digests.take(distinct, axis=0)
     tuples = pa.concat_arrays([values.tuples for values in batches]).take(distinct)
+    index = Index(feature, digests, tuples)
+    slabs = index.slabs(most_pairs, lambda at: feature.spell(source.record(holders[at]), digests[at]))
 
-    keys = feature.keys(tuples)
-    candidates = Candidates(keys.digests, keys.sides & Side.INDEX != 0, keys.sides & Side.PROBE != 0)
-    if candidates.pairs > most_pairs:
-        worst = keys.owners[candidates.busiest_key()]
-        example = feature.spell(source.record(holders[worst]), digests[distinct[worst]])
-        raise InputError(
-            f"features.{feature.name}: its keys leave {candidates.pairs:,} pairs to compare, and the limit is "
-            f"{most_pairs:,}. The largest block holds {example!r}. Give the feature a more selective `key`, "
-            "or list a dummy value under `also_missing`."
-        )
-
-    def compare(slab: slice) -> tuple[int, Indices, Indices]:
-        ones, others = (keys.owners[side] for side in candidates.listed(slab))
-        fits = feature.match(tuples.take(ones), tuples.take(others))
+    def compare(slab: tuple[Candidates, slice]) -> tuple[int, Indices, Indices]:
+        ones, others = components.still_open(*slab[0].listed(slab[1]), holders, linked)
+        fits = feature.match_at(tuples, ones, others)
         return len(ones), holders[ones[fits]], holders[others[fits]]
 
-    yield len(keys.owners), holders[:0], holders[:0]
-    slabs = candidates.slabs()
-    yield from track(on_all_cores(compare, slabs), f"Comparing {feature.name}", len(slabs))
+    merges, comparisons, waves = 0, index.keys, spans(len(slabs), _SLABS_OF_A_WAVE)
+    for wave in track(waves, f"Comparing {feature.name}", len(waves)):
+        for compared, ones, others in list(on_all_cores(compare, slabs[wave])):
+            merges += components.join(ones, others, linked)
+            comparisons += compared
+    return merges, comparisons

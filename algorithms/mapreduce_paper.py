@@ -2,48 +2,50 @@
 
 import pickle
 from base64 import b64decode, b64encode
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 import pyarrow as pa
 
 from erbench.algorithms import paper_components as algorithm_2
+from erbench.algorithms.distributed.counting import with_totals
 from erbench.algorithms.distributed.dataflow import finding_the_line, out_of_rounds
-from erbench.algorithms.distributed.naming import with_sources
-from erbench.algorithms.distributed.on_hadoop import deliver, hadoop_for
+from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
 from erbench.algorithms.distributed.reading import Reader
-from erbench.algorithms.distributed.request import Delivery, Request, distributed
+from erbench.algorithms.finishing import Finishing, Tally
+from erbench.algorithms.request import Delivery, Request, takes_request
 from erbench.digests import to_arrow
-from erbench.entities.fingerprint import fingerprint
-from erbench.features import Batch, Feature, Side
+from erbench.features import Feature, Side
+from erbench.features.comparing import MOST_PAIRS, too_many_pairs
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Notes
 from erbench.source import refuse_unknown_columns
 from erbench.summary import Reading, Summary
+from erbench.tables.cells import from_polars
 
 _PAIRS_AT_ONCE = 100_000
 
 
-@distributed
+@takes_request
 def mapreduce_paper(
     request: Request,
-    runner: str = "local",
-    workers: int | None = None,
-    partitions: int | None = None,
-    conf: Mapping[str, str] | None = None,
-    scratch: str | None = None,
-    modules: Sequence[str] = (),
-    environment: str | None = None,
     most_rounds: int = 100,
+    most_pairs: int = MOST_PAIRS,
+    **options: Unpack[HadoopOptions],
 ) -> Delivery:
     """Quadratic in the size of a block, with one round for each step across the widest entity."""
-    with hadoop_for(request, runner, workers, partitions, conf, scratch, modules, environment) as (hadoop, inputs):
-        reader = Reader(request.rules, request.options, len(inputs.sources) > 1).with_totals(hadoop)
-        graph = hadoop.scan_lines("match", partial(by_representatives, reader), partial(all_pairs, reader))
+    with hadoop_for(request, **options) as (hadoop, inputs):
+        reader = with_totals(Reader(request.rules, request.options), hadoop)
+        finishing = Finishing(reader.rules, inputs.sources)
+        graph = hadoop.scan_lines(
+            "match",
+            partial(by_representatives, reader, finishing),
+            partial(all_pairs, reader, most_pairs),
+        )
         readings = [fact for fact in graph.facts if isinstance(fact, Reading)]
         refuse_unknown_columns(request.rules, readings)
 
@@ -58,20 +60,27 @@ def mapreduce_paper(
             sequences = run(f"round {rounds}", sequences.folders, algorithm_2.send_ids, algorithm_2.take_smallest_id)
             change = sequences.counts["changes"] > 0
 
-        # Line 8. A component's smallest node is its entity's name, so nothing is left to merge.
+        # Line 8, with its split, on the driver.
         rows = [tuple(map(algorithm_2.id_of, line.split(None, 2)[:2])) for line in hadoop.lines(sequences)]
-        table = pl.DataFrame(rows, {"id": pl.String, "entity": pl.String}, orient="row")
-        sizes = Counter(table["entity"].unique_counts())
-        summary = Summary.of(request.rules, inputs.sources, readings, sizes, [], [])
+        tables, tallies = [], []
+        if parts := [fact for fact in graph.facts if isinstance(fact, pa.Table)]:
+            [members] = pa.concat_tables(parts).combine_chunks().to_batches()
+            components = pl.DataFrame(rows, {"id": pl.String, "centre": pl.String}, orient="row")
+            centres = pl.DataFrame({"id": members["id"]}).join(components, "id", maintain_order="left")["centre"]
+            table, tally = finishing.finish(members, from_polars(centres), overlap_fused=False)
+            tables, tallies = [table], [tally]
+        tally = Tally.adding(tallies)
+        summary = Summary.of(reader.rules, inputs.sources, readings, tally.sizes, [], [], tally.conflicts)
         counters = {"rounds": rounds, "edges": graph.counts["edges"], "partitions": hadoop.partitions}
-        kept = deliver([with_sources(table, inputs.sources).to_arrow()], request, inputs, hadoop)
-        return Delivery(summary, fingerprint(table), graph.counts["comparisons"], counters, hadoop.tasks, kept)
+        kept = deliver(tables, request, inputs, hadoop)
+        return Delivery(summary, tally.fingerprint, graph.counts["comparisons"], counters, hadoop.tasks, kept)
 
 
-def by_representatives(reader: Reader, pieces: Iterator[Piece], notes: Notes) -> Iterator[bytes]:
+def by_representatives(reader: Reader, finishing: Finishing, pieces: Iterator[Piece], notes: Notes) -> Iterator[bytes]:
     """Map, lines 1 and 2: Hadoop sorts the records by these keys."""
-    for ids, batch in reader.batches(pieces, notes):
-        nodes = [algorithm_2.node_of(record) for record in ids.to_pylist()]
+    for batch in reader.batches(pieces, notes):
+        notes.facts.append(members := finishing.members(batch))
+        nodes = [algorithm_2.node_of(record) for record in members["id"].to_pylist()]
         yield b"".join(b"%b\t%b\n" % (node, algorithm_2.EXISTS) for node in nodes)
         for number, feature in enumerate(reader.rules.features):
             values = feature.values(batch)
@@ -94,7 +103,7 @@ def by_representatives(reader: Reader, pieces: Iterator[Piece], notes: Notes) ->
             )
 
 
-def all_pairs(reader: Reader, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+def all_pairs(reader: Reader, most_pairs: int, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
     """Reduce, lines 3 to 6. Pairs that need `match` wait until there is a batch of them."""
     waiting: defaultdict[Feature, list[tuple[Any, Any]]] = defaultdict(list)
     for key, values in algorithm_2.by_key(lines):
@@ -107,6 +116,8 @@ def all_pairs(reader: Reader, lines: Iterator[bytes], notes: Notes) -> Iterator[
         else:
             feature = reader.rules.features[int(key.partition(b":")[0])]
             block = [(node, int(sides), pickle.loads(b64decode(one))) for node, sides, one in map(bytes.split, values)]
+            if (count := len(block) * (len(block) - 1) // 2) > most_pairs:
+                raise too_many_pairs(feature, count, most_pairs, [(count, f"record {algorithm_2.id_of(block[0][0])}")])
             for pair in combinations(block, 2):
                 if pair[0][1] | pair[1][1] == Side.BOTH:
                     waiting[feature].append(pair)
@@ -118,8 +129,7 @@ def all_pairs(reader: Reader, lines: Iterator[bytes], notes: Notes) -> Iterator[
 
 def _matches(feature: Feature, pairs: list[tuple[Any, Any]], reader: Reader, notes: Notes) -> Iterator[bytes]:
     """Line 5."""
-    nothing = pa.record_batch(dict.fromkeys(feature.columns, pa.array([], pa.large_string())))
-    kind = feature.values(Batch(nothing, "", reader.rules.markers)).tuples.type
+    kind = feature.values(reader.rules.no_records()).tuples.type
     fits = feature.match(*(pa.array([pair[side][2] for pair in pairs], kind) for side in (0, 1)))
     notes.counts["comparisons"] += len(pairs)
     return (_edge(one[0], other[0], notes) for (one, other), fit in zip(pairs, fits, strict=True) if fit)

@@ -52,7 +52,7 @@ class Vocabulary:
         """Those of the others that the value matches."""
         candidates = np.fromiter(others, np.int32)
         self.comparisons += len(candidates)
-        fits = self.feature.match(self._tuples.take(np.full(len(candidates), value)), self._tuples.take(candidates))
+        fits = self.feature.match_at(self._tuples, np.full(len(candidates), value, np.int32), candidates)
         return list(candidates[fits].tolist())
 
 

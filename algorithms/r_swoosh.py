@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from erbench.algorithms import Closure
+from erbench.algorithms import Closure, takes_pairs
 from erbench.algorithms.merged_records import Record, Vocabulary, components_of, load_records, merge
+from erbench.features.user_code import UserCode
 from erbench.progress import track
 from erbench.rules import Rules
 from erbench.source import Source
@@ -27,7 +28,10 @@ def swoosh(records: Iterable[R], match: Callable[[R, R], bool], merge: Callable[
     return resolved
 
 
+@takes_pairs
 def r_swoosh(rules: Rules, source: Source) -> Closure:
+    if rules.pair:
+        return _by_the_users_pair(rules.pair, source)
     records, vocabularies = load_records(source)
     tests = [_test_of(vocabulary) for vocabulary in vocabularies]
     pairs = 0
@@ -43,6 +47,27 @@ def r_swoosh(rules: Rules, source: Source) -> Closure:
     resolved = swoosh(track(records, "Matching and merging", len(records)), match, merge)
     comparisons = pairs + sum(vocabulary.comparisons for vocabulary in vocabularies)
     return Closure(components_of(resolved, len(records)), comparisons, {"merges": len(records) - len(resolved)})
+
+
+def _by_the_users_pair(code: UserCode, source: Source) -> Closure:
+    """Their records are a black box, so each one's members are kept beside it."""
+    pairs = 0
+    with code.calling() as own:
+        cells = (record for batch in source.batches() for record in batch.records(code.columns()))
+        records = [(own.record(record), Record([number], [])) for number, record in enumerate(cells)]
+
+        def match(one: tuple[Any, Record], other: tuple[Any, Record]) -> bool:
+            nonlocal pairs
+            pairs += 1
+            return bool(own.match(one[0], other[0]))
+
+        resolved = swoosh(
+            track(records, "Matching and merging", len(records)),
+            match,
+            lambda one, other: (own.merge(one[0], other[0]), merge(one[1], other[1])),
+        )
+    components = components_of((members for _, members in resolved), len(records))
+    return Closure(components, pairs, {"merges": len(records) - len(resolved)})
 
 
 def _test_of(vocabulary: Vocabulary) -> Callable[[set[int], set[int]], bool]:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.request import Delivery, Request, distributed, find_inputs, is_spark_frame
+from erbench.algorithms.distributed.inputs import find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.request import Delivery, Request, takes_request
 from erbench.runtimes.pieces import is_uri, partitions_for
 from erbench.runtimes.shipping import require
 from erbench.source import named_inputs
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-@distributed
+@takes_request
 def spark(
     request: Request,
     master: str | None = None,
@@ -32,6 +33,7 @@ def spark(
     environment: str | None = None,
     ship: bool | None = None,
     most_rounds: int = Limits.most_rounds,
+    most_pairs: int = Limits.most_pairs,
     limits: Mapping[str, int] | None = None,
 ) -> Delivery:
     """`ship` sends erbench's own code to the workers. By default it is sent unless the master is local."""
@@ -41,7 +43,7 @@ def spark(
     from erbench.algorithms.distributed import on_spark
     from erbench.runtimes.spark import Spark
     from erbench.runtimes.spark_files import SparkFiles
-    from erbench.runtimes.spark_session import settings, spark_session
+    from erbench.runtimes.spark_session import spark_session
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
@@ -49,14 +51,11 @@ def spark(
     with ExitStack() as stack:
         parent = None if is_uri(scratch) else scratch
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir=parent))).resolve()
-        if session:
-            stack.enter_context(settings(session, conf or {}))
-        else:
-            session = stack.enter_context(spark_session(folder, master, conf or {}, environment))
+        session = stack.enter_context(spark_session(folder, master, conf or {}, environment, session))
         context, files = session.sparkContext, SparkFiles(session)
         is_local = str(context.master).startswith("local")
         if modules or (not is_local if ship is None else ship):
-            on_spark.ship_code(session, modules)
+            on_spark.ship_code(session, modules_to_ship(request, modules))
 
         inputs = find_inputs(request, folder, lambda: files)
         partitions = partitions or max(
@@ -70,7 +69,9 @@ def spark(
             on_spark.check_workers(runtime, session, request, inputs, None if shared else folder)
         complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
-        rows, delivery = run_dataflow(runtime, request, inputs, Limits(most_rounds, **limits or {}), complete)
+        rows, delivery = run_dataflow(
+            runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), complete
+        )
         result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
         if request.out:
             on_spark.write(result, request.out, files)

@@ -6,17 +6,24 @@ from typing import TYPE_CHECKING, Any
 from erbench.errors import InputError
 
 if TYPE_CHECKING:
+    from erbench.addition import add, export
+    from erbench.checking import check
     from erbench.evaluation import evaluate
     from erbench.experiments.running import run
+    from erbench.explanation import explain
     from erbench.generators import generate
     from erbench.resolution import resolve
     from erbench.rules import load_rules
 
-__all__ = ["InputError", "evaluate", "generate", "load_rules", "resolve", "run"]
+__all__ = ["InputError", "add", "check", "evaluate", "explain", "export", "generate", "load_rules", "resolve", "run"]
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
+    "add": "addition",
+    "check": "checking",
     "evaluate": "evaluation",
+    "explain": "explanation",
+    "export": "addition",
     "generate": "generators",
     "load_rules": "rules",
     "resolve": "resolution",

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.kernels import Bytes, Flags, Offsets, allocate, fold, kernel, load_word, step, text_buffers
+from erbench.kernels import Bytes, Flags, Indices, Offsets, allocate, fold, kernel, load_word, step, text_buffers
 
 Digests = NDArray[np.uint64]
 """Shape (n, 2). A row of zeros stands for a missing value."""
@@ -40,6 +40,11 @@ def constant(text: str, rows: int) -> Digests:
 def is_missing(digests: Digests) -> Flags:
     missing: Flags = (digests[:, 0] | digests[:, 1]) == 0
     return missing
+
+
+def are_equal(digests: Digests, ones: Indices, others: Indices) -> Flags:
+    """For pairs of positions."""
+    return is_missing(digests.take(ones, axis=0) ^ digests.take(others, axis=0))
 
 
 def to_arrow(digests: Digests) -> pa.FixedSizeBinaryArray:

@@ -12,12 +12,12 @@ class JobError(RuntimeError):
     """A job on Spark or Hadoop failed. The message holds the end of its log."""
 
 
-REPEATED_ID = "stands more than once"
+class RepeatedIdError(InputError):
+    """Found far from the file, so the message cannot name its line."""
 
 
-def repeated_id(record: str) -> InputError:
-    """For a task that finds the repeat far from the file, and so cannot name its line."""
-    return InputError(f"The id {record!r} {REPEATED_ID}. Give every record its own id.")
+def repeated_id(record: str) -> RepeatedIdError:
+    return RepeatedIdError(f"The id {record!r} stands more than once. Give every record its own id.")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,32 +1,32 @@
 """`resolve`: the stages that all algorithms share, around the one that differs."""
 
-import inspect
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
-from erbench.algorithms import Closure, find_algorithm
+from erbench.algorithms import Closure, find_algorithm, options_of
+from erbench.algorithms.distributed.inputs import is_spark_frame
+from erbench.algorithms.request import Delivery, Request
 from erbench.entities.fingerprint import fingerprint
-from erbench.entities.naming import entity_names
+from erbench.entities.naming import with_sources
 from erbench.errors import InputError
-from erbench.rules import RulesLike, load_rules
+from erbench.rules import Rules, RulesLike, load_rules
 from erbench.runtimes.pieces import is_uri
-from erbench.source import Data, Source
+from erbench.source import Data, Source, named_inputs
+from erbench.splitting import Entities, entities_of
+from erbench.starting import starting_from
 from erbench.summary import Summary
 from erbench.surveying import summarise
-from erbench.tables import ReadOptions, check_output, write_frame
+from erbench.tables import ReadOptions, TableLike, check_output, write_frame
 from erbench.tables.writing import read_frame
-
-if TYPE_CHECKING:
-    from erbench.algorithms.distributed.request import Delivery
 
 
 class Resolution(Protocol):
@@ -52,24 +52,26 @@ class Resolution(Protocol):
 
 
 class LocalResolution:
-    def __init__(self, table: pl.DataFrame, stages: dict[str, float], closure: Closure, source: Source) -> None:
-        self.table, self.stages, self.comparisons, self.counters = table, stages, closure.comparisons, closure.counters
-        self._closure, self._source = closure, source
+    def __init__(self, entities: Entities, stages: dict[str, float], closure: Closure, source: Source) -> None:
+        sources = [one.name for one in source.inputs]
+        self.table = with_sources(entities.table, sources) if len(sources) > 1 else entities.table
+        self.stages, self.comparisons, self.counters = stages, closure.comparisons, closure.counters
+        self._entities, self._closure, self._source = entities, closure, source
 
     @cached_property
     def summary(self) -> Summary:
-        """Reads a few records again, so the input must still be there."""
-        return summarise(self._source, self._closure)
+        """Reads some of the input again, so it must still be there."""
+        return summarise(self._source, self._closure, self._entities)
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.table)
+        return fingerprint(self._entities.table)
 
 
-class ClusterResolution:
-    """The rows stay where the workers wrote them until `table` is asked for."""
+class DeliveredResolution:
+    """The rows stay where the algorithm wrote them until `table` is asked for."""
 
-    def __init__(self, delivery: "Delivery", out: str | None) -> None:
+    def __init__(self, delivery: Delivery, out: str | None) -> None:
         self.summary, self.fingerprint = delivery.summary, delivery.fingerprint
         self.comparisons, self.counters = delivery.comparisons, delivery.counters
         self.tasks, self.dataframe = delivery.tasks, delivery.dataframe
@@ -90,8 +92,11 @@ def resolve(
     data: Data,
     rules: RulesLike,
     *,
-    algorithm: str | Callable[..., Closure] | Callable[..., "Delivery"] = "indexed",
+    algorithm: str | Callable[..., Closure] | Callable[..., Delivery] = "indexed",
     out: str | os.PathLike[str] | None = None,
+    merged: str | os.PathLike[str] | None = None,
+    keep_columns: bool = False,
+    start_from: TableLike | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     **options: Any,
@@ -99,36 +104,66 @@ def resolve(
     """Group records into entities: the connected components of the matches that the rules define.
 
     `data` is a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    `merged` is a file for one merged record for each entity. `keep_columns` puts the input's columns into `out`.
+    `start_from` is an earlier result, whose entities stay whole.
     `options` go to the algorithm, as `master` to `spark`. Bad input raises `InputError`, and then nothing is written.
 
     >>> people = pl.DataFrame({"id": [1, 2, 3], "mail": ["eva@kiss.example", "bo@kim.example", "EVA@kiss.example"]})
     >>> resolve(people, {"features": {"mail": ["mail"]}}).table.rows()
     [('1', '1'), ('2', '2'), ('3', '1')]
     """
+    rule_set, reading = load_rules(rules), ReadOptions(encoding, sheet)
+    run = _runner(algorithm, options, rule_set)
+    if start_from is not None:
+        rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
+    request = Request(data, rule_set, reading, None if out is None else os.fspath(out))
+    if is_uri(out) and (keep_columns or "conf" not in options_of(run.func)):
+        raise InputError(f"{out}: only spark and mapreduce write to URIs, and keep no columns there. Give a path.")
+    if merged is None and not keep_columns:
+        return _run(run, request)
+
+    from erbench.merging import WholeRecords
+
+    if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(data))]):
+        raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
+    source, outputs = Source(data, rule_set, reading), [Path(path) for path in (out, merged) if path is not None]
+    for number, path in enumerate(outputs):
+        check_output(path, source.paths, outputs[:number])
+    records = WholeRecords(source)
+    result = _run(run, replace(request, out=None))
+    frames = [] if out is None else [records.beside(result.table) if keep_columns else result.table]
+    frames += [] if merged is None else [records.merged(result.table)]
+    with ExitStack() as drafts:  # both files, or neither
+        for frame, path in zip(frames, outputs, strict=True):
+            write_frame(frame, path, drafts)
+    return result
+
+
+def _runner(algorithm: str | Callable[..., Any], options: dict[str, Any], rules: Rules) -> partial[Any]:
     run: partial[Any] = partial(find_algorithm(algorithm) if isinstance(algorithm, str) else algorithm, **options)
-    if unknown := options.keys() - inspect.signature(run.func).parameters.keys():
+    if unknown := options.keys() - options_of(run.func):
         raise InputError(f"The algorithm {algorithm!r} has no option {min(unknown)!r}. Drop it, or choose another.")
-    if getattr(run.func, "is_distributed", False):
-        from erbench.algorithms.distributed.request import Request
+    if rules.pair and not getattr(run.func, "takes_pairs", False):
+        raise InputError(f"The algorithm {algorithm!r} cannot run a black-box `pair`. Choose r-swoosh.")
+    return run
 
-        out = None if out is None else os.fspath(out)
-        return ClusterResolution(run(Request(data, load_rules(rules), ReadOptions(encoding, sheet), out)), out)
-    if is_uri(out):
-        raise InputError(f"{out}: only the algorithms spark and mapreduce write to URIs. Choose one, or give a path.")
 
+def _run(run: partial[Any], request: Request) -> Resolution:
+    if getattr(run.func, "takes_request", False):
+        return DeliveredResolution(run(request), request.out)
     stages: dict[str, float] = {}
     with _timed(stages, "open"):
-        source = Source(data, load_rules(rules), ReadOptions(encoding, sheet))
-        if out is not None:
-            check_output(Path(out), source.paths)
+        source = Source(request.data, request.rules, request.options)
+        if request.out is not None:
+            check_output(Path(request.out), source.paths)
     with _timed(stages, "closure"):
         closure = _checked(run(source.rules, source), len(source))
     with _timed(stages, "name"):
-        table = _named(source, closure)
-    if out is not None:
+        result = LocalResolution(entities_of(source, closure.components), stages, closure, source)
+    if request.out is not None:
         with _timed(stages, "write"):
-            write_frame(table, Path(out))
-    return LocalResolution(table, stages, closure, source)
+            write_frame(result.table, Path(request.out))
+    return result
 
 
 def _checked(closure: Closure, records: int) -> Closure:
@@ -137,16 +172,6 @@ def _checked(closure: Closure, records: int) -> Closure:
     if components.shape != (records,) or (records and not 0 <= components.min() <= components.max() < records):
         raise ValueError(f"An algorithm must give each of the {records} records a component from 0 to {records - 1}.")
     return replace(closure, components=np.require(components, np.int32, ["CONTIGUOUS", "WRITEABLE"]))
-
-
-def _named(source: Source, closure: Closure) -> pl.DataFrame:
-    census = source.census()
-    table = entity_names(census.ids, closure.components)
-    if len(source.inputs) == 1:
-        return table
-    names, counts = [found.source for found in census.readings], [found.records for found in census.readings]
-    sources = pl.Series("source", names).gather(np.repeat(np.arange(len(names)), counts))
-    return table.with_columns(sources).with_columns(pl.col("id").str.slice(pl.col("source").str.len_chars() + 1))
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from erbench.cores import on_all_cores
@@ -96,10 +95,11 @@ class Source:
         self, data: Data | Input, rules: Rules, options: ReadOptions | None = None, share: tuple[int, int] | None = None
     ) -> None:
         """A task on a cluster reads `share` i of n, and leaves it to the driver to miss a column in all inputs."""
-        self.rules, self._share = rules, share or (0, 1)
-        self._columns = tuple(dict.fromkeys([rules.id, *rules.columns]))
+        self.rules, self._used, self._columns = rules, rules.used, rules.columns
         self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
         self.tables = [self._bind(one.name, table) for one in self.inputs for table in one.tables]
+        first, step = share or (0, 1)
+        self._places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         self._census: Census | None = None
         if share is None:
             refuse_unknown_columns(rules, [bound.described() for bound in self.tables])
@@ -107,23 +107,26 @@ class Source:
     @property
     def paths(self) -> list[Path]:
         """The files and folders that must not be written to."""
-        paths = [path for one in self.inputs for path in (*one.files, one.folder)]
-        return [path for path in (*paths, self.rules.path) if path]
+        return [path for one in self.inputs for path in (*one.files, one.folder) if path] + self.rules.files
 
-    def scan(self, work: Callable[[Batch], Outcome]) -> Iterator[tuple[int, Outcome]]:
-        """Apply `work` to every batch, on all cores. Yields in order: the batch's first record, and the outcome."""
+    def scan(
+        self, work: Callable[[Batch], Outcome], only: Sequence[str] | None = None
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Apply `work` to every batch, on all cores. Yields in order: the batch's first record, and the outcome.
+
+        After the first scan, `only` these columns need be read.
+        """
         is_first_scan = self._census is None
+        columns = None if is_first_scan else only
 
         def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, _Sighting | None]]:
             return [
                 (len(batch), work(batch), self._sight(origin, batch) if is_first_scan else None)
-                for origin, batch in self._read(*place)
+                for origin, batch in self._read(*place, columns)
             ]
 
-        first, step = self._share
-        places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         start, sightings = 0, []
-        for outcomes in track(on_all_cores(scan_part, places), "Reading", len(places)):
+        for outcomes in track(on_all_cores(scan_part, self._places), "Reading", len(self._places)):
             for length, outcome, sighting in outcomes:
                 if start + length > MOST_RECORDS:
                     raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
@@ -135,6 +138,16 @@ class Source:
         if is_first_scan:
             pa.default_memory_pool().release_unused()  # memory peaks here, and the scan's buffers are free
             self._census = self._sum_up(sightings)
+
+    def stream(self, readings: list[Reading]) -> Iterator[Batch]:
+        """For those that may keep nothing of a record, and check the ids themselves. Adds to `readings` as it goes."""
+        own = {bound: bound.described() for bound in self.tables}
+        readings += own.values()
+        for place in track(self._places, "Reading", len(self._places)):
+            for origin, batch in self._read(*place):
+                own[origin.bound].add(len(batch), origin.empty_rows, self._markers_in(batch))
+                if len(batch):
+                    yield batch
 
     def batches(self) -> Iterator[Batch]:
         return (batch for _, batch in self.scan(lambda batch: batch))
@@ -148,23 +161,23 @@ class Source:
     def __len__(self) -> int:
         return len(self.census().ids)
 
+    def counted_rules(self) -> Rules:
+        """The rules, ready to run. One more scan sums the counts of the features that need totals."""
+        if counting := self.rules.counting:
+            counts = [found for _, found in self.scan(lambda batch: [feature.count(batch) for feature in counting])]
+            totals = [Totals.summing(len(self), [found[n] for found in counts]) for n in range(len(counting))]
+            self.rules = self.rules.given(totals)
+        return self.rules
+
     def features(self) -> list[Feature]:
-        """The rules' features, ready to run. One more scan sums the counts of those that need totals."""
-        counting = [feature for feature in self.rules.features if feature.needs_totals]
-        if not counting:
-            return list(self.rules.features)
-        counts = [found for _, found in self.scan(lambda batch: [feature.count(batch) for feature in counting])]
-        ready = {
-            feature: feature.given(Totals.summing(len(self), (found[position] for found in counts)))
-            for position, feature in enumerate(counting)
-        }
-        return [ready.get(feature, feature) for feature in self.rules.features]
+        """The features that fuse, ready to run."""
+        return list(self.counted_rules().features)
 
     def record(self, number: int) -> Batch:
         """One record, read again."""
         origin, row = self.census().locate(number)
         _, batch = next(islice(self._read(origin.bound, origin.part), origin.batch, None))
-        return Batch(batch.cells.take([row]), batch.source, batch.markers)
+        return batch.take([row])
 
     def _open(self, data: Data, options: ReadOptions) -> list[Input]:
         inputs = [
@@ -185,13 +198,14 @@ class Source:
                 raise _no_column(name, [table], "the rules' `id` names")
         return BoundTable(source, table, positions)
 
-    def _read(self, bound: BoundTable, part: int) -> Iterator[tuple[_Origin, Batch]]:
-        table, positions = bound.table, sorted(set(bound.positions.values()))
+    def _read(self, bound: BoundTable, part: int, only: Sequence[str] | None = None) -> Iterator[tuple[_Origin, Batch]]:
+        columns, derived = self.rules.origins([self.rules.id, *(self._used if only is None else only)])
+        table, positions = bound.table, sorted({bound.positions[name] for name in columns if name in bound.positions})
         first_row, empty_rows = 0, None
         for number, arrays in enumerate(table.read(part, positions)):
             found, length = dict(zip(positions, arrays, strict=True)), len(arrays[0])
             absent = pa.nulls(length, pa.large_string())
-            cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in self._columns})
+            cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in columns})
             rows: Indices | range = range(first_row, first_row + length)
             if (no_id := is_blank(cells[self.rules.id])).any():
                 empty_rows = table.empty_rows(part) if empty_rows is None else empty_rows
@@ -201,25 +215,23 @@ class Source:
                         f"({self.rules.id!r}) is empty. Give the row an id, or remove it."
                     )
                 cells, rows = cells.filter(~no_id), np.array(rows, np.int32)[~no_id]
-            yield _Origin(bound, part, number, rows, length - len(rows)), Batch(cells, bound.source, self.rules.markers)
+            batch = Batch(cells, bound.source, self.rules.markers)
+            for column in derived:
+                batch = column.added_to(batch)
+            yield _Origin(bound, part, number, rows, length - len(rows)), batch
             first_row += length
 
     def _sight(self, origin: _Origin, batch: Batch) -> _Sighting:
-        ids = batch.cells[self.rules.id]
-        if len(self.inputs) > 1:
-            ids = pc.utf8_replace_slice(ids, 0, 0, f"{batch.source}:")
-        markers = {column: batch.markers_seen(column) for column in self.rules.columns}
-        return _Sighting(origin, ids, digest_texts(ids)[:, 0].copy(), markers)
+        ids = batch.ids(self.rules.id, with_source=len(self.inputs) > 1)
+        return _Sighting(origin, ids, digest_texts(ids)[:, 0].copy(), self._markers_in(batch))
+
+    def _markers_in(self, batch: Batch) -> dict[str, Counter[str]]:
+        return {column: batch.markers_seen(column) for column in self._columns}
 
     def _sum_up(self, sightings: list[_Sighting]) -> Census:
         readings = {bound: bound.described() for bound in self.tables}
         for sighting in sightings:
-            reading = readings[sighting.origin.bound]
-            reading.records += len(sighting.ids)
-            reading.empty_rows += sighting.origin.empty_rows
-            reading.markers.update(
-                {(c, marker): n for c, seen in sighting.markers.items() for marker, n in seen.items()}
-            )
+            readings[sighting.origin.bound].add(len(sighting.ids), sighting.origin.empty_rows, sighting.markers)
         ids = pa.chunked_array([sighting.ids for sighting in sightings], pa.large_string())
         starts = np.cumsum([0, *(len(sighting.ids) for sighting in sightings)])[:-1].tolist()
         census = Census(ids, list(readings.values()), [sighting.origin for sighting in sightings], starts)

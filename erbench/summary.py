@@ -27,6 +27,11 @@ class Reading:
     markers: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By column and marker."""
 
+    def add(self, records: int, empty_rows: int, markers: Mapping[str, Counter[str]]) -> None:
+        self.records += records
+        self.empty_rows += empty_rows
+        self.markers.update({(column, marker): n for column, seen in markers.items() for marker, n in seen.items()})
+
 
 class InputSummary(NamedTuple):
     source: str
@@ -41,7 +46,7 @@ class FeatureSummary(NamedTuple):
     name: str
     records_linked: int
     merges: int | None
-    """Not known on a cluster, where all features link at once."""
+    """Not known where all features link at once, as on a cluster."""
 
 
 class LinkingValue(NamedTuple):
@@ -61,6 +66,8 @@ class Summary:
     linking_values: list[LinkingValue]
     markers: dict[str, dict[str, int]]
     """For each column that holds missing-value markers, how often each stands."""
+    conflicts: dict[str, int]
+    """For each id-like column, the entities that hold several values of it, if there are any."""
     notes: list[str]
 
     @classmethod
@@ -72,7 +79,9 @@ class Summary:
         sizes: Mapping[int, int],
         features: list[FeatureSummary],
         linking_values: list[LinkingValue],
+        conflicts: Mapping[str, int],
     ) -> "Summary":
+        """The rules must have been given their totals."""
         inputs = [_input(source, [reading for reading in readings if reading.source == source]) for source in sources]
         seen = sum((reading.markers for reading in readings), Counter()).most_common()
         markers = {column: {marker: n for (where, marker), n in seen if where == column} for column in rules.columns}
@@ -84,6 +93,7 @@ class Summary:
             features=features,
             linking_values=linking_values,
             markers={column: counts for column, counts in markers.items() if counts},
+            conflicts={column: conflicts[column] for column in rules.identifiers if conflicts.get(column)},
             notes=_notes(rules, sources, readings),
         )
 
@@ -99,7 +109,7 @@ def _input(source: str, readings: Sequence[Reading]) -> InputSummary:
 
 
 def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[Reading]) -> list[str]:
-    notes = []
+    notes = list(dict.fromkeys(note for feature in rules.all_features for note in feature.notes()))
     for column in rules.columns:
         if lacking := list({reading.label: reading for reading in readings if column not in reading.columns}.values()):
             more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""

@@ -8,21 +8,22 @@ import pyarrow.compute as pc
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.algorithms.indexed import indexed
 from erbench.cores import on_all_cores
-from erbench.entities.components import size_counts
 from erbench.source import Source
+from erbench.splitting import Entities
 from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summary
 
 
-def summarise(source: Source, closure: Closure) -> Summary:
+def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
     # What features link does not depend on the algorithm, so the quickest one can tell for the others.
     links = closure.links or indexed(source.rules, source, most_pairs=sys.maxsize).links or []
     summary = Summary.of(
-        source.rules,
+        source.counted_rules(),
         [one.name for one in source.inputs],
         source.census().readings,
-        size_counts(closure.components),
+        entities.sizes(),
         [FeatureSummary(found.feature.name, found.records, found.merges) for found in links],
         _linking_values(source, links),
+        entities.conflicts(source),
     )
     summary.notes.extend(_rows_that_look_like_no_record(source))
     return summary

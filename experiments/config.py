@@ -48,6 +48,8 @@ class DatasetConfig:
     seed: int = 0
     replica_records: int | None = None
     """Larger data sets are replicas of this many records."""
+    unreplicated: list[str] = field(default_factory=list)
+    """The rule sets whose data is never made of replicas, which would keep their blocks small."""
     truth: dict[str, str] = field(default_factory=dict)
     """For a rule set, the column that its entities are scored against."""
 
@@ -75,12 +77,14 @@ class Experiment:
     """For each size, the numbers of records."""
     records: Any = MISSING
     """A number or a list of numbers. By default, the ladder's for this size."""
+    own_ladders: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    """For a rule set, a ladder that takes the place of `ladder`."""
     worker_ladder: dict[str, int] = field(default_factory=dict)
     """For each size, a value for `records_per_worker`."""
     records_per_worker: int | None = None
     """For weak scaling: each cluster size also gets this many records for each worker."""
     most_records: dict[str, int] = field(default_factory=dict)
-    """For an algorithm, the largest input that it is given."""
+    """For an algorithm or a rule set, the largest input that it is given."""
     oracle_records: int = 2000
     """Up to this size, `naive` gives the reference answer."""
     clock: Clock = Clock.work

@@ -7,7 +7,7 @@ from erbench.errors import InputError
 from erbench.experiments.config import DatasetConfig
 from erbench.experiments.provenance import code_digest, digest_of, file_digest, versions
 from erbench.generators import generate
-from erbench.generators.replication import check_replicable
+from erbench.generators.treatments import Treatments
 from erbench.rules import Rules
 
 
@@ -24,21 +24,25 @@ class Datasets:
         self._maker = code_digest("erbench.generators"), versions()["faker"]
         self._ready: dict[Path, DataFile] = {}
 
-    def replicas(self, records: int, rules: Rules) -> int:
-        each = min(self._config.replica_records or records, records)
+    def replicas(self, records: int, case: str, rules: Rules) -> int:
+        each = records if case in self._config.unreplicated else min(self._config.replica_records or records, records)
         if records % each:
             raise InputError(
                 f"records: {records} is not a multiple of dataset.replica_records ({each}). "
                 "Change one of them, or turn replication off with dataset.replica_records=null."
             )
         if records > each:
-            check_replicable(rules)
+            Treatments(rules)
         return records // each
 
-    def file(self, records: int, rules: Rules) -> DataFile:
-        kind, seed, replicas = self._config.kind, self._config.seed, self.replicas(records, rules)
+    def file(self, records: int, case: str, rules: Rules) -> DataFile:
+        kind, seed, replicas = self._config.kind, self._config.seed, self.replicas(records, case, rules)
         markers = sorted(rules.markers.any_case), sorted(rules.markers.as_written)
-        path = self._folder / f"{kind}-{records}-{digest_of(seed, replicas, markers, self._maker)}.parquet"
+        treated = {column: own for column, own in Treatments(rules).of_columns.items() if own} if replicas > 1 else {}
+        path = (
+            self._folder
+            / f"{kind}-{records}-{digest_of(seed, replicas, markers, sorted(treated.items()), self._maker)}.parquet"
+        )
         if path not in self._ready:
             if not path.exists():
                 generate(kind, records // replicas, out=path, seed=seed, replicas=replicas, rules=rules)

@@ -10,8 +10,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-# Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
-_COLOURS = ("#D55E00", "#E69F00", "#009E73", "#0072B2", "#CC79A7", "#56B4E9", "#000000")
+from erbench.drawing import COLOURS
+
 _MARKERS = "so^DvPX"
 
 
@@ -37,7 +37,7 @@ def log_log(lines: Sequence[Line], x_label: str, ticks: Sequence[int] = ()) -> s
         axes.set(yscale="log", ylim=_limits(seconds), ylabel="seconds")
         for label, style, points, is_projection in lines:
             xs, times = zip(*sorted(points.items()), strict=True)
-            colour, marker = _COLOURS[style % len(_COLOURS)], _MARKERS[style % len(_MARKERS)]
+            colour, marker = COLOURS[style % len(COLOURS)], _MARKERS[style % len(_MARKERS)]
             dashes, fill = ("--", "none") if is_projection else ("-", "full")
             axes.plot(xs, [*map(median, times)], dashes, marker=marker, fillstyle=fill, color=colour, label=label)
             axes.vlines(xs, [*map(min, times)], [*map(max, times)], color=colour)

@@ -38,17 +38,26 @@ class Planner:
             and records <= experiment.most_records.get(name, records)
         }
 
-    def records(self, workers: int | None) -> list[int]:
+    def questions(self, workers: int | None) -> list[tuple[str, int]]:
+        """Each rule set with each number of records."""
+        return [(case, records) for case in self._experiment.cases for records in self._records(workers, case)]
+
+    def _records(self, workers: int | None, case: str) -> list[int]:
         """Without workers, those of every cluster size, so that each answer has another to be checked against."""
-        each, sizes = self._experiment.records_per_worker, [workers] if workers else self._experiment.cluster.workers
-        counts = {*self._experiment.records, *(each * size for size in sizes if each)}
-        return sorted(count for count in counts if self.algorithms(workers, count))
+        experiment = self._experiment
+        each, sizes = experiment.records_per_worker, [workers] if workers else experiment.cluster.workers
+        usual = sorted(experiment.ladder.get(experiment.size.name, []))
+        own = experiment.own_ladders.get(case, {}).get(experiment.size.name) if experiment.records == usual else None
+        counts = {*(own or experiment.records), *(each * size for size in sizes if each)}
+        return sorted(n for n in counts if self.algorithms(workers, n) and n <= experiment.most_records.get(case, n))
 
     def runs(self, case: str, rules: Rules, data: DataFile, workers: int | None) -> Iterator[Run]:
         """Repeats are interleaved, so that a drift in the machine's speed touches all algorithms alike."""
         experiment, size = self._experiment, self._experiment.size
         # As text, which keeps the order of the features, and gives the field one type for tools that read the runs.
         text = read_text(rules.path) if rules.path else yaml.safe_dump(experiment.cases[case], sort_keys=False)
+        beside = {code.name: code.digest() for code in rules.user_code}
+        beside |= {table.name: provenance.file_digest(table) for table in rules.tables}
         for repeat, (name, algorithm) in product(range(size.repeats), self.algorithms(workers, data.records).items()):
             config = {
                 "experiment": experiment.name,
@@ -62,7 +71,7 @@ class Planner:
             if algorithm.runtime:
                 cluster = asdict(experiment.cluster) | {"workers": workers}
                 config |= {"cluster": _without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
-            versions = self._versions | {"code": self._code[name]}
+            versions = self._versions | {"code": self._code[name]} | beside
             yield Run(
                 algorithm=name,
                 dataset=experiment.dataset.kind,

@@ -22,6 +22,8 @@ _LIBRARIES = (
     "faker",
     "splink",
     "duckdb",
+    "lmdb",
+    "recordlinkage",
     "pyspark",
     "mrjob",
 )

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from itertools import product
 from pathlib import Path
 
 import psutil
@@ -51,12 +50,16 @@ def run_experiment(experiment: Experiment, on_run: Callable[[Run, bool], None] =
     def oracle(case: str, data: DataFile) -> str:
         return resolve(data.path, cases[case], algorithm="naive").fingerprint
 
+    @cache
+    def warmed(case: str) -> None:
+        warm_up(cases[case])
+
     with _held(out) as scratch:
         ledger = Ledger(out)
         for workers in planner.cluster_sizes():
             with site(experiment.cluster, workers, scratch) as cluster:
-                for (case, rules), records in product(cases.items(), planner.records(workers)):
-                    data = datasets.file(records, rules)
+                for case, records in planner.questions(workers):
+                    rules, data = cases[case], datasets.file(records, case, cases[case])
                     for planned in planner.runs(case, rules, data, workers):
                         run, algorithm = (
                             ledger.known.get(planned.key, planned),
@@ -64,7 +67,7 @@ def run_experiment(experiment: Experiment, on_run: Callable[[Run, bool], None] =
                         )
                         is_new = run.status == "failed"  # a crash may have been the machine's fault: try it again
                         if is_new:
-                            warm_up(rules)
+                            warmed(case)
                             run.error = None
                             bench(case, data).measure(run, algorithm, cluster.place(algorithm), scratch)
                         if records <= experiment.oracle_records and not run.oracle:
@@ -79,19 +82,19 @@ def run_experiment(experiment: Experiment, on_run: Callable[[Run, bool], None] =
 
 def _refuse_early(experiment: Experiment, planner: Planner, cases: dict[str, Rules], datasets: Datasets) -> None:
     """Whatever can be known to fail, before the first run and not after the last."""
-    counts = {records for workers in planner.cluster_sizes() for records in planner.records(workers)}
-    if not counts:
-        raise InputError("Nothing to run: choose an `algorithm`, or raise its `most_records`.")
     if not cases:
         raise InputError("Nothing to run: choose `rules`, as in rules=case1.")
+    counts = [question for workers in planner.cluster_sizes() for question in planner.questions(workers)]
+    if not counts:
+        raise InputError("Nothing to run: choose an `algorithm`, or raise its `most_records`.")
     for algorithm in experiment.algorithms.values():
         if algorithm.runtime:
             require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
         load_function(algorithm.function)
-    for rules, records in product(cases.values(), counts):
-        datasets.replicas(records, rules)
+    for case, records in counts:
+        datasets.replicas(records, case, cases[case])
         if any(algorithm.peer for algorithm in experiment.algorithms.values()):
-            outline(rules)
+            outline(cases[case])
 
 
 @contextmanager

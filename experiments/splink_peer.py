@@ -1,7 +1,8 @@
 """Splink's deterministic linkage on DuckDB, with one equi-join rule for each feature.
 
 These are the fastest settings found for it: integer row numbers as ids, each tuple joined into one key beforehand,
-pools as exploded arrays, no columns carried through the pairs, and clustering on bare ids.
+pools as exploded arrays, no columns carried through the pairs, and clustering on bare ids. An edit distance is
+part of its rule, and is worked out only where lengths and equality do not settle it.
 """
 
 import tempfile
@@ -53,14 +54,22 @@ def keys_and_rules(
         return " || chr(31) || ".join(f"coalesce({cell}, '')" if optional else cell for cell, optional in cells)
 
     columns, rules = [], []
-    for number, tuples in enumerate(outline["features"]):
-        keys = {f"key_{number}_{choice}": key(parts) for choice, parts in enumerate(tuples)}
-        if array and len(keys) > 1:
+    for number, feature in enumerate(outline["features"]):
+        keys = {f"key_{number}_{choice}": key(parts) for choice, parts in enumerate(feature["equal"])}
+        near = ""
+        for place, (column, edits) in enumerate(feature["near"]):
+            name, text = f"near_{number}_{place}", key([(column, False)])
+            columns += [f"{text} AS {name}", f"length({text}) AS {name}_length"]
+            near += (
+                f" AND CASE WHEN abs(l.{name}_length - r.{name}_length) > {edits} OR l.unique_id >= r.unique_id"
+                f" THEN false WHEN l.{name} = r.{name} THEN true ELSE levenshtein(l.{name}, r.{name}) <= {edits} END"
+            )
+        if array and len(keys) > 1 and not near:
             columns.append(f"{array.format(', '.join(keys.values()))} AS key_{number}")
             rules.append(block_on(f"key_{number}", arrays_to_explode=[f"key_{number}"]))
         else:
             columns += [f"{sql} AS {name}" for name, sql in keys.items()]
-            rules += [f"l.{left} = r.{right}" for left in keys for right in keys]
+            rules += [f"l.{left} = r.{right}{near}" for left in keys for right in keys]
     return columns, rules
 
 

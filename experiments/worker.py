@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -36,9 +37,19 @@ def warm_up(rules: "Rules") -> None:
     """Compile or load the kernels that these rules use."""
     import pyarrow as pa
 
+    from erbench.errors import InputError
     from erbench.resolution import resolve
+    from erbench.source import Source
 
-    resolve(pa.table({**{column: ["x", "x"] for column in rules.columns}, rules.id: ["1", "2"]}), rules)
+    cells = ["2001-01-01", "2001-01-01", "2001-01-02"]
+    table = pa.table({**dict.fromkeys(rules.columns, cells), rules.id: ["1", "2", "3"]})
+    with suppress(InputError):  # some rules cannot run on these three records
+        resolve(table, rules)
+        source = Source(table, rules)
+        for feature in source.features():
+            for _, values in source.scan(feature.values):
+                for plan in feature.plans(values.tuples):
+                    feature.planned(plan).keys(values.tuples)
 
 
 def carry_out(order: Order) -> dict[str, Any]:

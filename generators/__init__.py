@@ -7,11 +7,11 @@ import numpy as np
 
 from erbench.cores import on_all_cores, spans
 from erbench.errors import InputError, suggest
-from erbench.features import Markers
 from erbench.generators.clients import Clients
-from erbench.generators.replication import Records, Replicas, check_replicable
+from erbench.generators.replication import Records, Replicas
+from erbench.generators.treatments import Treatments
 from erbench.progress import track
-from erbench.rules import RulesLike, load_rules
+from erbench.rules import Rules, RulesLike, load_rules
 from erbench.tables import check_output, write_tables
 
 KINDS = {"clients": Clients}
@@ -30,7 +30,7 @@ def generate(
 ) -> int:
     """Write `replicas` copies of `records` records, and return how many rows that makes.
 
-    Replicas leave the missing values of `rules` untagged, and refuse rules under which copies could mix.
+    Under `rules`, the copies hold exactly that many times the entities. Rules under which they would not are refused.
     """
     if kind not in KINDS:
         raise InputError(f"There is no kind of data called {kind!r}. {suggest(kind, KINDS)}")
@@ -38,14 +38,12 @@ def generate(
         raise InputError(f"records: give a number from 0 to {KINDS[kind].most_records:,}. Replicas make more.")
     if not 1 <= replicas <= MOST_REPLICAS:
         raise InputError(f"replicas: give a number from 1 to {MOST_REPLICAS:,}.")
-    rule_set = None if rules is None else load_rules(rules)
+    rule_set = Rules(()) if rules is None else load_rules(rules)
     check_output(Path(out))
 
     data: Records = KINDS[kind](records, seed)
     if replicas > 1:
-        if rule_set:
-            check_replicable(rule_set)
-        data = Replicas(data, replicas, seed, rule_set.markers if rule_set else Markers())
+        data = Replicas(data, replicas, seed, Treatments(rule_set))
     groups = spans(data.size, _ROW_GROUP) or [slice(0, 0)]
     tables = on_all_cores(lambda group: data.rows(np.arange(group.start, group.stop)), groups)
     write_tables(track(tables, "Generating", len(groups)), Path(out))

@@ -1,4 +1,4 @@
-"""Replication as in Molnár §7: permuted copies, with a version tag on every value that is not missing.
+"""Replication as in Molnár §7: permuted copies, in which every value that is not missing is tagged or shifted.
 
 Within a copy, two values are equal exactly when the originals were. Across copies, none are. So k copies hold
 exactly k times the entities.
@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from erbench.cores import spans
 from erbench.digests import is_missing
-from erbench.errors import InputError
-from erbench.features import Batch, Markers
-from erbench.features.equality import is_equality
+from erbench.features import Batch
 from erbench.generators.chance import Numbers, permuted
-from erbench.rules import Rules
+from erbench.generators.shifting import Shift
+from erbench.generators.treatments import Treatment, Treatments
 from erbench.tables.cells import as_text, trim
+from erbench.tables.table import BATCH_ROWS
 
 _KEPT_IN_MEMORY = 500_000
 _NO_TAG, _LETTER_TAG, _DIGIT_TAG = range(3)
@@ -31,33 +32,21 @@ class Records(Protocol):
     def rows(self, numbers: Numbers) -> pa.Table: ...
 
 
-def check_replicable(rules: Rules) -> None:
-    """Refuse a feature whose matches a tag at the end of each cell would not keep as they are."""
-    for feature in rules.features:
-        if not is_equality(feature):
-            cause = "a version tag only keeps equality conditions apart"
-        elif any(condition.joins_parts for condition in feature.conditions):
-            cause = "it compares a combined value as one text, and tags would stand in the middle of that"
-        elif rules.id in feature.columns:
-            cause = "it reads the id column, which is tagged even where it looks missing"
-        else:
-            continue
-        raise InputError(f"features.{feature.name} cannot be replicated: {cause}. Drop it, or use one replica.")
-    if any("~" in marker for marker in rules.markers.as_written):
-        raise InputError("A missing-value marker with `~` could equal a tagged value. Drop it, or use one replica.")
-
-
 class Replicas:
-    """`copies` tagged copies of some records, shuffled together.
+    """`copies` copies of some records, shuffled together.
 
     A tag is `~` and the copy's number at a fixed width. On a value with no digit it is spelt in letters, so that
     the value still has nothing for a `digits` condition.
     """
 
-    def __init__(self, original: Records, copies: int, seed: int, markers: Markers, id_column: str = "id") -> None:
+    def __init__(
+        self, original: Records, copies: int, seed: int, treatments: Treatments, id_column: str = "id"
+    ) -> None:
         self.size = original.size * copies
         self._original, self._copies, self._seed = original, copies, seed
-        self._markers, self._id_column = markers, id_column
+        self._markers, self._treatments, self._id_column = treatments.rules.markers, treatments.of_columns, id_column
+        rows = (np.arange(span.start, span.stop) for span in spans(original.size, BATCH_ROWS))
+        self._shift = Shift(treatments, map(self._batch, rows), copies)
         numbers = [f"~{copy:0{len(str(copies - 1))}}" for copy in range(copies)]
         letters = [tag.translate(str.maketrans("0123456789", "abcdefghij")) for tag in numbers]
         self._tags = pa.array([*[""] * copies, *letters, *numbers], pa.large_string())
@@ -70,21 +59,29 @@ class Replicas:
         prepared, nothing, columns = self._fetch(row), pa.scalar("", pa.large_string()), {}
         for name in prepared.column_names:
             texts, kinds = prepared[name].flatten()
-            tags = self._tags.take(kinds.to_numpy().astype(np.int64) * self._copies + copy)
-            columns[name] = pc.binary_join_element_wise(texts, tags, nothing)
+            treatment = self._treatments.get(name, Treatment.TAG)
+            if treatment is Treatment.TAG:
+                tags = self._tags.take(kinds.to_numpy().astype(np.int64) * self._copies + copy)
+                texts = pc.binary_join_element_wise(texts, tags, nothing)
+            elif treatment is Treatment.SHIFT:
+                texts = pc.if_else(pc.equal(kinds, _NO_TAG), texts, self._shift(texts.combine_chunks(), copy))
+            columns[name] = texts
         return pa.table(columns)
 
     def _prepared(self, numbers: Numbers) -> pa.Table:
         """For each cell, the text to tag and the kind of tag."""
-        table = self._original.rows(numbers)
-        cells = pa.record_batch({name: as_text(table[name].combine_chunks()) for name in table.column_names})
-        columns = {}
-        for name, texts in zip(table.column_names, cells.columns, strict=True):
+        batch, columns = self._batch(numbers), {}
+        for name, texts in zip(batch.cells.column_names, batch.cells.columns, strict=True):
             kinds = np.full(len(texts), _DIGIT_TAG, np.int8)
             if name != self._id_column:
                 has_digit = pc.match_substring_regex(texts, "[0-9]").fill_null(False).to_numpy(zero_copy_only=False)
                 kinds[~has_digit] = _LETTER_TAG
-                kinds[is_missing(Batch(cells, "", self._markers).digests(name))] = _NO_TAG
+                kinds[is_missing(batch.digests(name))] = _NO_TAG
                 texts = trim(texts)  # or a space at the end would move inside the value
             columns[name] = pa.StructArray.from_arrays([texts, pa.array(kinds)], ["text", "kind"])
         return pa.table(columns)
+
+    def _batch(self, numbers: Numbers) -> Batch:
+        table = self._original.rows(numbers)
+        cells = pa.record_batch({name: as_text(table[name].combine_chunks()) for name in table.column_names})
+        return Batch(cells, "", self._markers)

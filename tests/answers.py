@@ -2,7 +2,7 @@
 
 import erbench
 
-ALGORITHMS = ["naive", "r-swoosh", "f-swoosh", "indexed"]
+ALGORITHMS = ["naive", "r-swoosh", "f-swoosh", "indexed", "relational", "disk-index"]
 
 DISTRIBUTED = ["mapreduce", "mapreduce-paper", "spark"]
 
@@ -20,7 +20,7 @@ def entities(data, features, algorithm="indexed", **rules):
 
 def spread(algorithm, partitions):
     """Options under which even a small input takes the ways that a large one would."""
-    if not hasattr(algorithm.func, "is_distributed"):
+    if algorithm.func.__name__ not in ("mapreduce", "mapreduce_paper", "spark"):
         return {}
     limits = {} if "paper" in algorithm.func.__name__ else {"limits": {"edges_for_a_task": 0, "pairs_for_a_task": 2}}
     return {"partitions": partitions, **limits}

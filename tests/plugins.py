@@ -13,7 +13,8 @@ import pyarrow as pa
 from erbench.algorithms.indexed import indexed
 from erbench.digests import digest_texts, is_missing, to_arrow
 from erbench.features import Feature, Keys, Side, Values
-from erbench.features.equality import Equality, EqualityFeature, Field, Part
+from erbench.features.equality import Equality, EqualityFeature
+from erbench.features.fields import Field, Part
 
 
 class OneLetterMore(Feature):
@@ -105,3 +106,91 @@ class Mishap(EqualityFeature):
             return super().values(batch)
         time.sleep(600 if self.hangs else 0)
         raise RuntimeError("a passing fault")
+
+
+class SameLetters:
+    """The user's own feature: anagrams."""
+
+    columns = ("a", "b")
+
+    def values(self, record):
+        return [text for text in record.values() if text]
+
+    def keys(self, value):
+        return [frozenset(value)]
+
+    def match(self, one, other):
+        return sorted(one) == sorted(other)
+
+
+def by_first_letter(records, matches):
+    """The user's own split. It uses all that it is given, so that a difference in that would show."""
+    strong = {record for match in matches if match.weight > 0.9 for record in match[:2]}
+    parts = {}
+    for record, cells in records.items():
+        parts.setdefault(((cells["a"] or "")[:1], record in strong), []).append(record)
+    return parts.values()
+
+
+by_first_letter.columns = ["a"]
+
+
+class Fragile(SameLetters):
+    def match(self, one, other):
+        return one == other or 1 / 0
+
+
+class LossyIndex(SameLetters):
+    def keys(self, value):
+        return [value[0]]
+
+
+class OneSided(LossyIndex):
+    def match(self, one, other):
+        return other.startswith(one)
+
+
+class NeverItself(SameLetters):
+    def match(self, one, other):
+        return one != other and super().match(one, other)
+
+
+class Union:
+    """A match and merge pair that meets the ICAR conditions. Each of its subclasses breaks just one."""
+
+    columns = ("a", "b")
+
+    def record(self, cells):
+        return frozenset(cells.items()), self.extra(cells)
+
+    def match(self, one, other):
+        return not one[0].isdisjoint(other[0])
+
+    def merge(self, one, other):
+        return one[0] | other[0], self.combined(one[1], other[1])
+
+    def extra(self, cells):
+        return ord(cells["b"])
+
+    def combined(self, one, other):
+        return max(one, other)
+
+
+class Counts(Union):
+    def combined(self, one, other):
+        return one + other
+
+
+class KeepsTheFirst(Union):
+    def combined(self, one, other):
+        return one
+
+
+class Averages(Union):
+    def combined(self, one, other):
+        return (one + other) / 2
+
+
+class Forgets(Union):
+    def merge(self, one, other):
+        return one[0] & other[0], max(one[1], other[1])

@@ -14,7 +14,8 @@ from answers import ALGORITHMS, DISTRIBUTED, entities, groups, spread
 from erbench.algorithms import Closure
 from erbench.algorithms.indexed import indexed
 from erbench.algorithms.r_swoosh import swoosh
-from erbench.features.equality import Equality, Field, Part
+from erbench.features.equality import Equality
+from erbench.features.fields import Field, Part
 from erbench.rules import Rules
 from plugins import OneLetterMore, Rare
 from strategies import rule_files, tables
@@ -24,7 +25,7 @@ every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS + DISTRIBUTED,
 
 
 @every_algorithm
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "needs" not in case])
+@pytest.mark.parametrize("name", CASES)
 def test_case(name, algorithm, write, tmp_path):
     case, out = CASES[name], tmp_path / "out.csv"
     data, rules = write("in.csv", case["csv"]), write("rules.yaml", yaml.safe_dump(case["rules"]))
@@ -35,28 +36,26 @@ def test_case(name, algorithm, write, tmp_path):
     else:
         erbench.resolve(data, rules, algorithm=algorithm, out=out)
         written = pl.read_csv(out, infer_schema=False)
-        in_order = sorted if hasattr(algorithm.func, "is_distributed") else list  # a cluster keeps no row order
+        # A cluster keeps no row order, and under `overlap` a record may have several rows.
+        in_order = set if spread(algorithm, 1) or "overlap" in case["rules"] else list
         assert in_order(written["id"]) == in_order(pl.read_csv(data, infer_schema=False)[:, 0])
         assert groups(written) == sorted(sorted(map(str, group)) for group in case["entities"])
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "needs" in case])
-def test_a_rule_beyond_equality_is_refused_and_never_skipped(name):
-    with pytest.raises(erbench.InputError, match=r"is not a (condition|setting)"):
-        erbench.load_rules(CASES[name]["rules"])
-
-
 def examples(algorithm, usual):
     """Each example is several jobs on Spark, and takes seconds."""
+    name = algorithm.func.__name__
     return settings(
-        max_examples={"spark": 10, "mapreduce": 40, "mapreduce_paper": 40}.get(algorithm.func.__name__, usual)
+        max_examples={"spark": 10}.get(
+            name, 40 if name in ("mapreduce", "mapreduce_paper", "relational", "disk_index") else usual
+        )
     )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS[1:] + DISTRIBUTED, indirect=True)
 def test_equals_the_oracle_in_any_row_order(algorithm):
     @examples(algorithm, 150)
-    @given(st.lists(tables(), min_size=1, max_size=2), rule_files, st.integers(0, 99), st.sampled_from([2, 7, 1]))
+    @given(st.lists(tables(), min_size=1, max_size=2), rule_files(), st.integers(0, 99), st.sampled_from([2, 7, 1]))
     def check(inputs, rules, seed, partitions):
         expected = erbench.resolve(inputs, rules, algorithm="naive")
         shuffled = [table.sample(fraction=1, shuffle=True, seed=seed) for table in inputs]
@@ -67,7 +66,7 @@ def test_equals_the_oracle_in_any_row_order(algorithm):
     check()
 
 
-@pytest.mark.parametrize("case", [1, 2, 5, 6, 7, 8, 9])
+@pytest.mark.parametrize("case", range(1, 10))
 def test_all_agree_on_the_papers_cases_over_many_batches(case, tmp_path, monkeypatch):
     erbench.generate("clients", 500, out=tmp_path / "clients.csv", seed=case)
     monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 8000)
@@ -164,7 +163,7 @@ def test_a_pinned_key_compares_within_its_blocks_and_has_a_budget():
     result = erbench.resolve(table, rules)
     assert groups(result.table) == [["0", "1"]]
     assert result.comparisons == 5 + 4 + 3  # tuples, keys of distinct tuples, pairs of a, b and c
-    with pytest.raises(erbench.InputError, match=r"3 pairs to compare.*'Elm, c'"):
+    with pytest.raises(erbench.InputError, match=r"3 pairs to compare.*3 around 'a, Elm'"):
         erbench.resolve(table, rules, algorithm=lambda rules, source: indexed(rules, source, most_pairs=2))
 
 

@@ -54,7 +54,9 @@ def test_components_from_racing_threads_equal_networkx(edges):
 def test_candidates_are_each_probe_with_each_indexed_key_once(keys):
     digests = np.array([[key, key] for key, _ in keys], np.uint64).reshape(-1, 2)
     is_indexed, probes = np.array([sides for _, sides in keys], bool).reshape(-1, 2).T
-    candidates = Candidates(digests, is_indexed, probes)
+    candidates = Candidates(
+        first_equal(digests), np.arange(len(digests), dtype="i4"), (is_indexed + 2 * probes).astype("u1")
+    )
     listed = [
         sorted(pair) for slab in spans(candidates.pairs, 3) for pair in zip(*candidates.listed(slab), strict=True)
     ]

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import erbench
 from erbench.generators.chance import permuted
-from erbench.generators.replication import Replicas, check_replicable
+from erbench.generators.replication import Replicas
+from erbench.generators.treatments import Treatments
 from erbench.rules import Rules
 from plugins import OneLetterMore
 from strategies import rule_files, tables
@@ -51,7 +52,7 @@ def test_clients_have_the_faults_of_real_data_and_a_truth(clients):
     assert 0.85 < pairwise.recall < 0.99
 
 
-@pytest.mark.parametrize("case", [1, 2, 5, 6, 7, 8, 9])
+@pytest.mark.parametrize("case", range(1, 10))
 def test_replicas_hold_exactly_that_many_times_the_entities(case, clients):
     one, twelve = (erbench.resolve(clients(2000, replicas=k), f"case{case}").summary.sizes for k in (1, 12))
     assert twelve == {size: 12 * count for size, count in one.items()}
@@ -70,16 +71,32 @@ class Original:
 
 
 @settings(max_examples=150)
-@given(table=tables(), rules=rule_files, copies=st.sampled_from([2, 11]))
+@given(table=tables(), rules=rule_files(), copies=st.sampled_from([2, 11]))
 def test_replication_keeps_any_rules_that_it_accepts(table, rules, copies):
     rules = erbench.load_rules(rules)
     try:
-        check_replicable(rules)
+        replicas = Replicas(Original(table), copies, 0, Treatments(rules))
     except erbench.InputError:
         assume(False)
-    replicas = Replicas(Original(table), copies, 0, rules.markers)
     sizes = erbench.resolve(replicas.rows(np.arange(replicas.size)), rules).summary.sizes
     assert sizes == {size: copies * count for size, count in erbench.resolve(table, rules).summary.sizes.items()}
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        [{"levenshtein": ["name", "maiden_name"], "max": 2}],
+        [{"jaro_winkler": "name", "min": 0.9}, {"not_different": "ssn"}],
+        [{"jaccard": "both", "min": 0.6, "tokens": 2}, {"date": "birth_date"}],
+        [{"jaccard": "both", "min": 0.6}, {"bayes": "name", "entities": "40%", "min": 0.5}],
+        [{"levenshtein": "house", "max": 3}, "zip"],
+    ],
+)
+def test_the_shift_survives_case_folding_and_nfc(conditions, clients):
+    rules = {"combine": {"both": ["name", "street"]}, "features": {"f": conditions}}
+    one, many = (erbench.resolve(clients(1000, replicas=k, rules=rules), rules).summary.sizes for k in (1, 40))
+    assert many == {size: 40 * count for size, count in one.items()}
+    assert max(one) > 2
 
 
 @pytest.mark.parametrize(
@@ -88,6 +105,10 @@ def test_replication_keeps_any_rules_that_it_accepts(table, rules, copies):
         Rules((OneLetterMore("name"),)),
         {"combine": {"both": ["zip", "house"]}, "features": {"f": [{"digits": "both"}]}},
         {"features": {"f": [["id", "ssn"]]}},
+        {"features": {"f": [{"levenshtein": "house", "max": 3}]}},
+        {"features": {"f": [{"soundex": "name"}]}},
+        {"features": {"f": [{"bayes": "phone", "entities": 5, "min": 0.2}]}},
+        {"features": {"f": [{"bayes": [{"of": "phone"}, {"of": "name"}], "entities": "40%", "min": 0.2}]}},
     ],
 )
 def test_a_feature_that_tags_would_change_is_refused(rules, clients, tmp_path):

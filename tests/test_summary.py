@@ -11,7 +11,10 @@ def test_summary(algorithm, write):
     rules = {"features": {"ssn": ["ssn"], "phone": [["phone", "mobile"]]}}
     summary = erbench.resolve([crm, shop], rules, algorithm=algorithm).summary
     assert (summary.records, summary.entities, summary.sizes) == (6, 3, {1: 1, 2: 1, 3: 1})
-    assert summary.features == [("ssn", 2, 1), ("phone", 5, 2)]
+    in_turn = [("ssn", 2, 1), ("phone", 5, 2)]
+    assert summary.features == {"relational": [("ssn", 2, None), ("phone", 5, None)], "disk-index": []}.get(
+        algorithm, in_turn
+    )
     assert summary.linking_values == [("phone", "000", 3), ("ssn", "7", 2), ("phone", "5", 2)]
     assert summary.markers == {"ssn": {"N/A": 2, "n/a": 1}}
     assert summary.notes == [

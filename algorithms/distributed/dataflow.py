@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from heapq import nlargest
 
+from erbench.algorithms.distributed.comparing import Comparing
 from erbench.algorithms.distributed.components import Round, contract, up
+from erbench.algorithms.distributed.counting import with_totals
+from erbench.algorithms.distributed.inputs import Inputs
 from erbench.algorithms.distributed.matching import Holders, Matching, Spelling
-from erbench.algorithms.distributed.naming import Named, name_entities, send_ids_to_centres
+from erbench.algorithms.distributed.naming import name_entities, send_ids_to_centres
 from erbench.algorithms.distributed.reading import Reader
-from erbench.algorithms.distributed.request import Delivery, Inputs, Request
-from erbench.entities.fingerprint import add_fingerprints
-from erbench.errors import REPEATED_ID, InputError
+from erbench.algorithms.finishing import Finishing, Tally
+from erbench.algorithms.request import Delivery, Request
+from erbench.errors import InputError, RepeatedIdError
+from erbench.features.comparing import MOST_PAIRS, WORST_NAMED, too_many_pairs
 from erbench.runtimes.tasks import Job, Runtime
 from erbench.source import Source, refuse_unknown_columns
 from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Reading, Summary
@@ -21,8 +26,7 @@ from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Readin
 @dataclass(frozen=True)
 class Limits:
     most_rounds: int = 60
-    most_pairs: int = 2_000_000_000
-    """In one feature's large blocks."""
+    most_pairs: int = MOST_PAIRS
     edges_for_a_task: int = 4_000_000
     """A graph this small is finished by one task, in one round."""
     pairs_for_a_task: int = 5_000_000
@@ -36,38 +40,51 @@ def run_dataflow(
     complete: Callable[[list[Reading]], list[Reading]] = list,
 ) -> tuple[Job, Delivery]:
     """Returns the job whose packets are the result's rows. `complete` adds to what the tasks saw of the input."""
-    rules, buckets = request.rules, runtime.partitions
-    reader = Reader(rules, request.options, len(inputs.sources) > 1).with_totals(runtime)
-    matching = Matching(reader, buckets, limits.pairs_for_a_task)
+    reader, buckets = with_totals(Reader(request.rules, request.options), runtime), runtime.partitions
+    rules, finishing = reader.rules, Finishing(reader.rules, inputs.sources)
+    matching = Matching(reader, finishing, buckets, rules.all_features)
 
     scan = runtime.scan("scan", matching.scan)
     readings = complete([fact for fact in scan.facts if isinstance(fact, Reading)])
     refuse_unknown_columns(rules, readings)
+    matching = matching.planned(scan)
     with finding_the_line(request, inputs):
         channels = ["id check", *matching.channels("values")]
         jobs = [scan, runtime.reduce("blocks", matching.join_equal_tuples, [scan], channels, False)]
     if jobs[-1].counts["keys"]:
-        jobs.append(
-            runtime.reduce("compare", matching.compare_small_blocks, jobs[-1:], matching.channels("keys"), False)
-        )
-    if jobs[-1].counts["large blocks"]:
-        _refuse_too_many_pairs(jobs[-1], request, limits)
-        channels = matching.channels("large")
-        jobs.append(runtime.reduce("compare large", matching.compare_large_blocks, jobs[-1:], channels, False))
+        jobs += _compare(runtime, matching, jobs[-1], limits)
 
     rounds = find_components(runtime, jobs, limits)
     label = partial(send_ids_to_centres, buckets)
     members = runtime.reduce("label", label, [scan, *rounds[-1:]], ["ids", up(len(rounds))], False)
-    rows = runtime.reduce("name", partial(name_entities, inputs.sources), [members], ["members"], False)
+    rows = runtime.reduce("name", partial(name_entities, finishing), [members], ["members"], False)
 
-    named: list[Named] = rows.facts
-    linked = rounds[0].counts if rounds else Counter()
+    tally, linked = Tally.adding(rows.facts), rounds[0].counts if rounds else Counter()
     features = [FeatureSummary(f.name, linked[f"linked by {n}"], None) for n, f in enumerate(rules.features)]
-    sizes = sum((part.sizes for part in named), Counter())
-    summary = Summary.of(rules, inputs.sources, readings, sizes, features, _linking_values(request, jobs))
+    values = _linking_values(matching, jobs)
+    summary = Summary.of(rules, inputs.sources, readings, tally.sizes, features, values, tally.conflicts)
     counters = {"rounds": len(rounds), "edges": sum(job.counts["edges"] for job in jobs), "partitions": buckets}
     comparisons = sum(job.counts["comparisons"] for job in jobs)
-    return rows, Delivery(summary, add_fingerprints(p.fingerprint for p in named), comparisons, counters, runtime.tasks)
+    return rows, Delivery(summary, tally.fingerprint, comparisons, counters, runtime.tasks)
+
+
+def _compare(runtime: Runtime, matching: Matching, blocks: Job, limits: Limits) -> list[Job]:
+    comparing, keys = (
+        Comparing(matching.features, runtime.partitions, limits.pairs_for_a_task),
+        matching.channels("keys"),
+    )
+    counted = runtime.reduce("count pairs", comparing.count_pairs, [blocks], keys, False)
+    for number, feature in enumerate(matching.features):
+        if (pairs := counted.counts[f"pairs of {number}"]) > limits.most_pairs:
+            worst = nlargest(WORST_NAMED, (block for block in counted.facts if block.feature == number))
+            texts = _texts(runtime.scan("spell", partial(matching.spell, [block[1:] for block in worst])))
+            raise too_many_pairs(feature, pairs, limits.most_pairs, ((b.pairs, texts[b[1:]]) for b in worst))
+    jobs = [runtime.reduce("compare", comparing.compare_small_blocks, [blocks], keys, False)]
+    if jobs[0].counts["large blocks"]:
+        jobs.append(
+            runtime.reduce("compare large", comparing.compare_large_blocks, jobs[:1], matching.channels("large"), False)
+        )
+    return jobs
 
 
 def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> list[Job]:
@@ -99,27 +116,22 @@ def finding_the_line(request: Request, inputs: Inputs) -> Iterator[None]:
     """A repeated id is found far from its file. Where the files are here, the usual reader then names its lines."""
     try:
         yield
-    except InputError as error:
-        if REPEATED_ID in str(error) and inputs.are_local_files:
+    except RepeatedIdError:
+        if inputs.are_local_files:
             Source(request.data, request.rules, request.options).census()
         raise
 
 
-def _refuse_too_many_pairs(compared: Job, request: Request, limits: Limits) -> None:
-    for number, feature in enumerate(request.rules.features):
-        if (pairs := compared.counts[f"pairs of {number}"]) > limits.most_pairs:
-            raise InputError(
-                f"features.{feature.name}: its largest blocks leave {pairs:,} pairs to compare, and the limit is "
-                f"{limits.most_pairs:,}. Give it a more selective `key`, or list a dummy value under `also_missing`."
-            )
+def _texts(scan: Job) -> dict[tuple[int, bytes], str]:
+    return {fact[:2]: fact.text for fact in reversed(scan.facts) if isinstance(fact, Spelling)}
 
 
-def _linking_values(request: Request, jobs: list[Job]) -> list[LinkingValue]:
+def _linking_values(matching: Matching, jobs: list[Job]) -> list[LinkingValue]:
     """Of the commonest tuples, those that some batch also held often enough to spell them."""
-    texts = {fact[:2]: fact.text for fact in reversed(jobs[0].facts) if isinstance(fact, Spelling)}
+    texts = _texts(jobs[0])
     held: list[Holders] = sorted(jobs[1].facts, key=lambda holders: (-holders.records, holders[1:]))
     return [
-        LinkingValue(request.rules.features[feature].name, texts[feature, digest], records)
+        LinkingValue(matching.features[feature].name, texts[feature, digest], records)
         for records, feature, digest in held
         if (feature, digest) in texts
     ][:COMMONEST_KEPT]

@@ -3,41 +3,50 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 from urllib.parse import quote
 
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.distributed.request import Inputs, Request, find_inputs
+from erbench.algorithms.distributed.inputs import Inputs, find_inputs, modules_to_ship
+from erbench.algorithms.request import Request, written_or_kept
 from erbench.errors import InputError
 from erbench.runtimes.pieces import is_uri
 from erbench.runtimes.shipping import require
-from erbench.tables import write_tables
 
 if TYPE_CHECKING:
     from erbench.runtimes.hadoop import Hadoop
 
 
+class HadoopOptions(TypedDict, total=False):
+    runner: str
+    workers: int | None
+    partitions: int | None
+    conf: Mapping[str, str] | None
+    scratch: str | None
+    modules: Sequence[str]
+    environment: str | None
+
+
 @contextmanager
 def hadoop_for(
     request: Request,
-    runner: str,
-    workers: int | None,
-    partitions: int | None,
-    conf: Mapping[str, str] | None,
-    scratch: str | None,
-    modules: Sequence[str],
-    environment: str | None,
+    runner: str = "local",
+    workers: int | None = None,
+    partitions: int | None = None,
+    conf: Mapping[str, str] | None = None,
+    scratch: str | None = None,
+    modules: Sequence[str] = (),
+    environment: str | None = None,
 ) -> Iterator[tuple["Hadoop", Inputs]]:
     require("mrjob", "hadoop")
     from erbench.runtimes.hadoop import Hadoop
     from erbench.runtimes.hadoop_runners import Runner
 
     with _working_folder(None if is_uri(scratch) else scratch) as folder:
-        conf = conf or {}
+        conf, modules = conf or {}, modules_to_ship(request, modules)
         hadoop = Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch)
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
@@ -60,16 +69,12 @@ def _working_folder(parent: str | None) -> Iterator[Path]:
 
 def deliver(tables: Iterable[pa.Table], request: Request, inputs: Inputs, hadoop: "Hadoop") -> pl.DataFrame | None:
     """Stream the rows into the output, or return them if there is none."""
-    columns = ["id", "entity", *["source"] * (len(inputs.sources) > 1)]
-    empty = pa.schema(dict.fromkeys(columns, pa.large_string())).empty_table()
-    if request.out is None:
-        return pl.DataFrame(pa.concat_tables([empty, *tables]))
-    if is_uri(request.out):
-        with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
-            copy = Path(folder, PurePosixPath(request.out).name)
-            write_tables(chain([empty], tables), copy)
-            hadoop.files.run("-mkdir", "-p", request.out.rpartition("/")[0])
-            hadoop.files.put(copy, request.out)
-    else:
-        write_tables(chain([empty], tables), Path(request.out))
+    with_sources = len(inputs.sources) > 1
+    if not (request.out and is_uri(request.out)):
+        return written_or_kept(tables, with_sources, request.out)
+    with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
+        copy = Path(folder, PurePosixPath(request.out).name)
+        written_or_kept(tables, with_sources, copy)
+        hadoop.files.run("-mkdir", "-p", request.out.rpartition("/")[0])
+        hadoop.files.put(copy, request.out)
     return None

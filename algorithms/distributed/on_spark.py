@@ -12,8 +12,9 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from erbench.algorithms.distributed.inputs import Inputs
 from erbench.algorithms.distributed.packets import unpack
-from erbench.algorithms.distributed.request import Inputs, Request
+from erbench.algorithms.request import Request
 from erbench.errors import InputError
 from erbench.runtimes import spark_inputs
 from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces

@@ -9,21 +9,76 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import polars as pl
 
+    from erbench.addition import Addition
+    from erbench.checking import Report
     from erbench.evaluation import Evaluation
     from erbench.experiments.records import Run
+    from erbench.explanation import Explanation
     from erbench.summary import Summary
 
+_MERGES_SHOWN = 20
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
 
 
-def print_summary(summary: "Summary", out: str) -> None:
+def print_summary(summary: "Summary", out: str, merged: str | None = None) -> None:
+    _print_inputs(summary)
+    print(f"Wrote {_counted(summary.records, 'record')} in {_counted(summary.entities, 'entity')} to {out}")
+    if extra := sum(size * count for size, count in summary.sizes.items()) - summary.records:
+        print(f"Entities overlap, so it has {_counted(extra, 'row')} more than there are records")
+    if merged:
+        print(f"Wrote {_counted(summary.entities, 'merged record')} to {merged}")
+    _print_findings(summary)
+
+
+def print_addition(added: "Addition") -> None:
+    _print_inputs(added.summary)
+    print(f"The store now holds {_counted(added.records, 'record')} in {_counted(added.entities, 'entity')}")
+    _print_table(("entity", "merged into"), added.merges.head(_MERGES_SHOWN).rows())
+    if len(added.merges) > _MERGES_SHOWN:
+        print(f"... and {len(added.merges) - _MERGES_SHOWN:,} more. --merges writes them all")
+    _print_findings(added.summary)
+
+
+def print_explanation(found: "Explanation", picture: Path | None) -> None:
+    for record, entities in found.entities.items():
+        names = " and ".join(f"{name} ({_counted(size, 'record')})" for name, size in entities.items())
+        print(_shown(f"{record} is in entity {names}"))
+    if len(found.entities) == 2 and not found.together:
+        print(
+            "A split or `overlap` keeps them apart, despite these matches."
+            if found.links
+            else "No chain of matches joins them."
+        )
+    width = 6 if any(link.weight < 1 for link in found.links) else 5
+    _print_table(
+        ("from", "to", "feature", "value", "other value", "weight")[:width], [link[:width] for link in found.links]
+    )
+    if len(found.entities) == 1 and len(found.links) < max(next(iter(found.entities.values())).values()) - 1:
+        print("... and more")
+    rows = [(*one[:3], " / ".join(one.one_values), " / ".join(one.other_values)) for one in found.obstacles]
+    _print_table(("feature", "needs", "but", *found.entities), rows)
+    if picture:
+        print(f"\nWrote {picture}")
+
+
+def print_check(report: "Report") -> None:
+    print(f"Sampled from {_counted(report.records, 'record')}")
+    rows = [(*v[:3], "BROKEN" if v.counter_example else "holds" if v.cases else "no case") for v in report.verdicts]
+    _print_table(("subject", "law", "cases", "verdict"), rows)
+    for verdict in report.verdicts:
+        if verdict.counter_example:
+            print("\n" + _shown(f"{verdict.subject}, {verdict.law}: {verdict.counter_example}"))
+
+
+def _print_inputs(summary: "Summary") -> None:
     for one in summary.inputs:
         skipped = {"line above the header": one.lines_above_header, "empty row": one.empty_rows}
         skips = " and ".join(_counted(count, what) for what, count in skipped.items() if count)
         details = "; ".join(filter(None, [one.reading, skips and f"skipped {skips}"]))
         print(_shown(f"Read {one.source}: {_counted(one.records, 'record')}" + (f" ({details})" if details else "")))
-    print(f"Wrote {_counted(summary.records, 'record')} in {_counted(summary.entities, 'entity')} to {out}")
 
+
+def _print_findings(summary: "Summary") -> None:
     bands = []
     for low, high in _SIZE_BANDS:
         if sizes := {size: count for size, count in summary.sizes.items() if low <= size <= high}:
@@ -34,6 +89,7 @@ def print_summary(summary: "Summary", out: str) -> None:
     _print_table(("feature", "records linked", "new merges")[:shown], [row[:shown] for row in summary.features])
     values = [(value.value, value.feature, value.records) for value in summary.linking_values]
     _print_table(("value that links the most", "feature", "records"), values)
+    _print_table(("id-like column", "entities with several values"), list(summary.conflicts.items()))
     markers = [
         (column, ", ".join(f"{marker} ({count:,})" for marker, count in seen.items()))
         for column, seen in summary.markers.items()
@@ -90,7 +146,10 @@ def _print_table(header: Sequence[str], rows: Sequence[Sequence[object]], widest
     if not rows:
         return
     formats = {int: ",", float: ".4f"}
-    cells = [header, *([_shown(format(cell, formats.get(type(cell), "")), widest) for cell in row] for row in rows)]
+    cells = [
+        [*map(_shown, header)],
+        *([_shown(format(cell, formats.get(type(cell), "")), widest) for cell in row] for row in rows),
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     alignments = ["<" if isinstance(cell, str) else ">" for cell in rows[0]]
     print()

@@ -1,13 +1,19 @@
 """The pairs of keys that share a block, counted before any is listed."""
 
+from enum import IntFlag
+
 import numpy as np
 
 from erbench.cores import spans
-from erbench.digests import Digests
-from erbench.entities.blocks import first_equal
-from erbench.kernels import Counts, Flags
+from erbench.kernels import Bytes, Counts, Indices, allocate, kernel
 
-_PAIRS_AT_ONCE = 1 << 19
+PAIRS_AT_ONCE = 1 << 17
+
+
+class Side(IntFlag):
+    INDEX = 1
+    PROBE = 2
+    BOTH = 3
 
 
 class Candidates:
@@ -17,27 +23,70 @@ class Candidates:
     partners are the indexed keys before it, which are a run at the start of its block.
     """
 
-    def __init__(self, digests: Digests, is_indexed: Flags, probes: Flags) -> None:
-        blocks = first_equal(digests).astype(np.int64)
-        self._order = np.argsort(3 * blocks + probes + ~is_indexed, kind="stable")
-        blocks, is_indexed = blocks[self._order], is_indexed[self._order]
-        self._block_starts = np.searchsorted(blocks, blocks)
-        indexed_before: Counts = np.cumsum(is_indexed) - is_indexed
-        self._partners = (indexed_before - indexed_before[self._block_starts]) * probes[self._order]
-        self._pairs_through = np.cumsum(self._partners)
-        self.pairs = int(self._partners.sum())
+    def __init__(self, firsts: Indices, owners: Indices, sides: Bytes) -> None:
+        """`firsts` gives, for each key, the position of the first equal one. A key with no side is left out."""
+        arranged = allocate((3, len(firsts)), np.int32)
+        count = _arrange(firsts, owners, sides, np.zeros((len(firsts), 3), np.int32), arranged)
+        self._owners, self._block_starts, self._partners = arranged[:, :count].copy()
+        self._pairs_through = np.cumsum(self._partners, dtype=np.int64)
+        self.pairs = int(self._pairs_through[-1]) if count else 0
 
-    def busiest_key(self) -> int:
-        return int(self._order[self._partners.argmax()])
+    def owners(self) -> Indices:
+        """Of the keys that are in some pair's block."""
+        return np.asarray(self._owners)
+
+    def worst_blocks(self, count: int) -> list[tuple[int, int]]:
+        """The pairs in each of the largest blocks, and the owner of one of its keys."""
+        pairs = np.bincount(self._block_starts, self._partners).astype(np.int64)
+        worst = np.argsort(-pairs, kind="stable")[:count]
+        return [(int(pairs[start]), int(self._owners[start])) for start in worst if pairs[start]]
 
     def slabs(self, share: int = 0, shares: int = 1) -> list[slice]:
         """One share of the pairs, as ranges of their numbers that are small enough to list."""
         first, end = self.pairs * share // shares, self.pairs * (share + 1) // shares
-        return [slice(first + span.start, first + span.stop) for span in spans(end - first, _PAIRS_AT_ONCE)]
+        return [slice(first + span.start, first + span.stop) for span in spans(end - first, PAIRS_AT_ONCE)]
 
-    def listed(self, slab: slice) -> tuple[Counts, Counts]:
-        """The positions of the two keys of each pair in the range."""
-        numbers = np.arange(slab.start, slab.stop)
-        probing = np.searchsorted(self._pairs_through, numbers, side="right")
-        partner = numbers - (self._pairs_through[probing] - self._partners[probing])
-        return self._order[probing], self._order[self._block_starts[probing] + partner]
+    def listed(self, slab: slice) -> tuple[Indices, Indices]:
+        """The owners of the two keys of each pair in the range."""
+        ones, others = allocate((2, slab.stop - slab.start), np.int32)
+        _list(self._owners, self._block_starts, self._partners, self._pairs_through, slab.start, ones, others)
+        return ones, others
+
+
+@kernel
+def _arrange(firsts: Indices, owners: Indices, sides: Bytes, places: Indices, out: Indices) -> int:
+    """A counting sort by block, and then in the order INDEX, BOTH, PROBE. `places` holds counts, then next places."""
+    ranks = (0, 0, 2, 1)
+    for key in range(len(firsts)):
+        places[firsts[key], ranks[sides[key]]] += sides[key] != 0
+    filled = 0
+    for block in range(len(firsts)):
+        indexed, both, probing = places[block, 0], places[block, 1], places[block, 2]
+        size = indexed + both + probing
+        if size < 2 or size in (indexed, probing):
+            places[block, 0] = -1
+            continue
+        places[block, 0], places[block, 1], places[block, 2] = filled, filled + indexed, filled + indexed + both
+        for position in range(size):
+            out[1, filled + position] = filled
+            out[2, filled + position] = 0 if position < indexed else min(position, indexed + both)
+        filled += size
+    for key in range(len(firsts)):
+        block, rank = firsts[key], ranks[sides[key]]
+        if sides[key] and places[block, 0] >= 0:
+            out[0, places[block, rank]] = owners[key]
+            places[block, rank] += 1
+    return filled
+
+
+@kernel
+def _list(
+    owners: Indices, starts: Indices, partners: Indices, through: Counts, first: int, ones: Indices, others: Indices
+) -> None:
+    key = int(np.searchsorted(through, first, side="right"))
+    partner = first - (through[key] - partners[key])
+    for pair in range(len(ones)):
+        while partner == partners[key]:
+            key, partner = key + 1, 0
+        ones[pair], others[pair] = owners[key], owners[starts[key] + partner]
+        partner += 1

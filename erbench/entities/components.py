@@ -1,6 +1,7 @@
 """Connected components by union-find, which many threads may feed at once."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from erbench.kernels import Flags, Indices, allocate, kernel, prefetch, step, swap_if
 
@@ -18,6 +19,12 @@ class Components:
         marks = np.empty(0, np.bool_) if touched is None else touched
         return _join(self._parents, lefts[:count], rights[:count], marks)
 
+    def still_open(self, ones: Indices, others: Indices, holders: Indices, touched: Flags) -> tuple[Indices, Indices]:
+        """The pairs whose holders, if joined, would change something: the components, or which records are touched."""
+        lefts, rights = allocate((2, len(ones)), np.int32)
+        count = _keep_open(self._parents, ones, others, holders, touched, lefts, rights)
+        return lefts[:count], rights[:count]
+
     def labels(self) -> Indices:
         """For each record, the first record of its component."""
         _flatten(self._parents)
@@ -31,6 +38,25 @@ def size_counts(components: Indices) -> dict[int, int]:
     counts = np.zeros(sizes.max(initial=0) + 1, np.int32)
     _count(sizes, counts)
     return {size: int(counts[size]) for size in np.flatnonzero(counts).tolist() if size}
+
+
+def count_conflicts(entities: Indices, words: NDArray[np.uint64]) -> int:
+    """How many entities hold two different words. A word is half a value's digest, or 0 where that is missing."""
+    count = int(entities.max(initial=-1)) + 1
+    is_torn = np.zeros(count, np.bool_)
+    _find_conflicts(entities, words, np.zeros(count, np.uint64), is_torn)
+    return int(np.count_nonzero(is_torn))
+
+
+@kernel
+def _find_conflicts(entities: Indices, words: NDArray[np.uint64], seen: NDArray[np.uint64], is_torn: Flags) -> None:
+    for row in range(len(entities)):
+        prefetch(seen, entities[min(row + 32, len(entities) - 1)])
+        entity, word = entities[row], words[row]
+        if word:
+            if seen[entity] and seen[entity] != word:
+                is_torn[entity] = True
+            seen[entity] = word
 
 
 @kernel
@@ -85,6 +111,18 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> i
                 merges += 1
                 break
     return merges
+
+
+@kernel
+def _keep_open(
+    parents: Indices, ones: Indices, others: Indices, holders: Indices, touched: Flags, lefts: Indices, rights: Indices
+) -> int:
+    count = 0
+    for pair in range(len(ones)):
+        one, other = holders[ones[pair]], holders[others[pair]]
+        lefts[count], rights[count] = ones[pair], others[pair]
+        count += one != other and not (touched[one] & touched[other] and _root(parents, one) == _root(parents, other))
+    return count
 
 
 @kernel

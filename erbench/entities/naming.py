@@ -1,5 +1,6 @@
 """An entity is named after its smallest id: shorter first, then by bytes."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,6 +18,12 @@ def entity_names(ids: pa.ChunkedArray, components: Indices) -> pl.DataFrame:
         givers = _name_givers(ids.combine_chunks(), components)
     names = on_all_cores(lambda span: column.result().gather(givers[span].view(np.uint32)), spans(len(ids), 1 << 18))
     return pl.DataFrame({"id": column.result(), "entity": pl.concat([column.result().clear(), *names])})
+
+
+def with_sources(table: pl.DataFrame, sources: Sequence[str]) -> pl.DataFrame:
+    """Split the ids, which are spelt `source:id`, into those two columns."""
+    table = table.with_columns(source=pl.col("id").str.extract(f"^({'|'.join(map(pl.escape_regex, sources))}):"))
+    return table.with_columns(pl.col("id").str.slice(pl.col("source").str.len_chars() + 1))
 
 
 def _name_givers(ids: pa.LargeStringArray, components: Indices) -> Indices:

@@ -1,8 +1,10 @@
 """What "match" means. A feature is written once, and every algorithm runs it."""
 
+from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
-from erbench.features.feature import Feature, Keys, Side, Totals, Values
+from erbench.features.feature import Feature, Keys, Plan, Values
 from erbench.features.missing import Markers
 from erbench.features.normalising import Form
+from erbench.features.totals import Totals
 
-__all__ = ["Batch", "Feature", "Form", "Keys", "Markers", "Side", "Totals", "Values"]
+__all__ = ["Batch", "Feature", "Form", "Keys", "Markers", "Plan", "Side", "Totals", "Values"]

@@ -1,6 +1,7 @@
 """Some records of one source, as features see them."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -38,6 +39,17 @@ class Batch:
     def texts(self, column: str) -> pa.LargeStringArray:
         """The column's trimmed cells, with nulls for missing ones."""
         return pc.if_else(is_missing(self.digests(column)), None, trim(self.cells[column]))
+
+    def ids(self, column: str, with_source: bool) -> pa.LargeStringArray:
+        ids = self.cells[column]
+        return pc.utf8_replace_slice(ids, 0, 0, f"{self.source}:") if with_source else ids
+
+    def records(self, columns: Sequence[str]) -> list[dict[str, str | None]]:
+        """For users' own code."""
+        return list(pa.table({column: self.texts(column) for column in columns}).to_pylist())
+
+    def take(self, rows: Indices | Sequence[int]) -> "Batch":
+        return Batch(self.cells.take(rows), self.source, self.markers)
 
     def markers_seen(self, column: str) -> Counter[str]:
         return self._markers_in(column)[1]

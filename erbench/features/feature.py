@@ -1,18 +1,20 @@
 """The feature interface of Molnár §4: count, values, keys and match."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from enum import IntFlag
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from erbench.digests import Digests, to_arrow
+from erbench.digests import Digests
+from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
-from erbench.kernels import Bytes, Counts, Flags, Indices
+from erbench.features.totals import Totals
+from erbench.kernels import Bytes, Flags, Indices, Scores
+
+Plan = dict[str, Any]
+"""One way to make a feature's keys, as plain JSON. No plan loses a match."""
 
 
 class Values(NamedTuple):
@@ -24,11 +26,8 @@ class Values(NamedTuple):
     tuples: pa.Array
     """What `keys` and `match` look at. Algorithms move it about and never look inside."""
 
-
-class Side(IntFlag):
-    INDEX = 1
-    PROBE = 2
-    BOTH = 3
+    def only(self, kept: Flags) -> "Values":
+        return Values(self.rows[kept], self.digests[kept], self.tuples.filter(kept))
 
 
 class Keys(NamedTuple):
@@ -39,35 +38,43 @@ class Keys(NamedTuple):
     digests: Digests
     sides: Bytes
 
-
-@dataclass(frozen=True)
-class Totals:
-    """How many records the whole input has, and how often each counted item stands in it."""
-
-    records: int
-    items: pa.FixedSizeBinaryArray
-    counts: Counts
+    @classmethod
+    def one_each(cls, digests: Digests) -> "Keys":
+        return cls(np.arange(len(digests), dtype=np.int32), digests, np.full(len(digests), Side.BOTH, np.uint8))
 
     @classmethod
-    def summing(cls, records: int, items: Iterable[Digests]) -> "Totals":
-        tally = pc.value_counts(pa.chunked_array(map(to_arrow, items), pa.binary(16)))
-        return cls(records, tally.field("values"), tally.field("counts").to_numpy())
-
-    @classmethod
-    def adding(cls, records: int, parts: Sequence["Totals"]) -> "Totals":
-        items = pa.chunked_array([part.items for part in parts], pa.binary(16))
-        counts = pa.chunked_array([part.counts for part in parts], pa.int64())
-        sums = pa.table({"item": items, "count": counts}).group_by("item").aggregate([("count", "sum")])
-        return cls(records, sums["item"].combine_chunks(), sums["count_sum"].to_numpy())
-
-    def of(self, items: Digests) -> Counts:
-        """Each item's count; 0 for one that was never seen."""
-        positions = pc.index_in(to_arrow(items), self.items).fill_null(-1).to_numpy()
-        counts: Counts = np.append(self.counts, 0)[positions]
-        return counts
+    def joining(cls, parts: Sequence["Keys"]) -> "Keys":
+        """Without the keys that are for neither side."""
+        owners, digests, sides = map(np.concatenate, zip(*parts, strict=True))
+        return cls(owners[sides != 0], digests[sides != 0], sides[sides != 0])
 
 
-class Feature(ABC):
+class Counting:
+    """The optional first part of a feature or of a condition: what it must know of the whole input."""
+
+    @property
+    def needs_totals(self) -> bool:
+        """Whether the algorithm must first sum `count` over the input, and go on with what `given` returns."""
+        return False
+
+    def count(self, batch: Batch) -> Digests:
+        """The items whose totals are needed, such as values: one digest for each occurrence."""
+        return np.empty((0, 2), np.uint64)
+
+    def worth_keeping(self, totals: Totals) -> Flags:
+        """Which of some items' totals make a difference. Only those leave the task that summed them."""
+        return np.full(len(totals.counts), self.needs_totals)
+
+    def given(self, totals: Totals) -> Self:
+        """The same, knowing the totals of its items."""
+        return self
+
+    def notes(self) -> list[str]:
+        """For the summary: what the totals have shown."""
+        return []
+
+
+class Feature(Counting, ABC):
     """One way in which two records can match: they do when a tuple of one matches a tuple of the other.
 
     `match` must be symmetric, and every tuple must match itself. So algorithms compare distinct tuples only.
@@ -77,16 +84,8 @@ class Feature(ABC):
     columns: tuple[str, ...]
     decisive: bool = False
     """Whether a shared key proves the match. Then each tuple's digest is its one key, and no pair is compared."""
-    needs_totals: bool = False
-    """Whether the algorithm must first sum `count` over the input, and go on with the feature that `given` returns."""
-
-    def count(self, batch: Batch) -> Digests:
-        """The items whose totals the feature needs, such as values or tokens: one digest for each occurrence."""
-        return np.empty((0, 2), np.uint64)
-
-    def given(self, totals: Totals) -> "Feature":
-        """This feature, knowing the totals of its items."""
-        return self
+    pair_cost: float = 1
+    """Of a comparison, in comparisons of two short texts."""
 
     @abstractmethod
     def values(self, batch: Batch) -> Values:
@@ -100,6 +99,22 @@ class Feature(ABC):
     def match(self, left: pa.Array, right: pa.Array) -> Flags:
         """For each position, whether the two tuples match."""
 
+    def match_at(self, tuples: pa.Array, ones: Indices, others: Indices) -> Flags:
+        """The same for pairs of positions, which a feature may do without copying the tuples."""
+        return self.match(tuples.take(ones), tuples.take(others))
+
+    def probability(self, tuples: pa.Array, ones: Indices, others: Indices) -> Scores:
+        """That pairs which match are about one thing."""
+        return np.ones(len(ones))
+
+    def plans(self, sample: pa.Array) -> list[Plan]:
+        """The indexes to choose from, for tuples like these. The one with the fewest keys stands first."""
+        return [{}]
+
+    def planned(self, plan: Plan) -> Self:
+        """The same matches, with the keys of this plan."""
+        return self
+
     def spell(self, record: Batch, digest: Digests) -> str:
-        """For the summary: the tuple with this digest, which the one record of the batch holds."""
+        """For people: the tuple with this digest, which the one record of the batch holds."""
         return ", ".join(filter(None, (record.texts(column)[0].as_py() for column in self.columns)))

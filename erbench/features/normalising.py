@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from erbench.digests import START, Digests, Lanes, absorb, digest_bytes, digest_texts, finish, first_bytes
 from erbench.kernels import (
     Bytes,
+    Flags,
     Indices,
     Offsets,
     allocate,
@@ -57,6 +58,24 @@ def digest_column(cells: pa.LargeStringArray, form: Form) -> Digests:
         distinct[[not text for text in normal]] = 0
         digests[deferred[:count]] = distinct[coded.indices.to_numpy()]
     return digests
+
+
+def normal_characters(cells: pa.LargeStringArray) -> pa.LargeListArray:
+    """The code points of each cell's plain form. There must be no nulls."""
+    offsets, data = text_buffers(cells)
+    bounds, points = np.zeros(len(offsets), np.int64), allocate(int(offsets[-1] - offsets[0]), np.uint32)
+    table, deferred = _character_table(Form.PLAIN), np.zeros(len(cells), np.bool_)
+    _write_characters(offsets, data, table, np.empty(4096, np.uint8), bounds, points, deferred)
+    characters = pa.LargeListArray.from_arrays(bounds, points[: bounds[-1]])
+    if not deferred.any():
+        return characters
+    coded = cells.filter(deferred).dictionary_encode()
+    texts = coded.dictionary.to_pylist()
+    _learn(table, Form.PLAIN, set("".join(texts)))
+    rest = pa.array([list(map(ord, Form.PLAIN.apply(text))) for text in texts], characters.type)
+    positions = np.arange(len(cells))
+    positions[deferred] = len(cells) + coded.indices.to_numpy()
+    return pa.concat_arrays([characters, rest]).take(positions)
 
 
 # A table entry: up to seven bytes of UTF-8 that replace the character, their count, and two flags.
@@ -122,18 +141,25 @@ def _digest_tidy(data: Bytes, start: int, end: int, fold_case: bool) -> tuple[La
 
 
 @step
+def _decode(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    """The character at `start`, and where the next one starts."""
+    point = int(np.int64(data[start]))
+    start += 1
+    if point >= 0x80:
+        following = 1 + (point >= 0xE0) + (point >= 0xF0)
+        point &= 0x3F >> following
+        for _ in range(min(following, end - start)):
+            point = point << 6 | data[start] & 0x3F
+            start += 1
+    return point, start
+
+
+@step
 def _rewrite(data: Bytes, start: int, end: int, collapse: bool, table: Table, scratch: Bytes) -> int:
     """Write a cell's normal form into `scratch` and return its length, or -1 where the table cannot tell."""
     written = kept = 0
     while start < end:
-        point = int(np.int64(data[start]))
-        start += 1
-        if point >= 0x80:
-            following = 1 + (point >= 0xE0) + (point >= 0xF0)
-            point &= 0x3F >> following
-            for _ in range(min(following, end - start)):
-                point = point << 6 | data[start] & 0x3F
-                start += 1
+        point, start = _decode(data, start, end)
         entry = table[min(point, len(table) - 1)]
         if entry == 0 or written + 16 > len(scratch):
             return -1
@@ -180,3 +206,23 @@ def _digest_cells(
             deferred[count] = row
             count += length < 0
     return count
+
+
+@kernel
+def _write_characters(
+    offsets: Offsets,
+    data: Bytes,
+    table: Table,
+    scratch: Bytes,
+    bounds: Offsets,
+    out: NDArray[np.uint32],
+    deferred: Flags,
+) -> None:
+    count = 0
+    for row in range(len(deferred)):
+        length, position = _rewrite(data, offsets[row], offsets[row + 1], True, table, scratch), 0
+        deferred[row] = length < 0 or count + length > len(out)
+        while position < length and not deferred[row]:
+            out[count], position = _decode(scratch, position, length)
+            count += 1
+        bounds[row + 1] = count

@@ -10,23 +10,26 @@ from pydantic import ValidationError
 
 from erbench import configs
 from erbench.errors import InputError
-from erbench.rules.rule_set import Rules, build_rules
-from erbench.rules.schema import RuleFile
+from erbench.rules.building import build_rules
+from erbench.rules.rule_set import Rules
 from erbench.tables.encoding import read_text
 
 RulesLike = Rules | Mapping[str, Any] | str | os.PathLike[str]
 
 
-def load_rules(rules: RulesLike) -> Rules:
-    """From a YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape."""
+def load_rules(rules: RulesLike, folder: Path | None = None) -> Rules:
+    """From a YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape.
+
+    Lookup tables and the user's code are looked for beside the file, or for a mapping in `folder`.
+    """
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, Mapping):
-        return _checked(dict(rules), None)
+        return _checked(dict(rules), None, folder or Path.cwd())
     path = Path(rules)
     if not path.exists():
         path = configs.group("rules").get(str(rules), path)
-    return _checked(_read_yaml(path), path)
+    return _checked(_read_yaml(path), path, path.absolute().parent)
 
 
 class _AsWritten(yaml.BaseLoader):
@@ -54,12 +57,12 @@ def _read_yaml(path: Path) -> Any:
         raise InputError(f"{path}: this is not a rule file in YAML.") from None
 
 
-def _checked(content: Any, path: Path | None) -> Rules:
+def _checked(content: Any, path: Path | None, folder: Path) -> Rules:
     label = path or "rules"
     if not isinstance(content, dict):
         raise InputError(f"{label}: rules need a section such as `features: {{ssn: [ssn]}}`.")
     try:
-        return build_rules(RuleFile.model_validate(content), path)
+        return build_rules(content, path, folder)
     except ValidationError as error:
         raise InputError(f"{label}: {_first_problem(error)}") from None
     except InputError as error:
@@ -67,7 +70,11 @@ def _checked(content: Any, path: Path | None) -> Rules:
 
 
 _IN_PLAIN_WORDS = {
-    "missing": "this section is needed.",
+    "missing": "this is needed.",
+    "int_parsing": "expected a whole number here.",
+    "tuple_type": "expected a list here.",
+    "model_type": "expected `name: value` pairs here.",
+    "greater_than_equal": "it is too small.",
     "too_short": "it is empty. List at least one item.",
     "string_too_short": "it is empty. Name a column.",
     "string_type": "expected one name or text here.",
@@ -75,8 +82,11 @@ _IN_PLAIN_WORDS = {
 }
 
 
+_UNWRITTEN = ("when", "columns", "attributes", "origin", "steps", "constrained-str")
+
+
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
-    setting = ".".join(step for step in problem["loc"] if isinstance(step, str) and step not in ("when", "columns"))
+    setting = ".".join(step for step in problem["loc"] if isinstance(step, str) and step not in _UNWRITTEN)
     message = _IN_PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     return f"{setting}: {message}" if setting else message

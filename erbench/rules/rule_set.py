@@ -1,18 +1,18 @@
-"""From a checked rule file to the features that algorithms run."""
+"""The rules, as algorithms and the stages around them see them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from itertools import product
-from math import prod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from erbench.errors import InputError
-from erbench.features import Feature, Form, Markers
-from erbench.features.equality import Equality, EqualityFeature, Field, Part, PinnedFeature
-from erbench.rules.schema import ConditionRule, FeatureRule, RuleFile
+import pyarrow as pa
 
-MOST_TUPLES = 256
-"""For one record and feature. Pools multiply, and the memory with them."""
+from erbench.features import Batch, Feature, Markers, Totals
+from erbench.features.conditions.python import Python
+from erbench.features.conjunction import conditions_of
+from erbench.features.deriving import Derived
+from erbench.features.user_code import UserCode
+from erbench.rules.schema import MergeRule
 
 
 @dataclass(frozen=True)
@@ -20,57 +20,89 @@ class Rules:
     """Two records match when any feature holds."""
 
     features: tuple[Feature, ...]
+    """Those that fuse, which are all that an algorithm runs."""
     id: str = "id"
     markers: Markers = field(default_factory=Markers)
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a source, its own names of the rules' columns."""
+    derived: tuple[Derived, ...] = ()
+    pair: UserCode | None = None
+    """A black-box match and merge, in place of features."""
+
+    overlap: tuple[Feature, ...] = ()
+    weights: Mapping[str, float] = field(default_factory=dict)
+    bridges_below: float | None = None
+    split: UserCode | None = None
+    identifiers: tuple[str, ...] = ()
+    """Columns of which an entity should have one value."""
+    merge: Mapping[str, MergeRule] = field(default_factory=dict)
+
     path: Path | None = None
+    tables: tuple[Path, ...] = ()
+    """Other files that were read, and must not be written to."""
+    definition: Mapping[str, Any] | None = None
+    """The rule file as plain JSON, with those files written into it."""
+    are_counted: bool = False
+    """Whether the features have been given their totals."""
+
+    @property
+    def all_features(self) -> tuple[Feature, ...]:
+        return *self.features, *self.overlap
+
+    @property
+    def splits(self) -> bool:
+        """Whether the entities are anything but the closure."""
+        return bool(self.overlap or self.bridges_below or self.split)
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        """The columns that are looked at, derived ones included."""
+        own_code = [column for code in (self.pair, self.split) if code for column in code.columns(required=False)]
+        of_features = [column for feature in self.all_features for column in feature.columns]
+        return tuple(dict.fromkeys([*of_features, *own_code, *self.identifiers]))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns that features read."""
-        return tuple(dict.fromkeys(column for feature in self.features for column in feature.columns))
+        """The input's columns that those come from."""
+        return self.origins(self.used)[0]
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.path, *self.tables) if path]
+
+    @property
+    def user_code(self) -> list[UserCode]:
+        conditions = [condition for feature in self.all_features for condition in conditions_of(feature) or ()]
+        codes = [self.pair, self.split, *(c.code for c in conditions if isinstance(c, Python))]
+        return [code for code in dict.fromkeys(codes) if code]
+
+    def origins(self, columns: Iterable[str]) -> tuple[tuple[str, ...], list[Derived]]:
+        """What to read for these columns, and what to derive from it."""
+        needed = dict.fromkeys(columns)
+        steps: list[Derived] = []
+        for derived in reversed(self.derived):
+            if derived.name in needed:
+                needed = {derived.origin if name == derived.name else name: None for name in needed}
+                steps.insert(0, derived)
+        return tuple(needed), steps
 
     def names_in(self, source: str) -> dict[str, str]:
-        """What a source calls the id, and each column that features read."""
+        """What a source calls the id, and each column that is read."""
         own = self.sources.get(source, {})
         return {column: own.get(column, column) for column in (self.id, *self.columns)}
 
+    @property
+    def counting(self) -> list[Feature]:
+        """The features that are waiting for totals."""
+        return [] if self.are_counted else [feature for feature in self.all_features if feature.needs_totals]
 
-def build_rules(file: RuleFile, path: Path | None) -> Rules:
-    usual = Markers() if file.missing is None else Markers(frozenset(), frozenset())
-    own = {marker.strip() for marker in (*(file.missing or ()), *file.also_missing)}
-    features = tuple(_feature(name, rule, file) for name, rule in file.features.items())
-    return Rules(features, file.id, Markers(usual.any_case, usual.as_written | own), file.sources, path)
+    def given(self, totals: Sequence[Totals]) -> "Rules":
+        """With the totals for each of `counting`."""
+        ready = {feature: feature.given(own) for feature, own in zip(self.counting, totals, strict=True)}
+        features, overlap = (tuple(ready.get(f, f) for f in group) for group in (self.features, self.overlap))
+        return replace(self, features=features, overlap=overlap, are_counted=True)
 
-
-def _feature(name: str, rule: FeatureRule, file: RuleFile) -> Feature:
-    tuples = prod(sum(_field_count(column, file) for column in condition.columns) for condition in rule.when)
-    if tuples > MOST_TUPLES:
-        raise InputError(
-            f"features.{name}: its pools give each record {tuples:,} tuples, and the limit is {MOST_TUPLES}. "
-            "Use fewer or smaller pools."
-        )
-    key = [_condition(condition, file) for condition in rule.when if condition in (rule.key or rule.when)]
-    others = [_condition(condition, file) for condition in rule.when if condition not in (rule.key or rule.when)]
-    return PinnedFeature(name, key, others) if others else EqualityFeature(name, key)
-
-
-def _condition(rule: ConditionRule, file: RuleFile) -> Equality:
-    pool = tuple(field for column in rule.columns for field in _fields(column, file))
-    return Equality(pool, same_source=True) if rule.kind == "same_source" else Equality(pool, Form(rule.kind))
-
-
-def _field_count(name: str, file: RuleFile) -> int:
-    return prod(len(part.columns) for part in file.combine.get(name, ()))
-
-
-def _fields(name: str, file: RuleFile) -> list[Field]:
-    """A column is one field. A combination is one field for each choice from the pools among its parts."""
-    if name not in file.combine:
-        return [Field((Part(name),))]
-    pools = [[Part(column, part.optional) for column in part.columns] for part in file.combine[name]]
-    for column, _ in (part for pool in pools for part in pool):
-        if column != name and column in file.combine:
-            raise InputError(f"combine.{name}: {column!r} is itself combined. List its columns here instead.")
-    return [Field(parts) for parts in product(*pools)]
+    def no_records(self) -> Batch:
+        """From which a feature makes no tuples, but those of the right type."""
+        cells = pa.record_batch(dict.fromkeys([self.id, *self.used], pa.array([], pa.large_string())))
+        return Batch(cells, "", self.markers)

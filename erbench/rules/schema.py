@@ -1,42 +1,18 @@
-"""The shape of a rule file. Each model turns the short spellings that people write into its one full form."""
+"""The shape of a rule file."""
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from erbench.errors import suggest
+from erbench.rules.condition_schema import ConditionRule
+from erbench.rules.model import Fraction, Model, Name, Pool, Texts, as_list
+from erbench.tables.dates import as_directives
 
-Kind = Literal["plain", "exact", "digits", "same_source"]
-
-
-def _as_list(value: Any) -> Any:
-    """One item may stand without brackets."""
-    return value if isinstance(value, list | tuple) else [value]
+Policy = Literal["most_frequent", "longest", "all", "newest"]
 
 
-Name = Annotated[str, Field(min_length=1)]
-Pool = Annotated[tuple[Name, ...], BeforeValidator(_as_list), Field(min_length=1)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-
-
-class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_and_spell_out(cls, value: Any) -> Any:
-        spelt = cls.spell_out(value)
-        for key in spelt if isinstance(spelt, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"{key!r} is not a setting. {suggest(str(key), cls.model_fields)}")
-        return spelt
-
-    @classmethod
-    def spell_out(cls, value: Any) -> Any:
-        return value
-
-
-class PartRule(_Model):
+class PartRule(Model):
     columns: Pool
     optional: bool = False
 
@@ -49,45 +25,103 @@ class PartRule(_Model):
         return {"columns": value["optional"], "optional": True}
 
 
-class ConditionRule(_Model):
-    kind: Kind
-    columns: Pool
+class StepRule(Model):
+    fold_accents: bool = False
+    digits: bool = False
+    last_digits: Annotated[int, Field(ge=1, le=1000)] | None = None
+    extract: Name | None = None
+    replace: Name | None = None
+    replacement: str | None = Field(None, alias="with")
+    lookup: Name | dict[Name, str] | None = None
 
     @classmethod
     def spell_out(cls, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return {"kind": "plain", "columns": value}
-        for key in value:
-            if key not in get_args(Kind):
-                raise ValueError(f"{key!r} is not a condition. {suggest(str(key), get_args(Kind))}")
-        if len(value) != 1:
-            raise ValueError("give each condition its own braces, as in [{exact: code}, {digits: phone}].")
-        [(kind, columns)] = value.items()
-        return {"kind": kind, "columns": columns}
-
-
-Conditions = Annotated[tuple[ConditionRule, ...], BeforeValidator(_as_list), Field(min_length=1)]
-
-
-class FeatureRule(_Model):
-    when: Conditions
-    key: Conditions | None = None
-
-    @classmethod
-    def spell_out(cls, value: Any) -> Any:
-        return value if isinstance(value, dict) and value.keys() & {"when", "key"} else {"when": value}
+        return {value: True} if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _key_loses_no_match(self) -> "FeatureRule":
-        if any(condition not in self.when for condition in self.key or ()):
-            raise ValueError("write each condition of `key` just as it stands in `when`, or matches would be lost.")
+    def _is_one_step(self) -> "StepRule":
+        if (self.replace is None) != (self.replacement is None):
+            raise ValueError("write a replacement as in {replace: 'str(eet)?$', with: st}.")
+        if len(self.model_fields_set - {"replacement"}) != 1:
+            raise ValueError("give each step its own braces, in the order in which they are to run.")
         return self
 
 
-class RuleFile(_Model):
+class DerivedRule(Model):
+    origin: Name
+    steps: tuple[StepRule, ...]
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple) or len(value) < 2:
+            raise ValueError("name a column and then the steps, as in [phone, {last_digits: 7}].")
+        return {"origin": value[0], "steps": value[1:]}
+
+
+Conditions = Annotated[tuple[ConditionRule, ...], BeforeValidator(as_list), Field(min_length=1)]
+
+
+class FeatureRule(Model):
+    when: Conditions
+    key: Conditions | None = None
+    weight: Fraction = 1
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) and value.keys() & cls.model_fields.keys() else {"when": value}
+
+    @model_validator(mode="after")
+    def _can_be_indexed(self) -> "FeatureRule":
+        if any(condition not in self.when for condition in self.key or ()):
+            raise ValueError("write each condition of `key` just as it stands in `when`, or matches would be lost.")
+        if all(condition.kind == "not_different" for condition in self.when):
+            raise ValueError("`not_different` only narrows a feature. Add a condition that says what must be alike.")
+        return self
+
+
+class SplitRule(Model):
+    bridges_below: Fraction | None = None
+    python: Name | None = None
+
+
+class MergeRule(Model):
+    policy: Policy
+    by: Name | None = None
+    format: Annotated[str, AfterValidator(as_directives)] | None = None
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        if isinstance(value, dict) and "newest" in value:
+            return {"policy": "newest", **{"by" if key == "newest" else key: one for key, one in value.items()}}
+        policy = str(value).replace(" ", "_")
+        if policy == "newest":
+            raise ValueError("name the column that tells, as in {newest: updated}.")
+        if policy not in get_args(Policy):
+            raise ValueError(f"{value!r} is not a policy. {suggest(policy, get_args(Policy))}")
+        return {"policy": policy}
+
+
+class RuleFile(Model):
     id: Name = "id"
-    combine: dict[Name, Annotated[tuple[PartRule, ...], BeforeValidator(_as_list), Field(min_length=1)]] = {}
+    derive: dict[Name, DerivedRule] = {}
+    combine: dict[Name, Annotated[tuple[PartRule, ...], BeforeValidator(as_list), Field(min_length=1)]] = {}
     sources: dict[Name, dict[Name, Name]] = {}
-    features: Annotated[dict[Name, FeatureRule], Field(min_length=1)]
+    features: Annotated[dict[Name, FeatureRule], Field(min_length=1)] = {}
+    pair: Name | None = None
     missing: Texts | None = None
     also_missing: Texts = ()
+    overlap: Texts = ()
+    split: SplitRule | None = None
+    merge: dict[Name, MergeRule] = {}
+    identifiers: Texts | None = None
+
+    @model_validator(mode="after")
+    def _says_what_matches(self) -> "RuleFile":
+        if not (self.features or self.pair):
+            raise ValueError("features: this section is needed.")
+        if self.pair and (self.features or self.split):
+            raise ValueError("pair: it takes the place of `features` and `split`. Keep one or the other.")
+        for name in self.overlap:
+            if name not in self.features:
+                raise ValueError(f"overlap: there is no feature {name!r}. {suggest(name, self.features)}")
+        return self

@@ -28,10 +28,14 @@ appender.console.target = SYSTEM_ERR
 
 @contextmanager
 def spark_session(
-    folder: Path, master: str | None, conf: Mapping[str, str], environment: str | None = None
+    folder: Path,
+    master: str | None,
+    conf: Mapping[str, str],
+    environment: str | None = None,
+    given: SparkSession | None = None,
 ) -> Iterator[SparkSession]:
-    """A running session is used as it is. Otherwise `spark-submit`'s settings hold, with these on top."""
-    if running := SparkSession.getActiveSession():
+    """A given or running session is used as it is. Otherwise `spark-submit`'s settings hold, with these on top."""
+    if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
             raise InputError("A SparkSession is already running. Give it the master and the environment, or stop it.")
         with settings(running, conf):

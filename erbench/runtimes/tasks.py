@@ -25,7 +25,7 @@ class Notes:
     """Unique among the tasks that read input."""
     counts: Counter[str] = field(default_factory=Counter)
     facts: list[Any] = field(default_factory=list)
-    fault: str | None = None
+    fault: InputError | None = None
     """Bad input, which another attempt would not mend."""
 
 
@@ -56,7 +56,7 @@ class Job(NamedTuple):
     def of(cls, folders: list[str], heard: Sequence[Notes]) -> "Job":
         heard = sorted(heard, key=lambda notes: notes.number)
         if fault := next((notes.fault for notes in heard if notes.fault), None):
-            raise InputError(fault)
+            raise fault
         counts = sum((notes.counts for notes in heard), Counter())
         return cls(folders, counts, [fact for notes in heard for fact in notes.facts])
 
@@ -80,4 +80,4 @@ def as_task(outputs: Callable[[], Iterable[Any]], notes: Notes) -> Iterator[Any]
         with on_one_core():
             yield from outputs()
     except InputError as error:
-        notes.fault = str(error)
+        notes.fault = error

@@ -2,13 +2,16 @@
 
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.kernels import Flags
+
+if TYPE_CHECKING:
+    import polars as pl
 
 WHITE_SPACE = "".join(character for character in map(chr, range(0x3001)) if character.isspace())
 """What `str.strip` removes."""
@@ -51,6 +54,10 @@ def as_text(array: pa.Array) -> pa.LargeStringArray:
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):  # how older programs store text
         return array.cast(pa.large_binary()).cast(pa.large_string())
     return _spell_distinct(array)
+
+
+def from_polars(texts: "pl.Series") -> pa.LargeStringArray:
+    return texts.rechunk().to_arrow().cast(pa.large_string())
 
 
 def trim(texts: pa.LargeStringArray) -> pa.LargeStringArray:

@@ -3,8 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -16,14 +16,21 @@ from erbench.errors import InputError
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
+def check_output(
+    out: Path,
+    inputs: Iterable[Path] = (),
+    other_outputs: Iterable[Path] = (),
+    endings: Sequence[str] = (*_SEPARATORS, ".parquet"),
+) -> None:
     """Refuse, before any work, an output that has no known format or is (in) one of these files or folders."""
-    if out.suffix.lower() not in (*_SEPARATORS, ".parquet"):
-        raise InputError(f"{out}: the output's name must end in .csv, .tsv or .parquet.")
+    if out.suffix.lower() not in endings:
+        raise InputError(f"{out}: the output's name must end in {', '.join(endings[:-1])} or {endings[-1]}.")
     if out.is_dir():
         raise InputError(f"{out}: this is a folder. Name a file to write.")
+    if out.resolve() in [other.resolve() for other in other_outputs]:
+        raise InputError(f"{out}: two outputs have this name. Choose another for one of them.")
     for path in inputs:
-        if out.exists() and out.samefile(path):
+        if out.exists() and path.exists() and out.samefile(path):
             raise InputError(f"{out}: the output would replace an input. Choose another name.")
         if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{out}: the output would become a part of the input {path}. Choose another folder.")
@@ -49,8 +56,9 @@ def replacing(out: Path) -> Iterator[Path]:
         raise InputError(f"{out}: cannot write it ({cause}). Choose another place.") from None
 
 
-def write_frame(frame: pl.DataFrame, out: Path) -> None:
-    with replacing(out) as draft, draft.open("wb") as file:
+def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None) -> None:
+    """With `drafts`, the file takes its place only when that stack closes."""
+    with ExitStack() as own, (drafts or own).enter_context(replacing(out)).open("wb") as file:
         if separator := separator_of(out):
             frame.write_csv(file, separator=separator)
         else:

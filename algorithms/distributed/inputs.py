@@ -1,52 +1,19 @@
-"""What a distributed algorithm is asked, and what it hands back."""
+"""The inputs of a distributed run, listed but not read."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import polars as pl
 import pyarrow.parquet as pq
 
+from erbench.algorithms.request import Request
 from erbench.errors import InputError
-from erbench.rules import Rules
 from erbench.runtimes.pieces import File, files_under, is_uri
-from erbench.runtimes.tasks import Task
-from erbench.source import Data, named_inputs, refuse_namesakes
-from erbench.summary import Summary
-from erbench.tables import ReadOptions, check_output
+from erbench.source import named_inputs, refuse_namesakes
+from erbench.tables import check_output
 from erbench.tables.opening import files_of, to_arrow
-
-Function = TypeVar("Function", bound=Callable[..., "Delivery"])
-
-
-@dataclass(frozen=True)
-class Request:
-    data: Data
-    rules: Rules
-    options: ReadOptions
-    out: str | None
-    """A path, or a Hadoop URI."""
-
-
-@dataclass(frozen=True)
-class Delivery:
-    summary: Summary
-    fingerprint: str
-    comparisons: int
-    counters: dict[str, int]
-    tasks: list[Task]
-    table: pl.DataFrame | None = None
-    """Only where there is no output file to hold it."""
-    dataframe: Any = None
-    """In its place, on a SparkSession that goes on."""
-
-
-def distributed(function: Function) -> Function:
-    """Marks an algorithm that takes a `Request`."""
-    function.is_distributed = True  # type: ignore[attr-defined]
-    return function
 
 
 @dataclass
@@ -65,7 +32,7 @@ class Inputs:
 
 def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) -> Inputs:
     """List the inputs without reading them, and refuse an output that cannot be. Tables in memory become files."""
-    inputs, guarded = Inputs(), [path for path in [request.rules.path] if path]
+    inputs, guarded = Inputs(), request.rules.files
     for number, (name, data) in enumerate(named_inputs(request.data)):
         if is_spark_frame(data):
             inputs.frames[name or "table"] = data
@@ -89,6 +56,12 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
         if is_uri(request.out) and file_system().exists(request.out):
             raise InputError(f"{request.out}: this exists, and nothing behind a URI is replaced. Choose another name.")
     return inputs
+
+
+def modules_to_ship(request: Request, named: Sequence[str]) -> list[str]:
+    """Those that the user names, and the rules' own code where it is one file beside them."""
+    beside = [str(code.file) for code in request.rules.user_code if code.file and code.file.parent == code.folder]
+    return list(dict.fromkeys([*named, *beside]))
 
 
 def is_spark_frame(data: object) -> bool:

@@ -1,0 +1,82 @@
+"""A lasting key-value index on LMDB, after the paper's index-ER-BDB. It holds one batch of records at a time."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from erbench.algorithms.disk_index.adding import Adding
+from erbench.algorithms.disk_index.forest import Forest, ids_of
+from erbench.algorithms.disk_index.keeping import found_store
+from erbench.algorithms.disk_index.records import Records
+from erbench.algorithms.disk_index.spill import Spill, spilling
+from erbench.algorithms.disk_index.store import Store, opened
+from erbench.algorithms.finishing import Finishing, Tally
+from erbench.algorithms.request import Delivery, Request, takes_request, written_or_kept
+from erbench.digests import digest_texts
+from erbench.entities.naming import with_sources
+from erbench.errors import InputError
+from erbench.features import Batch
+from erbench.features.comparing import MOST_PAIRS
+from erbench.rules import Rules
+from erbench.source import Source
+from erbench.summary import Summary
+from erbench.tables import check_output
+from erbench.tables.cells import from_polars
+
+
+@takes_request
+def disk_index(
+    request: Request, store: str | Path | None = None, scratch: str | None = None, most_pairs: int = MOST_PAIRS
+) -> Delivery:
+    """With `store`, the index is kept in that new folder, and `erbench add` can go on with it."""
+    source = Source(request.data, request.rules, request.options)
+    sources = [one.name for one in source.inputs]
+    if request.out:
+        check_output(Path(request.out), [*source.paths, *([Path(store)] if store else [])])
+    with ExitStack() as stack:
+        folder = store or stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir=scratch))
+        index = stack.enter_context(opened(Path(folder), lasting=bool(store)))
+        if not index.is_new:
+            raise InputError(f"{store}: this store exists. Give it more records with `erbench add`, or name a new one.")
+        index.facts["by_source"] = len(sources) > 1
+        if store:
+            found_store(index, request.rules)
+        adding = Adding(index, request.rules, [source])
+        adding.run(most_pairs)
+
+        rules = adding.rules
+        tallies: list[Tally] = []
+        tables = _finished(index, Finishing(rules, sources), stack.enter_context(spilling(index.folder)), tallies)
+        table = written_or_kept(tables, len(sources) > 1, request.out)
+        if store:
+            index.commit()
+    tally = Tally.adding(tallies)
+    summary = Summary.of(rules, sources, adding.readings, tally.sizes, [], adding.linking_values, tally.conflicts)
+    return Delivery(summary, tally.fingerprint, adding.comparisons, {}, table=table)
+
+
+def stored_rows(store: Store, rules: Rules) -> Iterator[tuple[pl.DataFrame, Batch]]:
+    """The closure, in the order in which the records came."""
+    forest = Forest(store, 0)
+    for nodes, batch in Records(store, rules):
+        rows = pl.DataFrame({"id": ids_of(nodes), "entity": ids_of(forest.roots(nodes))})
+        yield with_sources(rows, [batch.source]) if store.facts["by_source"] else rows, batch
+
+
+def _finished(store: Store, finishing: Finishing, spill: Spill, tallies: list[Tally]) -> Iterator[pa.Table]:
+    """The result's rows. Members are brought together to be counted, and to be split if the rules say so."""
+    for rows, batch in stored_rows(store, finishing.rules):
+        centres = from_polars(rows["entity"])
+        spill.add(finishing.members(batch).append_column("centre", centres), digest_texts(centres)[:, 0])
+        if not finishing.rules.splits:
+            yield rows.to_arrow()
+    for members in spill:
+        split, tally = finishing.finish(members, members["centre"])
+        tallies.append(tally)
+        if finishing.rules.splits:
+            yield split
+    Tally.adding(tallies)  # a clash of names must come to light before the output is in place

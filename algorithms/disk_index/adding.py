@@ -1,0 +1,130 @@
+"""New records join a store, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from heapq import nlargest
+from itertools import chain
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.algorithms.disk_index.forest import Forest, ids_of
+from erbench.algorithms.disk_index.records import Records
+from erbench.algorithms.disk_index.similar import SimilarTuples
+from erbench.algorithms.disk_index.spill import spilling
+from erbench.algorithms.disk_index.store import Store
+from erbench.digests import from_arrow, to_arrow
+from erbench.entities.blocks import first_equal
+from erbench.errors import RepeatedIdError
+from erbench.features import Batch, Totals
+from erbench.rules import Rules
+from erbench.source import Source
+from erbench.summary import COMMONEST_KEPT, LinkingValue, Reading
+from erbench.tables.cells import from_polars
+
+_COUNT_WIDTH = 12
+
+
+class Adding:
+    """For each feature, a table leads from a tuple's digest to the number of its holders and the first one's node."""
+
+    def __init__(self, store: Store, rules: Rules, sources: Sequence[Source]) -> None:
+        self._store, self._sources = store, sources
+        self._add = store.facts["adds"] = store.facts.get("adds", 0) + 1
+        self.rules = rules.given(self._totals(rules))
+        self._forest, self._records = Forest(store, self._add), Records(store, self.rules)
+        features = enumerate(self.rules.all_features)
+        self._similar = {n: SimilarTuples(store, n, feature) for n, feature in features if not feature.decisive}
+        self._commonest: dict[tuple[int, bytes], LinkingValue] = {}
+        self.readings: list[Reading] = []
+        self.comparisons = 0
+
+    def run(self, most_pairs: int) -> pl.DataFrame:
+        """Returns the merges: each earlier `entity` that is gone, and the one that it went `into`."""
+        try:
+            for batch in self._batches(self.readings):
+                self._add_batch(batch)
+        except RepeatedIdError:
+            for source in self._sources:
+                source.census()  # names the lines, if both are in one input
+            raise
+        for similar in self._similar.values():
+            self.comparisons += similar.link(self._forest, self._records, most_pairs)
+
+        facts, added = self._store.facts, sum(reading.records for reading in self.readings)
+        facts["records"] = facts.get("records", 0) + added
+        facts["entities"] = facts.get("entities", 0) + added - self._forest.merges
+        facts["sources"] = list(dict.fromkeys([*facts.get("sources", ()), *(r.source for r in self.readings)]))
+        gone = pl.concat([pl.Series("node", [], pl.String), *self._forest.absorbed]).sort()
+        merges = pl.DataFrame({"entity": ids_of(gone), "into": ids_of(self._forest.roots(gone))})
+        for rows in merges.select(pl.lit(self._add, pl.Int64).alias("add"), pl.all()).to_arrow().to_batches():
+            self._store.chunks("merges").append(rows)
+        return merges
+
+    @property
+    def linking_values(self) -> list[LinkingValue]:
+        """Among the values of the new records."""
+        return nlargest(COMMONEST_KEPT, self._commonest.values(), lambda value: value.records)
+
+    def _batches(self, readings: list[Reading]) -> Iterator[Batch]:
+        return chain.from_iterable(source.stream(readings) for source in self._sources)
+
+    def _add_batch(self, batch: Batch) -> None:
+        nodes = self._records.append(batch, self._add)
+        self._forest.plant(nodes)
+        ones, others = [nodes.clear()], [nodes.clear()]
+        for number in range(len(self.rules.all_features)):
+            holders, first_holders = self._add_values(number, batch, nodes)
+            ones.append(holders.filter(holders != first_holders))
+            others.append(first_holders.filter(holders != first_holders))
+        self._forest.join(pl.concat(ones), pl.concat(others))
+
+    def _add_values(self, number: int, batch: Batch, nodes: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Returns each tuple's holder, and the first holder that it ever had."""
+        feature, table = self.rules.all_features[number], self._store.texts(f"values {number}")
+        values = feature.values(batch)
+        self.comparisons += len(values.rows)
+        distinct, places, counts = np.unique(first_equal(values.digests), return_inverse=True, return_counts=True)
+        digests, holders = values.digests[distinct], nodes.gather(values.rows)
+        stored = pl.Series(table.get(digests))
+        firsts = stored.str.slice(_COUNT_WIDTH).fill_null(holders.gather(distinct))
+        totals = stored.str.head(_COUNT_WIDTH).cast(pl.Int64).fill_null(0) + pl.Series(counts)
+        table.put(digests, from_polars(totals.cast(pl.String).str.zfill(_COUNT_WIDTH) + firsts))
+        if number in self._similar:
+            new = stored.is_null().to_numpy()
+            self._similar[number].append(digests[new], values.tuples.take(distinct[new]), firsts.filter(new))
+        for at in totals.arg_sort(descending=True).head(COMMONEST_KEPT):
+            if totals[at] > 1:
+                text = feature.spell(batch.take([values.rows[distinct[at]]]), digests[at])
+                self._commonest[number, digests[at].tobytes()] = LinkingValue(feature.name, text, totals[at])
+        return holders.alias("node"), firsts.gather(places).alias("node")
+
+    def _totals(self, rules: Rules) -> list[Totals]:
+        """Summed on disk. Those that are worth keeping are added to the store's."""
+        records, found = 0, []
+        with ExitStack() as stack:
+            spills = [stack.enter_context(spilling(self._store.folder)) for _ in rules.counting]
+            for batch in self._batches([]) if spills else ():
+                records += len(batch)
+                for feature, spill in zip(rules.counting, spills, strict=True):
+                    own = Totals.summing(len(batch), [feature.count(batch)])
+                    spill.add(_as_rows(own), own.items[:, 0])
+            for number, (feature, spill) in enumerate(zip(rules.counting, spills, strict=True)):
+                chunks = self._store.chunks(f"totals {number}")
+                for rows in spill:
+                    totals = _as_totals(records, [rows])
+                    kept = Totals(records, *totals.only(feature.worth_keeping(totals)))
+                    for piece in _as_rows(kept).to_batches():
+                        chunks.append(piece)
+                found.append(_as_totals(records + self._store.facts.get("records", 0), list(chunks.since())))
+        return found
+
+
+def _as_rows(totals: Totals) -> pa.Table:
+    return pa.table({"item": to_arrow(totals.items), "count": totals.counts})
+
+
+def _as_totals(records: int, parts: list[pa.RecordBatch]) -> Totals:
+    subtotals = Totals.joining(records, [(from_arrow(rows["item"]), rows["count"].to_numpy()) for rows in parts])
+    return Totals.adding(records, subtotals.items, subtotals.counts)

@@ -1,0 +1,57 @@
+"""A store's rules: which it can keep, and getting them back."""
+
+from pathlib import Path
+
+from erbench.algorithms.disk_index.store import Store
+from erbench.errors import InputError
+from erbench.features.conditions.bayes import Bayes, GeneralBayes
+from erbench.features.conjunction import conditions_of
+from erbench.rules import Rules, load_rules
+from erbench.rules.schema import RuleFile
+
+
+def found_store(store: Store, rules: Rules) -> None:
+    for feature in rules.all_features:
+        if any(isinstance(condition, Bayes | GeneralBayes) for condition in conditions_of(feature) or ()):
+            raise InputError(
+                f"features.{feature.name}: a store cannot keep `bayes`, whose answers change with every record. "
+                "Use equality, with the dummy values under `also_missing`."
+            )
+    if rules.splits or rules.pair:
+        raise InputError("A store's entities only ever merge, so it cannot keep `overlap`, `split` or `pair`. Drop it.")
+    if rules.definition is None:
+        raise InputError("A store keeps only what a rule file says, and no entities to start from. Drop the store.")
+    folder = str(rules.user_code[0].folder) if rules.user_code else None
+    store.facts |= {"rules": rules.definition, "code": _code_of(rules), "code_folder": folder}
+
+
+def rules_of(store: Store, given: Rules | None) -> Rules:
+    """Old and new records must meet under the same rules, or the entities would not be those of a full rerun."""
+    facts = store.facts
+    rules = given or load_rules(facts["rules"], Path(facts["code_folder"] or "."))
+    if not rules.definition or _meaning(RuleFile.model_validate(facts["rules"])) != _meaning(
+        RuleFile.model_validate(rules.definition)
+    ):
+        raise InputError(f"{store.folder}: it was made with other rules. Leave out --rules, or make a new store.")
+    for name, digest in _code_of(rules).items():
+        if facts["code"][name] != digest:
+            raise InputError(f"{store.folder}: {name} has changed since it was made. Undo that, or make a new store.")
+    return rules
+
+
+def _meaning(file: RuleFile) -> tuple[object, ...]:
+    """`sources` may grow with the files. Tables are numbered by feature, so their order counts."""
+    return (
+        file.id,
+        [*file.derive.items()],
+        file.combine,
+        [*file.features.items()],
+        file.missing,
+        file.also_missing,
+        file.overlap,
+        file.split,
+    )
+
+
+def _code_of(rules: Rules) -> dict[str, str]:
+    return {code.name: code.digest() for code in rules.user_code}

@@ -1,0 +1,84 @@
+"""Splitting, naming and counting some whole entities, for the algorithms that never have all of them in one place."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.algorithms.indexed import indexed
+from erbench.entities.components import count_conflicts, size_counts
+from erbench.entities.fingerprint import add_fingerprints, fingerprint
+from erbench.entities.naming import entity_names, with_sources
+from erbench.features import Batch
+from erbench.kernels import Indices
+from erbench.rules import Rules
+from erbench.source import Source
+from erbench.splitting import entities_of
+from erbench.splitting.overlap import marked_names, refuse_clashes
+
+
+class Tally(NamedTuple):
+    """What the summary needs of some entities."""
+
+    sizes: Counter[int]
+    conflicts: Counter[str]
+    fingerprint: str
+    marked_names: list[str]
+
+    @classmethod
+    def adding(cls, parts: Iterable["Tally"]) -> "Tally":
+        parts = list(parts)
+        refuse_clashes(name for part in parts for name in part.marked_names)
+        sizes, conflicts = sum((p.sizes for p in parts), Counter()), sum((p.conflicts for p in parts), Counter())
+        return cls(sizes, conflicts, add_fingerprints(part.fingerprint for part in parts), [])
+
+
+@dataclass(frozen=True)
+class Finishing:
+    rules: Rules
+    """With their totals."""
+    sources: Sequence[str]
+
+    def members(self, batch: Batch) -> pa.Table:
+        """What must travel with each id. A split needs the record's cells."""
+        columns = {"id": batch.ids(self.rules.id, with_source=len(self.sources) > 1)}
+        if self.rules.splits:
+            columns["source"] = pa.array(np.full(len(batch), self.sources.index(batch.source), np.int32))
+            columns |= {f"cell {n}": batch.cells[column] for n, column in enumerate(self._cells)}
+        else:
+            columns |= {f"word {n}": batch.digests(c)[:, 0].copy() for n, c in enumerate(self.rules.identifiers)}
+        return pa.table(columns)
+
+    def finish(self, members: pa.RecordBatch, centres: pa.Array, overlap_fused: bool = True) -> tuple[pa.Table, Tally]:
+        """The result's rows. Members with the same centre are one component of the closure."""
+        components = centres.dictionary_encode().indices.to_numpy(zero_copy_only=False, writable=True)
+        if self.rules.splits:
+            table, tally = self._split(members, components, overlap_fused)
+        else:
+            table = entity_names(pa.chunked_array([members["id"]]), components)
+            words = {c: members[f"word {n}"].to_numpy() for n, c in enumerate(self.rules.identifiers)}
+            conflicts = Counter({column: count_conflicts(components, own) for column, own in words.items()})
+            tally = Tally(Counter(size_counts(components)), conflicts, fingerprint(table), [])
+        return (with_sources(table, self.sources) if len(self.sources) > 1 else table).to_arrow(), tally
+
+    @property
+    def _cells(self) -> list[str]:
+        return list(dict.fromkeys([self.rules.id, *self.rules.used]))
+
+    def _split(self, members: pa.RecordBatch, components: Indices, overlap_fused: bool) -> tuple[pl.DataFrame, Tally]:
+        cells = pa.table({column: members[f"cell {n}"] for n, column in enumerate(self._cells)})
+        tables = {name: cells.filter(pc.equal(members["source"], n)) for n, name in enumerate(self.sources)}
+        source = Source(tables, replace(self.rules, derived=(), sources={}))
+        components = components[np.argsort(members["source"].to_numpy(), kind="stable")]
+        if self.rules.overlap and overlap_fused:
+            components = indexed(source.rules, source, most_pairs=sys.maxsize).components
+        entities = entities_of(source, components)
+        marked = marked_names(entities.table["entity"].unique()) if self.rules.overlap else []
+        sizes, conflicts = Counter(entities.sizes()), Counter(entities.conflicts(source))
+        return entities.table, Tally(sizes, conflicts, fingerprint(entities.table), marked)

@@ -1,0 +1,56 @@
+"""What an algorithm is asked and hands back, if no one process may hold all ids. It reads, names and writes itself."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+
+from erbench.rules import Rules
+from erbench.runtimes.tasks import Task
+from erbench.source import Data
+from erbench.summary import Summary
+from erbench.tables import ReadOptions, write_tables
+
+Function = TypeVar("Function", bound=Callable[..., "Delivery"])
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Data
+    rules: Rules
+    options: ReadOptions
+    out: str | None
+    """A path, or a Hadoop URI."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    summary: Summary
+    fingerprint: str
+    comparisons: int
+    counters: dict[str, int]
+    tasks: list[Task] = field(default_factory=list)
+    table: pl.DataFrame | None = None
+    """Only where there is no output file to hold it."""
+    dataframe: Any = None
+    """In its place, on a SparkSession that goes on."""
+
+
+def takes_request(function: Function) -> Function:
+    """Marks an algorithm that takes a `Request`."""
+    function.takes_request = True  # type: ignore[attr-defined]
+    return function
+
+
+def written_or_kept(tables: Iterable[pa.Table], with_sources: bool, out: str | Path | None) -> pl.DataFrame | None:
+    """Stream the result's rows into a local file, or return them if there is none."""
+    schema = pa.schema(dict.fromkeys(["id", "entity", *["source"] * with_sources], pa.large_string()))
+    rows = chain([schema.empty_table()], (table.cast(schema) for table in tables))
+    if out is None:
+        return pl.DataFrame(pa.concat_tables(rows))
+    write_tables(rows, Path(out))
+    return None

@@ -1,0 +1,3 @@
+# @package algorithms.recordlinkage
+function: erbench.experiments.recordlinkage_peer:link_records
+peer: true

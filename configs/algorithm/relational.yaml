@@ -1,0 +1,2 @@
+# @package algorithms.relational
+function: erbench.algorithms.relational:relational

@@ -1,0 +1,49 @@
+"""Finding digests in a list of them, many times over."""
+
+from functools import cached_property
+
+import numpy as np
+
+from erbench.digests import Digests
+from erbench.kernels import Indices, kernel, step
+
+
+class Lookup:
+    """Arrow's `index_in` would build its hash table again for every batch."""
+
+    def __init__(self, digests: Digests) -> None:
+        self.digests = digests
+
+    def positions(self, wanted: Digests) -> Indices:
+        """Where each stands in the list, or -1."""
+        positions = np.empty(len(wanted), np.int32)
+        _look_up(self.digests, self._table, wanted, positions)
+        return positions
+
+    @cached_property
+    def _table(self) -> Indices:
+        table = np.full(2 << len(self.digests).bit_length(), -1, np.int32)
+        _fill(self.digests, table)
+        return table
+
+
+@step
+def _slot(digests: Digests, table: Indices, low: np.uint64, high: np.uint64) -> int:
+    """The one that holds this digest, or the empty one where it would go."""
+    mask = len(table) - 1
+    slot = int(np.int64(low) & mask)
+    while table[slot] >= 0 and (digests[table[slot], 0] != low or digests[table[slot], 1] != high):
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _fill(digests: Digests, table: Indices) -> None:
+    for position in range(len(digests)):
+        table[_slot(digests, table, digests[position, 0], digests[position, 1])] = position
+
+
+@kernel
+def _look_up(digests: Digests, table: Indices, wanted: Digests, out: Indices) -> None:
+    for row in range(len(out)):
+        out[row] = table[_slot(digests, table, wanted[row, 0], wanted[row, 1])]

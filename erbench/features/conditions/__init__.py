@@ -1,0 +1,1 @@
+"""The conditions beyond plain equality, one in each file."""

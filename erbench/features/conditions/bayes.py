@@ -1,0 +1,218 @@
+"""`bayes` (Molnár §6): agreement counts for as much as the value is rare.
+
+The prior is 1/n for n entities. The paper prints 1/n², under which no pair could match.
+"""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.digests import Digests, are_equal, constant, digest_pairs, from_arrow, is_missing, to_arrow
+from erbench.entities.candidates import Side
+from erbench.errors import InputError
+from erbench.features.batch import Batch
+from erbench.features.condition import TOLERANCE, Condition, each_with_each
+from erbench.features.conditions.measure import Measure, pooled_characters, whole_digests
+from erbench.features.equality import Equality
+from erbench.features.feature import Counting, Keys, Plan, Values
+from erbench.features.fields import Pool, distinct_in_each_row, lacking, or_lacking
+from erbench.features.totals import Totals
+from erbench.kernels import Counts, Flags, Indices, Scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Model(Counting):
+    entities: float
+    is_share: bool
+    least: float
+    setting: str
+    """Where it stands in the rule file. That also sets its items apart from other conditions'."""
+    totals: Totals | None = None
+
+    @property
+    def needs_totals(self) -> bool:
+        return True
+
+    def worth_keeping(self, totals: Totals) -> Flags:
+        """A value that is looked up has at least one holder."""
+        return totals.counts > 1
+
+    def given(self, totals: Totals) -> Self:
+        if totals.records > 1:
+            self.check_reachable(totals.records)
+        return replace(self, totals=Totals(totals.records, *totals.only(totals.counts > 1)))
+
+    def check_reachable(self, records: int) -> None:
+        if (best := self._best_ratio(records) * self.prior(records)) < self.least - TOLERANCE:
+            raise InputError(
+                f"{self.setting}: no pair could match, since even the rarest value gives a probability of {best:.3g}. "
+                "Lower `min` or `entities`."
+            )
+
+    def prior(self, records: int) -> float:
+        return 1 / (self.entities * max(records, 1) if self.is_share else self.entities)
+
+    def _best_ratio(self, records: int) -> float:
+        return records / 2
+
+    def _items(self, digests: Digests, attribute: int = 0) -> Digests:
+        return digest_pairs(constant(f"{self.setting} {attribute}", len(digests)), digests)
+
+    def _holders(self, digests: Digests, attribute: int = 0) -> Counts:
+        assert self.totals
+        return np.maximum(self.totals.of(self._items(digests, attribute)), 1)
+
+    @property
+    def _records(self) -> int:
+        assert self.totals
+        return self.totals.records
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bayes(_Model, Equality):
+    """One attribute under equality: a value that too many records hold is dropped, and the rest are decisive."""
+
+    weighs: bool = False
+    """Whether `probability` will be asked. Otherwise only the totals of the values to drop are needed."""
+
+    @property
+    def demand(self) -> str:
+        return f"{self.subject} equal, and rare enough for a probability of {self.least:g}"
+
+    def count(self, batch: Batch) -> Digests:
+        return self._items(distinct_in_each_row(super().choices(batch))[2])
+
+    def worth_keeping(self, totals: Totals) -> Flags:
+        is_shared = super().worth_keeping(totals)
+        return is_shared if self.weighs else is_shared & self._is_too_common(totals.counts, totals.records)
+
+    def choices(self, batch: Batch) -> list[Digests]:
+        return [
+            digests * ~self._is_too_common(self._holders(digests), self._records)[:, None]
+            for digests in super().choices(batch)
+        ]
+
+    def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
+        holders = self._holders(from_arrow(values)[ones])
+        return np.asarray(np.minimum(self._records * self.prior(self._records) / holders, 1))
+
+    def _is_too_common(self, holders: Counts, records: int) -> Flags:
+        return records * self.prior(records) / holders < self.least - TOLERANCE
+
+
+class Attribute(NamedTuple):
+    """How two records of one entity compare: the chance that they are equal, and else of each level in turn."""
+
+    pool: Pool
+    equal: float
+    levels: tuple[tuple[Measure, float], ...]
+
+    @property
+    def different(self) -> float:
+        return max(1 - self.equal - sum(chance for _, chance in self.levels), 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneralBayes(_Model, Condition):
+    """Several attributes, taken as independent. The probability is the prior times one ratio for each.
+
+    A ratio is `chance / share of the records that hold the value` on agreement (of the commoner value, if they are
+    only similar) and never below 1; the chance of a difference if they differ; and 1 if either record lacks it.
+    """
+
+    attributes: tuple[Attribute, ...]
+    pair_cost = 8
+
+    @property
+    def subject(self) -> str:
+        return ", ".join(Equality(attribute.pool).subject for attribute in self.attributes)
+
+    @property
+    def demand(self) -> str:
+        return f"{self.subject} agreeing enough for a probability of {self.least:g}"
+
+    def count(self, batch: Batch) -> Digests:
+        held = (distinct_in_each_row(whole_digests(attribute.pool, batch))[2] for attribute in self.attributes)
+        return np.concatenate([self._items(digests, number) for number, digests in enumerate(held)])
+
+    def values(self, batch: Batch) -> Values:
+        """No pair scores more than either tuple does with itself, so those that fail that are dropped."""
+        values = each_with_each([self._values_of(n, batch) for n in range(len(self.attributes))], len(batch))
+        itself = np.arange(len(values.rows), dtype=np.int32)
+        return values.only(self.holds(values.tuples, itself, itself))
+
+    def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
+        return self.probability(values, ones, others) >= self.least - TOLERANCE
+
+    def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
+        """It is 0 unless some attribute agrees."""
+        ratios, agreements = zip(
+            *(self._ratios(n, values.field(n), ones, others) for n in range(len(self.attributes))), strict=True
+        )
+        return np.asarray(
+            np.minimum(self.prior(self._records) * np.prod(ratios, axis=0), 1) * np.any(agreements, axis=0)
+        )
+
+    def plans(self, sample: pa.Array | None) -> list[Plan]:
+        def plan(number: int, level: int, measure: Measure) -> Plan:
+            return measure.plans(None if sample is None else sample.field(number).field(f"level {level}"))[0]
+
+        levels = [
+            [plan(n, at, measure) for at, (measure, _) in enumerate(a.levels)] for n, a in enumerate(self.attributes)
+        ]
+        return [{"levels": levels}]
+
+    def keys(self, values: pa.Array, plan: Plan) -> Keys:
+        """A tuple's commonest attributes cannot make a match by themselves, so it looks for partners by the others.
+
+        Those lead. A level's keys are given twice, so that a leading attribute meets its partner from either side.
+        """
+        itself = np.arange(len(values), dtype=np.int32)
+        ratios = np.stack([self._ratios(n, values.field(n), itself, itself)[0] for n in range(len(self.attributes))])
+        order, leads = np.argsort(ratios, axis=0), np.empty(ratios.shape, np.bool_)
+        reach = self.prior(self._records) * np.cumprod(np.take_along_axis(ratios, order, axis=0), axis=0)
+        np.put_along_axis(leads, order, reach >= self.least - 2 * TOLERANCE, axis=0)
+
+        parts = []
+        for number, attribute in enumerate(self.attributes):
+            own = values.field(number)
+            held = np.flatnonzero(own.field("holders").to_numpy()).astype(np.int32)
+            ways = [(Keys.one_each(from_arrow(own.field("digest"))[held]), Side.INDEX)]
+            for level, (measure, _) in enumerate(attribute.levels):
+                keys = measure.keys(own.field(f"level {level}").take(held), plan["levels"][number][level])
+                ways += [(keys, Side.INDEX), (keys, Side.PROBE)]
+            for way, (keys, side_of_all) in enumerate(ways):
+                owners, salt = held[keys.owners], constant(f"{number} {way}", len(keys.owners))
+                sides = keys.sides & np.where(leads[number, owners], Side.BOTH, side_of_all).astype(np.uint8)
+                parts.append(Keys(owners, digest_pairs(salt, keys.digests), sides))
+        return Keys.joining(parts)
+
+    def _best_ratio(self, records: int) -> float:
+        return prod(
+            max(1, attribute.equal * records / 2, *(chance * records for _, chance in attribute.levels))
+            for attribute in self.attributes
+        )
+
+    def _values_of(self, number: int, batch: Batch) -> Values:
+        """A record that lacks the attribute gets one value, with no holders."""
+        attribute = self.attributes[number]
+        rows, digests, characters = pooled_characters(
+            attribute.pool, batch, or_lacking(whole_digests(attribute.pool, batch))
+        )
+        holders = self._holders(digests, number) * ~is_missing(digests ^ lacking(1))
+        fields = {"digest": to_arrow(digests), "holders": pa.array(holders)}
+        fields |= {f"level {at}": measure.prepared(characters) for at, (measure, _) in enumerate(attribute.levels)}
+        return Values(rows, digests, pa.StructArray.from_arrays(list(fields.values()), list(fields)))
+
+    def _ratios(self, number: int, values: pa.StructArray, ones: Indices, others: Indices) -> tuple[Scores, Flags]:
+        attribute, holders = self.attributes[number], values.field("holders").to_numpy()
+        is_observed = (holders[ones] > 0) & (holders[others] > 0)
+        chances = attribute.equal * (is_observed & are_equal(from_arrow(values.field("digest")), ones, others))
+        for level, (measure, chance) in enumerate(attribute.levels):
+            left = np.flatnonzero(is_observed & (chances == 0))
+            chances[left] = chance * measure.holds(values.field(f"level {level}"), ones[left], others[left])
+        agreeing = np.maximum(chances * self._records / np.maximum(np.maximum(holders[ones], holders[others]), 1), 1)
+        return np.where(is_observed & (chances == 0), attribute.different, agreeing), chances > 0

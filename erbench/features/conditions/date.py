@@ -1,0 +1,74 @@
+"""`date`: the same day in any usual spelling."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.digests import Digests, constant, digest_pairs
+from erbench.features.batch import Batch
+from erbench.features.equality import Equality
+from erbench.features.fields import Field
+from erbench.features.totals import Totals
+from erbench.kernels import Flags
+from erbench.tables.dates import KINDS, UNREADABLE, Dates
+
+_MARK = np.uint64(0xDA7E_DA7E_DA7E_DA7E)
+"""The second word of each item that dates count, so that their totals can be told from other conditions'."""
+
+
+@dataclass(frozen=True)
+class Date(Equality):
+    """Each column of each source has its own order of day and month, which its other cells give away."""
+
+    format: str | None = None
+    salt: str = ""
+    """Sets its items apart from those of the feature's other conditions."""
+    totals: Totals | None = None
+
+    @property
+    def demand(self) -> str:
+        return f"{self.subject} on the same day"
+
+    @property
+    def needs_totals(self) -> bool:
+        return True
+
+    def count(self, batch: Batch) -> Digests:
+        items = []
+        for field in self.pool:
+            kinds = Dates(field.texts(batch), self.format).kinds()
+            items += [self._items(field, batch.source)[kinds], self._items(field, None)[kinds[kinds == UNREADABLE]]]
+        return np.concatenate(items)
+
+    def worth_keeping(self, totals: Totals) -> Flags:
+        return np.asarray(totals.items[:, 1] == _MARK)
+
+    def given(self, totals: Totals) -> Self:
+        return replace(self, totals=Totals(totals.records, *totals.only(self.worth_keeping(totals))))
+
+    def notes(self) -> list[str]:
+        assert self.totals
+        counts = {field.label: self.totals.of(self._items(field, None))[UNREADABLE] for field in self.pool}
+        return [
+            f"{name}: no date could be read in {n:,} of its cells, so those match nothing."
+            for name, n in counts.items()
+            if n
+        ]
+
+    def digests(self, batch: Batch, field: Field) -> Digests:
+        days = self.days(batch, field).fill_null(0).to_numpy().astype(np.uint64)
+        return digest_pairs(constant("day", len(days)), np.stack([days, days], axis=1))
+
+    def days(self, batch: Batch, field: Field) -> pa.Int32Array:
+        assert self.totals
+        seen = self.totals.of(self._items(field, batch.source))
+        return Dates(field.texts(batch), self.format).days(seen, f"{batch.source}, column {field.label!r}")
+
+    def _items(self, field: Field, source: str | None) -> Digests:
+        """One for each kind of cell."""
+        kinds = np.arange(1, 2 * KINDS + 1, dtype=np.uint64).reshape(KINDS, 2)
+        items = digest_pairs(constant(repr((self.salt, field.label, source)), KINDS), kinds)
+        items[:, 1] = _MARK
+        return items

@@ -1,0 +1,62 @@
+"""What the string measures share: they see a value's normal form, as a list of characters."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+from erbench.digests import Digests
+from erbench.features.batch import Batch
+from erbench.features.condition import Condition
+from erbench.features.feature import Values
+from erbench.features.fields import Pool, distinct_in_each_row
+from erbench.features.normalising import Form, digest_column, normal_characters
+from erbench.kernels import Offsets, read_only
+
+Characters = NDArray[np.uint32]
+
+
+@dataclass(frozen=True)
+class Measure(Condition):
+    def values(self, batch: Batch) -> Values:
+        rows, digests, characters = pooled_characters(self.pool, batch, whole_digests(self.pool, batch))
+        return Values(rows, digests, self.prepared(characters))
+
+    def prepared(self, characters: pa.LargeListArray) -> pa.Array:
+        """The values that `holds` and `keys` are given."""
+        return characters
+
+    @abstractmethod
+    def could_match_by_spaces(self, characters: NDArray[Any], spaces: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whether a text of so many characters and spaces might match one that shares nothing else with it.
+
+        If two texts match so, it is true of at least one of them.
+        """
+
+
+def whole_digests(pool: Pool, batch: Batch) -> list[Digests]:
+    """Of each field as one text."""
+    return [
+        digest_column(field.texts(batch), Form.PLAIN) if len(field.parts) > 1 else field.digests(batch, Form.PLAIN)
+        for field in pool
+    ]
+
+
+def pooled_characters(pool: Pool, batch: Batch, choices: list[Digests]) -> Values:
+    rows, chosen, digests = distinct_in_each_row(choices)
+    texts = pa.concat_arrays([field.texts(batch) for field in pool]).take(chosen * np.int64(len(batch)) + rows)
+    return Values(rows, digests, normal_characters(texts.fill_null("")))
+
+
+def list_buffers(lists: pa.LargeListArray, dtype: DTypeLike = np.uint32) -> tuple[Offsets, NDArray[Any]]:
+    """The offsets and items behind an array, without a copy."""
+    items = lists.values
+    offsets = read_only(lists.buffers()[1] or bytes(8), np.int64)[lists.offset : lists.offset + len(lists) + 1]
+    return offsets, read_only(items.buffers()[1], dtype)[items.offset :]
+
+
+def as_lists(offsets: Offsets, items: NDArray[Any]) -> pa.LargeListArray:
+    return pa.LargeListArray.from_arrays(offsets, items)

@@ -1,0 +1,39 @@
+"""`not_different`: either record lacks the value, or they are equal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.digests import are_equal, constant, from_arrow
+from erbench.entities.candidates import Side
+from erbench.features.batch import Batch
+from erbench.features.condition import Condition
+from erbench.features.equality import Equality, digests_as_values
+from erbench.features.feature import Keys, Plan, Values
+from erbench.features.fields import lacking, or_lacking
+from erbench.kernels import Flags, Indices
+
+
+@dataclass(frozen=True)
+class NotDifferent(Condition):
+    pair_cost = 0
+
+    @property
+    def demand(self) -> str:
+        return f"{self.subject} not different"
+
+    def values(self, batch: Batch) -> Values:
+        return digests_as_values(or_lacking(Equality(self.pool).choices(batch)))
+
+    def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
+        digests, nothing = from_arrow(values), lacking(1)
+        either_lacks = (digests[ones] == nothing).all(axis=1) | (digests[others] == nothing).all(axis=1)
+        return np.asarray(either_lacks | are_equal(digests, ones, others))
+
+    def keys(self, values: pa.Array, plan: Plan) -> Keys:
+        """Each value is its own key. All are indexed under one more, which only those that lack it probe."""
+        own = Keys.one_each(from_arrow(values))
+        lacks = (own.digests == lacking(1)).all(axis=1)
+        anyone = Keys(own.owners, constant("any", len(values)), np.where(lacks, Side.BOTH, Side.INDEX).astype(np.uint8))
+        return Keys.joining([own._replace(sides=own.sides * ~lacks), anyone])

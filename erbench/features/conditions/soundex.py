@@ -1,0 +1,34 @@
+"""`soundex`: the same American Soundex code."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from erbench.digests import Digests
+from erbench.features.batch import Batch
+from erbench.features.deriving import without_accents
+from erbench.features.equality import Equality
+from erbench.features.fields import Field
+from erbench.features.normalising import Form, digest_column
+from erbench.tables.cells import from_polars
+
+_SOUNDS = {"aeiouy": "0", "bfpv": "1", "cgjkqsxz": "2", "dt": "3", "l": "4", "mn": "5", "r": "6", "hw": ""}
+_CODES = {letter: code for letters, code in _SOUNDS.items() for letter in letters}
+
+
+@dataclass(frozen=True)
+class Soundex(Equality):
+    """Accents are folded, and only the letters a to z count. A value with none of them has no code."""
+
+    @property
+    def demand(self) -> str:
+        return f"{self.subject} with the same Soundex code"
+
+    def digests(self, batch: Batch, field: Field) -> Digests:
+        coded = field.texts(batch).dictionary_encode()
+        letters = without_accents(pl.Series(coded.dictionary)).str.to_lowercase().str.replace_all("[^a-z]", "")
+        sounds = letters.str.replace("^[hw]", "a").str.replace_many(_CODES)
+        for digit in "123456":
+            sounds = sounds.str.replace_all(f"{digit}+", digit)
+        rest = sounds.str.slice(1).str.replace_all("0", "").str.head(3)
+        return digest_column(from_polars(letters.str.head(1) + rest).take(coded.indices), Form.EXACT)

@@ -1,0 +1,47 @@
+"""The prefix filter: two sets that overlap enough share one of their first few tokens, in any one order.
+
+The order is rarest first, as a sample shows it. It decides how small the blocks are, and never what matches.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erbench.digests import Digests, digest_pairs
+from erbench.entities.candidates import Side
+from erbench.features.feature import Keys
+from erbench.kernels import Counts, Scores
+
+Words = NDArray[np.uint64]
+_MOST_COMMON = 5_000
+
+
+def commonest(tokens: Words) -> list[int]:
+    """Those that stand more than once, with the commonest last."""
+    distinct, counts = np.unique(tokens, return_counts=True)
+    order = np.argsort(counts, kind="stable")[-_MOST_COMMON:]
+    return list(distinct[order[counts[order] > 1]].tolist())
+
+
+def prefix_keys(
+    owners: Counts, tokens: Words, common: list[int], as_smaller: Scores, as_larger: Scores, salts: Digests
+) -> Keys:
+    """Each owner must share `as_larger` tokens with a set no larger than its own, and `as_smaller` with any other.
+
+    So it probes with a longer prefix than it is indexed under. A last token, which all sets hold, is for those that
+    need share no other.
+    """
+    known = np.array(common, np.uint64)
+    order = np.argsort(known)
+    at = np.searchsorted(known[order], tokens)
+    ranks = np.where(np.append(known[order], np.uint64(0))[at] == tokens, np.append(order, -1)[at], -1)
+
+    sizes = np.bincount(owners, minlength=len(salts))
+    owners, tokens = np.append(owners, np.arange(len(salts))), np.append(tokens, np.ones(len(salts), np.uint64))
+    order = np.lexsort((tokens, owners * (len(known) + 2) + np.append(ranks, np.full(len(salts), len(known))) + 1))
+    owners, tokens = owners[order], tokens[order]
+    left = (np.cumsum(sizes + 1) - 1)[owners] - np.arange(len(owners))  # real tokens, from this one on
+    slack = 1e-6  # rounding must never shorten a prefix
+    kept = left >= as_larger[owners] - slack
+    owners, tokens, left = owners[kept], tokens[kept], left[kept]
+    sides = np.where(left >= as_smaller[owners] - slack, Side.BOTH, Side.PROBE).astype(np.uint8)
+    return Keys(owners.astype(np.int32), digest_pairs(salts[owners], np.stack([tokens, ~tokens], axis=1)), sides)

@@ -1,0 +1,127 @@
+"""A feature made of any conditions: it holds when all of them do."""
+
+from collections.abc import Collection, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.digests import Digests, digest_pairs, from_arrow
+from erbench.features.batch import Batch
+from erbench.features.condition import Condition, each_with_each
+from erbench.features.equality import Equality, EqualityFeature
+from erbench.features.feature import Feature, Keys, Plan, Values
+from erbench.features.fields import lacking
+from erbench.features.totals import Totals
+from erbench.kernels import Flags, Indices, Scores
+
+
+class Conjunction(Feature):
+    """A key is the digest of all the equalities, with the keys of at most one other condition: the plan says which.
+
+    `key` pins the conditions, by position, that make the keys.
+    """
+
+    def __init__(self, name: str, conditions: Sequence[Condition], key: Collection[int] | None = None) -> None:
+        self.name, self.conditions, self._is_pinned = name, tuple(conditions), key is not None
+        self.columns = tuple(dict.fromkeys(column for condition in conditions for column in condition.columns))
+        usable = [number for number in range(len(conditions)) if key is None or number in key]
+        self._in_every_key = [number for number in usable if isinstance(conditions[number], Equality)]
+        self._indexable = [number for number in usable if number not in self._in_every_key]
+        self._indexable.sort(key=lambda number: conditions[number].pair_cost == 0)  # those that only narrow go last
+        self.decisive = len(self._in_every_key) == len(conditions)
+        self.pair_cost = max(1, *(condition.pair_cost for condition in conditions))
+        self._plan = (self._plans_of_conditions(None) or [{}])[0]
+
+    @property
+    def needs_totals(self) -> bool:
+        return any(condition.needs_totals for condition in self.conditions)
+
+    def count(self, batch: Batch) -> Digests:
+        return np.concatenate([condition.count(batch) for condition in self.conditions])
+
+    def worth_keeping(self, totals: Totals) -> Flags:
+        return reduce(np.logical_or, (condition.worth_keeping(totals) for condition in self.conditions))
+
+    def given(self, totals: Totals) -> Self:
+        ready = copy(self)
+        ready.conditions = tuple(condition.given(totals) for condition in self.conditions)
+        return ready
+
+    def notes(self) -> list[str]:
+        return [note for condition in self.conditions for note in condition.notes()]
+
+    def values(self, batch: Batch) -> Values:
+        return each_with_each([condition.values(batch) for condition in self.conditions], len(batch))
+
+    def plans(self, sample: pa.Array) -> list[Plan]:
+        indexed = self._plans_of_conditions(sample)
+        return indexed if indexed and self._is_pinned else [{}, *indexed]
+
+    def planned(self, plan: Plan) -> Self:
+        planned = copy(self)
+        planned._plan = plan
+        return planned
+
+    def keys(self, tuples: pa.Array) -> Keys:
+        equalities = [from_arrow(tuples.field(number)) for number in self._in_every_key]
+        shared = reduce(digest_pairs, equalities) if equalities else lacking(len(tuples))
+        if not self._plan:
+            return Keys.one_each(shared)
+        number = self._plan["condition"]
+        keys = self.conditions[number].keys(tuples.field(number), self._plan)
+        if not equalities:
+            return keys
+        return keys._replace(digests=digest_pairs(shared.take(keys.owners, axis=0), keys.digests))
+
+    def match(self, left: pa.Array, right: pa.Array) -> Flags:
+        ones = np.arange(len(left), dtype=np.int32)
+        return self.match_at(pa.concat_arrays([left, right]), ones, ones + len(left))
+
+    def match_at(self, tuples: pa.Array, ones: Indices, others: Indices) -> Flags:
+        # Candidates agree on the equalities of their key, so those come last, when few pairs are left.
+        first, *rest = sorted(
+            range(len(self.conditions)), key=lambda n: (n in self._in_every_key, self.conditions[n].pair_cost)
+        )
+        fits = self.conditions[first].holds(tuples.field(first), ones, others)
+        for number in rest:
+            left = np.flatnonzero(fits)
+            fits[left] = self.conditions[number].holds(tuples.field(number), ones[left], others[left])
+        return fits
+
+    def probability(self, tuples: pa.Array, ones: Indices, others: Indices) -> Scores:
+        chances = [c.probability(tuples.field(number), ones, others) for number, c in enumerate(self.conditions)]
+        return reduce(np.multiply, chances)
+
+    def spell(self, record: Batch, digest: Digests) -> str:
+        held = self.values(record)
+        whole = held.tuples.filter((held.digests == digest).all(axis=1))
+        spelt = (_spelling(condition, record, whole.field(n)) for n, condition in enumerate(self.conditions))
+        return ", ".join(filter(None, spelt))
+
+    def _plans_of_conditions(self, sample: pa.Array | None) -> list[Plan]:
+        return [
+            {"condition": number, **plan}
+            for number in self._indexable
+            for plan in self.conditions[number].plans(None if sample is None else sample.field(number))
+        ]
+
+
+def conditions_of(feature: Feature) -> tuple[Condition, ...] | None:
+    """If the feature means its conditions and no more. A subclass may mean anything."""
+    return feature.conditions if type(feature) is Conjunction or type(feature) is EqualityFeature else None
+
+
+def _spelling(condition: Condition, record: Batch, value: pa.Array) -> str:
+    """Of the one field of the pool that has this value, if it can be told."""
+    if isinstance(condition, Equality):
+        pairs = zip(condition.pool, condition.choices(record), strict=True)
+        fields = [field for field, digests in pairs if (digests == from_arrow(value)).all()]
+    elif len(condition.pool) > 1 and not condition.needs_totals:
+        fields = [f for f in condition.pool if replace(condition, pool=(f,)).values(record).tuples.equals(value)]
+    else:
+        fields = []
+    return (fields[0].texts(record)[0].as_py() or "") if fields else " / ".join(condition.spell(record))

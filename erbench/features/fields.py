@@ -1,0 +1,110 @@
+"""What a condition reads: a pool of fields, each of which is a column or a combination of columns."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.digests import Digests, constant, digest_pairs, is_missing
+from erbench.features.batch import Batch
+from erbench.features.normalising import Form
+from erbench.kernels import Indices, allocate, kernel
+
+
+class Part(NamedTuple):
+    column: str
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Field:
+    """One value of a record: a column, or a combination of columns."""
+
+    parts: tuple[Part, ...]
+
+    @property
+    def label(self) -> str:
+        return " + ".join(part.column for part in self.parts)
+
+    def digests(self, batch: Batch, form: Form) -> Digests:
+        """Part by part, so that parts do not run together."""
+        parts = [batch.digests(part.column, form) for part in self.parts]
+        if not any(part.optional for part in self.parts):
+            return reduce(digest_pairs, parts)
+        filled = [
+            _fill_missing(digests) if part.optional else digests
+            for part, digests in zip(self.parts, parts, strict=True)
+        ]
+        whole = reduce(digest_pairs, filled)
+        if all(part.optional for part in self.parts):
+            whole[np.logical_and.reduce([is_missing(digests) for digests in parts])] = 0
+        return whole
+
+    def texts(self, batch: Batch) -> pa.LargeStringArray:
+        """The parts joined by a space, or null where the value is missing."""
+        if len(self.parts) == 1:
+            return batch.texts(self.parts[0].column)
+        joined, space = pa.nulls(len(batch), pa.large_string()), pa.scalar(" ", pa.large_string())
+        for part in self.parts:
+            texts = batch.texts(part.column)
+            joined = pc.coalesce(pc.binary_join_element_wise(joined, texts, space), joined, texts)
+        return pc.if_else(is_missing(self.digests(batch, Form.PLAIN)), None, joined)
+
+
+Pool = tuple[Field, ...]
+
+
+def columns_of(pool: Pool) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(part.column for field in pool for part in field.parts))
+
+
+def lacking(rows: int) -> Digests:
+    """Stands for a value that is not there. No cell has this digest, since an empty cell is missing."""
+    return constant("", rows)
+
+
+def or_lacking(choices: list[Digests]) -> list[Digests]:
+    """The same choices, where a row that has none gets `lacking` as its first."""
+    first = choices[0].copy()
+    first[np.logical_and.reduce([is_missing(digests) for digests in choices])] = lacking(1)
+    return [first, *choices[1:]]
+
+
+def distinct_in_each_row(choices: list[Digests]) -> tuple[Indices, Indices, Digests]:
+    """The row, choice and digest of each value that is neither missing nor a repeat within its row."""
+    stacked = choices[0][np.newaxis] if len(choices) == 1 else np.stack(choices)
+    most = stacked.size // 2
+    rows, chosen, digests = allocate(most, np.int32), allocate(most, np.int32), allocate((most, 2), np.uint64)
+    count = _keep_distinct(stacked, rows, chosen, digests)
+    return rows[:count], chosen[:count], digests[:count]
+
+
+@kernel
+def _keep_distinct(stacked: Digests, rows: Indices, chosen: Indices, digests: Digests) -> int:
+    count = 0
+    for row in range(stacked.shape[1]):
+        for choice in range(stacked.shape[0]):
+            low, high = stacked[choice, row, 0], stacked[choice, row, 1]
+            keep = (low | high) != 0
+            for earlier in range(choice):
+                keep &= (stacked[earlier, row, 0] != low) | (stacked[earlier, row, 1] != high)
+            # Writing first and counting afterwards spares a branch that gaps in the data make unpredictable.
+            rows[count], chosen[count], digests[count, 0], digests[count, 1] = row, choice, low, high
+            count += keep
+    return count
+
+
+def _fill_missing(digests: Digests) -> Digests:
+    filled = allocate((len(digests), 2), np.uint64)
+    _fill(digests, lacking(1)[0], filled)
+    return filled
+
+
+@kernel
+def _fill(digests: Digests, filler: Digests, out: Digests) -> None:
+    for row in range(len(out)):
+        missing = np.uint64((digests[row, 0] | digests[row, 1]) == 0)
+        out[row, 0], out[row, 1] = digests[row, 0] | missing * filler[0], digests[row, 1] | missing * filler[1]

@@ -1,0 +1,117 @@
+"""The shape of a condition in a rule file."""
+
+import re
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from erbench.errors import suggest
+from erbench.rules.model import Fraction, Model, Pool
+from erbench.tables.dates import as_directives
+
+# For each kind, the settings that it needs and those that it may have.
+_SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "exact": ((), ()),
+    "digits": ((), ()),
+    "same_source": ((), ()),
+    "date": ((), ("format",)),
+    "soundex": ((), ()),
+    "levenshtein": (("max",), ("index",)),
+    "jaccard": (("min",), ("tokens",)),
+    "jaro_winkler": (("min",), ()),
+    "bayes": (("entities", "min"), ()),
+    "not_different": ((), ()),
+    "python": ((), ()),
+}
+
+
+class Entities(NamedTuple):
+    number: float
+    is_share: bool
+
+
+def _as_entities(value: Any) -> Entities:
+    if found := re.fullmatch(r"([0-9]*\.?[0-9]+) *%", str(value).strip()):
+        if 0 < float(found[1]) <= 100:
+            return Entities(float(found[1]) / 100, True)
+    elif re.fullmatch(r"[1-9][0-9]*(\.0|e[0-9])?|[1-9][0-9]{0,2}([,_ ][0-9]{3})+", str(value).strip()):
+        return Entities(float(re.sub("[,_ ]", "", str(value))), False)
+    raise ValueError(f"{value!r} is neither a count, such as 50000, nor a share of the records, such as 40%.")
+
+
+def _as_gram(value: Any) -> Any:
+    if value != "words" and not re.fullmatch("[1-9][0-9]?", str(value)):
+        raise ValueError("write `words`, or the length of an n-gram, such as 3.")
+    return 0 if value == "words" else int(value)
+
+
+Edits = Annotated[int, Field(ge=0, le=100)]
+Gram = Annotated[int, BeforeValidator(_as_gram)]
+
+
+class LevelRule(Model):
+    chance: Fraction
+    levenshtein: Edits | None = None
+    jaccard: Fraction | None = None
+    jaro_winkler: Fraction | None = None
+    tokens: Gram = 0
+
+    @model_validator(mode="after")
+    def _has_one_measure(self) -> "LevelRule":
+        if [self.levenshtein, self.jaccard, self.jaro_winkler].count(None) != 2:
+            raise ValueError("a level has one measure and its chance, as in {levenshtein: 2, chance: 0.05}.")
+        return self
+
+
+class AttributeRule(Model):
+    of: Pool
+    equal: Fraction | None = None
+    levels: tuple[LevelRule, ...] = ()
+
+    @property
+    def chance_of_equal(self) -> float:
+        return self.equal or 1 - sum(level.chance for level in self.levels)
+
+    @model_validator(mode="after")
+    def _chances_fit(self) -> "AttributeRule":
+        chances = [self.chance_of_equal, *(level.chance for level in self.levels)]
+        if sum(chances) > 1 + 1e-9:
+            raise ValueError("the chances of `equal` and of the levels add up to more than 1.")
+        if chances != sorted(chances, reverse=True):
+            raise ValueError("no level may have a higher chance than `equal`, or than the level before it.")
+        return self
+
+
+class ConditionRule(Model):
+    kind: str
+    columns: Pool | None = None
+    attributes: tuple[AttributeRule, ...] = ()
+    max: Edits = 0
+    min: Fraction = 1
+    tokens: Gram = 0
+    index: Literal["partition", "deletion", "ngram"] | None = None
+    format: Annotated[str, AfterValidator(as_directives)] | None = None
+    entities: Annotated[Entities, BeforeValidator(_as_entities)] | None = None
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return {"kind": "plain", "columns": value}
+        kinds = [key for key in value if key in _SETTINGS]
+        if not kinds:
+            name = next((str(key) for key in value if key not in cls.model_fields), "{}")
+            raise ValueError(f"{name!r} is not a condition. {suggest(name, _SETTINGS)}")
+        if len(kinds) > 1:
+            raise ValueError("give each condition its own braces, as in [{exact: code}, {digits: phone}].")
+        settings = dict(value)
+        kind, subject = kinds[0], settings.pop(kinds[0])
+        needed, optional = _SETTINGS[kind]
+        for key, given in settings.items():
+            if key not in (*needed, *optional):
+                hint = suggest(str(key), (*needed, *optional))
+                hint = hint if given else "Put several columns in brackets, and a text with a comma in quotes."
+                raise ValueError(f"{key!r} is not a setting of `{kind}`. {hint}")
+        if lacking := [key for key in needed if key not in settings]:
+            raise ValueError(f"`{kind}` needs `{lacking[0]}`.")
+        is_general = kind == "bayes" and isinstance(subject, list) and any(isinstance(item, dict) for item in subject)
+        return {"kind": kind, "attributes" if is_general else "columns": subject, **settings}

@@ -1,0 +1,50 @@
+"""Closure, then split (Molnár §3.4): from an algorithm's components to the named entities."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from erbench.entities.components import count_conflicts, size_counts
+from erbench.entities.naming import entity_names
+from erbench.kernels import Indices
+from erbench.source import Source
+
+
+class Entities(NamedTuple):
+    table: pl.DataFrame
+    """`id` and `entity`, where an id is spelt `source:id` if there are several sources."""
+    numbers: Indices
+    """For each row, a number for its entity, below the number of rows."""
+    records: Indices | slice
+    """For each row, its record. Under `overlap`, a record may have several."""
+
+    def sizes(self) -> dict[int, int]:
+        return size_counts(self.numbers)
+
+    def conflicts(self, source: Source) -> dict[str, int]:
+        """For each id-like column, the entities that hold several values of it. Reads those columns again."""
+        if not (columns := source.rules.identifiers) or not len(source):
+            return {}
+        words = np.empty((len(columns), len(source)), np.uint64)
+        for start, found in source.scan(lambda batch: [batch.digests(column)[:, 0] for column in columns], columns):
+            words[:, start : start + len(found[0])] = found
+        return {c: count_conflicts(self.numbers, own[self.records]) for c, own in zip(columns, words, strict=True)}
+
+
+def entities_of(source: Source, components: Indices) -> Entities:
+    """Weak bridges are cut first. Then comes the user's own split, and `overlap` takes its parts as cores."""
+    rules = source.rules
+    if rules.bridges_below or rules.split:
+        from erbench.splitting.cutting import cut_weak_bridges, split_by_the_user  # networkx is slow to import
+        from erbench.splitting.match_graph import MatchGraph
+
+        graph = MatchGraph(source, np.bincount(components, minlength=1)[components] > 1)
+        components = cut_weak_bridges(graph, rules.bridges_below) if rules.bridges_below else components
+        components = split_by_the_user(graph, components, rules.split) if rules.split else components
+    cores = entity_names(source.census().ids, components)
+    if not rules.overlap:
+        return Entities(cores, components, slice(None))
+    from erbench.splitting.overlap import overlapping
+
+    return Entities(*overlapping(source, cores))

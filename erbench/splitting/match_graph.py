@@ -1,0 +1,123 @@
+"""All the matches among some records. An algorithm keeps only enough of them to connect each entity."""
+
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.cores import on_all_cores
+from erbench.entities.blocks import first_equal
+from erbench.entities.candidates import Candidates
+from erbench.features import Batch, Feature, Values
+from erbench.features.comparing import Index
+from erbench.kernels import Counts, Flags, Indices, Scores
+from erbench.source import Source
+
+
+class Step(NamedTuple):
+    """From a tuple of one record to an equal or matching tuple of others."""
+
+    layer: "Layer"
+    own: int
+    theirs: int
+    weight: float
+
+
+class Groups:
+    """For each number, the items that belong to it."""
+
+    def __init__(self, numbers: Indices | Counts, items: np.ndarray, count: int) -> None:
+        self.items, self.sizes = items[np.argsort(numbers, kind="stable")], np.bincount(numbers, minlength=count)
+        self.starts: Counts = np.cumsum(self.sizes) - self.sizes
+
+    def __getitem__(self, number: int) -> list[int]:
+        return list(self.items[self.starts[number] : self.starts[number] + self.sizes[number]].tolist())
+
+
+class Layer:
+    """One feature's matches, between its distinct tuples. So the holders of a tuple are never listed as pairs."""
+
+    def __init__(self, feature: Feature, weight: float, values: Values, records: int) -> None:
+        self.feature, self._weight, self._records = feature, weight, records
+        distinct, numbers = np.unique(first_equal(values.digests), return_inverse=True)
+        self.digests, self._tuples = values.digests[distinct], values.tuples.take(distinct)
+        self.occurrences = values.rows, numbers.astype(np.int32)
+        """Records, and the tuples that they hold."""
+        self.holders = Groups(self.occurrences[1], values.rows, len(distinct))
+        itself = np.arange(len(distinct), dtype=np.int32)
+        self.pairs = np.concatenate([np.stack([itself, itself]), self._matching_pairs()], axis=1)
+        """Each tuple with itself, and then each two that match."""
+        self.weights: Scores = weight * feature.probability(self._tuples, *self.pairs)
+
+    def steps(self, record: int) -> Iterator[Step]:
+        for own in self._held[record]:
+            for pair in self._pairs_of[own]:
+                yield Step(self, own, int(self.pairs[:, pair].sum()) - own, float(self.weights[pair]))
+
+    @cached_property
+    def _held(self) -> Groups:
+        return Groups(*self.occurrences, self._records)
+
+    @cached_property
+    def _pairs_of(self) -> Groups:
+        count, numbers = len(self.digests), np.arange(self.pairs.shape[1])
+        return Groups(np.append(self.pairs[0], self.pairs[1, count:]), np.append(numbers, numbers[count:]), count)
+
+    def _matching_pairs(self) -> Indices:
+        def compare(slab: tuple[Candidates, slice]) -> Counts:
+            ones, others = slab[0].listed(slab[1])
+            fits = self.feature.match_at(self._tuples, ones, others) & (ones != others)
+            return np.unique(np.minimum(ones, others)[fits].astype(np.int64) << 32 | np.maximum(ones, others)[fits])
+
+        # These are among the pairs that the algorithm has already held to its budget.
+        slabs = [] if self.feature.decisive else Index(self.feature, self.digests, self._tuples).slabs(sys.maxsize, str)
+        pairs = np.unique(np.concatenate([np.empty(0, np.int64), *on_all_cores(compare, slabs)]))
+        return np.stack([pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
+
+
+class MatchGraph:
+    """Among the chosen records. A match weighs its probability times its feature's `weight`."""
+
+    def __init__(self, source: Source, chosen: Flags, with_overlap: bool = False) -> None:
+        self.source, rules = source, source.counted_rules()
+        self._numbers = np.flatnonzero(chosen).astype(np.int32)
+        self.batches = [
+            batch.take(np.flatnonzero(chosen[start : start + len(batch)]).astype(np.int32))
+            for start, batch in source.scan(lambda batch: batch)
+        ]
+        self._starts = np.cumsum([0, *map(len, self.batches)])
+        self.layers = [
+            Layer(feature, rules.weights.get(feature.name, 1), self._values(feature), len(source))
+            for feature in (rules.all_features if with_overlap else rules.features)
+        ]
+
+    def steps(self, record: int) -> Iterator[Step]:
+        return (step for layer in self.layers for step in layer.steps(record))
+
+    def matches(self, record: int) -> dict[int, dict[str, float]]:
+        """For each record that this one matches, the features that hold and their weights."""
+        found: dict[int, dict[str, float]] = {}
+        for layer, _, theirs, weight in self.steps(record):
+            for other in layer.holders[theirs]:
+                if other != record:
+                    weights = found.setdefault(other, {})
+                    weights[layer.feature.name] = max(weight, weights.get(layer.feature.name, 0))
+        return found
+
+    def record(self, number: int) -> Batch:
+        position = int(np.searchsorted(self._numbers, number))
+        batch = int(np.searchsorted(self._starts, position, side="right")) - 1
+        return self.batches[batch].take([position - int(self._starts[batch])])
+
+    def cells(self, columns: tuple[str, ...]) -> dict[int, dict[str, str | None]]:
+        records = (record for batch in self.batches for record in batch.records(columns))
+        return dict(zip(self._numbers.tolist(), records, strict=True))
+
+    def _values(self, feature: Feature) -> Values:
+        found = list(on_all_cores(feature.values, [*self.batches, self.source.rules.no_records()]))
+        rows = np.concatenate([values.rows + start for values, start in zip(found, self._starts, strict=True)])
+        digests, tuples = np.concatenate([v.digests for v in found]), pa.concat_arrays([v.tuples for v in found])
+        return Values(self._numbers[rows], digests, tuples)
