@@ -86,10 +86,7 @@ def _compare(
     Pairs that are already connected are passed over. Matches are joined only between waves of a fixed size, so which
     pairs those are depends on neither the number of cores nor their timing.
     """
-    digests = np.concatenate([values.digests for values in batches])
-    distinct = np.flatnonzero(first_equal(digests) == np.arange(len(digests)))
-    holders, digests = np.concatenate([values.rows for values in batches])[distinct], digests.take(distinct, axis=0)
-    tuples = pa.concat_arrays([values.tuples for values in batches]).take(distinct)
+    holders, digests, tuples = _distinct(batches)
     index = Index(feature, digests, tuples)
     slabs = index.slabs(most_pairs, lambda at: feature.spell(source.record(holders[at]), digests[at]))
 
@@ -104,3 +101,13 @@ def _compare(
             merges += components.join(ones, others, linked)
             comparisons += compared
     return merges, comparisons
+
+
+def _distinct(batches: list[Values]) -> Values:
+    """Each tuple at its first holder."""
+    firsts = first_equal(np.concatenate([values.digests for values in batches]))
+    are_first = np.split(firsts == np.arange(len(firsts)), np.cumsum([len(values.rows) for values in batches]))
+    rows, digests, tuples = zip(
+        *on_all_cores(lambda n: batches[n].only(are_first[n]), range(len(batches))), strict=True
+    )
+    return Values(np.concatenate(rows), np.concatenate(digests), pa.concat_arrays(tuples))

@@ -103,6 +103,13 @@ def _fold(_: Any, left: Any, right: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), emit
 
 
+def _count_bits(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), emit
+
+
 def _swap_if(_: Any, array: Any, index: Any, expected: Any, new: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
@@ -130,6 +137,7 @@ copy_into: Callable[[NDArray[Any], int, int, int], None] = intrinsic(_copy_into)
 """Copy to the array's flat position from an address, a number of bytes. The caller keeps that memory alive."""
 fold: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_fold)
 """The two halves of the 128-bit product, combined by exclusive or."""
+count_bits: Callable[[np.uint64], int] = intrinsic(_count_bits)
 swap_if: Callable[[Indices, int, int, int], bool] = intrinsic(_swap_if)
 """Atomic compare-and-swap: set `array[index]` to the last argument if it still holds the one before."""
 prefetch: Callable[[NDArray[Any], int], None] = intrinsic(_prefetch)

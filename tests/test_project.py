@@ -43,8 +43,9 @@ def test_the_readmes_example_prints_what_it_shows(write, command):
     assert command(*shlex.split(typed)[2:]).stdout == shown
 
 
-def test_the_rule_files_in_the_docs_load():
-    examples = blocks("docs/rules.md", "yaml")
+@pytest.mark.parametrize("page", ["rules", "bayes", "splitting", "files"])
+def test_the_rule_files_in_the_docs_load(page):
+    examples = blocks(f"docs/{page}.md", "yaml")
     assert examples
     for example in examples:
         assert erbench.load_rules(yaml.safe_load(example)).features
@@ -63,3 +64,14 @@ def test_the_algorithm_in_the_docs_is_right(write, monkeypatch, tmp_path):
         erbench.resolve(tmp_path / "clients.csv", "case7", algorithm=name) for name in ("documented:by_table", "naive")
     )
     assert found.fingerprint == expected.fingerprint
+
+
+def test_the_examples_of_extending_run(write, command, monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    for example in blocks("docs/extending.md", "(?:python|yaml)"):
+        write(example.partition("\n")[0].removeprefix("# "), example)
+    lines = [line for block in blocks("docs/extending.md", "sh") for line in block.replace("\\\n", "").splitlines()]
+    assert lines
+    for line in lines:
+        done = command(*shlex.split(line)[1:])
+        assert done.returncode == 0, done.stdout + done.stderr

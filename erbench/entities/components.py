@@ -117,8 +117,11 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> i
 def _keep_open(
     parents: Indices, ones: Indices, others: Indices, holders: Indices, touched: Flags, lefts: Indices, rights: Indices
 ) -> int:
-    count = 0
+    count, last = 0, len(ones) - 1
     for pair in range(len(ones)):
+        prefetch(holders, ones[min(pair + 96, last)])
+        prefetch(parents, holders[ones[min(pair + 48, last)]])
+        prefetch(touched, holders[ones[min(pair + 48, last)]])
         one, other = holders[ones[pair]], holders[others[pair]]
         lefts[count], rights[count] = ones[pair], others[pair]
         count += one != other and not (touched[one] & touched[other] and _root(parents, one) == _root(parents, other))

@@ -27,7 +27,7 @@ class Values(NamedTuple):
     """What `keys` and `match` look at. Algorithms move it about and never look inside."""
 
     def only(self, kept: Flags) -> "Values":
-        return Values(self.rows[kept], self.digests[kept], self.tuples.filter(kept))
+        return Values(self.rows[kept], self.digests.compress(kept, axis=0), self.tuples.filter(kept))
 
 
 class Keys(NamedTuple):

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from erbench.features.conditions.edit_indexes import INDEXES
 from erbench.features.conditions.measure import Characters, Measure, list_buffers
 from erbench.features.feature import Keys, Plan
-from erbench.kernels import Flags, Indices, Offsets, kernel, step
+from erbench.kernels import Flags, Indices, Offsets, count_bits, kernel, prefetch, step
+
+_REMEMBERED = 2048
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,36 @@ class Levenshtein(Measure):
 def _compare(
     offsets: Offsets, text: Characters, ones: Indices, others: Indices, most: int, band: Offsets, out: Flags
 ) -> None:
+    last = len(out) - 1
+    one, a, a_length, a_letters = -1, 0, 0, np.uint64(0)
+    letters = np.empty((2, _REMEMBERED), np.uint64)
+    letters[0] = ~np.uint64(0)
     for pair in range(len(out)):
-        a, a_end, b, b_end = (
-            offsets[ones[pair]],
-            offsets[ones[pair] + 1],
-            offsets[others[pair]],
-            offsets[others[pair] + 1],
-        )
-        if abs((a_end - a) - (b_end - b)) > most:
-            out[pair] = False
-            continue
-        out[pair] = _within(text, a, a_end - a, b, b_end - b, most, band)
+        prefetch(offsets, ones[min(pair + 96, last)])
+        prefetch(text, offsets[ones[min(pair + 48, last)]])
+        if ones[pair] != one:
+            one = ones[pair]
+            a, a_length = offsets[one], offsets[one + 1] - offsets[one]
+            a_letters = _letters(offsets, text, one, letters)
+        other = others[pair]
+        b_letters = _letters(offsets, text, other, letters)
+        # Each letter that only one text has takes an edit. That settles most pairs, with no branch to guess wrong.
+        out[pair] = max(count_bits(a_letters & ~b_letters), count_bits(b_letters & ~a_letters)) <= most
+        if out[pair]:
+            b, b_length = offsets[other], offsets[other + 1] - offsets[other]
+            out[pair] = abs(a_length - b_length) <= most and _within(text, a, a_length, b, b_length, most, band)
+
+
+@step
+def _letters(offsets: Offsets, text: Characters, value: int, remembered: NDArray[np.uint64]) -> np.uint64:
+    """A bit for each letter of a text. The values of a block come again and again, so the latest are remembered."""
+    slot = value % _REMEMBERED
+    if remembered[0, slot] != np.uint64(value):
+        bits = np.uint64(0)
+        for position in range(offsets[value], offsets[value + 1]):
+            bits |= np.uint64(1) << np.uint64(text[position] & 63)
+        remembered[0, slot], remembered[1, slot] = value, bits
+    return np.uint64(remembered[1, slot])
 
 
 @step
