@@ -73,7 +73,7 @@ def mapreduce_paper(
         summary = Summary.of(reader.rules, inputs.sources, readings, tally.sizes, [], [], tally.conflicts)
         counters = {"rounds": rounds, "edges": graph.counts["edges"], "partitions": hadoop.partitions}
         kept = deliver(tables, request, inputs, hadoop)
-        return Delivery(summary, tally.fingerprint, graph.counts["comparisons"], counters, hadoop.tasks, kept)
+        return Delivery(summary, tally.fingerprint, graph.counts["comparisons"], counters, hadoop.tasks, table=kept)
 
 
 def by_representatives(reader: Reader, finishing: Finishing, pieces: Iterator[Piece], notes: Notes) -> Iterator[bytes]:

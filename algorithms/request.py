@@ -34,6 +34,8 @@ class Delivery:
     comparisons: int
     counters: dict[str, int]
     tasks: list[Task] = field(default_factory=list)
+    stages: dict[str, float] = field(default_factory=dict)
+    """Seconds, where there are no tasks to tell them."""
     table: pl.DataFrame | None = None
     """Only where there is no output file to hold it."""
     dataframe: Any = None

@@ -9,18 +9,33 @@ if TYPE_CHECKING:
     from erbench.addition import add, export
     from erbench.checking import check
     from erbench.evaluation import evaluate
+    from erbench.experiments.comparing import compare
     from erbench.experiments.running import run
     from erbench.explanation import explain
-    from erbench.generators import generate
+    from erbench.generators import generate, sample
     from erbench.resolution import resolve
     from erbench.rules import load_rules
 
-__all__ = ["InputError", "add", "check", "evaluate", "explain", "export", "generate", "load_rules", "resolve", "run"]
+__all__ = [
+    "InputError",
+    "add",
+    "check",
+    "compare",
+    "evaluate",
+    "explain",
+    "export",
+    "generate",
+    "load_rules",
+    "resolve",
+    "run",
+    "sample",
+]
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
     "add": "addition",
     "check": "checking",
+    "compare": "experiments.comparing",
     "evaluate": "evaluation",
     "explain": "explanation",
     "export": "addition",
@@ -28,6 +43,7 @@ _HOMES = {
     "load_rules": "rules",
     "resolve": "resolution",
     "run": "experiments.running",
+    "sample": "generators",
 }
 
 

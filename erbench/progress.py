@@ -1,6 +1,7 @@
 """Progress of long loops. Nothing is drawn unless the caller asks, and standard error is a terminal."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -44,3 +45,10 @@ def showing_progress() -> Iterator[None]:
             yield
         finally:
             _display.reset(token)
+
+
+@contextmanager
+def timed(stages: dict[str, float], name: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    stages[name] = time.perf_counter() - start

@@ -1,9 +1,8 @@
 """`resolve`: the stages that all algorithms share, around the one that differs."""
 
 import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from erbench.algorithms.request import Delivery, Request
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
+from erbench.progress import timed
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.runtimes.pieces import is_uri
 from erbench.source import Data, Source, named_inputs
@@ -76,7 +76,7 @@ class DeliveredResolution:
         self.comparisons, self.counters = delivery.comparisons, delivery.counters
         self.tasks, self.dataframe = delivery.tasks, delivery.dataframe
         self._table, self._out = delivery.table, out
-        self.stages: dict[str, float] = {}
+        self.stages = dict(delivery.stages)
         for stage in dict.fromkeys(task.stage.rpartition(" ")[0] for task in self.tasks):
             own = [task for task in self.tasks if task.stage.rpartition(" ")[0] == stage]
             self.stages[stage] = max(task.end for task in own) - min(task.start for task in own)
@@ -122,14 +122,14 @@ def resolve(
     if merged is None and not keep_columns:
         return _run(run, request)
 
-    from erbench.merging import WholeRecords
+    from erbench.merging import Merging
 
     if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(data))]):
         raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
     source, outputs = Source(data, rule_set, reading), [Path(path) for path in (out, merged) if path is not None]
     for number, path in enumerate(outputs):
         check_output(path, source.paths, outputs[:number])
-    records = WholeRecords(source)
+    records = Merging(source)
     result = _run(run, replace(request, out=None))
     frames = [] if out is None else [records.beside(result.table) if keep_columns else result.table]
     frames += [] if merged is None else [records.merged(result.table)]
@@ -152,16 +152,16 @@ def _run(run: partial[Any], request: Request) -> Resolution:
     if getattr(run.func, "takes_request", False):
         return DeliveredResolution(run(request), request.out)
     stages: dict[str, float] = {}
-    with _timed(stages, "open"):
+    with timed(stages, "open"):
         source = Source(request.data, request.rules, request.options)
         if request.out is not None:
             check_output(Path(request.out), source.paths)
-    with _timed(stages, "closure"):
+    with timed(stages, "closure"):
         closure = _checked(run(source.rules, source), len(source))
-    with _timed(stages, "name"):
+    with timed(stages, "name"):
         result = LocalResolution(entities_of(source, closure.components), stages, closure, source)
     if request.out is not None:
-        with _timed(stages, "write"):
+        with timed(stages, "write"):
             write_frame(result.table, Path(request.out))
     return result
 
@@ -172,10 +172,3 @@ def _checked(closure: Closure, records: int) -> Closure:
     if components.shape != (records,) or (records and not 0 <= components.min() <= components.max() < records):
         raise ValueError(f"An algorithm must give each of the {records} records a component from 0 to {records - 1}.")
     return replace(closure, components=np.require(components, np.int32, ["CONTIGUOUS", "WRITEABLE"]))
-
-
-@contextmanager
-def _timed(stages: dict[str, float], name: str) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    stages[name] = time.perf_counter() - start

@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from erbench.errors import InputError
 from erbench.experiments.config import AlgorithmConfig, Experiment
+from erbench.experiments.datasets import count_all
 
 
 @dataclass
@@ -61,6 +62,8 @@ def _checked(config: DictConfig) -> Experiment:
             )
         typed = OmegaConf.merge(OmegaConf.structured(AlgorithmConfig), settings)
         experiment.algorithms[name] = cast(AlgorithmConfig, OmegaConf.to_object(typed))
+    if experiment.records == "all":
+        experiment.records = count_all(experiment)
     records = experiment.records if isinstance(experiment.records, list) else [experiment.records]
     if not records or not all(isinstance(count, int) and count > 0 for count in records):
         raise InputError("records: give a whole number above 0 or a list of them, as in records=[1000,2000].")
@@ -70,6 +73,7 @@ def _checked(config: DictConfig) -> Experiment:
         "size.timeout": experiment.size.timeout,
         "size.memory_mb": experiment.size.memory_mb,
         "dataset.replica_records": experiment.dataset.replica_records,
+        "dataset.population": experiment.dataset.population,
         "records_per_worker": experiment.records_per_worker,
         "cluster.workers": min(experiment.cluster.workers, default=None),
         "cluster.partitions_per_worker": experiment.cluster.partitions_per_worker,

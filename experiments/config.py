@@ -45,13 +45,36 @@ class ClusterConfig:
 @dataclass
 class DatasetConfig:
     kind: str = MISSING
+    """A generator's name, `module:function`, or `file`."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """For the generator, such as `mean_size`."""
+    path: str | None = None
+    """For the kind `file`."""
     seed: int = 0
+    population: int | None = None
+    """Generated data sets are samples of this many records."""
+    sample_by: str | None = None
+    """A sample takes all the records of one value of this column after another."""
     replica_records: int | None = None
     """Larger data sets are replicas of this many records."""
     unreplicated: list[str] = field(default_factory=list)
     """The rule sets whose data is never made of replicas, which would keep their blocks small."""
     truth: dict[str, str] = field(default_factory=dict)
     """For a rule set, the column that its entities are scored against."""
+
+
+@dataclass
+class SweepConfig:
+    """Further data sets: one for each combination of these values of the generator's options."""
+
+    cases: list[str] = field(default_factory=list)
+    options: dict[str, list[Any]] = field(default_factory=dict)
+
+
+class Figure(Enum):
+    growth = "growth"
+    entity_size = "entity_size"
+    distribution = "distribution"
 
 
 @dataclass
@@ -62,6 +85,8 @@ class SizeConfig:
     """Seconds, for one run."""
     memory_mb: int | None = None
     """For one run. By default, four fifths of the machine's."""
+    hadoop_runner: str = "hadoop-local"
+    """For the experiments that leave the choice to the size."""
 
 
 @dataclass
@@ -71,22 +96,34 @@ class Experiment:
     cases: dict[str, Any] = field(default_factory=dict)
     """Rule sets by name: each the rules themselves, or the path of a rule file."""
     dataset: DatasetConfig = field(default_factory=DatasetConfig)
+    sweep: SweepConfig = field(default_factory=SweepConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
     size: SizeConfig = field(default_factory=SizeConfig)
     ladder: dict[str, list[int]] = field(default_factory=dict)
     """For each size, the numbers of records."""
     records: Any = MISSING
-    """A number or a list of numbers. By default, the ladder's for this size."""
+    """A number, a list of numbers, or `all` of a file. By default, the ladder's for this size."""
     own_ladders: dict[str, dict[str, list[int]]] = field(default_factory=dict)
     """For a rule set, a ladder that takes the place of `ladder`."""
+    own_repeats: dict[str, int] = field(default_factory=dict)
+    """For each size, a value for `size.repeats`."""
     worker_ladder: dict[str, int] = field(default_factory=dict)
     """For each size, a value for `records_per_worker`."""
     records_per_worker: int | None = None
     """For weak scaling: each cluster size also gets this many records for each worker."""
     most_records: dict[str, int] = field(default_factory=dict)
     """For an algorithm or a rule set, the largest input that it is given."""
+    least_records: dict[str, int] = field(default_factory=dict)
+    """For an algorithm, the smallest."""
+    stop_at_limit: bool = True
+    """Whether an algorithm that has run out of time or memory is spared the larger inputs."""
+    scored_records: int = 20_000_000
+    """Up to this size, answers are scored against the truth."""
     oracle_records: int = 2000
     """Up to this size, `naive` gives the reference answer."""
     clock: Clock = Clock.work
+    figures: list[Figure] = field(default_factory=lambda: [Figure.growth])
+    machine: str | None = None
+    """A name by which to tell this machine from others in one report."""
     out: str = MISSING
     data_dir: str = MISSING

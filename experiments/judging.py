@@ -14,9 +14,9 @@ def judge(runs: Sequence[Run]) -> None:
     """
     finished = [run for run in runs if run.fingerprint]
     caught_out = {run.algorithm for run in finished if run.oracle not in (None, run.fingerprint)}
-    by_question: defaultdict[tuple[str, int | str], list[Run]] = defaultdict(list)
+    by_question: defaultdict[tuple[object, ...], list[Run]] = defaultdict(list)
     for run in finished:
-        by_question[run.data_digest, run.case].append(run)
+        by_question[run.data_digest, run.case, run.config.get("rules")].append(run)
 
     for rivals in by_question.values():
         oracle = next((run.oracle for run in rivals if run.oracle), None)

@@ -41,12 +41,15 @@ class Bench:
         self._clock, self._timeout, self._memory_mb = clock, timeout, memory_mb
         self._scores: dict[str, dict[str, Any]] = {}
 
-    def measure(self, run: Run, algorithm: AlgorithmConfig, placement: Placement, scratch: Path) -> None:
-        """Fill in the outcome. A run that ends well is `ok` until it is judged."""
+    def measure(
+        self, run: Run, algorithm: AlgorithmConfig, placement: Placement, scratch: Path, code: Path | None = None
+    ) -> None:
+        """Fill in the outcome. A run that ends well is `ok` until it is judged. It imports from `code` first."""
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory(dir=scratch))).resolve()
             order_file, measures_file, log, out = (folder / f for f in ("order", "measures", "log", "out.parquet"))
-            rules = outline(self._rules) if algorithm.peer else self._rules
+            rules = outline(self._rules) if algorithm.peer else str(self._rules.path or "") or self._rules.definition
+            paths = [str(code), *sys.path] if code else sys.path
             data: Path | str = self._data.path
             target: Path | str = out
             if files := placement.files:
@@ -56,7 +59,7 @@ class Bench:
             order = Order(algorithm.function, placement.options, algorithm.peer, rules, data, target, warm, grace)
             order_file.write_bytes(pickle.dumps(tuple(order)))
             command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(order_file), str(measures_file)]
-            environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
+            environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": os.pathsep.join(paths)}
             ending = supervise(command, environment, log, self._timeout, self._memory_mb, placement.daemons, grace)
 
             finished = ending.limit is None and ending.exit_code == 0 and measures_file.exists()
@@ -94,7 +97,9 @@ class Bench:
             run.status, run.error = "out_of_memory" if "MemoryError" in last_line else "failed", last_line
 
     def _read_answer(self, run: Run, answer: pl.DataFrame) -> None:
-        run.status, run.fingerprint, run.entities = "ok", fingerprint(answer), answer["entity"].n_unique()
+        sizes = answer.group_by("entity").len().group_by(size="len").len().sort("size")
+        run.status, run.fingerprint, run.entities = "ok", fingerprint(answer), int(sizes["len"].sum())
+        run.entity_sizes = [list(row) for row in sizes.rows()]
         if self._truth and run.fingerprint not in self._scores and answer["id"].n_unique() == len(answer) > 0:
             scores = evaluate(answer, self._data.path, id_column=self._rules.id, cluster_column=self._truth).scores
             self._scores[run.fingerprint] = {"truth": self._truth, **asdict(scores)}

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from erbench.experiments import provenance
+from erbench import provenance
 from erbench.experiments.config import AlgorithmConfig, Experiment
-from erbench.experiments.datasets import DataFile
+from erbench.experiments.datasets import DataFile, Question
 from erbench.experiments.records import Run
 from erbench.rules import Rules
 from erbench.tables.encoding import read_text
@@ -19,7 +19,7 @@ from erbench.tables.encoding import read_text
 class Planner:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._versions, self._machine = provenance.versions(), provenance.machine()
+        self._versions, self._machine = provenance.versions(), provenance.machine(experiment.machine)
         self._code = {
             name: provenance.code_digest(*provenance.OWN_PACKAGES, re.split("[.:]", algorithm.function)[0])
             for name, algorithm in experiment.algorithms.items()
@@ -35,12 +35,19 @@ class Planner:
             name: algorithm
             for name, algorithm in experiment.algorithms.items()
             if bool(algorithm.runtime and experiment.cluster.workers) == bool(workers)
-            and records <= experiment.most_records.get(name, records)
+            and experiment.least_records.get(name, 0) <= records <= experiment.most_records.get(name, records)
         }
 
-    def questions(self, workers: int | None) -> list[tuple[str, int]]:
-        """Each rule set with each number of records."""
-        return [(case, records) for case in self._experiment.cases for records in self._records(workers, case)]
+    def questions(self, workers: int | None) -> list[Question]:
+        cases, sweep = self._experiment.cases, self._experiment.sweep
+        swept = [tuple(zip(sweep.options, values, strict=True)) for values in product(*sweep.options.values())]
+        studies = [
+            *((case, ()) for case in cases),
+            *product((c for c in sweep.cases if c in cases), filter(None, swept)),
+        ]
+        return [
+            Question(case, records, options) for case, options in studies for records in self._records(workers, case)
+        ]
 
     def _records(self, workers: int | None, case: str) -> list[int]:
         """Without workers, those of every cluster size, so that each answer has another to be checked against."""
@@ -63,8 +70,9 @@ class Planner:
                 "experiment": experiment.name,
                 "algorithm": _without_secrets(asdict(algorithm)),
                 "rules": text,
-                "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case)},
+                "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case), "path": None},
                 "clock": experiment.clock.name,
+                "figures": [figure.name for figure in experiment.figures],
                 "timeout": size.timeout,
                 "memory_mb": size.memory_mb,
             }
@@ -74,13 +82,14 @@ class Planner:
             versions = self._versions | {"code": self._code[name]} | beside
             yield Run(
                 algorithm=name,
-                dataset=experiment.dataset.kind,
+                dataset=data.name,
                 records=data.records,
                 case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
                 workers=workers or 1,
                 repeat=repeat,
-                key=provenance.digest_of(name, case, repeat, data.digest, config, versions, self._machine),
+                key=provenance.digest_of(name, case, repeat, data.name, data.digest, config, versions, self._machine),
                 data_digest=data.digest,
+                data=dict(data.tag),
                 config=config,
                 versions=versions,
                 machine=self._machine,

@@ -27,6 +27,8 @@ class Run:
     comparisons: int | None = None
     entities: int | None = None
     fingerprint: str | None = None
+    entity_sizes: list[list[int]] = field(default_factory=list)
+    """Each size, and how many entities have it."""
     oracle: str | None = None
     """The oracle's fingerprint, where the input is small enough."""
     checked_by: Literal["oracle", "other algorithms", "nothing"] = "nothing"
@@ -40,6 +42,10 @@ class Run:
     key: str = ""
     """A digest of all that made the run: data, rules, settings, code, versions and machine."""
     data_digest: str = ""
+    data: dict[str, Any] = field(default_factory=dict)
+    """The data set's version tag."""
+    trial: str | None = None
+    """Shared by the runs of two revisions that took turns on one machine."""
     config: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     machine: dict[str, Any] = field(default_factory=dict)
@@ -56,6 +62,14 @@ def read_runs(path: Path) -> list[Run]:
             raise InputError(f"{path}, line {number}: this is not the record of a run. Remove the line.") from None
         if runs and runs[-1].format != FORMAT:
             raise InputError(f"{path}, line {number}: a later erbench wrote this. Upgrade, or choose another `out`.")
+    return runs
+
+
+def runs_in(folder: Path) -> list[Run]:
+    if not (folder / "runs.jsonl").is_file():
+        raise InputError(f"{folder}: there is no runs.jsonl here. Name the `out` of an experiment.")
+    if not (runs := read_runs(folder / "runs.jsonl")):
+        raise InputError(f"{folder / 'runs.jsonl'}: there are no runs in it.")
     return runs
 
 

@@ -2,19 +2,20 @@
 
 import fcntl
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from erbench.algorithms import load_function
 from erbench.errors import InputError
-from erbench.experiments.clusters import site
+from erbench.experiments.clusters import Site, site
 from erbench.experiments.composing import compose
 from erbench.experiments.config import Experiment
-from erbench.experiments.datasets import DataFile, Datasets
+from erbench.experiments.datasets import Datasets, Question
 from erbench.experiments.judging import judge
 from erbench.experiments.measuring import Bench
 from erbench.experiments.peers import outline
@@ -23,8 +24,20 @@ from erbench.experiments.records import Ledger, Run
 from erbench.experiments.report import write_report
 from erbench.experiments.worker import warm_up
 from erbench.resolution import resolve
-from erbench.rules import Rules, load_rules
+from erbench.rules import load_rules
 from erbench.runtimes.shipping import require
+
+OnRun = Callable[[Run, bool], None]
+"""Is told of each run, and whether it is new."""
+
+
+class Task(NamedTuple):
+    """A planned run, and how to take it."""
+
+    run: Run
+    measure: Callable[[Run, Path | None], None]
+    """Fills in a run, of the code in a folder or else of this one."""
+    oracle: Callable[[], str | None]
 
 
 def run(*overrides: str) -> list[Run]:
@@ -32,73 +45,87 @@ def run(*overrides: str) -> list[Run]:
     return run_experiment(compose(overrides))
 
 
-def run_experiment(experiment: Experiment, on_run: Callable[[Run, bool], None] = lambda run, is_new: None) -> list[Run]:
-    """Write `runs.jsonl` after every run, and `report.html` at the end."""
-    cases = {name: load_rules(rules) for name, rules in experiment.cases.items()}
-    datasets = Datasets(experiment.dataset, Path(experiment.data_dir))
-    planner, out, size = Planner(experiment), Path(experiment.out), experiment.size
-    _refuse_early(experiment, planner, cases, datasets)
-    memory_mb = size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
+def run_experiment(experiment: Experiment, on_run: OnRun = lambda run, is_new: None) -> list[Run]:
+    """Write `runs.jsonl` after every run, and the report at the end."""
+    schedule, out = Schedule(experiment), Path(experiment.out)
     runs: list[Run] = []
-
-    @cache
-    def bench(case: str, data: DataFile) -> Bench:
-        truth = experiment.dataset.truth.get(case)
-        return Bench(data, cases[case], truth, experiment.clock, size.timeout, memory_mb)
-
-    @cache
-    def oracle(case: str, data: DataFile) -> str:
-        return resolve(data.path, cases[case], algorithm="naive").fingerprint
-
-    @cache
-    def warmed(case: str) -> None:
-        warm_up(cases[case])
-
-    with _held(out) as scratch:
+    with held(out) as scratch, closing(schedule.tasks(scratch, runs)) as tasks:
         ledger = Ledger(out)
-        for workers in planner.cluster_sizes():
-            with site(experiment.cluster, workers, scratch) as cluster:
-                for case, records in planner.questions(workers):
-                    rules, data = cases[case], datasets.file(records, case, cases[case])
-                    for planned in planner.runs(case, rules, data, workers):
-                        run, algorithm = (
-                            ledger.known.get(planned.key, planned),
-                            experiment.algorithms[planned.algorithm],
-                        )
-                        is_new = run.status == "failed"  # a crash may have been the machine's fault: try it again
-                        if is_new:
-                            warmed(case)
-                            run.error = None
-                            bench(case, data).measure(run, algorithm, cluster.place(algorithm), scratch)
-                        if records <= experiment.oracle_records and not run.oracle:
-                            run.oracle = oracle(case, data)
-                        runs.append(run)
-                        judge(runs)
-                        ledger.save(runs)
-                        on_run(run, is_new)
+        for planned, measure, oracle in tasks:
+            run = ledger.known.get(planned.key, planned)
+            if is_new := run.status == "failed":  # a crash may have been the machine's fault: try it again
+                run.error = None
+                measure(run, None)
+            run.oracle = run.oracle or oracle()
+            runs.append(run)
+            judge(runs)
+            ledger.save(runs)
+            on_run(run, is_new)
         write_report(out)
     return runs
 
 
-def _refuse_early(experiment: Experiment, planner: Planner, cases: dict[str, Rules], datasets: Datasets) -> None:
-    """Whatever can be known to fail, before the first run and not after the last."""
-    if not cases:
-        raise InputError("Nothing to run: choose `rules`, as in rules=case1.")
-    counts = [question for workers in planner.cluster_sizes() for question in planner.questions(workers)]
-    if not counts:
-        raise InputError("Nothing to run: choose an `algorithm`, or raise its `most_records`.")
-    for algorithm in experiment.algorithms.values():
-        if algorithm.runtime:
-            require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
-        load_function(algorithm.function)
-    for case, records in counts:
-        datasets.replicas(records, case, cases[case])
-        if any(algorithm.peer for algorithm in experiment.algorithms.values()):
-            outline(cases[case])
+class Schedule:
+    def __init__(self, experiment: Experiment) -> None:
+        """Refuses whatever can be known to fail, before the first run and not after the last."""
+        self._experiment, self._planner = experiment, Planner(experiment)
+        self._cases = {name: load_rules(rules) for name, rules in experiment.cases.items()}
+        self._datasets = Datasets(experiment.dataset, Path(experiment.data_dir))
+        if not self._cases:
+            raise InputError("Nothing to run: choose `rules`, as in rules=case1.")
+        questions = [one for workers in self._planner.cluster_sizes() for one in self._planner.questions(workers)]
+        if not questions:
+            raise InputError("Nothing to run: choose an `algorithm`, or change its `most_records` or `least_records`.")
+        for algorithm in experiment.algorithms.values():
+            if algorithm.runtime:
+                require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
+            load_function(algorithm.function)
+        for question in questions:
+            self._datasets.replicas(question, self._cases[question.case])
+            if any(algorithm.peer for algorithm in experiment.algorithms.values()):
+                outline(self._cases[question.case])
+
+    def tasks(self, scratch: Path, done: list[Run]) -> Generator[Task, None, None]:
+        """In order. By the runs that are `done`, it leaves out those past an algorithm's limit."""
+        experiment = self._experiment
+
+        @cache
+        def bench(question: Question) -> Bench:
+            size, rules = experiment.size, self._cases[question.case]
+            warm_up(rules)
+            truth = (
+                experiment.dataset.truth.get(question.case) if question.records <= experiment.scored_records else None
+            )
+            memory_mb = size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
+            return Bench(self._datasets.file(question, rules), rules, truth, experiment.clock, size.timeout, memory_mb)
+
+        @cache
+        def oracle(question: Question) -> str | None:
+            rules = self._cases[question.case]
+            if question.records > experiment.oracle_records or rules.pair:
+                return None
+            return resolve(self._datasets.file(question, rules).path, rules, algorithm="naive").fingerprint
+
+        def measure(question: Question, cluster: Site, run: Run, code: Path | None) -> None:
+            algorithm = experiment.algorithms[run.algorithm]
+            bench(question).measure(run, algorithm, cluster.place(algorithm), scratch, code)
+
+        for workers in self._planner.cluster_sizes():
+            with site(experiment.cluster, workers, scratch) as cluster:
+                for question in self._planner.questions(workers):
+                    rules = self._cases[question.case]
+                    for run in self._planner.runs(question.case, rules, self._datasets.file(question, rules), workers):
+                        if not (experiment.stop_at_limit and any(_bars(earlier, run) for earlier in done)):
+                            yield Task(run, partial(measure, question, cluster), partial(oracle, question))
+
+
+def _bars(earlier: Run, run: Run) -> bool:
+    is_alike = all(getattr(earlier, name) == getattr(run, name) for name in ("algorithm", "dataset", "case", "workers"))
+    return is_alike and earlier.status in ("timeout", "out_of_memory") and earlier.records <= run.records
 
 
 @contextmanager
-def _held(out: Path) -> Iterator[Path]:
+def held(out: Path) -> Iterator[Path]:
     """Keep other commands out of the folder, and lend a place for scratch files in it."""
     out.mkdir(parents=True, exist_ok=True)
     with (out / ".lock").open("w") as lock:

@@ -24,7 +24,7 @@ class Order(NamedTuple):
     options: dict[str, Any]
     peer: bool
     rules: Any
-    """`Rules`, or for a peer their outline in plain lists."""
+    """A path or a mapping, or for a peer their outline. An order is plain data, which another revision can read."""
     data: Path | str
     out: Path | str
     """Paths, or URIs."""
@@ -59,11 +59,13 @@ def carry_out(order: Order) -> dict[str, Any]:
         measures = function(order.data, order.rules, order.out) or {}
     else:
         from erbench.resolution import resolve
+        from erbench.rules import load_rules
 
+        rules = load_rules(order.rules)
         if order.warm:
-            warm_up(order.rules)
+            warm_up(rules)
         start = time.perf_counter()
-        result = resolve(order.data, order.rules, algorithm=function, out=order.out)
+        result = resolve(order.data, rules, algorithm=function, out=order.out)
         measures = {"stages": result.stages, "comparisons": int(result.comparisons), "counters": result.counters}
         measures["tasks"] = getattr(result, "tasks", None)
     return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}

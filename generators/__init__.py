@@ -1,18 +1,31 @@
-"""Synthetic data with its truth."""
+"""Data for experiments: synthetic records with their truth, samples, and replicas."""
 
+import inspect
+import json
 import os
+import pkgutil
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from erbench.cores import on_all_cores, spans
+from erbench.digests import Digests
 from erbench.errors import InputError, suggest
+from erbench.generators import tags
 from erbench.generators.clients import Clients
 from erbench.generators.replication import Records, Replicas
+from erbench.generators.sampling import Rows, sampled, selected
 from erbench.generators.treatments import Treatments
 from erbench.progress import track
 from erbench.rules import Rules, RulesLike, load_rules
-from erbench.tables import check_output, write_tables
+from erbench.source import Source
+from erbench.tables import ReadOptions, TableLike, check_output, write_tables
+from erbench.tables.opening import to_arrow
+from erbench.whole_records import WholeRecords
 
 KINDS = {"clients": Clients}
 MOST_REPLICAS = 1_000_000
@@ -27,24 +40,89 @@ def generate(
     seed: int = 0,
     replicas: int = 1,
     rules: RulesLike | None = None,
+    population: int | None = None,
+    by: str | None = None,
+    **options: Any,
 ) -> int:
     """Write `replicas` copies of `records` records, and return how many rows that makes.
 
     Under `rules`, the copies hold exactly that many times the entities. Rules under which they would not are refused.
+    With `population`, the records are a sample of that many, drawn at random or `by` a column.
+    `kind` may be `module:function`, which makes a table from `records`, `seed` and the `options`.
     """
-    if kind not in KINDS:
+    rule_set = Rules(()) if rules is None else load_rules(rules)
+    check_output(Path(out), rule_set.files)
+    if by is not None and population is None:
+        raise InputError("by: say also how large a `population` to draw from.")
+    data = _made(kind, records if population is None else population, seed, options)
+    if population is not None:
+        data = sampled(data, records, seed, by, rule_set.markers)
+    parameters = {"kind": kind, "population": population, "by": by, **options}
+    return _write(data, Path(out), seed, replicas, rule_set, parameters)
+
+
+def sample(
+    data: TableLike,
+    records: int | None = None,
+    *,
+    out: str | os.PathLike[str],
+    seed: int = 0,
+    by: str | None = None,
+    where: tuple[str, str] | None = None,
+    replicas: int = 1,
+    rules: RulesLike | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> int:
+    """The same from your own records: those `where` a column holds a value, and of those `records`, or all."""
+    rule_set = Rules(()) if rules is None else load_rules(rules)
+    rule_set = replace(rule_set, id=id_column or rule_set.id)
+    source = Source(data, rule_set, ReadOptions(encoding, sheet))
+    check_output(Path(out), source.paths)
+    source.census()  # which checks the ids
+    rows: Records = Rows(WholeRecords(source).read().to_arrow())
+    rows = rows if where is None else selected(rows, *where, rule_set.markers)
+    rows = rows if records is None else sampled(rows, records, seed, by, rule_set.markers)
+    return _write(rows, Path(out), seed, replicas, rule_set, {"kind": "sample", "by": by, "where": where and where[0]})
+
+
+def _made(kind: str, records: int, seed: int, options: dict[str, Any]) -> Records:
+    if kind not in KINDS and ":" not in kind:
         raise InputError(f"There is no kind of data called {kind!r}. {suggest(kind, KINDS)}")
-    if not 0 <= records <= KINDS[kind].most_records:
-        raise InputError(f"records: give a number from 0 to {KINDS[kind].most_records:,}. Replicas make more.")
+    try:
+        maker = KINDS.get(kind) or pkgutil.resolve_name(kind)
+        inspect.signature(maker).bind(records, seed, **options)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot make data of the kind {kind!r}: {error}.") from None
+    made: Any = maker(records, seed, **options)
+    data: Records = made if kind in KINDS else Rows(to_arrow(made))
+    if data.size != records:
+        raise InputError(f"{kind} was asked for {records:,} records, and made {data.size:,}.")
+    return data
+
+
+def _write(data: Records, out: Path, seed: int, replicas: int, rules: Rules, parameters: dict[str, Any]) -> int:
     if not 1 <= replicas <= MOST_REPLICAS:
         raise InputError(f"replicas: give a number from 1 to {MOST_REPLICAS:,}.")
-    rule_set = Rules(()) if rules is None else load_rules(rules)
-    check_output(Path(out))
-
-    data: Records = KINDS[kind](records, seed)
+    parameters |= {"records": data.size, "seed": seed, "replicas": replicas}
     if replicas > 1:
-        data = Replicas(data, replicas, seed, Treatments(rule_set))
-    groups = spans(data.size, _ROW_GROUP) or [slice(0, 0)]
-    tables = on_all_cores(lambda group: data.rows(np.arange(group.start, group.stop)), groups)
-    write_tables(track(tables, "Generating", len(groups)), Path(out))
+        data = Replicas(data, replicas, seed, Treatments(rules))
+    groups, subtotals = spans(data.size, _ROW_GROUP) or [slice(0, 0)], []
+
+    def make(group: slice) -> tuple[pa.Table, Digests]:
+        rows = data.rows(np.arange(group.start, group.stop))
+        return rows, tags.subtotal(rows, group.start)
+
+    def tables() -> Iterator[pa.Table]:
+        for rows, subtotal in track(on_all_cores(make, groups), "Generating", len(groups)):
+            subtotals.append(subtotal)
+            yield rows
+
+    def footer() -> dict[str, str]:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        tag = {**tags.makers(), "parameters": given, "content": tags.content_digest(subtotals)}
+        return {tags.KEY: json.dumps(tag, default=str)}
+
+    write_tables(tables(), out, footer)
     return data.size

@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from erbench.errors import InputError
 from erbench.generators.chance import Chance, Numbers, permuted
 from erbench.generators.population import Population, Subjects
+from erbench.generators.sizes import Sizes
 from erbench.generators.vocabulary import TYPO_KINDS, Vocabulary, vocabularies
 from erbench.kernels import Flags
 
@@ -18,18 +20,25 @@ DUMMY_PHONE = 0.004
 FORMER_ADDRESS = 0.08
 PARENTS_ADDRESS = 0.004
 
+MOST_RECORDS = 400_000_000
+"""Past this, households would have to share phone numbers."""
 _ZIPS = 90_000
 
 
 class Clients:
     """A shuffled file of `size` records, any rows of which can be made on demand."""
 
-    most_records = 400_000_000
-    """Past this, households would have to share phone numbers."""
-
-    def __init__(self, size: int, seed: int) -> None:
-        self.size, self._seed = size, seed
-        self._population, self._words = Population(seed), vocabularies()
+    def __init__(self, size: int, seed: int, mean_size: float | None = None, sizes: str | None = None) -> None:
+        """`mean_size` and `sizes` set how many records a person has."""
+        own = (
+            None
+            if mean_size is None and sizes is None
+            else Sizes(sizes or "uniform", 2 if mean_size is None else mean_size)
+        )
+        if not 0 <= size <= (most := MOST_RECORDS // 3 if own else MOST_RECORDS):
+            raise InputError(f"records: give a number from 0 to {most:,}. Replicas make more.")
+        self.size, self._seed, self._in_chains = size, seed, sizes == "chains"
+        self._population, self._words = Population(seed, own, size), vocabularies()
 
     def rows(self, numbers: Numbers) -> pa.Table:
         records = permuted(numbers, self.size, self._seed, "order")
@@ -47,7 +56,15 @@ class Clients:
             "person": _joined("", "P", _digits(subjects.person)),
             "household": _joined("", "H", _digits(subjects.household)),
         }
-        return pa.table(columns)
+        return pa.table(columns | self._links(records, subjects) if self._in_chains else columns)
+
+    def _links(self, records: Numbers, subjects: Subjects) -> dict[str, pa.Array]:
+        """Under case 1, a record shares one number with the record before it, another with the next, and no more."""
+        places = records + 2 * subjects.person  # a gap between persons
+        nothing = dict.fromkeys(("mother_name", "life_code", "motor_code"), pa.nulls(len(records), pa.string()))
+        ssn = 10**8 + permuted(places // 2, 8 * 10**8, self._seed, "ssn")
+        tax_number = 8 * 10**9 + permuted((places + 1) // 2, 10**9, self._seed, "tax number")
+        return {**nothing, "ssn": _digits(ssn), "tax_number": _digits(tax_number)}
 
     def _names(self, subjects: Subjects, record: Chance, capitals: Flags) -> dict[str, pa.Array]:
         person, household = Chance(self._seed, subjects.person), Chance(self._seed, subjects.household)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.generators.chance import Chance, Numbers
+from erbench.generators.sizes import Sizes
 
 # Weights of 1, 2, 3, ...
 RECORDS_OF_A_PERSON = (44, 28, 14, 7, 3, 2, 1, 1)
@@ -31,18 +32,24 @@ class Population:
     with the number of records.
     """
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, sizes: Sizes | None = None, records: int = 0) -> None:
         levels = [np.arange(_STREETS_OF_A_DISTRICT)]
-        for weights in (BUILDINGS_OF_A_STREET, HOUSEHOLDS_OF_A_BUILDING, PERSONS_OF_A_HOUSEHOLD, RECORDS_OF_A_PERSON):
-            sizes = 1 + Chance(seed, levels[0]).weighted(weights, f"size at level {len(levels)}")
-            levels = [np.arange(sizes.sum()), *(np.repeat(level, sizes) for level in levels)]
-        self._district = levels[1:]
+        for weights in (BUILDINGS_OF_A_STREET, HOUSEHOLDS_OF_A_BUILDING, PERSONS_OF_A_HOUSEHOLD):
+            counts = 1 + Chance(seed, levels[0]).weighted(weights, f"size at level {len(levels)}")
+            levels = [np.arange(counts.sum()), *(np.repeat(level, counts) for level in levels)]
+        persons = Chance(seed, levels[0])
+        counts = sizes.draw(persons) if sizes else 1 + persons.weighted(RECORDS_OF_A_PERSON, "size at level 4")
+        self._district, self._ends, self._giant = levels, np.cumsum(counts), sizes.giant(records) if sizes else 0
 
     def subjects(self, records: Numbers) -> Subjects:
-        district, record = np.divmod(records, len(self._district[0]))
-        return Subjects(*(district * (level[-1] + 1) + level[record] for level in self._district))
+        return self._subjects(np.maximum(records - self._giant, 0))
 
     def neighbours(self, subjects: Subjects, chance: Chance, topic: str) -> Subjects:
         """Someone else in the same district."""
-        size = len(self._district[0])
-        return self.subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + chance.below(size, topic))
+        size = int(self._ends[-1])
+        return self._subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + chance.below(size, topic))
+
+    def _subjects(self, records: Numbers) -> Subjects:
+        district, record = np.divmod(records, self._ends[-1])
+        person = np.searchsorted(self._ends, record, side="right")
+        return Subjects(*(district * (level[-1] + 1) + level[person] for level in self._district))

@@ -39,12 +39,14 @@ class Replicas:
     the value still has nothing for a `digits` condition.
     """
 
-    def __init__(
-        self, original: Records, copies: int, seed: int, treatments: Treatments, id_column: str = "id"
-    ) -> None:
+    def __init__(self, original: Records, copies: int, seed: int, treatments: Treatments) -> None:
         self.size = original.size * copies
         self._original, self._copies, self._seed = original, copies, seed
-        self._markers, self._treatments, self._id_column = treatments.rules.markers, treatments.of_columns, id_column
+        self._markers, self._treatments, self._id_column = (
+            treatments.rules.markers,
+            treatments.of_columns,
+            treatments.rules.id,
+        )
         rows = (np.arange(span.start, span.stop) for span in spans(original.size, BATCH_ROWS))
         self._shift = Shift(treatments, map(self._batch, rows), copies)
         numbers = [f"~{copy:0{len(str(copies - 1))}}" for copy in range(copies)]

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -194,3 +195,10 @@ class Averages(Union):
 class Forgets(Union):
     def merge(self, one, other):
         return one[0] & other[0], max(one[1], other[1])
+
+
+def works_more(rules, source):
+    """The right answer, by running every feature twice."""
+    again = tuple(map(copy, rules.features))
+    source.rules = replace(rules, features=(*rules.features, *again))
+    return indexed(source.rules, source)

@@ -1,3 +1,6 @@
+import json
+
+import faker
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +10,7 @@ from hypothesis import strategies as st
 import erbench
 from erbench.generators.chance import permuted
 from erbench.generators.replication import Replicas
+from erbench.generators.tags import verified_tag
 from erbench.generators.treatments import Treatments
 from erbench.rules import Rules
 from plugins import OneLetterMore
@@ -115,3 +119,66 @@ def test_a_feature_that_tags_would_change_is_refused(rules, clients, tmp_path):
     with pytest.raises(erbench.InputError, match="cannot be replicated"):
         clients(10, replicas=2, rules=rules)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("sizes", "mean", "largest"),
+    [
+        ("equal", 2.5, [3]),
+        ("uniform", 6, [11]),
+        ("zipf", 4, range(60, 81)),
+        ("giant", 4, [30_001]),
+        ("chains", 50, [50]),
+    ],
+)
+def test_the_mean_entity_size_and_its_distribution(sizes, mean, largest, clients):
+    table = clients(40_000, mean_size=mean, sizes=sizes)
+    counts = table["person"].unique_counts()
+    assert counts.mean() == pytest.approx(mean, rel=0.05)
+    assert counts.max() in largest
+    found = erbench.resolve(table, "case1").table
+    assert erbench.evaluate(found, table, cluster_column="person").scores.pairwise.f1 > 0.9
+
+
+def test_a_chain_links_each_record_to_its_neighbours_alone(clients):
+    table = clients(60, mean_size=20, sizes="chains")
+    result = erbench.resolve(table, "case1")
+    assert result.summary.sizes == {20: 3}
+    assert max(value.records for value in result.summary.linking_values) == 2
+
+
+def test_a_random_sample_thins_the_entities_and_one_by_family_name_does_not(clients):
+    whole = clients(20_000)
+    at_random, by_name = clients(2000, population=20_000), clients(2000, population=20_000, by="family_name")
+    for part in (at_random, by_name):
+        assert (
+            len(part) == len(part.join(whole, whole.columns, "semi", nulls_equal=True)) == part["id"].n_unique() == 2000
+        )
+    assert 2000 / at_random["person"].n_unique() < 1.2 < 1.8 < 2000 / by_name["person"].n_unique()
+    counts = [table["family_name"].str.to_lowercase().value_counts() for table in (by_name, whole)]
+    assert len(counts[0].join(counts[1], ["family_name", "count"], "anti")) <= 1  # only the last name is cut short
+
+
+def test_sampling_and_replicating_your_own_file(write, command, tmp_path):
+    write("in.csv", "No;name\n1;Smith\n2;Kim\n\n3; SMITH\n")
+    write("rules.yaml", "id: No\nfeatures: {f: [name]}")
+    assert command("sample", "in.csv", "--id", "No", "--where", "name=smith", "--out", "out.csv").returncode == 0
+    assert (tmp_path / "out.csv").read_text() == "No,name\n1,Smith\n3, SMITH\n"
+    erbench.sample(tmp_path / "in.csv", out=tmp_path / "out.csv", replicas=3, rules=tmp_path / "rules.yaml")
+    assert erbench.resolve(tmp_path / "out.csv", tmp_path / "rules.yaml").summary.sizes == {1: 3, 2: 3}
+    with pytest.raises(erbench.InputError, match="from 0 to 3"):
+        erbench.sample(tmp_path / "in.csv", 4, out=tmp_path / "out.csv", id_column="No")
+
+
+def test_the_tag_says_what_made_the_data_and_what_it_holds(clients, tmp_path, monkeypatch):
+    path = tmp_path / "clients.parquet"
+    table = clients(900, seed=3, mean_size=4)
+    tag = verified_tag(path)
+    assert tag["parameters"] == {"kind": "clients", "mean_size": 4, "records": 900, "seed": 3, "replicas": 1}
+    assert tag["faker"] == faker.VERSION
+    monkeypatch.setattr("erbench.generators._ROW_GROUP", 200)
+    clients(900, seed=3, mean_size=4)
+    assert verified_tag(path) == tag
+    for changed in (table.reverse(), table.with_columns(city=pl.col("city").str.replace("a", "b"))):
+        changed.write_parquet(path, metadata={"erbench": json.dumps(tag)})
+        assert verified_tag(path) is None

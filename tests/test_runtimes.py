@@ -244,7 +244,7 @@ def test_the_cluster_experiment(command):
         ("spark", 2, 2, "oracle"),
     ]
     assert all(run.execution["shuffle_bytes"] > 0 < run.execution["cpu_seconds"] for run in runs)
-    assert Path("out/report.html").read_text().count("Check of the projection") == 2
+    assert len(Path("out/tables/check-of-the-projection.csv").read_text().splitlines()) == 1 + 2
 
 
 def test_an_experiment_on_a_users_cluster_and_beside_splink(view, command, write):

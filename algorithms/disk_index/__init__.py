@@ -21,6 +21,7 @@ from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.features import Batch
 from erbench.features.comparing import MOST_PAIRS
+from erbench.progress import timed
 from erbench.rules import Rules
 from erbench.source import Source
 from erbench.summary import Summary
@@ -45,18 +46,21 @@ def disk_index(
         index.facts["by_source"] = len(sources) > 1
         if store:
             found_store(index, request.rules)
-        adding = Adding(index, request.rules, [source])
-        adding.run(most_pairs)
+        stages: dict[str, float] = {}
+        with timed(stages, "closure"):
+            adding = Adding(index, request.rules, [source])
+            adding.run(most_pairs)
 
         rules = adding.rules
         tallies: list[Tally] = []
         tables = _finished(index, Finishing(rules, sources), stack.enter_context(spilling(index.folder)), tallies)
-        table = written_or_kept(tables, len(sources) > 1, request.out)
+        with timed(stages, "write"):
+            table = written_or_kept(tables, len(sources) > 1, request.out)
         if store:
             index.commit()
     tally = Tally.adding(tallies)
     summary = Summary.of(rules, sources, adding.readings, tally.sizes, [], adding.linking_values, tally.conflicts)
-    return Delivery(summary, tally.fingerprint, adding.comparisons, {}, table=table)
+    return Delivery(summary, tally.fingerprint, adding.comparisons, {}, stages=stages, table=table)
 
 
 def stored_rows(store: Store, rules: Rules) -> Iterator[tuple[pl.DataFrame, Batch]]:

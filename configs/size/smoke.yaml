@@ -1,3 +1,4 @@
 name: smoke
 repeats: 1
 timeout: 60
+hadoop_runner: inline

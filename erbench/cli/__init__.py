@@ -29,6 +29,10 @@ StartFrom = Annotated[str | None, typer.Option(help="An earlier result, whose en
 MostPairs = Annotated[int | None, typer.Option(min=1, help="Pairs that one feature may compare. 2 billion by default.")]
 Encoding = Annotated[str | None, typer.Option(help="Of text files. By default UTF-8, UTF-16 or cp1252, as fits.")]
 Sheet = Annotated[str | None, typer.Option(help="Of xlsx files. By default the one that has the columns.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same data.")]
+By = Annotated[str | None, typer.Option(help="Draw all the records of one value of this column after another.")]
+Replicas = Annotated[int, typer.Option(help="Copies, which hold that many times the entities.")]
+RulesForReplicas = Annotated[str | None, typer.Option(help="The rules under which replicas must stay apart.")]
 Out = Annotated[Path, typer.Option(help="A .csv, .tsv or .parquet file to write.")]
 
 
@@ -178,18 +182,52 @@ def evaluate(
 
 @app.command()
 def generate(
-    kind: Annotated[str, typer.Argument(help="clients")],
+    kind: Annotated[str, typer.Argument(help="clients, or MODULE:FUNCTION.")],
     records: Annotated[int, typer.Option(help="How many, in each replica.")],
     out: Out,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same data.")] = 0,
-    replicas: Annotated[int, typer.Option(help="Tagged copies, which hold that many times the entities.")] = 1,
-    rules: Annotated[str | None, typer.Option(help="The rules under which replicas must stay apart.")] = None,
+    seed: Seed = 0,
+    mean_size: Annotated[float | None, typer.Option(help="The records of a person, on average.")] = None,
+    sizes: Annotated[
+        str | None, typer.Option(help="Their distribution: uniform, equal, zipf, giant or chains.")
+    ] = None,
+    population: Annotated[int | None, typer.Option(help="Draw the records as a sample of this many.")] = None,
+    by: By = None,
+    replicas: Replicas = 1,
+    rules: RulesForReplicas = None,
 ) -> None:
     """Make synthetic records, with their truth."""
     from erbench import generators
 
+    options = _given(rules=rules, population=population, by=by, mean_size=mean_size, sizes=sizes)
     with showing_progress():
-        written = generators.generate(kind, records, out=out, seed=seed, replicas=replicas, rules=rules)
+        written = generators.generate(kind, records, out=out, seed=seed, replicas=replicas, **options)
+    print(f"Wrote {written:,} records to {out}")
+
+
+@app.command()
+def sample(
+    file: Annotated[str, typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")],
+    out: Out,
+    records: Annotated[int | None, typer.Option(help="How many, in each replica. By default all.")] = None,
+    seed: Seed = 0,
+    by: By = None,
+    where: Annotated[str | None, typer.Option(help="COLUMN=VALUE: take only the records that hold it.")] = None,
+    replicas: Replicas = 1,
+    rules: RulesForReplicas = None,
+    id_column: Annotated[str | None, typer.Option("--id", help="The id column. By default the rules', or id.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Make a smaller or a larger data set from your own."""
+    from erbench import generators
+
+    if where is not None and "=" not in where:
+        raise InputError(f"--where: write {where!r} as COLUMN=VALUE.")
+    options = _given(
+        by=by, where=where and where.split("=", 1), rules=rules, id_column=id_column, encoding=encoding, sheet=sheet
+    )
+    with showing_progress():
+        written = generators.sample(file, records, out=out, seed=seed, replicas=replicas, **options)
     print(f"Wrote {written:,} records to {out}")
 
 
@@ -214,15 +252,47 @@ def run(
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(help="The `out` of an experiment.")]) -> None:
-    """Draw report.html again from a folder's runs.jsonl."""
-    from erbench.experiments.report import write_report
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="The `out` of an experiment, or of several machines' runs.")],
+    out: Annotated[Path | None, typer.Option(help="A folder in which to put their runs together.")] = None,
+) -> None:
+    """Draw report.html, with its figures and tables, from runs.jsonl."""
+    from erbench.experiments.report import put_together, write_report
 
-    print(f"Wrote {write_report(folder)}")
+    if out:
+        put_together(folders, out)
+    elif len(folders) > 1:
+        raise InputError("Name a folder for the runs of all of these, with --out.")
+    print(f"Wrote {write_report(out or folders[0])}")
+
+
+@app.command()
+def compare(
+    base: Annotated[str, typer.Argument(help="A folder of runs; or with --revisions, a git revision.")],
+    new: Annotated[str, typer.Argument(help="Likewise. The revision . is the working tree.")],
+    overrides: Annotated[list[str] | None, typer.Argument(help="With --revisions, as for `run`.")] = None,
+    revisions: Annotated[bool, typer.Option("--revisions", help="Run both in turns, and judge time too.")] = False,
+) -> None:
+    """Look for regressions, and print them as Markdown."""
+    from contextlib import redirect_stdout
+
+    from erbench.cli.printing import print_run
+    from erbench.experiments import comparing
+    from erbench.experiments.revisions import run_revisions
+
+    folders = Path(base), Path(new)
+    if revisions:
+        with redirect_stdout(sys.stderr):
+            folders = run_revisions(base, new, overrides or [], print_run)
+    elif overrides:
+        raise InputError(f"{overrides[0]}: overrides go with --revisions.")
+    comparison = comparing.compare(*folders)
+    print(comparison.markdown(), end="")
+    raise typer.Exit(FINDING if comparison.findings else 0)
 
 
 def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value}
+    return {name: value for name, value in options.items() if value not in (None, {}, [])}
 
 
 def main() -> None:

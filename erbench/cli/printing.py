@@ -120,6 +120,7 @@ def print_run(run: "Run", is_new: bool) -> None:
     outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
     print(
         _shown(f"case {run.case}  {run.records:>11,} records  {name:<19} {outcome}  {run.fingerprint or ''}")
+        + _shown(f"  {run.dataset}" * (" " in run.dataset))
         + ("" if is_new else "  (done before)"),
         flush=True,
     )

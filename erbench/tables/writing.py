@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -82,8 +82,8 @@ def separator_of(out: str | Path) -> str | None:
     return _SEPARATORS.get(Path(out).suffix.lower())
 
 
-def write_tables(tables: Iterable[pa.Table], out: Path) -> None:
-    """One file out of at least one table, holding only one of them at a time."""
+def write_tables(tables: Iterable[pa.Table], out: Path, footer: Callable[[], dict[str, str]] = dict) -> None:
+    """One file out of at least one table, holding only one of them at a time. Only Parquet has a footer."""
     rest = iter(tables)
     first = next(rest)
     with replacing(out) as draft, draft.open("wb") as file:
@@ -96,3 +96,4 @@ def write_tables(tables: Iterable[pa.Table], out: Path) -> None:
                 writer.write_table(first)
                 for table in rest:
                     writer.write_table(table)
+                writer.add_key_value_metadata(footer())

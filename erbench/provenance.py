@@ -56,11 +56,11 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: found.version for name, found in installed.items() if found}
 
 
-def machine() -> dict[str, Any]:
+def machine(name: str | None = None) -> dict[str, Any]:
     """Without the host's name, since results get published."""
     return {
         "system": platform.system(),
         "architecture": platform.machine(),
         "cores": core_count(),
         "memory_gb": round(psutil.virtual_memory().total / 1e9),
-    }
+    } | ({"name": name} if name else {})

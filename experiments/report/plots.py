@@ -1,0 +1,90 @@
+"""Plots fit for a paper: one column wide, in vector formats, and legible in grey."""
+
+import io
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from erbench.drawing import COLOURS
+
+_MARKERS = "so^DvPX*<>h"
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.hashsalt": "erbench",
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "font.size": 9,
+}
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+class Line(NamedTuple):
+    label: str
+    style: int
+    """Chooses the colour and the marker."""
+    values: Mapping[float, Sequence[float]]
+    """For each place on the x axis, the values of the repeats."""
+    dashes: str = "-"
+    """Matplotlib's. A dashed line has hollow markers."""
+
+
+class Plot(NamedTuple):
+    title: str
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    ticks: Sequence[float] = ()
+    marks: Mapping[float, str] = {}
+    """Names for some places on the x axis."""
+    is_x_linear: bool = False
+
+    def drawn(self) -> dict[str, bytes]:
+        """As SVG and PDF: medians, with bars over the range of the repeats."""
+        with matplotlib.rc_context(_STYLE):
+            figure, files = self._figure(), {}
+            for format, metadata in _UNDATED.items():
+                figure.savefig(file := io.BytesIO(), format=format, metadata=metadata)
+                files[format] = file.getvalue()
+        return files
+
+    def _figure(self) -> Figure:
+        figure, lines = Figure(figsize=(7, 3.8), layout="constrained"), [line for line in self.lines if line.values]
+        axes, handles = figure.subplots(), []
+        for _, style, points, dashes in lines:
+            xs, values = zip(*sorted(points.items()), strict=True)
+            look: dict[str, Any] = {"color": COLOURS[style % len(COLOURS)], "marker": _MARKERS[style % len(_MARKERS)]}
+            look |= {"linestyle": dashes, "fillstyle": "none" if dashes == "--" else "full", "markersize": 5}
+            handles += axes.plot(xs, [*map(median, values)], **look)
+            axes.vlines(xs, [*map(min, values)], [*map(max, values)], color=look["color"])
+        axes.set(xlabel=self.x_label, ylabel=self.y_label, yscale="log", xscale="linear" if self.is_x_linear else "log")
+        axes.set_ylim(_scale(axes.yaxis, [value for line in lines for own in line.values.values() for value in own]))
+        if not self.is_x_linear:
+            axes.set_xlim(_scale(axes.xaxis, [x for line in lines for x in line.values]))
+        if self.ticks:
+            axes.set_xticks(self.ticks)
+        if self.marks:
+            axes.secondary_xaxis("top").set_xticks([*self.marks], self.marks.values(), fontsize=8)
+        axes.grid(color="#dddddd")
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(handles, [line.label for line in lines], frameon=False, loc="outside right upper")
+        return figure
+
+
+def _scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
+    """Sets a logarithmic axis's ticks, and returns limits with a margin, wide enough to hold some of them."""
+    low, high = max(min(values), 1e-4), max(*values, 1e-4)
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=20))
+    axis.set(major_formatter=FuncFormatter(_short), minor_formatter=NullFormatter())
+    margin = 1.4 if high > 4 * low else 2.0
+    return low / margin, high * margin
+
+
+def _short(value: float, _: int) -> str:
+    return next(
+        (f"{value / unit:g}{letter}" for unit, letter in ((1e6, "M"), (1e3, "k")) if value >= unit), f"{value:g}"
+    )

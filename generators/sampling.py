@@ -1,0 +1,74 @@
+"""Smaller data sets, as in Molnár §7: records at random, or whole groups of them, which keeps more of the matches."""
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.cores import on_all_cores, spans
+from erbench.digests import Digests, constant, digest_pairs, is_missing
+from erbench.errors import InputError, suggest
+from erbench.features import Batch, Form, Markers
+from erbench.features.normalising import digest_column
+from erbench.generators.chance import Numbers, permuted
+from erbench.generators.replication import Records
+from erbench.tables.cells import as_text
+from erbench.tables.header import find_column
+from erbench.tables.table import BATCH_ROWS
+
+
+class Rows:
+    """A table in memory, as `Records`."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.size, self._table = len(table), table.combine_chunks()
+
+    def rows(self, numbers: Numbers) -> pa.Table:
+        return self._table.take(numbers)
+
+
+class Chosen:
+    """Some rows of other records, in their order."""
+
+    def __init__(self, original: Records, numbers: Numbers) -> None:
+        self.size, self._original, self._numbers = len(numbers), original, np.sort(numbers)
+
+    def rows(self, numbers: Numbers) -> pa.Table:
+        return self._original.rows(self._numbers[numbers])
+
+
+def sampled(original: Records, size: int, seed: int, by: str | None, markers: Markers) -> Records:
+    """With `by`, all the records of one value after another, of which only the last may be cut short.
+
+    A smaller sample is part of a larger one with the same seed. Records that lack the value come last.
+    """
+    if not 0 <= size <= original.size:
+        raise InputError(
+            f"records: give a number from 0 to {original.size:,}, which is how many there are to draw from."
+        )
+    if by is None:
+        return Chosen(original, permuted(np.arange(size), original.size, seed, "sample"))
+    values = _digests(original, by, markers)
+    lots = digest_pairs(constant(str(seed), len(values)), values)[:, 0]
+    return Chosen(original, np.argsort(lots - np.uint64(1), kind="stable")[:size])
+
+
+def selected(original: Records, column: str, value: str, markers: Markers) -> Records:
+    """All the records that hold one value, such as the family name Smith."""
+    values, wanted = (
+        _digests(original, column, markers),
+        digest_column(pa.array([value], pa.large_string()), Form.PLAIN),
+    )
+    if not len(numbers := np.flatnonzero(is_missing(values ^ wanted) & ~is_missing(values))):
+        raise InputError(f"No record has {value!r} as its {column}.")
+    return Chosen(original, numbers)
+
+
+def _digests(original: Records, column: str, markers: Markers) -> Digests:
+    header = original.rows(np.arange(0)).column_names
+    if (position := find_column(header, column, "the data")) is None:
+        raise InputError(f"There is no column {column!r} to sample by. {suggest(column, header)}")
+
+    def read(span: slice) -> Digests:
+        cells = as_text(original.rows(np.arange(span.start, span.stop)).column(position).combine_chunks())
+        return Batch(pa.record_batch({column: cells}), "", markers).digests(column)
+
+    return np.concatenate([np.empty((0, 2), np.uint64), *on_all_cores(read, spans(original.size, BATCH_ROWS))])

@@ -1,0 +1,46 @@
+"""How many records each person has, for studies of entity size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from erbench.errors import InputError, suggest
+from erbench.generators.chance import Chance, Numbers
+
+SHAPES = ("equal", "uniform", "zipf", "giant", "chains")
+LARGEST_MEAN = 100_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    shape: str
+    mean: float
+
+    def __post_init__(self) -> None:
+        if self.shape not in SHAPES:
+            raise InputError(f"sizes: there is no distribution {self.shape!r}. {suggest(str(self.shape), SHAPES)}")
+        if not isinstance(self.mean, int | float) or not 1 <= self.mean <= LARGEST_MEAN:
+            raise InputError(f"mean_size: give a number from 1 to {LARGEST_MEAN:,}.")
+
+    def draw(self, persons: Chance) -> Numbers:
+        """A mean between two whole numbers is met by rounding now up and now down."""
+        steps = np.floor(np.arange(len(persons.things) + 1) * self.mean + 1e-9).astype(np.int64)
+        means = np.diff(steps)
+        if self.shape == "uniform":
+            return np.asarray(1 + persons.below(2**32, "size") % (2 * means - 1))
+        if self.shape == "zipf":
+            return 1 + persons.weighted(self._zipf(), "size")
+        return np.ones_like(means) if self.shape == "giant" else means
+
+    def giant(self, records: int) -> int:
+        """The first person's further records: with everyone else alone, as many as give the mean."""
+        return records - max(round(records / self.mean), min(records, 1)) if self.shape == "giant" else 0
+
+    def _zipf(self) -> np.ndarray:
+        """Weights that fall as a power of the size, up to twenty times the mean. The power is found by bisection."""
+        sizes, low, high = np.arange(1.0, 20 * self.mean + 1), 0.0, 64.0
+        for _ in range(40):
+            weights = sizes ** -((low + high) / 2)
+            is_too_large = np.average(sizes, weights=weights) > self.mean
+            low, high = ((low + high) / 2, high) if is_too_large else (low, (low + high) / 2)
+        return np.asarray(weights)

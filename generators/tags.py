@@ -1,0 +1,54 @@
+"""A data set's version tag: what made it, and a digest of what it holds. It is kept in a Parquet file's footer."""
+
+import json
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from erbench.cores import on_all_cores
+from erbench.digests import Digests, constant, digest_pairs, digest_texts
+from erbench.provenance import code_digest, digest_of
+from erbench.tables.cells import as_text
+
+KEY = "erbench"
+
+
+def makers() -> dict[str, str]:
+    return {"generator": code_digest("erbench.generators"), "faker": metadata.version("faker")}
+
+
+def subtotal(rows: pa.Table, first: int) -> Digests:
+    """Of the cells as text, and of their places. It depends on no file format, row group or library."""
+    numbers = np.arange(first + 1, first + len(rows) + 1, dtype=np.uint64)
+    digests = digest_pairs(constant(json.dumps(rows.column_names), len(rows)), np.stack([numbers, numbers], axis=1))
+    for column in rows.columns:
+        digests = digest_pairs(digests, digest_texts(as_text(column.combine_chunks()).fill_null("")))
+    return np.asarray(digests.sum(axis=0, dtype=np.uint64))
+
+
+def content_digest(subtotals: Iterable[Digests]) -> str:
+    return digest_of(sum(subtotals, np.zeros(2, np.uint64)).tolist())
+
+
+def read_tag(path: Path) -> dict[str, Any]:
+    return dict(json.loads((pq.read_metadata(path).metadata or {})[KEY.encode()]))
+
+
+def verified_tag(path: Path) -> dict[str, Any] | None:
+    """The file's tag, if it has one and still holds what that says."""
+    try:
+        facts, tag = pq.read_metadata(path), read_tag(path)
+        firsts = np.cumsum([0, *(facts.row_group(n).num_rows for n in range(facts.num_row_groups))]).tolist()
+
+        def read(group: int) -> Digests:
+            with pq.ParquetFile(path) as file:
+                return subtotal(file.read_row_group(group, use_threads=False), firsts[group])
+
+        return tag if content_digest(on_all_cores(read, range(facts.num_row_groups))) == tag["content"] else None
+    except (OSError, ValueError, KeyError):
+        return None
