@@ -1,13 +1,12 @@
 """The entity-resolution algorithms. A feature is written once; an algorithm only moves data."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args
 
-from erbench import configs
+from erbench import configs, named_code
 from erbench.errors import InputError, suggest
 
 # Every MapReduce task imports this package, and some need none of its libraries.
@@ -63,13 +62,13 @@ def find_algorithm(name: str) -> partial[Any]:
 
     known = configs.group("algorithm")
     if ":" in name:
-        return partial(load_function(name))
+        return partial(named_code.find(name))
     if name not in known:
         raise InputError(f"There is no algorithm {name!r}. {suggest(name, known)}")
     config = yaml.safe_load(known[name].read_text(encoding="utf-8"))
     if config.get("peer"):
         raise InputError(f"{name!r} is a peer, which only runs in experiments: try `erbench run experiment=peers`.")
-    return partial(load_function(config["function"]), **config.get("options", {}))
+    return partial(named_code.find(config["function"]), **config.get("options", {}))
 
 
 def options_of(function: Callable[..., Any]) -> set[str]:
@@ -77,11 +76,3 @@ def options_of(function: Callable[..., Any]) -> set[str]:
     parameters = inspect.signature(function).parameters.values()
     unpacked = [kind for p in parameters if p.kind is p.VAR_KEYWORD for kind in get_args(p.annotation)]
     return {p.name for p in parameters} | {name for kind in unpacked for name in getattr(kind, "__annotations__", ())}
-
-
-def load_function(name: str) -> Callable[..., Any]:
-    try:
-        function: Callable[..., Any] = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot load {name!r}: {error}.") from None
-    return function

@@ -19,6 +19,7 @@ from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Data, Source, named_inputs, refuse_namesakes
 from erbench.summary import Summary
 from erbench.tables import ReadOptions, check_output, write_tables
+from erbench.tables.dates import OpenDateError
 from erbench.tables.opening import files_of
 
 PathLike = str | os.PathLike[str]
@@ -74,6 +75,11 @@ def add(
         adding = Adding(index, rule_set, [records])
         try:
             merges = adding.run(most_pairs)
+        except OpenDateError as error:
+            if index.is_new:
+                raise
+            advice = "A store's rules cannot gain one: name an earlier file that is written alike with --source"
+            raise InputError(f"{error} {advice}, or write the dates as in 1970-03-02.") from None
         except RepeatedIdError as error:
             advice = (
                 "" if index.facts["by_source"] else " If each file has its own ids, make the store with --by-source."
@@ -81,7 +87,6 @@ def add(
             raise InputError(
                 f"{', '.join(names)}, with the store {store}: {error} Nothing was added.{advice}"
             ) from None
-        index.facts["rules"] = rule_set.definition
         index.commit()
     summary = Summary.of(_only(adding.rules, names), names, adding.readings, {}, [], adding.linking_values, {})
     return Addition(index.facts["records"], index.facts["entities"], merges, summary, adding.comparisons)
@@ -101,19 +106,13 @@ def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | N
             if out is None:
                 return None
         # Names need none of the rules but the id, so a store opens even when the user's code is gone.
-        rows = stored_rows(index, Rules((), index.facts["rules"].get("id", "id")))
-        return written_or_kept(
-            (own.to_arrow() for own, _ in rows), index.facts["by_source"], None if out is None else Path(out)
-        )
+        tables = (rows.to_arrow() for rows, _ in stored_rows(index, Rules((), index.facts["rules"].get("id", "id"))))
+        return written_or_kept(tables, index.facts["by_source"], None if out is None else Path(out))
 
 
-def check_outputs(store: PathLike, inputs: Sequence[str], *outputs: PathLike | None) -> None:
+def check_outputs(store: PathLike, inputs: Sequence[PathLike], *outputs: PathLike | None) -> None:
     """Before an add, so that no add is followed by a refusal."""
-    files = [
-        Path(store),
-        *map(Path, inputs),
-        *(file for one in inputs if set(one) & set("*?[") for file in files_of(Path(one))[1]),
-    ]
+    files = [Path(store), *map(Path, inputs), *(file for one in inputs for file in files_of(Path(one))[1])]
     paths = [Path(path) for path in outputs if path is not None]
     for number, path in enumerate(paths):
         check_output(path, files, paths[:number])

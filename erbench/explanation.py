@@ -22,7 +22,7 @@ from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.rules import RulesLike, load_rules
 from erbench.source import Data, Source, named_inputs
-from erbench.splitting import entities_of
+from erbench.splitting import Entities, entities_of
 from erbench.splitting.match_graph import MatchGraph, Step
 from erbench.starting import starting_from
 from erbench.tables import ReadOptions, TableLike, check_output
@@ -77,7 +77,8 @@ def explain(
 
     `picture` is an SVG, PNG or PDF file for the graph of their entities.
     """
-    ids, rule_set = [ids] if isinstance(ids, str) else list(dict.fromkeys(map(str, ids))), load_rules(rules)
+    ids = [ids] if isinstance(ids, str) else list(dict.fromkeys(map(str, ids)))
+    rule_set = load_rules(rules)
     if len(ids) not in (1, 2):
         raise InputError("Give one id to see its entity, or two to see what joins them.")
     if rule_set.pair:
@@ -90,47 +91,42 @@ def explain(
 
         check_output(Path(picture), source.paths, endings=drawing.ENDINGS)
     components = indexed(rule_set, source, most_pairs).components
-    entities, spelt = entities_of(source, components), source.census().ids
     records = [_number_of(record, source) for record in ids]
-
-    held = np.arange(len(source))[entities.records]
-    own = [np.flatnonzero(held == record) for record in records]
-    members = held[np.isin(entities.numbers, entities.numbers[np.concatenate(own)])]
-    graph = MatchGraph(source, np.isin(components, components[members]), with_overlap=True)
+    names, members = _entities_around(records, entities_of(source, components), len(source))
+    graph = MatchGraph(source, np.isin(components, components[list(members)]), with_overlap=True)
     reached = _reach(graph, records[0])
+    nearest = [record for record in reached if record in members]
+    chain = _chain(reached, records[1]) if len(ids) == 2 else nearest[:MOST_LINKS_LISTED]
 
-    def link(record: int) -> Link:
-        before, (layer, one, other, weight) = reached[record]
-        ends = (before, one), (record, other)
-        left, right = (layer.feature.spell(graph.record(holder), layer.digests[at]) for holder, at in ends)
-        return Link(spelt[before].as_py(), spelt[record].as_py(), layer.feature.name, left, right, weight)
-
-    in_entity = set(members.tolist())
-    chain = _chain(reached, records[1]) if len(ids) == 2 else [record for record in reached if record in in_entity]
     obstacles = []
     if len(ids) == 2 and not chain:
         pair = [graph.record(record) for record in records]
         obstacles = [found for feature in source.rules.all_features for found in _obstacles(feature, *pair)]
-    names = {
-        record: {
-            entities.table["entity"][int(row)]: int((entities.numbers == entities.numbers[row]).sum()) for row in rows
-        }
-        for record, rows in zip(ids, own, strict=True)
-    }
     if picture is not None:
-        nearest = [*records, *chain, *(record for record in reached if record in in_entity), *members.tolist()]
-        drawing.draw(graph, list(dict.fromkeys(nearest)), records, Path(picture))
-    together = bool(names[ids[0]].keys() & names[ids[-1]].keys())
-    return Explanation(
-        names, together, [link(record) for record in chain[: MOST_LINKS_LISTED if len(ids) == 1 else None]], obstacles
+        drawing.draw(graph, list(dict.fromkeys([*records, *chain, *nearest, *sorted(members)])), records, Path(picture))
+    links = [_link(graph, *reached[record], record) for record in chain]
+    return Explanation(dict(zip(ids, names, strict=True)), not names[0].keys().isdisjoint(names[-1]), links, obstacles)
+
+
+def _entities_around(records: list[int], entities: Entities, count: int) -> tuple[list[dict[str, int]], set[int]]:
+    """The names and sizes of each record's entities, and the members of them all."""
+    held, sizes = np.arange(count)[entities.records], np.bincount(entities.numbers)
+    rows = [np.flatnonzero(held == record).tolist() for record in records]
+    names = [{entities.table["entity"][row]: int(sizes[entities.numbers[row]]) for row in own} for own in rows]
+    return names, set(held[np.isin(entities.numbers, entities.numbers[np.concatenate(rows)])].tolist())
+
+
+def _link(graph: MatchGraph, one: int, step: Step, other: int) -> Link:
+    feature, digests, ids = step.layer.feature, step.layer.digests, graph.source.census().ids
+    left, right = (
+        feature.spell(graph.record(holder), digests[at]) for holder, at in ((one, step.own), (other, step.theirs))
     )
+    return Link(ids[one].as_py(), ids[other].as_py(), feature.name, left, right, step.weight)
 
 
 def _number_of(record: str, source: Source) -> int:
     if (number := int(pc.index(source.census().ids, record).as_py())) < 0:
-        hint = (
-            f" With several files, write it as in {source.inputs[0].name}:{record}." if len(source.inputs) > 1 else ""
-        )
+        hint = f" With several files, write {source.inputs[0].name}:{record}." * (len(source.inputs) > 1)
         raise InputError(f"There is no record with the id {record!r}.{hint}")
     return number
 

@@ -11,9 +11,9 @@ from erbench.rules.schema import MergeRule
 from erbench.source import Source
 from erbench.tables.cells import from_polars
 from erbench.tables.dates import moments
+from erbench.tables.header import find_column
 from erbench.whole_records import WholeRecords, apart
 
-_MOST_FREQUENT = MergeRule.model_validate("most_frequent")
 _SEPARATOR = " | "
 
 
@@ -21,10 +21,13 @@ class Merging:
     def __init__(self, source: Source) -> None:
         self._records, self._rules = WholeRecords(source), source.rules
         self.columns = self._records.columns
+        self._policies = {
+            self._rules.id: MergeRule.model_validate("all"),
+            "*": MergeRule.model_validate("most_frequent"),
+        }
         for name, rule in self._rules.merge.items():
-            for column in filter(None, [None if name == "*" else name, rule.by]):
-                if column not in self.columns:
-                    raise InputError(f"merge.{name}: there is no column {column!r}. {suggest(column, self.columns)}")
+            by = rule.by and self._column(rule.by, name)
+            self._policies[name if name == "*" else self._column(name, name)] = rule.model_copy(update={"by": by})
 
     def beside(self, table: pl.DataFrame) -> pl.DataFrame:
         """The result's columns, and then the input's. Those that could be taken for the result's get a number."""
@@ -35,36 +38,34 @@ class Merging:
         """Missing cells are passed over, and every tie is settled by the values, so row order makes no difference."""
         rows, entities = self._read(table), table["entity"]
         merged = entities.value_counts(name="records").sort(pl.col("entity").str.len_chars(), "entity")
-        usual, names = self._rules.merge.get("*", _MOST_FREQUENT), apart(self.columns, merged.columns)
         times: dict[MergeRule, pl.Series] = {}
-        for column in self.columns:
-            is_id = column == self._rules.id
-            rule = self._rules.merge.get(column, MergeRule.model_validate("all") if is_id else usual)
+        for column, name in apart(self.columns, merged.columns).items():
+            rule = self._policies.get(column, self._policies["*"])
             if rule.by and rule not in times:
-                times[rule] = moments(
-                    self._batch(rows[rule.by]).texts("cell"), rule.format, f"merge, column {rule.by!r}"
-                )
-            digests = self._batch(rows[column]).digests("cell")
-            cells = pl.DataFrame({"entity": entities, "cell": rows[column], "time": times.get(rule)})
-            cells = (
-                cells.with_columns(form="cell")
-                if is_id
-                else cells.with_columns(form=pl.Series(to_arrow(digests))).filter(~is_missing(digests))
+                texts = self._batch(rows[rule.by]).texts("cell")
+                times[rule] = moments(texts, rule.format, f"merge, column {rule.by!r}")
+            cells = pl.DataFrame({"entity": entities, "cell": rows[column]}).with_columns(
+                form="cell", time=times.get(rule, 0)
             )
-            merged = merged.join(
-                _chosen(cells, rule).rename({"cell": names[column]}), "entity", "left", maintain_order="left"
-            )
+            if column != self._rules.id:  # an id is never missing, and its spelling counts
+                digests = self._batch(rows[column]).digests("cell")
+                cells = cells.with_columns(form=pl.Series(to_arrow(digests))).filter(~is_missing(digests))
+            chosen = _chosen(cells, rule).rename({"cell": name})
+            merged = merged.join(chosen, "entity", "left", maintain_order="left")
         return merged
+
+    def _column(self, name: str, setting: str) -> str:
+        if (position := find_column(self.columns, name, f"merge.{setting}")) is None:
+            raise InputError(f"merge.{setting}: there is no column {name!r}. {suggest(name, self.columns)}")
+        return self.columns[position]
 
     def _batch(self, cells: pl.Series) -> Batch:
         return Batch(pa.record_batch({"cell": from_polars(cells)}), "", self._rules.markers)
 
     def _read(self, table: pl.DataFrame) -> pl.DataFrame:
         """One row for each of the result's."""
-        rows, wanted = (
-            self._records.read(),
-            table["source"] + ":" + table["id"] if "source" in table.columns else table["id"],
-        )
+        rows = self._records.read()
+        wanted = table["source"] + ":" + table["id"] if "source" in table.columns else table["id"]
         if rows[self._rules.id].equals(wanted):
             return rows
         places = pl.DataFrame({"id": rows[self._rules.id], "row": np.arange(len(rows))})

@@ -51,6 +51,11 @@ def code_digest(*modules: str) -> str:
     return digest_of(sorted(map(file_digest, {file.resolve() for file in files})))
 
 
+def package_of(name: str) -> str:
+    """Of `package.module:function`."""
+    return name.partition(":")[0].partition(".")[0]
+
+
 def versions() -> dict[str, str]:
     installed = {name: next(iter(metadata.distributions(name=name)), None) for name in _LIBRARIES}
     return {"python": platform.python_version()} | {name: found.version for name, found in installed.items() if found}

@@ -104,7 +104,7 @@ def resolve(
     """Group records into entities: the connected components of the matches that the rules define.
 
     `data` is a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
-    `merged` is a file for one merged record for each entity. `keep_columns` puts the input's columns into `out`.
+    `merged` is a file for one merged record for each entity. `keep_columns` adds the input's columns to the result.
     `start_from` is an earlier result, whose entities stay whole.
     `options` go to the algorithm, as `master` to `spark`. Bad input raises `InputError`, and then nothing is written.
 
@@ -131,8 +131,10 @@ def resolve(
         check_output(path, source.paths, outputs[:number])
     records = Merging(source)
     result = _run(run, replace(request, out=None))
-    frames = [] if out is None else [records.beside(result.table) if keep_columns else result.table]
-    frames += [] if merged is None else [records.merged(result.table)]
+    frames = [] if merged is None else [records.merged(result.table)]
+    if keep_columns:
+        result.table = records.beside(result.table)
+    frames[:0] = [] if out is None else [result.table]
     with ExitStack() as drafts:  # both files, or neither
         for frame, path in zip(frames, outputs, strict=True):
             write_frame(frame, path, drafts)
@@ -148,7 +150,7 @@ def _runner(algorithm: str | Callable[..., Any], options: dict[str, Any], rules:
     return run
 
 
-def _run(run: partial[Any], request: Request) -> Resolution:
+def _run(run: partial[Any], request: Request) -> LocalResolution | DeliveredResolution:
     if getattr(run.func, "takes_request", False):
         return DeliveredResolution(run(request), request.out)
     stages: dict[str, float] = {}

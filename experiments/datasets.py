@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from erbench import named_code
 from erbench.errors import InputError
 from erbench.experiments.config import DatasetConfig, Experiment
 from erbench.generators import generate, sample, tags
 from erbench.generators.treatments import Treatments
-from erbench.provenance import code_digest, digest_of, file_digest
+from erbench.provenance import code_digest, digest_of, file_digest, package_of
 from erbench.rules import Rules, load_rules
 from erbench.source import Source
 from erbench.tables.opening import files_of
@@ -44,9 +45,11 @@ class Datasets:
         if config.kind == "file":
             self._name, files = files_of(_path_of(config))
             self._origin = [file_digest(file) for file in files]
+        elif ":" in config.kind:
+            named_code.find(config.kind)
+            self._name, self._origin = config.kind, [code_digest(package_of(config.kind))]
         else:
-            self._name, module = config.kind, config.kind.partition(":")[0].partition(".")[0]
-            self._origin = [code_digest(module)] if ":" in config.kind else []
+            self._name, self._origin = config.kind, []
 
     def replicas(self, question: Question, rules: Rules) -> int:
         config, records = self._config, question.records

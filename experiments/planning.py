@@ -21,7 +21,7 @@ class Planner:
         self._experiment = experiment
         self._versions, self._machine = provenance.versions(), provenance.machine(experiment.machine)
         self._code = {
-            name: provenance.code_digest(*provenance.OWN_PACKAGES, re.split("[.:]", algorithm.function)[0])
+            name: provenance.code_digest(*provenance.OWN_PACKAGES, provenance.package_of(algorithm.function))
             for name, algorithm in experiment.algorithms.items()
         }
 

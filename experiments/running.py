@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from erbench.algorithms import load_function
+from erbench import named_code
 from erbench.errors import InputError
 from erbench.experiments.clusters import Site, site
 from erbench.experiments.composing import compose
@@ -68,6 +68,10 @@ def run_experiment(experiment: Experiment, on_run: OnRun = lambda run, is_new: N
 class Schedule:
     def __init__(self, experiment: Experiment) -> None:
         """Refuses whatever can be known to fail, before the first run and not after the last."""
+        for algorithm in experiment.algorithms.values():
+            if algorithm.runtime:
+                require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
+            named_code.find(algorithm.function)
         self._experiment, self._planner = experiment, Planner(experiment)
         self._cases = {name: load_rules(rules) for name, rules in experiment.cases.items()}
         self._datasets = Datasets(experiment.dataset, Path(experiment.data_dir))
@@ -76,10 +80,6 @@ class Schedule:
         questions = [one for workers in self._planner.cluster_sizes() for one in self._planner.questions(workers)]
         if not questions:
             raise InputError("Nothing to run: choose an `algorithm`, or change its `most_records` or `least_records`.")
-        for algorithm in experiment.algorithms.values():
-            if algorithm.runtime:
-                require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
-            load_function(algorithm.function)
         for question in questions:
             self._datasets.replicas(question, self._cases[question.case])
             if any(algorithm.peer for algorithm in experiment.algorithms.values()):

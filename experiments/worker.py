@@ -41,9 +41,11 @@ def warm_up(rules: "Rules") -> None:
     from erbench.resolution import resolve
     from erbench.source import Source
 
-    cells = ["2001-01-01", "2001-01-01", "2001-01-02"]
-    table = pa.table({**dict.fromkeys(rules.columns, cells), rules.id: ["1", "2", "3"]})
-    with suppress(InputError):  # some rules cannot run on these three records
+    # Two equal records, and for each column one that differs there by a character: so that there are pairs to compare.
+    differing = [None, None, *rules.columns]
+    cells = {column: [f"2001-01-0{1 + (column == other)}" for other in differing] for column in rules.columns}
+    table = pa.table({**cells, rules.id: list(map(str, range(len(differing))))})
+    with suppress(InputError):  # some rules cannot run on so few records
         resolve(table, rules)
         source = Source(table, rules)
         for feature in source.features():

@@ -3,7 +3,6 @@
 import inspect
 import json
 import os
-import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from erbench import named_code
 from erbench.cores import on_all_cores, spans
 from erbench.digests import Digests
 from erbench.errors import InputError, suggest
@@ -77,6 +77,8 @@ def sample(
 ) -> int:
     """The same from your own records: those `where` a column holds a value, and of those `records`, or all."""
     rule_set = Rules(()) if rules is None else load_rules(rules)
+    if by is not None and records is None:
+        raise InputError("by: say also how many `records` to draw.")
     rule_set = replace(rule_set, id=id_column or rule_set.id)
     source = Source(data, rule_set, ReadOptions(encoding, sheet))
     check_output(Path(out), source.paths)
@@ -90,10 +92,10 @@ def sample(
 def _made(kind: str, records: int, seed: int, options: dict[str, Any]) -> Records:
     if kind not in KINDS and ":" not in kind:
         raise InputError(f"There is no kind of data called {kind!r}. {suggest(kind, KINDS)}")
+    maker = KINDS.get(kind) or named_code.find(kind)
     try:
-        maker = KINDS.get(kind) or pkgutil.resolve_name(kind)
         inspect.signature(maker).bind(records, seed, **options)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
+    except TypeError as error:
         raise InputError(f"Cannot make data of the kind {kind!r}: {error}.") from None
     made: Any = maker(records, seed, **options)
     data: Records = made if kind in KINDS else Rows(to_arrow(made))

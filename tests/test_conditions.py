@@ -161,6 +161,7 @@ def test_soundex_is_its_plain_definition(names):
         "2/3/1970 1:05 PM",
         "1970-03-02 00:00:00",
         "1970 Mar 2",
+        "1970年3月2日",
     ],
 )
 def test_a_day_in_its_usual_spellings(spelling):
@@ -183,7 +184,7 @@ def test_each_source_has_its_own_order_of_day_and_month(algorithm):
     ("cells", "message"),
     [
         (["02/03/1970", "1970-03-02"], "'02/03/1970' could be more than one day, and no other cell settles.*format:"),
-        (["02/03/1970", "13/01/1970", "01/13/1970"], "other cells mix the orders"),
+        (["02/03/1970", "13/01/1970", "01/13/1970"], "other cells mix the order"),
         (["13/03/04", "14/03/05"], "'13/03/04' could be more than one day"),
         (["25629", "25630"], "no cell is a date.*'25629'"),
     ],
@@ -289,3 +290,11 @@ def test_a_lookup_file_and_the_users_code_are_found_beside_the_rules(algorithm, 
 def test_a_fault_in_the_users_code_is_named(algorithm):
     with pytest.raises(erbench.InputError, match=r"plugins:Fragile.match raised ZeroDivisionError"):
         entities(column("ab", "ba", b=None), {"f": [{"python": "plugins:Fragile"}]}, algorithm)
+
+
+def test_a_lookup_file_with_more_columns_needs_their_names(write):
+    step = {"lookup": str(write("names.csv", "Name,No,Nick\nRobert,1,Bob\n"))}
+    with pytest.raises(erbench.InputError, match="Name the two with `from` and `to`"):
+        entities(column("Bob"), {"f": ["a"]}, derive={"a": ["a", step]})
+    named = {"a": ["a", {**step, "from": "nick", "to": "name"}]}
+    assert entities(column("Bob", "Robert", "Nick", "Name"), {"f": ["a"]}, derive=named) == [["1", "2"]]

@@ -87,3 +87,12 @@ def test_the_summary_counts_entities_with_several_values_of_an_id(algorithm, mor
     table = pl.DataFrame({"id": range(6), "ssn": ["1", "2", "3", None, "x", "X "], "a": list("ppqqrr"), "b": "b"})
     rules = {"features": {"ssn": ["ssn"], "both": ["a", "b"]}, **more}
     assert erbench.resolve(table, rules, algorithm=algorithm).summary.conflicts == {"ssn": 1}
+
+
+def test_a_file_with_no_rows_and_a_header_in_capitals(write, tmp_path):
+    rules = {**RULES, "merge": {"city": {"newest": "updated"}}}
+    result = erbench.resolve(
+        write("in.csv", "ID,SSN,CITY,UPDATED\n"), rules, merged=tmp_path / "m.csv", keep_columns=True
+    )
+    assert result.table.columns == ["id", "entity", "ssn", "CITY", "UPDATED"]
+    assert (tmp_path / "m.csv").read_text() == "entity,records,id,ssn,CITY,UPDATED\n"

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import erbench
+from erbench.experiments.records import read_runs
 
 ROOT = Path(__file__).parents[1]
 
@@ -56,22 +57,20 @@ def test_ci_calls_the_readmes_test_command():
     assert command in (ROOT / ".ci/run").read_text().splitlines()
 
 
-def test_the_algorithm_in_the_docs_is_right(write, monkeypatch, tmp_path):
-    write("documented.py", blocks("docs/architecture.md", "python")[0])
-    monkeypatch.syspath_prepend(tmp_path)
-    erbench.generate("clients", 300, out=tmp_path / "clients.csv")
-    found, expected = (
-        erbench.resolve(tmp_path / "clients.csv", "case7", algorithm=name) for name in ("documented:by_table", "naive")
-    )
-    assert found.fingerprint == expected.fingerprint
-
-
 def test_the_examples_of_extending_run(write, command, monkeypatch, tmp_path):
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("PYTHONSAFEPATH", "1")  # as for the installed command, which has no current folder on its path
     for example in blocks("docs/extending.md", "(?:python|yaml)"):
-        write(example.partition("\n")[0].removeprefix("# "), example)
+        name, content = example.split("\n", 1)
+        write(name.removeprefix("# "), content)
     lines = [line for block in blocks("docs/extending.md", "sh") for line in block.replace("\\\n", "").splitlines()]
     assert lines
     for line in lines:
         done = command(*shlex.split(line)[1:])
         assert done.returncode == 0, done.stdout + done.stderr
+    assert len((tmp_path / "mine.py").read_text().splitlines()) < 50
+    runs = [run for run in read_runs(tmp_path / "mine/runs.jsonl") if run.algorithm == "mine"]
+    assert [(run.status, run.checked_by, run.seconds > 0) for run in runs] == [
+        ("ok", by, True) for by in ("oracle", "other algorithms")
+    ]
+    assert '<td class="text">mine</td>' in (tmp_path / "mine/report.html").read_text()
+    assert read_runs(tmp_path / "outputs/cards/runs.jsonl")[1].scores["pairwise"]["f1"] == 1

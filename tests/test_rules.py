@@ -48,7 +48,7 @@ def test_a_rule_file_from_windows(encoding, write):
             "features: {a: [{bayes: [{of: b, equal: 1, levels: [{jaccard: 1, chance: 1}]}], entities: 9, min: 1}]}",
             "more than 1",
         ),
-        ("features: {a: [{python: 'nowhere:Mine'}]}", "features.a: cannot load 'nowhere:Mine'"),
+        ("features: {a: [{python: 'nowhere:Mine'}]}", "features.a: Cannot load 'nowhere:Mine'"),
         ("features: {a: [{python: 'json:JSONDecoder'}]}", "has no function 'values'"),
         ("features: {a: [{levenshtein: b, max: 1}]}\noverlap: [a]", "overlap: 'a' is not decisive"),
         ("features: {abc: [b]}\noverlap: [abd]", "Did you mean 'abc'"),

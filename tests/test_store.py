@@ -77,6 +77,8 @@ def test_sources_with_their_own_ids_and_columns(write, tmp_path):
 def test_a_source_keeps_what_it_has_shown_of_its_dates(tmp_path):
     rules = {"features": {"f": [{"date": "a"}]}}
     erbench.add(tmp_path, records(("1", "13/01/1970", None), ("2", "1970-03-02", None)), rules=rules)
+    with pytest.raises(erbench.InputError, match="name an earlier file that is written alike with --source"):
+        erbench.add(tmp_path, records(("3", "02/03/1970", None)), source="another")
     erbench.add(tmp_path, records(("3", "02/03/1970", None)))
     assert groups(erbench.export(tmp_path)) == [["2", "3"]]
 

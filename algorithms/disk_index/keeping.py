@@ -1,6 +1,8 @@
 """A store's rules: which it can keep, and getting them back."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from erbench.algorithms.disk_index.store import Store
 from erbench.errors import InputError
@@ -21,36 +23,32 @@ def found_store(store: Store, rules: Rules) -> None:
         raise InputError("A store's entities only ever merge, so it cannot keep `overlap`, `split` or `pair`. Drop it.")
     if rules.definition is None:
         raise InputError("A store keeps only what a rule file says, and no entities to start from. Drop the store.")
-    folder = str(rules.user_code[0].folder) if rules.user_code else None
-    store.facts |= {"rules": rules.definition, "code": _code_of(rules), "code_folder": folder}
+    _keep(store, rules)
 
 
 def rules_of(store: Store, given: Rules | None) -> Rules:
     """Old and new records must meet under the same rules, or the entities would not be those of a full rerun."""
     facts = store.facts
     rules = given or load_rules(facts["rules"], Path(facts["code_folder"] or "."))
-    if not rules.definition or _meaning(RuleFile.model_validate(facts["rules"])) != _meaning(
-        RuleFile.model_validate(rules.definition)
-    ):
+    if not rules.definition or _meaning(facts["rules"]) != _meaning(rules.definition):
         raise InputError(f"{store.folder}: it was made with other rules. Leave out --rules, or make a new store.")
     for name, digest in _code_of(rules).items():
         if facts["code"][name] != digest:
             raise InputError(f"{store.folder}: {name} has changed since it was made. Undo that, or make a new store.")
+    _keep(store, rules)
     return rules
 
 
-def _meaning(file: RuleFile) -> tuple[object, ...]:
+def _keep(store: Store, rules: Rules) -> None:
+    folder = str(rules.user_code[0].folder.absolute()) if rules.user_code else None
+    store.facts |= {"rules": rules.definition, "code": _code_of(rules), "code_folder": folder}
+
+
+def _meaning(definition: Mapping[str, Any]) -> tuple[object, ...]:
     """`sources` may grow with the files. Tables are numbered by feature, so their order counts."""
-    return (
-        file.id,
-        [*file.derive.items()],
-        file.combine,
-        [*file.features.items()],
-        file.missing,
-        file.also_missing,
-        file.overlap,
-        file.split,
-    )
+    file = RuleFile.model_validate(definition)
+    settings = {name: value for name, value in file if name not in ("sources", "merge", "identifiers")}
+    return settings, [*file.derive], [*file.features]
 
 
 def _code_of(rules: Rules) -> dict[str, str]:

@@ -59,8 +59,12 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
 
 
 def modules_to_ship(request: Request, named: Sequence[str]) -> list[str]:
-    """Those that the user names, and the rules' own code where it is one file beside them."""
-    beside = [str(code.file) for code in request.rules.user_code if code.file and code.file.parent == code.folder]
+    """Those that the user names, and the rules' own code where it is one file beside them or here."""
+    beside = [
+        str(code.file)
+        for code in request.rules.user_code
+        if code.file and code.file.parent in (code.folder, Path.cwd())
+    ]
     return list(dict.fromkeys([*named, *beside]))
 
 

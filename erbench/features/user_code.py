@@ -1,7 +1,6 @@
 """Code that a rule file names as `module:Name`."""
 
 import hashlib
-import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from erbench import named_code
 from erbench.errors import InputError
 
 
@@ -22,13 +22,11 @@ class UserCode:
 
     def load(self, functions: Sequence[str] = ()) -> Any:
         """A class stands for one instance of it."""
-        if str(self.folder) not in sys.path:
-            sys.path.append(str(self.folder))
+        found = named_code.find(self.name, self.folder)
         try:
-            found = pkgutil.resolve_name(self.name)
             found = found() if isinstance(found, type) else found
         except Exception as error:
-            raise InputError(f"cannot load {self.name!r} ({type(error).__name__}: {error}).") from None
+            raise InputError(f"{self.name}() raised {type(error).__name__}: {error}") from error
         if lacking := [name for name in functions if not callable(getattr(found, name, None))]:
             raise InputError(f"{self.name} has no function {lacking[0]!r}. It needs {', '.join(functions)}.")
         return found

@@ -54,7 +54,8 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
             for number, step in enumerate(steps):
                 if isinstance(step.lookup, str):
                     tables.append(folder / step.lookup)
-                    steps[number] = step.model_copy(update={"lookup": read_entries(tables[-1])})
+                    columns = [name for name in (step.value_column, step.new_column) if name]
+                    steps[number] = step.model_copy(update={"lookup": read_entries(tables[-1], columns)})
                     written = definition["derive"][name] = list(definition["derive"][name])
                     written[number + 1] = {"lookup": steps[number].lookup}
             derived.append(deriving.Derived(name, rule.origin, tuple(map(_step, steps))))

@@ -1,23 +1,28 @@
 """The tables behind a `lookup` step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from erbench.errors import InputError
 from erbench.features import Form
 from erbench.tables import ReadOptions, Table, open_input
-from erbench.tables.frames import TextColumns
+from erbench.tables.frames import TextColumns, position_of
 
 
-def read_entries(path: Path) -> dict[str, str]:
-    """From the first column to the second. A header is one more entry, so a file with none loses nothing."""
+def read_entries(path: Path, columns: Sequence[str]) -> dict[str, str]:
+    """From one named column to the other, or else from the first to the second.
 
-    def two_columns(table: Table) -> list[int]:
-        if len(table.header) < 2:
-            raise InputError(f"{table.label}: a lookup table has two columns: a value, and what it becomes.")
+    In that case a header is one more entry, so that a file with none loses nothing.
+    """
+
+    def positions(table: Table) -> list[int]:
+        if columns:
+            return [position_of(table, column) for column in columns]
+        if len(table.header) < 2 or any(cell.strip() for cell in table.header[2:]):
+            raise InputError(f"{table.label}: it does not have just two columns. Name the two with `from` and `to`.")
         return [0, 1]
 
-    rows = TextColumns(open_input(path, lambda _: (), ReadOptions()).tables, two_columns, header_is_row=True)
+    rows = TextColumns(open_input(path, lambda _: columns, ReadOptions()).tables, positions, header_is_row=not columns)
     values, replacements = rows.columns
     rows.refuse(values.is_null(), "the value to look up is empty. Remove the row.")
     return checked_entries(zip(values, replacements.fill_null(""), strict=True))

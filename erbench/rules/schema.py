@@ -33,6 +33,8 @@ class StepRule(Model):
     replace: Name | None = None
     replacement: str | None = Field(None, alias="with")
     lookup: Name | dict[Name, str] | None = None
+    value_column: Name | None = Field(None, alias="from")
+    new_column: Name | None = Field(None, alias="to")
 
     @classmethod
     def spell_out(cls, value: Any) -> Any:
@@ -42,7 +44,9 @@ class StepRule(Model):
     def _is_one_step(self) -> "StepRule":
         if (self.replace is None) != (self.replacement is None):
             raise ValueError("write a replacement as in {replace: 'str(eet)?$', with: st}.")
-        if len(self.model_fields_set - {"replacement"}) != 1:
+        if (self.value_column or self.new_column) and not (self.value_column and self.new_column and self.lookup):
+            raise ValueError("name a file's columns as in {lookup: names.csv, from: nickname, to: name}.")
+        if len(self.model_fields_set - {"replacement", "value_column", "new_column"}) != 1:
             raise ValueError("give each step its own braces, in the order in which they are to run.")
         return self
 

@@ -126,7 +126,7 @@ class _Listener(logging.Handler):
         self.last_lines: deque[str] = deque(maxlen=15)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not (line := record.getMessage().strip()).startswith("at "):  # Java's frames would crowd out the cause
+        if not (line := record.getMessage().strip()).startswith(("at ", "... ")):  # Java's frames hide the cause
             self.last_lines.append(line)
         # mrjob passes a line on only when the next one comes. Hadoop names a job twice before it may sit in a queue.
         if found := re.search(r"job: (job_\w+)", record.getMessage()):

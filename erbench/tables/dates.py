@@ -25,7 +25,14 @@ TIME = (
 )
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: month for month, name in enumerate(_NAMES.split(), 1) for length in (3, 4, 9)}
-_FILLERS = re.compile(r"(?<=\d)(st|nd|rd|th)\b|\b(of|the|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?)\b")
+_WEEKDAYS = "(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?"
+_FILLERS = re.compile(rf"(?<=\d)(st|nd|rd|th)\b|\b(of|the|{_WEEKDAYS})\b|[年月日]")
+
+_ASK = 'Say how its dates are written, as in format: "%d/%m/%Y".'
+
+
+class OpenDateError(InputError):
+    """A cell could be more than one day."""
 
 
 class Dates:
@@ -34,9 +41,8 @@ class Dates:
     def __init__(self, texts: pa.LargeStringArray, format: str | None) -> None:
         coded = texts.dictionary_encode()
         keeps_time = format and re.search("%[HIc]", format)
-        days = (
-            coded.dictionary if keeps_time else pc.replace_substring_regex(coded.dictionary, TIME, "")
-        ).dictionary_encode()
+        spelt = coded.dictionary if keeps_time else pc.replace_substring_regex(coded.dictionary, TIME, "")
+        days = spelt.dictionary_encode()
         self._texts: list[str] = days.dictionary.to_pylist()
         self._codes = days.indices.take(coded.indices)
         self._format = format
@@ -56,17 +62,11 @@ class Dates:
         readings = np.where(allowed.any(axis=1, keepdims=True), allowed, readings)
         days = readings.max(axis=1, initial=0)
         if len(open_ones := np.flatnonzero(((readings != 0) & (readings != days[:, None])).any(axis=1))):
-            cause = (
-                "no other cell settles the order of day and month"
-                if orders
-                else "other cells mix the orders of day and month"
-            )
+            cause = f"{'no other cell settles' if orders else 'other cells mix'} the order of day and month"
             cause = f"it does not fit the format {self._format!r}" if self._format else cause
-            raise InputError(f"{label}: {self._texts[open_ones[0]]!r} could be more than one day, and {cause}. {_ASK}")
+            text = self._texts[open_ones[0]]
+            raise OpenDateError(f"{label}: {text!r} could be more than one day, and {cause}. {_ASK}")
         return pa.array(days, mask=days == 0).take(self._codes)
-
-
-_ASK = 'Say how its dates are written, as in format: "%d/%m/%Y".'
 
 
 def moments(texts: pa.LargeStringArray, format: str | None, label: str) -> pl.Series:
