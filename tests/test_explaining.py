@@ -65,7 +65,7 @@ def test_the_command_draws_ids_as_text(people, command, tmp_path):
     )
     assert "No chain of matches joins them." in done.stdout
     texts = {text.text for text in ElementTree.parse(tmp_path / "g.svg").iterfind(".//{*}text")}
-    assert texts == {"1", "2", "<3>", "$4^$", "typo", "phone"}
+    assert texts == {"1", "2", "<3>", "$4^$", "typo", "phone", "1970, Eva Kiss", "1970, Eva Kis", "555"}
     done = command("explain", "people.csv", "--rules", "rules.yaml", "--id", "9")
     assert (done.returncode, done.stderr) == (2, "error: There is no record with the id '9'.\n")
 
