@@ -18,7 +18,6 @@ GATE = (
     "experiment=regression",
     "size=smoke",
     "algorithm=indexed",
-    "~algorithms.mapreduce",
     "rules=[case7]",
     "records=1000",
 )

@@ -197,3 +197,8 @@ def test_the_projection_puts_each_stages_tasks_on_separate_machines():
     execution = describe([*tasks, Task("b", "host", "2", 9, 10, 1, 0)])
     assert (execution["seconds_in_tasks"], execution["executors"], execution["shuffle_bytes"]) == (9, 2, 30)
     assert [projected_seconds(12, execution, machines) for machines in (1, 2, 3)] == [11, 8, 7]
+
+
+def test_a_given_session_cannot_take_another_master(session, clients):
+    with pytest.raises(erbench.InputError, match="already running"):
+        erbench.resolve(clients, "case1", algorithm="spark", session=session, master="local[7]")

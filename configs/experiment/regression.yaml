@@ -1,17 +1,13 @@
 # @package _global_
 # For `erbench compare`. At size smoke it gates answers and work, and at small it has the repeats to judge time.
 defaults:
-  - override /algorithm: [indexed, relational, disk-index, f-swoosh, r-swoosh, mapreduce, mapreduce-paper]
+  - override /algorithm: [indexed, relational, disk-index, f-swoosh, r-swoosh, mapreduce-in-rounds, mapreduce-paper]
   - override /rules: [case4, case7, typo]
 
 name: regression
 size:
   repeats: ${oc.select:own_repeats.${size.name},1}
 own_repeats: {small: 6, paper: 10}
-algorithms:
-  mapreduce:
-    options:
-      limits: {edges_for_a_task: 0}  # or one task would finish so small a graph, in one round
 cluster:
   hadoop: {runner: inline, partitions: 4}  # the same on any machine
 ladder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -41,7 +41,8 @@ def cut_weak_bridges(graph: MatchGraph, least: float) -> Indices:
     components.join(ends[0, ~is_weak], ends[1, ~is_weak])
     weak: nx.MultiGraph[int] = nx.MultiGraph()
     weak.add_edges_from((one, other) for one, other in components.labels()[ends[:, is_weak]].T.tolist() if one != other)
-    weak.remove_edges_from(list(nx.bridges(weak)))  # type: ignore[arg-type]
+    bridges: list[Any] = list(nx.bridges(weak))
+    weak.remove_edges_from(bridges)
     components.join(*np.array(list(weak.edges()), np.int32).reshape(-1, 2).T.copy())
     return components.labels()
 
