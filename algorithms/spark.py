@@ -43,7 +43,7 @@ def spark(
     from erbench.algorithms.distributed import on_spark
     from erbench.runtimes.spark import Spark
     from erbench.runtimes.spark_files import SparkFiles
-    from erbench.runtimes.spark_session import spark_session
+    from erbench.runtimes.spark_session import ship_code, spark_session
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
@@ -55,7 +55,7 @@ def spark(
         context, files = session.sparkContext, SparkFiles(session)
         is_local = str(context.master).startswith("local")
         if modules or (not is_local if ship is None else ship):
-            on_spark.ship_code(session, modules_to_ship(request, modules))
+            ship_code(session, modules_to_ship(request, modules))
 
         inputs = find_inputs(request, folder, lambda: files)
         partitions = partitions or max(

@@ -8,6 +8,9 @@ from erbench.errors import InputError
 if TYPE_CHECKING:
     from erbench.addition import add, export
     from erbench.checking import check
+    from erbench.deduplication import dedupe
+    from erbench.deduplication.labelling import label
+    from erbench.deduplication.opening import workbench
     from erbench.evaluation import evaluate
     from erbench.experiments.comparing import compare
     from erbench.experiments.running import run
@@ -21,14 +24,17 @@ __all__ = [
     "add",
     "check",
     "compare",
+    "dedupe",
     "evaluate",
     "explain",
     "export",
     "generate",
+    "label",
     "load_rules",
     "resolve",
     "run",
     "sample",
+    "workbench",
 ]
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
@@ -36,14 +42,17 @@ _HOMES = {
     "add": "addition",
     "check": "checking",
     "compare": "experiments.comparing",
+    "dedupe": "deduplication",
     "evaluate": "evaluation",
     "explain": "explanation",
     "export": "addition",
     "generate": "generators",
+    "label": "deduplication.labelling",
     "load_rules": "rules",
     "resolve": "resolution",
     "run": "experiments.running",
     "sample": "generators",
+    "workbench": "deduplication.opening",
 }
 
 

@@ -18,7 +18,7 @@ from erbench.features.comparing import MOST_PAIRS
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Data, Source, named_inputs, refuse_namesakes
 from erbench.summary import Summary
-from erbench.tables import ReadOptions, check_output, write_tables
+from erbench.tables import ReadOptions, write_tables, writing
 from erbench.tables.dates import OpenDateError
 from erbench.tables.opening import files_of
 
@@ -113,9 +113,7 @@ def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | N
 def check_outputs(store: PathLike, inputs: Sequence[PathLike], *outputs: PathLike | None) -> None:
     """Before an add, so that no add is followed by a refusal."""
     files = [Path(store), *map(Path, inputs), *(file for one in inputs for file in files_of(Path(one))[1])]
-    paths = [Path(path) for path in outputs if path is not None]
-    for number, path in enumerate(paths):
-        check_output(path, files, paths[:number])
+    writing.check_outputs(outputs, files)
 
 
 def _write_merges(index: Store, out: Path) -> None:

@@ -21,6 +21,7 @@ Flags = NDArray[np.bool_]
 Offsets = NDArray[np.int64]
 Counts = NDArray[np.int64]
 Scores = NDArray[np.float64]
+Similarities = NDArray[np.float32]
 Indices = NDArray[np.int32]
 """Numbers of records, rows or values. Half the size of NumPy's own, which limits an input to 2^31 - 1 records."""
 

@@ -26,7 +26,7 @@ from erbench.starting import starting_from
 from erbench.summary import Summary
 from erbench.surveying import summarise
 from erbench.tables import ReadOptions, TableLike, check_output, write_frame
-from erbench.tables.writing import read_frame
+from erbench.tables.writing import check_outputs, read_frame
 
 
 class Resolution(Protocol):
@@ -126,9 +126,8 @@ def resolve(
 
     if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(data))]):
         raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
-    source, outputs = Source(data, rule_set, reading), [Path(path) for path in (out, merged) if path is not None]
-    for number, path in enumerate(outputs):
-        check_output(path, source.paths, outputs[:number])
+    source = Source(data, rule_set, reading)
+    outputs = check_outputs([out, merged], source.paths)
     records = Merging(source)
     result = _run(run, replace(request, out=None))
     frames = [] if merged is None else [records.merged(result.table)]

@@ -4,6 +4,7 @@ import os
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -25,6 +26,7 @@ from erbench.summary import Reading
 from erbench.tables import Input, ReadOptions, Table, TableLike, open_input
 from erbench.tables.cells import is_blank
 from erbench.tables.header import find_column
+from erbench.tables.opening import name_of
 
 Outcome = TypeVar("Outcome")
 Data = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
@@ -108,6 +110,12 @@ class Source:
     def paths(self) -> list[Path]:
         """The files and folders that must not be written to."""
         return [path for one in self.inputs for path in (*one.files, one.folder) if path] + self.rules.files
+
+    def under(self, rules: Rules) -> "Source":
+        """The same records, under rules that read the same columns and may have other names for the rest."""
+        other = copy(self)
+        other.rules = rules
+        return other
 
     def scan(
         self, work: Callable[[Batch], Outcome], only: Sequence[str] | None = None
@@ -195,7 +203,7 @@ class Source:
             elif name != column:
                 raise _no_column(name, [table], f"`sources.{source}.{column}` names")
             elif column == self.rules.id:
-                raise _no_column(name, [table], "the rules' `id` names")
+                raise _no_column(name, [table], "is named as the `id`")
         return BoundTable(source, table, positions)
 
     def _read(self, bound: BoundTable, part: int, only: Sequence[str] | None = None) -> Iterator[tuple[_Origin, Batch]]:
@@ -248,7 +256,7 @@ class Source:
         before = before if first_table is table else f"{first_table.label}, {before}"
         return InputError(
             f"{table.label}, {table.place(origin.part, int(origin.rows[row]))}: the id {census.ids[again].as_py()!r} "
-            f"was already used in {before}. Give every record its own id, or name another column as the rules' `id`."
+            f"was already used in {before}. Give every record its own id, or name another column as the `id`."
         )
 
 
@@ -264,6 +272,11 @@ def named_inputs(data: Data) -> list[tuple[str | None, TableLike]]:
     if not named:
         raise InputError("There is no input. Name at least one file.")
     return named
+
+
+def source_names(data: Data) -> list[str]:
+    """What the inputs will be called, before they are opened."""
+    return [name or name_of(one) for name, one in named_inputs(data)]
 
 
 def refuse_namesakes(sources: Sequence[str]) -> None:

@@ -82,7 +82,7 @@ class Summary:
         conflicts: Mapping[str, int],
     ) -> "Summary":
         """The rules must have been given their totals."""
-        inputs = [_input(source, [reading for reading in readings if reading.source == source]) for source in sources]
+        inputs = inputs_of(sources, readings)
         seen = sum((reading.markers for reading in readings), Counter()).most_common()
         markers = {column: {marker: n for (where, marker), n in seen if where == column} for column in rules.columns}
         return cls(
@@ -96,6 +96,10 @@ class Summary:
             conflicts={column: conflicts[column] for column in rules.identifiers if conflicts.get(column)},
             notes=_notes(rules, sources, readings),
         )
+
+
+def inputs_of(sources: Sequence[str], readings: Sequence[Reading]) -> list[InputSummary]:
+    return [_input(source, [reading for reading in readings if reading.source == source]) for source in sources]
 
 
 def _input(source: str, readings: Sequence[Reading]) -> InputSummary:

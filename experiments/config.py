@@ -95,6 +95,12 @@ class Experiment:
     algorithms: dict[str, AlgorithmConfig] = field(default_factory=dict)
     cases: dict[str, Any] = field(default_factory=dict)
     """Rule sets by name: each the rules themselves, or the path of a rule file."""
+    study: str | None = None
+    """As `module:Class`, for an experiment that is not about rule sets."""
+    sets: list[str] = field(default_factory=list)
+    """The data sets of such a study."""
+    set_ladder: dict[str, list[str]] = field(default_factory=dict)
+    """For each size, a value for `sets`."""
     dataset: DatasetConfig = field(default_factory=DatasetConfig)
     sweep: SweepConfig = field(default_factory=SweepConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)

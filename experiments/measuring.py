@@ -11,13 +11,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+import psutil
 import pyarrow as pa
 
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import entity_names
 from erbench.evaluation import evaluate
-from erbench.experiments.clusters import Placement
-from erbench.experiments.config import AlgorithmConfig, Clock
+from erbench.experiments.clusters import Placement, Site
+from erbench.experiments.config import AlgorithmConfig, Clock, Experiment
 from erbench.experiments.datasets import DataFile
 from erbench.experiments.execution import describe
 from erbench.experiments.peers import outline
@@ -34,23 +35,24 @@ _GRACE = 30
 class Bench:
     """Measures runs of one rule set on one data set."""
 
-    def __init__(
-        self, data: DataFile, rules: Rules, truth: str | None, clock: Clock, timeout: float, memory_mb: float
-    ) -> None:
-        self._data, self._rules, self._truth = data, rules, truth
-        self._clock, self._timeout, self._memory_mb = clock, timeout, memory_mb
+    def __init__(self, data: DataFile, rules: Rules, truth: str | None, experiment: Experiment) -> None:
+        self.data, self._rules, self._truth = data, rules, truth
+        self._clock, self._timeout = experiment.clock, experiment.size.timeout
+        self._memory_mb = experiment.size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
         self._scores: dict[str, dict[str, Any]] = {}
 
-    def measure(
-        self, run: Run, algorithm: AlgorithmConfig, placement: Placement, scratch: Path, code: Path | None = None
-    ) -> None:
+    def brief(self, algorithm: AlgorithmConfig) -> Any:
+        """What the algorithm is told, beside where the data is."""
+        return outline(self._rules) if algorithm.peer else str(self._rules.path or "") or self._rules.definition
+
+    def measure_on(self, cluster: Site, algorithm: AlgorithmConfig, scratch: Path, run: Run, code: Path | None) -> None:
         """Fill in the outcome. A run that ends well is `ok` until it is judged. It imports from `code` first."""
+        placement, rules = cluster.place(algorithm), self.brief(algorithm)
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory(dir=scratch))).resolve()
             order_file, measures_file, log, out = (folder / f for f in ("order", "measures", "log", "out.parquet"))
-            rules = outline(self._rules) if algorithm.peer else str(self._rules.path or "") or self._rules.definition
             paths = [str(code), *sys.path] if code else sys.path
-            data: Path | str = self._data.path
+            data: Path | str = self.data.path
             target: Path | str = out
             if files := placement.files:
                 data, target = self._uploaded(files, placement), f"{placement.data_uri}/{folder.name}.parquet"
@@ -74,15 +76,14 @@ class Bench:
             run.stages = {stage: round(seconds, 4) for stage, seconds in measures.get("stages", {}).items()}
             run.comparisons, run.counters = measures.get("comparisons"), measures.get("counters", {})
             run.execution = describe(measures["tasks"]) if measures.get("tasks") else None
-            answer = stack.enter_context(files.fetched(str(target))) if files else out
-            rows = pl.read_parquet(sorted(answer.glob("part-*")) if answer.is_dir() else answer, glob=False)
-            self._read_answer(run, _named(rows) if algorithm.peer else rows)
+            self.read_answer(run, algorithm, stack.enter_context(files.fetched(str(target))) if files else out)
+            run.scores = (run.scores or {}) | measures.get("scores", {}) or None
 
     def _uploaded(self, files: HadoopFiles, placement: Placement) -> str:
-        uri = f"{placement.data_uri}/{self._data.digest}.parquet"
+        uri = f"{placement.data_uri}/{self.data.digest}.parquet"
         if not files.exists(uri):
             files.run("-mkdir", "-p", str(placement.data_uri))
-            files.put(self._data.path, uri)
+            files.put(self.data.path, uri)
         return uri
 
     def _explain(self, run: Run, ending: Ending, log: str) -> None:
@@ -96,12 +97,14 @@ class Bench:
         else:
             run.status, run.error = "out_of_memory" if "MemoryError" in last_line else "failed", last_line
 
-    def _read_answer(self, run: Run, answer: pl.DataFrame) -> None:
+    def read_answer(self, run: Run, algorithm: AlgorithmConfig, path: Path) -> None:
+        answer = pl.read_parquet(sorted(path.glob("part-*")) if path.is_dir() else path, glob=False)
+        answer = _named(answer) if algorithm.peer else answer
         sizes = answer.group_by("entity").len().group_by(size="len").len().sort("size")
         run.status, run.fingerprint, run.entities = "ok", fingerprint(answer), int(sizes["len"].sum())
         run.entity_sizes = [list(row) for row in sizes.rows()]
         if self._truth and run.fingerprint not in self._scores and answer["id"].n_unique() == len(answer) > 0:
-            scores = evaluate(answer, self._data.path, id_column=self._rules.id, cluster_column=self._truth).scores
+            scores = evaluate(answer, self.data.path, id_column=self._rules.id, cluster_column=self._truth).scores
             self._scores[run.fingerprint] = {"truth": self._truth, **asdict(scores)}
         run.scores = self._scores.get(run.fingerprint)
 

@@ -1,19 +1,44 @@
 """Which runs an experiment asks for, and the key by which each is known again."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from itertools import product
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import yaml
 
-from erbench import provenance
+from erbench import named_code, provenance
 from erbench.experiments.config import AlgorithmConfig, Experiment
 from erbench.experiments.datasets import DataFile, Question
 from erbench.experiments.records import Run
 from erbench.rules import Rules
+from erbench.runtimes.shipping import require
 from erbench.tables.encoding import read_text
+
+
+class Task(NamedTuple):
+    """A planned run, and how to take it."""
+
+    run: Run
+    measure: Callable[[Run, Path | None], None]
+    """Fills in a run, of the code in a folder or else of this one."""
+    oracle: Callable[[], str | None]
+
+
+def check_algorithms(experiment: Experiment) -> None:
+    for algorithm in experiment.algorithms.values():
+        if algorithm.runtime:
+            require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
+        named_code.find(algorithm.function)
+
+
+def rules_asked(rules: Rules, given: Any) -> tuple[Callable[[AlgorithmConfig], str], dict[str, str]]:
+    """As text, which keeps the order of the features and gives the field one type; and digests of the files beside."""
+    text = read_text(rules.path) if rules.path else yaml.safe_dump(given, sort_keys=False)
+    beside = {code.name: code.digest() for code in rules.user_code}
+    return lambda _: text, beside | {table.name: provenance.file_digest(table) for table in rules.tables}
 
 
 class Planner:
@@ -58,18 +83,24 @@ class Planner:
         counts = {*(own or experiment.records), *(each * size for size in sizes if each)}
         return sorted(n for n in counts if self.algorithms(workers, n) and n <= experiment.most_records.get(case, n))
 
-    def runs(self, case: str, rules: Rules, data: DataFile, workers: int | None) -> Iterator[Run]:
-        """Repeats are interleaved, so that a drift in the machine's speed touches all algorithms alike."""
+    def runs(
+        self,
+        case: str,
+        asked: Callable[[AlgorithmConfig], str],
+        beside: dict[str, str],
+        data: DataFile,
+        workers: int | None,
+    ) -> Iterator[Run]:
+        """Those that are `asked` the same must answer alike.
+
+        Repeats are interleaved, so that a drift in the machine's speed touches all algorithms alike.
+        """
         experiment, size = self._experiment, self._experiment.size
-        # As text, which keeps the order of the features, and gives the field one type for tools that read the runs.
-        text = read_text(rules.path) if rules.path else yaml.safe_dump(experiment.cases[case], sort_keys=False)
-        beside = {code.name: code.digest() for code in rules.user_code}
-        beside |= {table.name: provenance.file_digest(table) for table in rules.tables}
         for repeat, (name, algorithm) in product(range(size.repeats), self.algorithms(workers, data.records).items()):
             config = {
                 "experiment": experiment.name,
                 "algorithm": _without_secrets(asdict(algorithm)),
-                "rules": text,
+                "rules": asked(algorithm),
                 "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case), "path": None},
                 "clock": experiment.clock.name,
                 "figures": [figure.name for figure in experiment.figures],

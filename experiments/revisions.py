@@ -14,7 +14,7 @@ from erbench.errors import InputError
 from erbench.experiments.composing import compose
 from erbench.experiments.judging import judge
 from erbench.experiments.records import Run, write_runs
-from erbench.experiments.running import OnRun, Schedule, held
+from erbench.experiments.running import OnRun, held, schedule_of
 from erbench.provenance import digest_of
 
 SIDES = ("base", "new")
@@ -28,7 +28,7 @@ def run_revisions(base: str, new: str, overrides: Sequence[str], on_run: OnRun) 
     defaults = {"experiment": "regression", "size": "small", "out": "outputs/compare"}
     given = {override.lstrip("+").partition("=")[0] for override in overrides}
     experiment = compose([*(f"{name}={value}" for name, value in defaults.items() if name not in given), *overrides])
-    schedule, out, trial = Schedule(experiment), Path(experiment.out), secrets.token_hex(8)
+    schedule, out, trial = schedule_of(experiment), Path(experiment.out), secrets.token_hex(8)
     runs: dict[str, list[Run]] = {side: [] for side in SIDES}
     with held(out) as scratch, closing(schedule.tasks(scratch, [])) as tasks:
         codes = {side: _code_of(revision, out / "code") for side, revision in zip(SIDES, (base, new), strict=True)}

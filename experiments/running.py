@@ -6,9 +6,6 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
-
-import psutil
 
 from erbench import named_code
 from erbench.errors import InputError
@@ -19,25 +16,15 @@ from erbench.experiments.datasets import Datasets, Question
 from erbench.experiments.judging import judge
 from erbench.experiments.measuring import Bench
 from erbench.experiments.peers import outline
-from erbench.experiments.planning import Planner
+from erbench.experiments.planning import Planner, Task, check_algorithms, rules_asked
 from erbench.experiments.records import Ledger, Run
 from erbench.experiments.report import write_report
 from erbench.experiments.worker import warm_up
 from erbench.resolution import resolve
 from erbench.rules import load_rules
-from erbench.runtimes.shipping import require
 
 OnRun = Callable[[Run, bool], None]
 """Is told of each run, and whether it is new."""
-
-
-class Task(NamedTuple):
-    """A planned run, and how to take it."""
-
-    run: Run
-    measure: Callable[[Run, Path | None], None]
-    """Fills in a run, of the code in a folder or else of this one."""
-    oracle: Callable[[], str | None]
 
 
 def run(*overrides: str) -> list[Run]:
@@ -47,7 +34,7 @@ def run(*overrides: str) -> list[Run]:
 
 def run_experiment(experiment: Experiment, on_run: OnRun = lambda run, is_new: None) -> list[Run]:
     """Write `runs.jsonl` after every run, and the report at the end."""
-    schedule, out = Schedule(experiment), Path(experiment.out)
+    schedule, out = schedule_of(experiment), Path(experiment.out)
     runs: list[Run] = []
     with held(out) as scratch, closing(schedule.tasks(scratch, runs)) as tasks:
         ledger = Ledger(out)
@@ -65,13 +52,16 @@ def run_experiment(experiment: Experiment, on_run: OnRun = lambda run, is_new: N
     return runs
 
 
+def schedule_of(experiment: Experiment) -> "Schedule":
+    """Another study has the same `tasks`."""
+    study: type[Schedule] = named_code.find(experiment.study) if experiment.study else Schedule
+    return study(experiment)
+
+
 class Schedule:
     def __init__(self, experiment: Experiment) -> None:
         """Refuses whatever can be known to fail, before the first run and not after the last."""
-        for algorithm in experiment.algorithms.values():
-            if algorithm.runtime:
-                require(*(("pyspark", "spark", ["java"]) if algorithm.runtime == "spark" else ("mrjob", "hadoop", [])))
-            named_code.find(algorithm.function)
+        check_algorithms(experiment)
         self._experiment, self._planner = experiment, Planner(experiment)
         self._cases = {name: load_rules(rules) for name, rules in experiment.cases.items()}
         self._datasets = Datasets(experiment.dataset, Path(experiment.data_dir))
@@ -91,13 +81,12 @@ class Schedule:
 
         @cache
         def bench(question: Question) -> Bench:
-            size, rules = experiment.size, self._cases[question.case]
+            rules = self._cases[question.case]
             warm_up(rules)
             truth = (
                 experiment.dataset.truth.get(question.case) if question.records <= experiment.scored_records else None
             )
-            memory_mb = size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
-            return Bench(self._datasets.file(question, rules), rules, truth, experiment.clock, size.timeout, memory_mb)
+            return Bench(self._datasets.file(question, rules), rules, truth, experiment)
 
         @cache
         def oracle(question: Question) -> str | None:
@@ -107,14 +96,14 @@ class Schedule:
             return resolve(self._datasets.file(question, rules).path, rules, algorithm="naive").fingerprint
 
         def measure(question: Question, cluster: Site, run: Run, code: Path | None) -> None:
-            algorithm = experiment.algorithms[run.algorithm]
-            bench(question).measure(run, algorithm, cluster.place(algorithm), scratch, code)
+            bench(question).measure_on(cluster, experiment.algorithms[run.algorithm], scratch, run, code)
 
         for workers in self._planner.cluster_sizes():
             with site(experiment.cluster, workers, scratch) as cluster:
                 for question in self._planner.questions(workers):
                     rules = self._cases[question.case]
-                    for run in self._planner.runs(question.case, rules, self._datasets.file(question, rules), workers):
+                    asked = rules_asked(rules, experiment.cases[question.case])
+                    for run in self._planner.runs(question.case, *asked, self._datasets.file(question, rules), workers):
                         if not (experiment.stop_at_limit and any(_bars(earlier, run) for earlier in done)):
                             yield Task(run, partial(measure, question, cluster), partial(oracle, question))
 

@@ -17,6 +17,7 @@ from erbench.digests import Digests
 from erbench.errors import InputError, suggest
 from erbench.generators import tags
 from erbench.generators.clients import Clients
+from erbench.generators.duplicates import Cartesian, Corrupt, Persons
 from erbench.generators.replication import Records, Replicas
 from erbench.generators.sampling import Rows, sampled, selected
 from erbench.generators.treatments import Treatments
@@ -27,7 +28,7 @@ from erbench.tables import ReadOptions, TableLike, check_output, write_tables
 from erbench.tables.opening import to_arrow
 from erbench.whole_records import WholeRecords
 
-KINDS = {"clients": Clients}
+KINDS = {"clients": Clients, "persons": Persons, "corrupt": Corrupt, "cartesian": Cartesian}
 MOST_REPLICAS = 1_000_000
 _ROW_GROUP = 1 << 17
 
@@ -51,13 +52,14 @@ def generate(
     `kind` may be `module:function`, which makes a table from `records`, `seed` and the `options`.
     """
     rule_set = Rules(()) if rules is None else load_rules(rules)
-    check_output(Path(out), rule_set.files)
+    is_path = isinstance(options.get("table"), str | os.PathLike)
+    check_output(Path(out), rule_set.files + ([Path(options["table"])] if is_path else []))
     if by is not None and population is None:
         raise InputError("by: say also how large a `population` to draw from.")
     data = _made(kind, records if population is None else population, seed, options)
     if population is not None:
         data = sampled(data, records, seed, by, rule_set.markers)
-    parameters = {"kind": kind, "population": population, "by": by, **options}
+    parameters = {"kind": kind, "population": population, "by": by, **options, "table": None}
     return _write(data, Path(out), seed, replicas, rule_set, parameters)
 
 

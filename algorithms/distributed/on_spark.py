@@ -1,11 +1,9 @@
 """The ends of the dataflow on Spark: its inputs, the check of the workers, and the result's way out."""
 
-import atexit
 import secrets
 import shutil
 import tempfile
-from collections.abc import Sequence
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +16,7 @@ from erbench.algorithms.request import Request
 from erbench.errors import InputError
 from erbench.runtimes import spark_inputs
 from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
-from erbench.runtimes.shipping import essentials, pack_code, preflight
+from erbench.runtimes.shipping import essentials, preflight
 from erbench.runtimes.spark import Spark
 from erbench.runtimes.spark_files import SparkFiles
 from erbench.runtimes.spark_inputs import Batches, SparkInput, column
@@ -29,20 +27,6 @@ from erbench.tables.columnar import MemoryTable
 from erbench.tables.writing import separator_of
 
 RowInput = tuple[Reading, DataFrame]
-
-
-def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
-    archive = pack_code(_outbox(), modules)
-    if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
-        session.sparkContext.addPyFile(str(archive))
-
-
-@cache
-def _outbox() -> Path:
-    """Spark serves a file from where it lies, to any executor that joins while the session lasts."""
-    folder = Path(tempfile.mkdtemp(prefix="erbench-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 def check_workers(

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from erbench.cli import resolving, studying
+from erbench.cli import learning, resolving, studying
 from erbench.cli.options import BAD_INPUT
 from erbench.errors import InputError, JobError
 from erbench.process import spare_the_collector, unwind_on_termination
@@ -21,6 +21,9 @@ app.command()(resolving.resolve)
 app.command()(resolving.add)
 app.command()(resolving.explain)
 app.command()(resolving.check)
+app.command()(learning.dedupe)
+app.command()(learning.label)
+app.command()(learning.shell)
 app.command()(resolving.evaluate)
 app.command()(studying.generate)
 app.command()(studying.sample)

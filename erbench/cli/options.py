@@ -5,11 +5,25 @@ from typing import Annotated, Any
 
 import typer
 
+from erbench.errors import InputError
+
 FINDING, BAD_INPUT = 1, 2
 
 Encoding = Annotated[str | None, typer.Option(help="Of text files. By default UTF-8, UTF-16 or cp1252, as fits.")]
 Sheet = Annotated[str | None, typer.Option(help="Of xlsx files. By default the one that has the columns.")]
 Out = Annotated[Path, typer.Option(help="A .csv, .tsv or .parquet file to write.")]
+Files = Annotated[list[str], typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")]
+Merged = Annotated[str | None, typer.Option(help="Also write one merged record for each entity here.")]
+KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the input beside its entity.")]
+Master = Annotated[str | None, typer.Option(help="spark: the master. By default this machine.")]
+Partitions = Annotated[int | None, typer.Option(min=1, max=100_000, help="Clusters: tasks of a job.")]
+Conf = Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for Spark's conf or jobconf.")]
+
+
+def as_conf(settings: list[str] | None) -> dict[str, str]:
+    if malformed := [setting for setting in settings or () if "=" not in setting]:
+        raise InputError(f"--conf: write {malformed[0]!r} as NAME=VALUE.")
+    return dict(setting.split("=", 1) for setting in settings or ())
 
 
 def given(**options: Any) -> dict[str, Any]:

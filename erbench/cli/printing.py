@@ -1,7 +1,7 @@
 """What the commands print. It is plain text, in which a user's value can act as neither markup nor escape code."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,17 +11,20 @@ if TYPE_CHECKING:
 
     from erbench.addition import Addition
     from erbench.checking import Report
+    from erbench.deduplication import Deduplication
+    from erbench.deduplication.labelling import Question
     from erbench.evaluation import Evaluation
     from erbench.experiments.records import Run
     from erbench.explanation import Explanation
-    from erbench.summary import Summary
+    from erbench.pipeline.analysers import Analysis
+    from erbench.summary import InputSummary, Summary
 
 _MERGES_SHOWN = 20
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
 
 
 def print_summary(summary: "Summary", out: str, merged: str | None = None) -> None:
-    _print_inputs(summary)
+    _print_inputs(summary.inputs)
     print(f"Wrote {_counted(summary.records, 'record')} in {_counted(summary.entities, 'entity')} to {out}")
     if extra := sum(size * count for size, count in summary.sizes.items()) - summary.records:
         print(f"Entities overlap, so it has {_counted(extra, 'row')} more than there are records")
@@ -30,8 +33,45 @@ def print_summary(summary: "Summary", out: str, merged: str | None = None) -> No
     _print_findings(summary)
 
 
+def print_deduplication(found: "Deduplication", out: Path, others: Iterable[object]) -> None:
+    _print_inputs(found.inputs)
+    print(f"Wrote {_counted(len(found.table), 'record')} in {_counted(sum(found.sizes.values()), 'entity')} to {out}")
+    for path in others:
+        print(f"Wrote {path}")
+    _print_sizes(found.sizes)
+    print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" * bool(found.choices))
+    print_analyses(found.analyses)
+
+
+def print_analyses(analyses: Sequence["Analysis"]) -> None:
+    def figure(name: str, value: float) -> str:
+        return f"{name} {value:,}" if isinstance(value, int) else f"{name} {value:.{6 if 'ratio' in name else 3}f}"
+
+    rows = [
+        (
+            one.pipe,
+            f"{one.seconds:7.2f}",
+            f"{one.analyser_seconds:8.2f}",
+            ", ".join(map(figure, one.figures, one.figures.values())),
+        )
+        for one in analyses
+    ]
+    _print_table(("pipe", "seconds", "analyser", "figures"), rows, widest=200)
+    if cached := [one.pipe for one in analyses if one.is_cached]:
+        print(f"From the cache: {', '.join(cached)}")
+
+
+def print_question(question: "Question") -> None:
+    rows = [
+        (column, one or "", "=" if one == other else "", other or "")
+        for column, one, other in question.cells
+        if one or other
+    ]
+    _print_table((f"#{question.answered + 1}", question.ids[0], "", question.ids[1]), rows, widest=70)
+
+
 def print_addition(added: "Addition") -> None:
-    _print_inputs(added.summary)
+    _print_inputs(added.summary.inputs)
     print(f"The store now holds {_counted(added.records, 'record')} in {_counted(added.entities, 'entity')}")
     _print_table(("entity", "merged into"), added.merges.head(_MERGES_SHOWN).rows())
     if len(added.merges) > _MERGES_SHOWN:
@@ -70,21 +110,25 @@ def print_check(report: "Report") -> None:
             print("\n" + _shown(f"{verdict.subject}, {verdict.law}: {verdict.counter_example}"))
 
 
-def _print_inputs(summary: "Summary") -> None:
-    for one in summary.inputs:
+def _print_inputs(inputs: Sequence["InputSummary"]) -> None:
+    for one in inputs:
         skipped = {"line above the header": one.lines_above_header, "empty row": one.empty_rows}
         skips = " and ".join(_counted(count, what) for what, count in skipped.items() if count)
         details = "; ".join(filter(None, [one.reading, skips and f"skipped {skips}"]))
         print(_shown(f"Read {one.source}: {_counted(one.records, 'record')}" + (f" ({details})" if details else "")))
 
 
-def _print_findings(summary: "Summary") -> None:
+def _print_sizes(counts: dict[int, int]) -> None:
     bands = []
     for low, high in _SIZE_BANDS:
-        if sizes := {size: count for size, count in summary.sizes.items() if low <= size <= high}:
+        if sizes := {size: count for size, count in counts.items() if low <= size <= high}:
             band = f"{min(sizes):,}" + (f" to {max(sizes):,}" if len(sizes) > 1 else "")
             bands.append((band, sum(sizes.values()), sum(size * count for size, count in sizes.items())))
     _print_table(("entity size", "entities", "records"), bands)
+
+
+def _print_findings(summary: "Summary") -> None:
+    _print_sizes(summary.sizes)
     shown = 2 if any(feature.merges is None for feature in summary.features) else 3
     _print_table(("feature", "records linked", "new merges")[:shown], [row[:shown] for row in summary.features])
     values = [(value.value, value.feature, value.records) for value in summary.linking_values]

@@ -5,14 +5,25 @@ from typing import Annotated, Any
 
 import typer
 
-from erbench.cli.options import FINDING, Encoding, Sheet, given
+from erbench.cli.options import (
+    FINDING,
+    Conf,
+    Encoding,
+    Files,
+    KeepColumns,
+    Master,
+    Merged,
+    Partitions,
+    Sheet,
+    as_conf,
+    given,
+)
 from erbench.errors import InputError
 from erbench.progress import showing_progress
 
 _ALGORITHMS = (
     "indexed, relational, disk-index, f-swoosh, r-swoosh, naive, spark, mapreduce, mapreduce-paper, or MODULE:FUNCTION."
 )
-Files = Annotated[list[str], typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")]
 RuleFile = Annotated[str, typer.Option(help="A YAML rule file, or one of the paper's cases, such as case7.")]
 StartFrom = Annotated[str | None, typer.Option(help="An earlier result, whose entities stay whole.")]
 MostPairs = Annotated[int | None, typer.Option(min=1, help="Pairs that one feature may compare. 2 billion by default.")]
@@ -23,18 +34,18 @@ def resolve(
     rules: RuleFile,
     out: Annotated[str, typer.Option(help="A .csv, .tsv or .parquet file to write.")],
     algorithm: Annotated[str, typer.Option(help=_ALGORITHMS)] = "indexed",
-    merged: Annotated[str | None, typer.Option(help="Also write one merged record for each entity here.")] = None,
-    keep_columns: Annotated[bool, typer.Option("--keep-columns", help="Write the input beside its entity.")] = False,
+    merged: Merged = None,
+    keep_columns: KeepColumns = False,
     start_from: StartFrom = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     most_pairs: MostPairs = None,
     memory: Annotated[str | None, typer.Option(help="relational: DuckDB's memory, such as 4GB.")] = None,
     store: Annotated[str | None, typer.Option(help="disk-index: keep the index in this folder, for `add`.")] = None,
-    master: Annotated[str | None, typer.Option(help="spark: the master. By default this machine.")] = None,
+    master: Master = None,
     runner: Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")] = None,
-    partitions: Annotated[int | None, typer.Option(min=1, max=100_000, help="Clusters: tasks of a job.")] = None,
-    conf: Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for Spark's conf or jobconf.")] = None,
+    partitions: Partitions = None,
+    conf: Conf = None,
     scratch: Annotated[str | None, typer.Option(help="A folder for scratch files, or on a cluster a URI.")] = None,
     module: Annotated[list[str] | None, typer.Option(help="Clusters: your own module or package, to ship.")] = None,
     environment: Annotated[str | None, typer.Option(help="Clusters: a packed Python environment, to ship.")] = None,
@@ -44,11 +55,9 @@ def resolve(
     from erbench import resolution
     from erbench.cli.printing import print_summary
 
-    if malformed := [setting for setting in conf or () if "=" not in setting]:
-        raise InputError(f"--conf: write {malformed[0]!r} as NAME=VALUE.")
     named: dict[str, Any] = {"master": master, "runner": runner, "partitions": partitions, "scratch": scratch}
     named |= {"modules": module, "environment": environment, "most_rounds": most_rounds}
-    named |= {"conf": dict(setting.split("=", 1) for setting in conf or ())}
+    named |= {"conf": as_conf(conf)}
     named |= {"most_pairs": most_pairs, "memory": memory, "store": store}
     options = given(**named)
     with showing_progress():

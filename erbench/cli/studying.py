@@ -18,7 +18,7 @@ RulesForReplicas = Annotated[str | None, typer.Option(help="The rules under whic
 
 
 def generate(
-    kind: Annotated[str, typer.Argument(help="clients, or MODULE:FUNCTION.")],
+    kind: Annotated[str, typer.Argument(help="clients, persons, corrupt, cartesian, or MODULE:FUNCTION.")],
     records: Annotated[int, typer.Option(help="How many, in each replica.")],
     out: Out,
     seed: Seed = 0,
@@ -26,6 +26,12 @@ def generate(
     sizes: Annotated[
         str | None, typer.Option(help="Their distribution: uniform, equal, zipf, giant or chains.")
     ] = None,
+    table: Annotated[
+        str | None, typer.Option(help="corrupt: your clean table. cartesian: a list in each column.")
+    ] = None,
+    id_column: Annotated[str | None, typer.Option("--id", help="corrupt: the table's id column, to leave out.")] = None,
+    duplicates: Annotated[float | None, typer.Option(help="The share of records that are corrupted copies.")] = None,
+    errors: Annotated[float | None, typer.Option(help="The chance that a copy's cell is wrong.")] = None,
     population: Annotated[int | None, typer.Option(help="Draw the records as a sample of this many.")] = None,
     by: By = None,
     replicas: Replicas = 1,
@@ -35,6 +41,7 @@ def generate(
     from erbench import generators
 
     options = given(rules=rules, population=population, by=by, mean_size=mean_size, sizes=sizes)
+    options |= given(table=table, id_column=id_column, duplicates=duplicates, errors=errors)
     with showing_progress():
         written = generators.generate(kind, records, out=out, seed=seed, replicas=replicas, **options)
     print(f"Wrote {written:,} records to {out}")

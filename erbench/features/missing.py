@@ -1,6 +1,7 @@
 """Which cells are missing values."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,12 @@ class Markers:
 
     any_case: frozenset[str] = frozenset({"n/a", "#n/a", "unknown", "\\n", "-", "--", "?"})
     as_written: frozenset[str] = frozenset({"NA", "NULL", "null", "NaN", "nan", "None", "none", "NONE"})
+
+    @classmethod
+    def of(cls, missing: Iterable[str] | None, also_missing: Iterable[str]) -> "Markers":
+        """`missing` replaces the usual markers, and `also_missing` adds to them."""
+        usual = cls() if missing is None else cls(frozenset(), frozenset())
+        return cls(usual.any_case, usual.as_written | {one.strip() for one in (*(missing or ()), *also_missing)})
 
     def __contains__(self, cell: str) -> bool:
         return cell.strip() in self.as_written or cell.strip().casefold() in self.any_case

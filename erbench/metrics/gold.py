@@ -21,6 +21,8 @@ class Gold(NamedTuple):
     reading: str
     """How it was read, for the user to check."""
     is_pairs: bool
+    non_matches: tuple[pl.Series, pl.Series] | None = None
+    """Where pairs come with verdicts."""
 
 
 def read_gold(gold: Input, answer: Answer, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
@@ -65,14 +67,15 @@ def _from_clusters(rows: TextColumns, answer: Answer, label: str, reading: str) 
 
 def _from_pairs(rows: TextColumns, answer: Answer, label: str, reading: str) -> Gold:
     ones, others = (answer.spelt(ids, label) for ids in rows.columns[:2])
-    is_match = ones != others
+    is_match, non_matches = ones != others, None
     if len(rows.columns) > 2:
         verdicts = rows.columns[2].str.strip_chars().str.to_lowercase().fill_null("")
         rows.refuse(~verdicts.is_in(YES + NO), "the verdict is neither 1 nor 0.")
         is_match &= verdicts.is_in(YES)
+        non_matches = ones.filter(verdicts.is_in(NO)), others.filter(verdicts.is_in(NO))
     ends = pl.concat([ones.filter(is_match), others.filter(is_match)])
     numbers = number_texts(ends)
     components = Components(len(ends))
     components.join(numbers[: len(ends) // 2], numbers[len(ends) // 2 :])
     is_first = numbers == np.arange(len(ends))
-    return Gold(ends.filter(is_first), components.labels()[is_first], reading, is_pairs=True)
+    return Gold(ends.filter(is_first), components.labels()[is_first], reading, True, non_matches)

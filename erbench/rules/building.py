@@ -39,8 +39,6 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
     """Other files and the user's code are looked for in `folder`."""
     file = RuleFile.model_validate(content)
     builder = _Builder(file, folder)
-    usual = Markers() if file.missing is None else Markers(frozenset(), frozenset())
-    own = {marker.strip() for marker in (*(file.missing or ()), *file.also_missing)}
     features = {name: builder.feature(name, rule) for name, rule in file.features.items()}
     if undecided := [name for name in file.overlap if not features[name].decisive]:
         raise InputError(f"overlap: {undecided[0]!r} is not decisive. Use equalities only, and no `key`.")
@@ -69,7 +67,7 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
     return Rules(
         tuple(feature for name, feature in features.items() if name not in file.overlap),
         file.id,
-        Markers(usual.any_case, usual.as_written | own),
+        Markers.of(file.missing, file.also_missing),
         file.sources,
         tuple(derived),
         pair,

@@ -1,7 +1,9 @@
 """Reading a rule file, with errors that name the setting."""
 
 import os
-from collections.abc import Hashable, Mapping
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,7 @@ def load_rules(rules: RulesLike, folder: Path | None = None) -> Rules:
     path = Path(rules)
     if not path.exists():
         path = configs.group("rules").get(str(rules), path)
-    return _checked(_read_yaml(path), path, path.absolute().parent)
+    return _checked(read_yaml(path, "rule file"), path, path.absolute().parent)
 
 
 class _AsWritten(yaml.BaseLoader):
@@ -45,24 +47,31 @@ class _AsWritten(yaml.BaseLoader):
         return mapping
 
 
-def _read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, kind: str) -> Any:
     if not path.is_file():
-        raise InputError(f"{path}: there is no such rule file.")
+        raise InputError(f"{path}: there is no such {kind}.")
     try:
         return yaml.load(read_text(path), _AsWritten)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}. Mend the YAML; indent with spaces only.") from None
     except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{path}: this is not a rule file in YAML.") from None
+        raise InputError(f"{path}: this is not a {kind} in YAML.") from None
 
 
 def _checked(content: Any, path: Path | None, folder: Path) -> Rules:
     label = path or "rules"
     if not isinstance(content, dict):
         raise InputError(f"{label}: rules need a section such as `features: {{ssn: [ssn]}}`.")
-    try:
+    with naming_the_setting(label):
         return build_rules(content, path, folder)
+
+
+@contextmanager
+def naming_the_setting(label: object) -> Iterator[None]:
+    """Turn a fault in some settings into one message, which starts with `label`."""
+    try:
+        yield
     except ValidationError as error:
         raise InputError(f"{label}: {_first_problem(error)}") from None
     except InputError as error:
@@ -82,11 +91,12 @@ _IN_PLAIN_WORDS = {
 }
 
 
-_UNWRITTEN = ("when", "columns", "attributes", "origin", "steps", "constrained-str")
+_UNWRITTEN = ("when", "columns", "attributes", "origin", "steps", "constrained-str", "measures")
 
 
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
-    setting = ".".join(step for step in problem["loc"] if isinstance(step, str) and step not in _UNWRITTEN)
+    steps = [step for step in problem["loc"] if isinstance(step, str) and step not in _UNWRITTEN]
+    setting = ".".join(step for step in steps if not re.match(r"(function-\w+|json-or-python|literal)\[", step))
     message = _IN_PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     return f"{setting}: {message}" if setting else message

@@ -27,6 +27,7 @@ Name = Annotated[str, Field(min_length=1)]
 Pool = Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(min_length=1)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Fraction = Annotated[float, BeforeValidator(_as_fraction), Field(ge=1e-6, le=1)]
+Share = Annotated[float, BeforeValidator(_as_fraction), Field(ge=0, lt=1)]
 
 
 class Model(BaseModel):

@@ -104,6 +104,10 @@ class MergeRule(Model):
             raise ValueError(f"{value!r} is not a policy. {suggest(policy, get_args(Policy))}")
         return {"policy": policy}
 
+    def spelt(self) -> Any:
+        """As it stands in a file."""
+        return {"newest": self.by} | ({"format": self.format} if self.format else {}) if self.by else self.policy
+
 
 class RuleFile(Model):
     id: Name = "id"

@@ -8,16 +8,13 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError
 from pyspark import AccumulatorParam, TaskContext
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from erbench.errors import JobError
 from erbench.runtimes.spark_files import SparkFiles
 from erbench.runtimes.spark_inputs import Batches, SparkInput
-from erbench.runtimes.spark_session import settings
+from erbench.runtimes.spark_session import as_job_errors, settings
 from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
 
 _PACKETS = "bucket int, channel string, payload binary"
@@ -71,10 +68,8 @@ class Spark:
                 stack.callback(self._context.setLocalProperty, name, self._context.getLocalProperty(name))  # type: ignore[arg-type]
             self._context.setJobGroup(self._group, "erbench", interruptOnCancel=True)
             stack.callback(self._context.cancelJobGroup, self._group)
-            try:
+            with as_job_errors():
                 yield
-            except (PySparkException, Py4JJavaError) as error:
-                raise JobError(f"Spark failed: {str(error)[:3000]}") from None
 
     def scan(self, name: str, work: Scan) -> Job:
         folders, heard = [], []

@@ -1,20 +1,25 @@
 """The one way to get a SparkSession: the user's, the running one, or one that ends with the run."""
 
+import atexit
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
+from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
-from pyspark.errors import PySparkRuntimeError
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from erbench.errors import InputError
-from erbench.runtimes.shipping import ENVIRONMENT
+from erbench.errors import InputError, JobError
+from erbench.runtimes.shipping import ENVIRONMENT, pack_code
 
 # Failures come as exceptions. Spark takes a log config with no appender for none at all.
 _QUIET = """
@@ -91,6 +96,28 @@ def settings(session: SparkSession, conf: Mapping[str, str]) -> Iterator[None]:
             stack.callback(*((session.conf.unset, name) if before is None else (session.conf.set, name, before)))
             session.conf.set(name, value)
         yield
+
+
+@contextmanager
+def as_job_errors() -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        raise JobError(f"Spark failed: {str(error)[:3000]}") from None
+
+
+def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
+    archive = pack_code(_outbox(), modules)
+    if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
+        session.sparkContext.addPyFile(str(archive))
+
+
+@cache
+def _outbox() -> Path:
+    """Spark serves a file from where it lies, to any executor that joins while the session lasts."""
+    folder = Path(tempfile.mkdtemp(prefix="erbench-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _end_the_jvm() -> None:

@@ -42,16 +42,20 @@ def open_input(
     data: TableLike, wanted: Callable[[str], Collection[str]], options: ReadOptions, name: str | None = None
 ) -> Input:
     """`wanted` gives, for the input's name, the columns by which its header is found."""
-    if isinstance(data, str) and "://" in data:
-        raise InputError(f"{data}: only the algorithms spark and mapreduce read URIs. Choose one, or give a path.")
+    own_name = name_of(data)
+    name = name or own_name
     if not isinstance(data, str | os.PathLike):
-        name = name or "table"
         return Input(name, [MemoryTable(to_arrow(data), name)], [])
     path = Path(data)
-    stem, files = files_of(path)
-    name = name or stem
+    files = files_of(path)[1]
     tables = [_open_file(file, wanted(name), options) for file in files]
     return Input(name, tables, files, path if path.is_dir() else None)
+
+
+def name_of(data: TableLike) -> str:
+    if isinstance(data, str) and "://" in data:
+        raise InputError(f"{data}: only the algorithms spark and mapreduce read URIs. Choose one, or give a path.")
+    return files_of(Path(data))[0] if isinstance(data, str | os.PathLike) else "table"
 
 
 def files_of(path: Path) -> tuple[str, list[Path]]:

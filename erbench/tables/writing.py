@@ -24,7 +24,7 @@ def check_output(
 ) -> None:
     """Refuse, before any work, an output that has no known format or is (in) one of these files or folders."""
     if out.suffix.lower() not in endings:
-        raise InputError(f"{out}: the output's name must end in {', '.join(endings[:-1])} or {endings[-1]}.")
+        raise InputError(f"{out}: the output's name must end in {' or '.join(endings)}.")
     if out.is_dir():
         raise InputError(f"{out}: this is a folder. Name a file to write.")
     if out.resolve() in [other.resolve() for other in other_outputs]:
@@ -34,6 +34,14 @@ def check_output(
             raise InputError(f"{out}: the output would replace an input. Choose another name.")
         if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{out}: the output would become a part of the input {path}. Choose another folder.")
+
+
+def check_outputs(outputs: Iterable[str | os.PathLike[str] | None], inputs: Sequence[Path]) -> list[Path]:
+    """The same for several tables. Returns those that were asked for."""
+    paths = [Path(path) for path in outputs if path is not None]
+    for number, path in enumerate(paths):
+        check_output(path, inputs, paths[:number])
+    return paths
 
 
 @contextmanager

@@ -61,7 +61,7 @@ def _case_marks(rows: Sequence[Row]) -> dict[float, str]:
 
 def _scaling(results: Sequence[Row], lines: Lines, study: str) -> Iterator[Plot]:
     """Strong scaling for each input that ran on several sizes of cluster, and weak scaling if it was asked for."""
-    distributed = [row for row in results if row.run.execution]
+    distributed = [row for row in results if row.run.execution or row.run.workers > 1]
     studies = {
         f"Strong scaling: {study}, {records:,} records": rows
         for records, rows in grouped(distributed, lambda row: row.run.records).items()

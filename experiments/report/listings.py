@@ -11,7 +11,7 @@ _QUESTION = ("data", "case", "records")
 def tables_of(rows: Sequence[Row], by_entity_size: bool) -> list[Table]:
     results = plotted(rows)
     tables = [_failures(rows), _growth(rows), *(_entity_size(results) if by_entity_size else ()), _times(rows)]
-    tables += [_stages(results), _accuracy(results), _tasks(results), _projections(results)]
+    tables += [_stages(results), _accuracy(results), _quality(results), _tasks(results), _projections(results)]
     return [_without_empty_columns(table) for table in tables if table.rows]
 
 
@@ -117,7 +117,7 @@ def _stages(results: Sequence[Row]) -> Table:
 
 def _accuracy(results: Sequence[Row]) -> Table:
     cells = []
-    for row in {row.question: row for row in results if row.run.scores}.values():
+    for row in {row.question: row for row in results if row.run.scores and row.run.case != "learned"}.values():
         scores = row.run.scores or {}
         measures = *scores["pairwise"].values(), scores["b_cubed"]["f1"], scores["exact_cluster"]["f1"]
         cells.append((*_question(row), scores["truth"], row.mean_size, *measures))
@@ -125,6 +125,19 @@ def _accuracy(results: Sequence[Row]) -> Table:
     return Table(
         "Accuracy", header, cells, "This scores the rules against the truth, so it is the same for every right answer."
     )
+
+
+def _quality(results: Sequence[Row]) -> Table:
+    cells = []
+    for row in results:
+        if (scores := row.run.scores) and row.run.case == "learned":
+            rest, joined = scores.get("not_shown", {}), row.run.records - (row.run.entities or 0)
+            measures = *scores["pairwise"].values(), rest.get("f1"), rest.get("f1_without_labels")
+            quoted = row.run.data.get("quoted", "") if row.label == "dedupe" else ""
+            cells.append((row.run.dataset, row.run.records, _name(row), joined, *measures, quoted))
+    header = "data", "records", "tool", "duplicates found", "pair precision", "recall", "F1", "F1, pairs not shown"
+    caption = "Over all pairs, with the gold closed transitively. Splink and recordlinkage get their best threshold."
+    return Table("Quality", (*header, "the same, no labels", "published F1 (quoted, not measured)"), cells, caption)
 
 
 def _tasks(results: Sequence[Row]) -> Table:

@@ -13,7 +13,7 @@ from erbench.features.conditions.measure import Characters, Measure, as_lists, l
 from erbench.features.conditions.token_index import Words, commonest, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking
-from erbench.kernels import Flags, Indices, Offsets, allocate, kernel, step
+from erbench.kernels import Flags, Indices, Offsets, Scores, Similarities, allocate, kernel, step
 
 _SPACE = 32
 
@@ -31,15 +31,12 @@ class Jaccard(Measure):
         return f"{self.subject} sharing {self.least:g} of their {f'{self.gram}-grams' if self.gram else 'words'}"
 
     def prepared(self, characters: pa.LargeListArray) -> pa.Array:
-        offsets, text = list_buffers(characters)
-        bounds, tokens = np.zeros(len(offsets), np.int64), allocate((int(offsets[-1] - offsets[0]), 2), np.uint64)
-        _tokenise(offsets, text, self.gram, bounds, tokens)
-        return as_lists(2 * bounds, tokens[: bounds[-1]].ravel())
+        return token_lists(characters, self.gram)
 
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
-        fits = np.empty(len(ones), np.bool_)
-        _compare(*list_buffers(values, np.uint64), ones, others, self.least - TOLERANCE, fits)
-        return fits
+        scores = np.empty(len(ones))
+        _score(*list_buffers(values, np.uint64), ones, others, self.least - TOLERANCE, False, scores)
+        return scores >= self.least - TOLERANCE
 
     def plans(self, sample: pa.Array | None) -> list[Plan]:
         return [{"common": [] if sample is None else commonest(_tokens(sample)[1])}]
@@ -52,6 +49,20 @@ class Jaccard(Measure):
     def could_match_by_spaces(self, characters: NDArray[Any], spaces: NDArray[Any]) -> Flags:
         """Only a 1-gram can be all space. It is then one of at least three tokens."""
         return np.asarray((spaces > 0) & (self.gram == 1) & (self.least - TOLERANCE <= 1 / 3))
+
+
+def token_lists(characters: pa.LargeListArray, gram: int) -> pa.LargeListArray:
+    offsets, text = list_buffers(characters)
+    bounds, tokens = np.zeros(len(offsets), np.int64), allocate((int(offsets[-1] - offsets[0]), 2), np.uint64)
+    _tokenise(offsets, text, gram, bounds, tokens)
+    return as_lists(2 * bounds, tokens[: bounds[-1]].ravel())
+
+
+def similarities(values: pa.Array, ones: Indices, others: Indices, of_smaller: bool = False) -> Similarities:
+    """The shared tokens' part of the union, or of the smaller set. NaN where that is empty."""
+    scores = np.empty(len(ones))
+    _score(*list_buffers(values, np.uint64), ones, others, 0.0, of_smaller, scores)
+    return scores.astype(np.float32)
 
 
 def _tokens(values: pa.LargeListArray) -> tuple[Offsets, Words]:
@@ -97,7 +108,10 @@ def _sort_distinct(tokens: Digests) -> int:
 
 
 @kernel
-def _compare(offsets: Offsets, words: Words, ones: Indices, others: Indices, least: float, out: Flags) -> None:
+def _score(
+    offsets: Offsets, words: Words, ones: Indices, others: Indices, least: float, of_smaller: bool, out: Scores
+) -> None:
+    """A score that is sure to stay below `least` may be given too low."""
     for pair in range(len(out)):
         a, a_end, b, b_end = (
             offsets[ones[pair]],
@@ -105,11 +119,11 @@ def _compare(offsets: Offsets, words: Words, ones: Indices, others: Indices, lea
             offsets[others[pair]],
             offsets[others[pair] + 1],
         )
-        both, shared = a_end - a + b_end - b, 0
+        both, smaller, shared = a_end - a + b_end - b, min(a_end - a, b_end - b), 0
         needed = least / (1 + least) * both - 1
         while a < a_end and b < b_end and shared + min(a_end - a, b_end - b) >= needed:
             one, other = (words[a], words[a + 1]), (words[b], words[b + 1])
             shared += 2 * (one == other)
             a += 2 * (one <= other)
             b += 2 * (other <= one)
-        out[pair] = shared > 0 and shared / (both - shared) >= least
+        out[pair] = shared / (smaller if of_smaller else both - shared)

@@ -13,7 +13,7 @@ from erbench.features.conditions.measure import Characters, Measure, list_buffer
 from erbench.features.conditions.token_index import Words, commonest, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking
-from erbench.kernels import Counts, Flags, Indices, Offsets, kernel, step
+from erbench.kernels import Counts, Flags, Indices, Offsets, Scores, Similarities, kernel, step
 
 _LONGEST_PREFIX = 4
 
@@ -28,9 +28,9 @@ class JaroWinkler(Measure):
         return f"{self.subject} with a Jaro-Winkler similarity of {self.least:g}"
 
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
-        fits = np.empty(len(ones), np.bool_)
-        _compare(*list_buffers(values), ones, others, self.least - TOLERANCE, fits)
-        return fits
+        scores = np.empty(len(ones))
+        _score(*list_buffers(values), ones, others, self.least - TOLERANCE, scores)
+        return scores >= self.least - TOLERANCE
 
     def plans(self, sample: pa.Array | None) -> list[Plan]:
         return [{"common": [] if sample is None else commonest(_tokens(*list_buffers(sample), 0)[1])}]
@@ -57,6 +57,12 @@ class JaroWinkler(Measure):
         return np.asarray((spaces > 0) & ((2 * spaces / characters + 1) / 3 >= self.least - TOLERANCE))
 
 
+def similarities(values: pa.Array, ones: Indices, others: Indices) -> Similarities:
+    scores = np.empty(len(ones))
+    _score(*list_buffers(values), ones, others, 0.0, scores)
+    return scores.astype(np.float32)
+
+
 def _tokens(offsets: Offsets, text: Characters, skipped: int) -> tuple[Counts, Words]:
     """Owners and tokens. A token is a character, with how often it stood in the text before."""
     owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
@@ -67,7 +73,8 @@ def _tokens(offsets: Offsets, text: Characters, skipped: int) -> tuple[Counts, W
 
 
 @kernel
-def _compare(offsets: Offsets, text: Characters, ones: Indices, others: Indices, least: float, out: Flags) -> None:
+def _score(offsets: Offsets, text: Characters, ones: Indices, others: Indices, least: float, out: Scores) -> None:
+    """A score that is sure to stay below `least` may be given as 0."""
     taken = np.empty(256, np.bool_)
     for pair in range(len(out)):
         a, b = offsets[ones[pair]], offsets[others[pair]]
@@ -80,7 +87,7 @@ def _compare(offsets: Offsets, text: Characters, ones: Indices, others: Indices,
         needed = 3 * (least - prefix / 10) / (1 - prefix / 10) - 1
         fewest = needed * a_length * b_length / max(a_length + b_length, 1) - 1e-6
         jaro = _jaro(text, a, a_length, b, b_length, fewest, taken)
-        out[pair] = (jaro + prefix * 0.1 * (1 - jaro) if jaro > 0.7 else jaro) >= least
+        out[pair] = jaro + prefix * 0.1 * (1 - jaro) if jaro > 0.7 else jaro
 
 
 @step

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from erbench.features.conditions.edit_indexes import INDEXES
 from erbench.features.conditions.measure import Characters, Measure, list_buffers
 from erbench.features.feature import Keys, Plan
-from erbench.kernels import Flags, Indices, Offsets, count_bits, kernel, prefetch, step
+from erbench.kernels import Flags, Indices, Offsets, Similarities, count_bits, kernel, prefetch, step
 
 _REMEMBERED = 2048
+_PLAIN_CHARACTERS = 0x3000
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,49 @@ class Levenshtein(Measure):
         return np.asarray(characters - spaces <= self.most_edits)
 
 
+def similarities(values: pa.Array, ones: Indices, others: Indices) -> Similarities:
+    """1 less the edits for each character of the longer text."""
+    (offsets, text), out = list_buffers(values), np.empty(len(ones), np.float32)
+    _score(offsets, text, ones, others, out)
+    return out
+
+
+@kernel
+def _score(offsets: Offsets, text: Characters, ones: Indices, others: Indices, out: Similarities) -> None:
+    """Myers's bit vectors where a text fits a word, which is several times as fast for texts that are far apart."""
+    band, places, last = np.empty(64, np.int64), np.zeros(_PLAIN_CHARACTERS, np.uint64), len(out) - 1
+    for pair in range(len(out)):
+        prefetch(offsets, others[min(pair + 16, last)])
+        prefetch(text, offsets[others[min(pair + 8, last)]])
+        a, b = offsets[ones[pair]], offsets[others[pair]]
+        a_length, b_length = offsets[ones[pair] + 1] - a, offsets[others[pair] + 1] - b
+        longer = max(a_length, b_length, 1)
+        if 0 < a_length <= 64 and text[a : a + a_length].max() < _PLAIN_CHARACTERS:
+            edits = _edits_by_bits(text[a : a + a_length], text[b : b + b_length], places)
+        else:
+            band = band if 2 * longer + 3 <= len(band) else np.empty(4 * longer + 3, np.int64)
+            edits = _edits(text, a, a_length, b, b_length, longer, band)
+        out[pair] = 1 - edits / longer
+
+
+@step
+def _edits_by_bits(one: Characters, other: Characters, places: NDArray[np.uint64]) -> int:
+    """`rises` and `falls` hold the steps down the table's latest column. `places` is all 0, before and after."""
+    bit = np.uint64(1)
+    for position in range(len(one)):
+        places[one[position]] |= bit << np.uint64(position)
+    rises, falls = ~np.uint64(0), np.uint64(0)
+    for character in other:
+        equal = places[character] if character < _PLAIN_CHARACTERS else np.uint64(0)
+        level = ((equal & rises) + rises) ^ rises | equal | falls
+        up, down = (falls | ~(level | rises)) << bit | bit, (level & rises) << bit
+        rises, falls = down | ~(level | up), up & level
+    for character in one:
+        places[character] = 0
+    within = ~np.uint64(0) >> np.uint64(64 - len(one))
+    return len(other) + count_bits(rises & within) - count_bits(falls & within)
+
+
 @kernel
 def _compare(
     offsets: Offsets, text: Characters, ones: Indices, others: Indices, most: int, band: Offsets, out: Flags
@@ -65,7 +109,7 @@ def _compare(
         out[pair] = max(count_bits(a_letters & ~b_letters), count_bits(b_letters & ~a_letters)) <= most
         if out[pair]:
             b, b_length = offsets[other], offsets[other + 1] - offsets[other]
-            out[pair] = abs(a_length - b_length) <= most and _within(text, a, a_length, b, b_length, most, band)
+            out[pair] = abs(a_length - b_length) <= most and _edits(text, a, a_length, b, b_length, most, band) <= most
 
 
 @step
@@ -81,14 +125,15 @@ def _letters(offsets: Offsets, text: Characters, value: int, remembered: NDArray
 
 
 @step
-def _within(text: Characters, a: int, a_length: int, b: int, b_length: int, most: int, band: Offsets) -> bool:
-    """Ukkonen's diagonals: after each edit, how far into `a` one can get on each diagonal of the table of distances.
+def _edits(text: Characters, a: int, a_length: int, b: int, b_length: int, most: int, band: Offsets) -> int:
+    """The distance, or `most` + 1 if it is greater.
 
+    Ukkonen's diagonals: after each edit, how far into `a` one can get on each diagonal of the table of distances.
     `band[most + 1 + d]` is for the diagonal on which `b` is ahead by d. Only those that can still reach the corner
     are followed.
     """
     goal, unreached = b_length - a_length, -2
-    for slot in range(len(band)):
+    for slot in range(2 * most + 3):
         band[slot] = unreached
     band[most + 1] = -1
     for edits in range(most + 1):
@@ -104,6 +149,6 @@ def _within(text: Characters, a: int, a_length: int, b: int, b_length: int, most
             while reach < end and text[a + reach] == text[b + reach + diagonal]:
                 reach += 1
             if reach == a_length and diagonal == goal:
-                return True
+                return edits
             band[most + 1 + diagonal] = reach
-    return False
+    return most + 1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import polars as pl
+import pyarrow as pa
 
 from erbench.digests import Digests
 from erbench.features.batch import Batch
@@ -25,10 +26,14 @@ class Soundex(Equality):
         return f"{self.subject} with the same Soundex code"
 
     def digests(self, batch: Batch, field: Field) -> Digests:
-        coded = field.texts(batch).dictionary_encode()
-        letters = without_accents(pl.Series(coded.dictionary)).str.to_lowercase().str.replace_all("[^a-z]", "")
-        sounds = letters.str.replace("^[hw]", "a").str.replace_many(_CODES)
-        for digit in "123456":
-            sounds = sounds.str.replace_all(f"{digit}+", digit)
-        rest = sounds.str.slice(1).str.replace_all("0", "").str.head(3)
-        return digest_column(from_polars(letters.str.head(1) + rest).take(coded.indices), Form.EXACT)
+        return sound_codes(field.texts(batch))
+
+
+def sound_codes(texts: pa.LargeStringArray) -> Digests:
+    coded = texts.dictionary_encode()
+    letters = without_accents(pl.Series(coded.dictionary)).str.to_lowercase().str.replace_all("[^a-z]", "")
+    sounds = letters.str.replace("^[hw]", "a").str.replace_many(_CODES)
+    for digit in "123456":
+        sounds = sounds.str.replace_all(f"{digit}+", digit)
+    rest = sounds.str.slice(1).str.replace_all("0", "").str.head(3)
+    return digest_column(from_polars(letters.str.head(1) + rest).take(coded.indices), Form.EXACT)

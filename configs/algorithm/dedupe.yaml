@@ -1,0 +1,3 @@
+# @package algorithms.dedupe
+function: erbench.experiments.learners:deduplicate
+peer: true

@@ -1,0 +1,3 @@
+# @package algorithms.recordlinkage-em
+function: erbench.experiments.learning_peers:recordlinkage
+peer: true

@@ -1,0 +1,19 @@
+# @package _global_
+# `dedupe` with no labels and with 500, beside Splink and recordlinkage. docs/quality.md says where to get the data:
+# erbench run experiment=quality size=small dataset.path=FOLDER
+defaults:
+  - override /algorithm: [dedupe, dedupe-labels, splink-em, recordlinkage-em]
+  - override /rules: []
+
+name: quality
+study: erbench.experiments.learned:LearnedStudy
+clock: process
+figures: []
+size:
+  repeats: 1
+records: [1000]
+sets: ${set_ladder.${size.name}}
+set_ladder:
+  smoke: [febrl-1]
+  small: [dblp-acm, abt-buy, amazon-google, fodors-zagats, musicbrainz-20k, cora, historical-50k, febrl-3, fake-1000, febrl-1, febrl-2, febrl-4]
+  paper: ${set_ladder.small}

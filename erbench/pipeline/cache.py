@@ -1,0 +1,53 @@
+"""Pipes' outputs, kept so that a new classifier reuses the blocking and the vectors."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from erbench.pipeline.comparing import Compare
+from erbench.pipeline.pipe import Pipe
+from erbench.pipeline.stages import Candidates, Pairs, Vectors
+from erbench.provenance import code_digest, digest_of
+from erbench.tables import replacing
+
+_KEPT = 12
+
+
+class Cache:
+    """The latest outputs stay in memory. A folder also gets candidates and vectors, which hold no cell and no id."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._latest: dict[str, Any] = {}
+
+    def find(self, key: str, pipe: Pipe[Any, Any], given: Any) -> Any:
+        """Or None. A damaged file is as good as none."""
+        if key in self._latest:
+            return self._latest.setdefault(key, self._latest.pop(key))
+        if self._folder and pipe.gives in (Candidates, Vectors):
+            with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._path(key)) as arrays:
+                corpus, pairs = getattr(given, "corpus", given), Pairs(arrays["ones"], arrays["others"])
+                if isinstance(pipe, Compare):
+                    return Vectors(corpus, pairs, pipe, arrays["values"])
+                return Candidates(corpus, pairs)
+        return None
+
+    def keep(self, key: str, stage: Any) -> None:
+        self._latest = dict([*self._latest.items(), (key, stage)][-_KEPT:])
+        if self._folder and isinstance(stage, Candidates | Vectors):
+            arrays: dict[str, Any] = stage.pairs._asdict() | (
+                {"values": stage.values} if isinstance(stage, Vectors) else {}
+            )
+            with replacing(self._path(key)) as draft, draft.open("wb") as file:
+                np.savez(file, **arrays)
+
+    @cached_property
+    def _code(self) -> str:
+        return code_digest("erbench")
+
+    def _path(self, key: str) -> Path:
+        return Path(self._folder or "", f"{digest_of(key, self._code)}.npz")

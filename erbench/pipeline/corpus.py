@@ -1,0 +1,61 @@
+"""All the records to deduplicate, in memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from erbench.digests import Digests, constant, digest_pairs, digest_texts
+from erbench.entities.blocks import first_equal
+from erbench.errors import InputError, suggest
+from erbench.kernels import Indices
+from erbench.pipeline.tokens import TokenSets, as_words, token_sets
+from erbench.provenance import digest_of
+from erbench.tables.cells import from_polars
+from erbench.tables.header import find_column
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Records are numbered in the order of their ids, so ties go by id and row order makes no difference."""
+
+    ids: pl.Series
+    """Spelt `source:id` where there are several sources."""
+    cells: pl.DataFrame
+    """Text, with nulls for missing values."""
+    sources: tuple[str, ...]
+    origins: Indices
+    """For each record, its source's number."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def column(self, name: str) -> pl.Series:
+        if (position := find_column(self.cells.columns, name, "the input")) is None:
+            raise InputError(f"there is no column {name!r} to compare. {suggest(name, self.cells.columns)}")
+        return self.cells.to_series(position)
+
+    @cached_property
+    def tokens(self) -> TokenSets:
+        """Of whole records."""
+        return token_sets(self.cells)
+
+    @cached_property
+    def originals(self) -> Indices:
+        """For each record, the first of its source that has the same words in every cell."""
+        digests = np.repeat(self.origins[:, None].astype(np.uint64) + np.uint64(1), 2, axis=1)
+        for column in self.cells:
+            digests = digest_pairs(digests, _digests(as_words(column)))
+        return first_equal(digests)
+
+    @cached_property
+    def digest(self) -> str:
+        digests = constant("", len(self))
+        for column in (self.ids, *self.cells):
+            digests = digest_pairs(digests, _digests(column))
+        return digest_of(self.sources, self.cells.columns, digests.sum(axis=0).tolist())
+
+
+def _digests(texts: pl.Series) -> Digests:
+    return digest_texts(from_polars(texts.fill_null("")))

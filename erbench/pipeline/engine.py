@@ -1,0 +1,43 @@
+"""Where the pipes' heavy work runs. This is the engine of one machine, and `on_spark` has the other."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from erbench.cores import on_all_cores, spans
+from erbench.kernels import Flags, Scores
+from erbench.pipeline.stages import Pairs
+from erbench.progress import track
+
+if TYPE_CHECKING:
+    from erbench.pipeline.classifiers import Supervised
+    from erbench.pipeline.models import Scorer
+
+Outcome = TypeVar("Outcome")
+
+
+class Engine:
+    def map(
+        self, doing: str, work: Callable[..., Outcome], shared: Any, arrays: Sequence[NDArray[Any]], size: int
+    ) -> Iterator[tuple[slice, Outcome]]:
+        """`work(shared, *parts)`, for parts of `size` along the arrays' last axis, in order."""
+        parts = spans(arrays[0].shape[-1], size)
+        outcomes = on_all_cores(lambda span: work(shared, *(array[..., span] for array in arrays)), parts)
+        return zip(parts, track(outcomes, doing, len(parts)), strict=True)
+
+    def sharing(self, keys: pl.DataFrame) -> Pairs:
+        """From the columns `record` and `key`: the records that have a key in common."""
+        both = keys.lazy().join(keys.lazy(), "key").filter(pl.col("record") < pl.col("record_right"))
+        ones, others = both.select("record", "record_right").collect(engine="streaming")
+        return Pairs.distinct((ones.to_numpy(), others.to_numpy()))
+
+    def neighbouring(self, keys: pl.DataFrame, window: int) -> Pairs:
+        """The records that a window holds together, as it slides down the sorted keys."""
+        ranked = np.asarray(keys.sort("key", "record")["record"].to_numpy())
+        return Pairs.distinct(*((ranked[:-gap], ranked[gap:]) for gap in range(1, min(window, len(ranked)))))
+
+    def fit(self, classifier: "Supervised", inputs: Scores, is_match: Flags, seed: int) -> "Scorer":
+        return classifier.with_sklearn(inputs, is_match, seed)

@@ -1,0 +1,98 @@
+"""What is known of which records match: the user's labels, or a gold standard."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from erbench.entities.components import Components
+from erbench.entities.naming import with_sources
+from erbench.errors import InputError
+from erbench.kernels import Flags, Indices
+from erbench.metrics.answer import Answer
+from erbench.metrics.gold import read_gold
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.stages import Pairs
+from erbench.tables import ReadOptions, TableLike, open_input
+
+MATCH, NON_MATCH, UNKNOWN = 1, 0, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    records: int
+    matches: Pairs
+    non_matches: Pairs
+    listed: Flags | None = None
+    """Where the labels hold no verdicts, the records that they name."""
+    are_clusters: bool = False
+
+    @classmethod
+    def none(cls, records: int) -> "Labels":
+        return cls(records, Pairs.distinct(), Pairs.distinct())
+
+    def adding(self, one: int, other: int, is_match: bool) -> "Labels":
+        pair = np.array([one], np.int32), np.array([other], np.int32)
+        if is_match:
+            return Labels(self.records, Pairs.distinct(self.matches, pair), self.non_matches)
+        return Labels(self.records, self.matches, Pairs.distinct(self.non_matches, pair))
+
+    def __len__(self) -> int:
+        return len(self.matches.ones) + len(self.non_matches.ones)
+
+    @cached_property
+    def clusters(self) -> Indices:
+        components = Components(self.records)
+        components.join(*self.matches)
+        return components.labels()
+
+    def verdicts(self, pairs: Pairs, as_complete: bool = False) -> NDArray[np.int8]:
+        """With what follows by transitivity. `as_complete` takes a bare list of matches for all of its records'."""
+        verdicts = np.full(len(pairs.ones), UNKNOWN, np.int8)
+        if not len(self) and self.listed is None:
+            return verdicts
+        ends = Pairs(self.clusters[pairs.ones], self.clusters[pairs.others])
+        apart = Pairs(self.clusters[self.non_matches.ones], self.clusters[self.non_matches.others])
+        verdicts[pl.Series(ends.keys()).is_in(pl.Series(apart.keys()).implode()).to_numpy()] = NON_MATCH
+        if self.listed is not None and (self.are_clusters or as_complete):
+            either = np.logical_and if self.are_clusters else np.logical_or
+            verdicts[either(self.listed[pairs.ones], self.listed[pairs.others])] = NON_MATCH
+        verdicts[ends.ones == ends.others] = MATCH
+        return verdicts
+
+
+def read_labels(data: TableLike, corpus: Corpus) -> Labels:
+    """In any form that `evaluate` takes as gold."""
+    records = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids})
+    records = with_sources(records, corpus.sources) if len(corpus.sources) > 1 else records
+    answer, opened = (
+        Answer(open_input(records, lambda _: (), ReadOptions())),
+        open_input(data, lambda _: (), ReadOptions()),
+    )
+    gold, label = read_gold(opened, answer, None, None, False), opened.tables[0].label
+    known = pl.DataFrame({"id": answer.records}).with_row_index("record")
+
+    def numbered(ids: pl.Series) -> Indices:
+        found = pl.DataFrame({"id": ids}).join(known, "id", "left", maintain_order="left")["record"]
+        if found.has_nulls():
+            raise InputError(f"{label}: the id {ids.filter(found.is_null())[0]!r} is not in the input. Remove its row.")
+        return found.to_numpy().astype(np.int32)
+
+    named = numbered(gold.records)
+    _, firsts, clusters = np.unique(gold.clusters, return_index=True, return_inverse=True)
+    matches = Pairs.distinct((named, named[firsts][clusters]))
+    if gold.non_matches is None:
+        listed = np.zeros(len(corpus), np.bool_)
+        listed[named] = True
+        return Labels(len(corpus), matches, Pairs.distinct(), listed, not gold.is_pairs)
+    labels = Labels(
+        len(corpus), matches, Pairs.distinct((numbered(gold.non_matches[0]), numbered(gold.non_matches[1])))
+    )
+    for one, other in zip(*labels.non_matches.take(labels.verdicts(labels.non_matches) == MATCH), strict=True):
+        raise InputError(
+            f"{label}: {corpus.ids[int(one)]!r} and {corpus.ids[int(other)]!r} are labelled as different, but other "
+            "rows make them the same. Mend one of those rows."
+        )
+    return labels

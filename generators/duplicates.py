@@ -1,0 +1,138 @@
+"""Wilcke's three generators. Each has clean originals, corrupted copies of some of them, and the truth in `cluster`."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.errors import InputError
+from erbench.generators.chance import Chance, Numbers, permuted
+from erbench.generators.corruption import corrupted
+from erbench.generators.vocabulary import vocabularies
+from erbench.tables import ReadOptions, TableLike, open_input
+from erbench.tables.frames import TextColumns
+from erbench.tables.header import find_column
+from erbench.whole_records import apart
+
+MOST_RECORDS = 400_000_000
+_DUPLICATES, _ERRORS = 0.3, 0.25
+
+
+class WithDuplicates(ABC):
+    """`duplicates` is the share of records that are copies, and `errors` the chance that a copy's cell is wrong."""
+
+    def __init__(self, size: int, seed: int, duplicates: float = _DUPLICATES, errors: float = _ERRORS) -> None:
+        if not 0 <= size <= MOST_RECORDS:
+            raise InputError(f"records: give a number from 0 to {MOST_RECORDS:,}.")
+        for name, share in (("duplicates", duplicates), ("errors", errors)):
+            if not 0 <= share < 1:
+                raise InputError(f"{name}: give a share from 0 to below 1, such as 0.3.")
+        self.size, self._seed, self._errors = size, seed, errors
+        self._originals = max(round(size * (1 - duplicates)), 1)
+
+    @abstractmethod
+    def originals(self, numbers: Numbers) -> pl.DataFrame: ...
+
+    def rows(self, numbers: Numbers) -> pa.Table:
+        records = permuted(numbers, self.size, self._seed, "order")
+        is_copy = records >= self._originals
+        clusters = np.where(is_copy, Chance(self._seed, records).below(self._originals, "original"), records)
+        cells, rows = self.originals(clusters), np.flatnonzero(is_copy)
+        copies = corrupted(cells[rows], Chance(self._seed, records[rows]), self._errors)
+        cells = pl.DataFrame([column.scatter(rows, copies[column.name]) for column in cells])
+        cells = cells.rename(apart(cells.columns, ("id", "cluster")))
+        ids, truth = pl.Series(numbers + 1).cast(pl.String), "C" + pl.Series(clusters).cast(pl.String)
+        return cells.select(ids.alias("id"), pl.all(), truth.alias("cluster")).to_arrow()
+
+
+class Persons(WithDuplicates):
+    """Like DbGen's: a number, a name and an address."""
+
+    def originals(self, numbers: Numbers) -> pl.DataFrame:
+        person, words, plain = Chance(self._seed, numbers), vocabularies(), np.zeros(len(numbers), np.bool_)
+        female, male, family, street = (
+            pl.Series(own.spell(own.draw(person, topic), plain)) for topic, own in list(words._asdict().items())[:4]
+        )
+        zip_code, is_woman = person.below(40_000, "zip"), pl.Series(person.happens(0.5, "woman"))
+        columns = {
+            "ssn": 10**8 + permuted(numbers, 8 * 10**8, self._seed, "ssn"),
+            "given_name": female.zip_with(is_woman, male),
+            "initial": male.zip_with(is_woman, female).str.head(1),
+            "family_name": family,
+            "born": (person.below(75 * 365, "born") - 40 * 365).astype("M8[D]"),
+            "house": 1 + person.below(999, "house"),
+            "street": street,
+            "city": pl.Series(words.city.spell(zip_code * len(words.city) // 40_000, plain)),
+            "zip": 10_000 + 2 * zip_code,
+        }
+        return pl.DataFrame(columns).cast(pl.String)
+
+
+class Corrupt(WithDuplicates):
+    """The originals are rows of your own clean table. Its id is left out, since it would give the answer away."""
+
+    def __init__(
+        self,
+        size: int,
+        seed: int,
+        table: TableLike,
+        duplicates: float = _DUPLICATES,
+        errors: float = _ERRORS,
+        id_column: str | None = None,
+    ) -> None:
+        super().__init__(size, seed, duplicates, errors)
+        cells = _read(table)
+        position = find_column(cells.columns, id_column or "id", "table")
+        if position is None and id_column:
+            raise InputError(f"table: there is no column {id_column!r}.")
+        self._cells = cells if position is None else cells.drop(cells.columns[position])
+        if self._cells.is_empty():
+            raise InputError("table: it needs a row, and a column beside the id.")
+        self._originals = min(self._originals, len(cells))
+
+    def originals(self, numbers: Numbers) -> pl.DataFrame:
+        return self._cells[permuted(numbers, len(self._cells), self._seed, "row")]
+
+
+class Cartesian(WithDuplicates):
+    """The originals are distinct tuples from the product of value lists, which are the columns of `table`.
+
+    Two that differ in one value only would look like duplicates. So where the product is large enough, the longest
+    list's value is a checksum of the others, and any two differ in two values at least.
+    """
+
+    def __init__(
+        self, size: int, seed: int, table: TableLike, duplicates: float = _DUPLICATES, errors: float = _ERRORS
+    ) -> None:
+        super().__init__(size, seed, duplicates, errors)
+        self._lists = [
+            values for column in _read(table) if len(values := column.drop_nulls().unique(maintain_order=True))
+        ]
+        product = math.prod(map(len, self._lists)) if self._lists else 0
+        if product < self._originals:
+            raise InputError(
+                f"table: its lists give {product:,} tuples, and {self._originals:,} are needed. Add values."
+            )
+        longest = max(self._lists, key=len)
+        self._checksum = longest.name if product // len(longest) >= self._originals else None
+
+    def originals(self, numbers: Numbers) -> pl.DataFrame:
+        free = [values for values in self._lists if values.name != self._checksum]
+        rest, places = permuted(numbers, min(math.prod(map(len, free)), 2**62), self._seed, "tuple"), {}
+        total = np.zeros_like(numbers)
+        for values in free:
+            # Shifted by what came before, so that lists past the 62 bits vary too.
+            rest, digit = np.divmod(rest, len(values))
+            places[values.name] = (digit + Chance(self._seed, total).below(len(values), values.name)) % len(values)
+            total += places[values.name]
+        return pl.DataFrame([values.gather(places.get(values.name, total % len(values))) for values in self._lists])
+
+
+def _read(table: TableLike) -> pl.DataFrame:
+    tables = open_input(table, lambda _: (), ReadOptions()).tables
+    names: list[str] = []
+    for position, cell in enumerate(tables[0].header):
+        names += apart([cell.strip() or f"column {position + 1}"], names).values()
+    return pl.DataFrame(TextColumns(tables, lambda _: range(len(names))).columns, names)
