@@ -41,8 +41,9 @@ class Derived:
 
 def without_accents(texts: pl.Series) -> pl.Series:
     """Of Latin and Greek letters. In other scripts, a mark may make another letter or a vowel."""
-    apart = texts.str.normalize("NFKD").str.replace_all(r"([\p{Latin}\p{Greek}])\p{Mn}+", "${1}")
-    return apart.str.replace_many(_PLAINER).str.normalize("NFC")
+    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    apart = texts.gather(rows).str.normalize("NFKD").str.replace_all(r"([\p{Latin}\p{Greek}])\p{Mn}+", "${1}")
+    return texts.clone().scatter(rows, apart.str.replace_many(_PLAINER).str.normalize("NFC"))
 
 
 @dataclass(frozen=True)

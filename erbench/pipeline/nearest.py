@@ -88,31 +88,41 @@ def _search(
     effort: int,
     out: Indices,
 ) -> None:
-    sums, seen = np.zeros(len(norms), np.int32), np.empty(effort + 1, np.int32)
+    sums, seen = np.zeros(len(norms), np.uint16), np.empty(effort + 1, np.int32)
     promising, best = np.empty(_RESCORED * out.shape[1], np.int64), np.empty(out.shape[1], np.int64)
     for query, record in enumerate(records):
         own = entries[offsets[record] : offsets[record + 1]]
         by_rarity = np.empty(len(own), np.int64)
+        for entry in own:
+            prefetch(starts, entry >> 8)
         for at, entry in enumerate(own):
             by_rarity[at] = (starts[(entry >> 8) + 1] - starts[entry >> 8]) << 32 | np.int64(entry)
         by_rarity.sort()
+        for key in by_rarity:
+            prefetch(holders, starts[key >> 8 & TOKENS - 1])
         count = visited = 0
         for key in by_rarity:
             visited += int(key >> 32)
             if visited > effort:
                 break
             first, weight = starts[key >> 8 & TOKENS - 1], key & 255
-            for other in holders[first : first + (key >> 32)]:
-                seen[count] = other
+            for at in range(first, first + (key >> 32)):
+                prefetch(sums, holders[min(at + 24, len(holders) - 1)])
+                other = seen[count] = holders[at]
                 count += sums[other] == 0
-                sums[other] += weight * weight
+                sums[other] = min(sums[other] + (weight * weight >> 8) + 1, 0xFFFF)
         promising[:] = best[:] = 0
+        # A short record is rated as if it were longer. So most are ruled out before their length is fetched.
+        shortest, needed = 0.75 * norms[record], 0.0
         for other in seen[:count]:
-            if groups[other] != groups[record]:
-                _offer(promising, int(sums[other] / norms[other] * 64) + 1, other)
+            if sums[other] >= needed and groups[other] != groups[record]:
+                _offer(promising, int(sums[other] / max(norms[other], shortest) * 2**16) + 1, other)
+                needed = ((promising[-1] >> 31) - 1) * shortest / 2**16
             sums[other] = 0
         for key in promising:
-            prefetch(entries, offsets[0x7FFFFFFF - (key & 0x7FFFFFFF) if key else 0])
+            first = offsets[0x7FFFFFFF - (key & 0x7FFFFFFF) if key else 0]
+            for line in range(6):
+                prefetch(entries, first + 16 * line)
         for key in promising:
             if key:
                 other = 0x7FFFFFFF - (key & 0x7FFFFFFF)

@@ -90,6 +90,11 @@ class SelfTraining(Classifier[Vectors]):
                 break
             rows, counts = _drawn(guess, is_match, setting.seed)
             counts[~is_match[rows] & (guess.odds[rows] > -doubt) & (guess.odds[rows] < 0)] = 0
+            if isinstance(self.guide, Closure) and self.guide.unless:
+                # A record that lost to a better partner may be a second one, so it is no example of a non-match.
+                sizes, (ones, others) = np.bincount(clusters), stage.pairs.take(rows)
+                is_second = (sizes[clusters[ones]] == 1) != (sizes[clusters[others]] == 1)
+                counts[is_second & (guess.odds[rows] > 0)] = 0
             with threadpool_limits(1):  # on matrices this narrow, BLAS's threads only wait for each other
                 weights = _regression(with_flags(stage.values[:, rows]), is_match[rows], counts, prior, weights)
         return Linear.of(weights[:-1], weights[-1])

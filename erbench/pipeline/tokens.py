@@ -41,7 +41,7 @@ class TokenSets(NamedTuple):
 def as_words(texts: pl.Series) -> pl.Series:
     """Letters and digits in lower case, between single spaces. PS-LX350 and PSLX350 are one word."""
     plain = without_accents(texts.str.head(LONGEST_TEXT)).str.to_lowercase()
-    return plain.str.replace_all(r"[^\p{L}\p{N}\p{M}\s]+", "").str.replace_all(r"\s+", " ").str.strip_chars()
+    return plain.str.replace_all(r"[^\p{L}\p{N}\p{M}\s]+", "").str.replace_all(r"\s\s+|[^\S ]", " ").str.strip_chars()
 
 
 def token_sets(cells: pl.DataFrame, holders: Counts | None = None) -> TokenSets:
