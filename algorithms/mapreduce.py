@@ -6,9 +6,8 @@ from typing import Unpack
 
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
-from erbench.algorithms.distributed.packets import unpack
 from erbench.algorithms.request import Delivery, Request, takes_request
-from erbench.runtimes.hadoop_lines import from_line
+from erbench.runtimes.packets import unpack
 
 
 @takes_request
@@ -21,5 +20,5 @@ def mapreduce(
 ) -> Delivery:
     with hadoop_for(request, **options) as (hadoop, inputs):
         rows, delivery = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
-        tables = (unpack(from_line(line).payload) for line in hadoop.lines(rows))
+        tables = (unpack(packet.payload) for packet in hadoop.fetched(rows))
         return replace(delivery, table=deliver(tables, request, inputs, hadoop))

@@ -1,11 +1,9 @@
 """The distributed dataflow on Spark. Workers read and write the files, and no record passes through the driver."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,6 +13,7 @@ from erbench.algorithms.distributed.inputs import find_inputs, is_spark_frame, m
 from erbench.algorithms.request import Delivery, Request, takes_request
 from erbench.runtimes.pieces import is_uri, partitions_for
 from erbench.runtimes.shipping import require
+from erbench.runtimes.starting import started_spark
 from erbench.source import named_inputs
 
 if TYPE_CHECKING:
@@ -43,20 +42,16 @@ def spark(
     from erbench.algorithms.distributed import on_spark
     from erbench.runtimes.spark import Spark
     from erbench.runtimes.spark_files import SparkFiles
-    from erbench.runtimes.spark_session import ship_code, spark_session
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
     goes_on = bool(session or SparkSession.getActiveSession())
     with ExitStack() as stack:
-        parent = None if is_uri(scratch) else scratch
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir=parent))).resolve()
-        session = stack.enter_context(spark_session(folder, master, conf or {}, environment, session))
+        ship = True if modules else ship
+        session, folder = stack.enter_context(
+            started_spark(master, session, conf, scratch, modules_to_ship(request, modules), environment, ship)
+        )
         context, files = session.sparkContext, SparkFiles(session)
-        is_local = str(context.master).startswith("local")
-        if modules or (not is_local if ship is None else ship):
-            ship_code(session, modules_to_ship(request, modules))
-
         inputs = find_inputs(request, folder, lambda: files)
         partitions = partitions or max(
             [partitions_for(inputs.files, context.defaultParallelism)]
@@ -65,8 +60,7 @@ def spark(
         shared = _shared_scratch(scratch, request.out)
         runtime = Spark(session, shared or f"file://{folder}", partitions)
         stack.enter_context(runtime.running())
-        if not is_local:
-            on_spark.check_workers(runtime, session, request, inputs, None if shared else folder)
+        runtime.check_workers(on_spark.shared_paths(request, inputs, None if shared else folder))
         complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
         rows, delivery = run_dataflow(

@@ -8,6 +8,8 @@ from erbench.errors import InputError
 if TYPE_CHECKING:
     from erbench.addition import add, export
     from erbench.checking import check
+    from erbench.cleaning import clean
+    from erbench.cleaning.drafting import suggest_rules
     from erbench.deduplication import dedupe
     from erbench.deduplication.labelling import label
     from erbench.deduplication.opening import workbench
@@ -23,6 +25,7 @@ __all__ = [
     "InputError",
     "add",
     "check",
+    "clean",
     "compare",
     "dedupe",
     "evaluate",
@@ -34,6 +37,7 @@ __all__ = [
     "resolve",
     "run",
     "sample",
+    "suggest_rules",
     "workbench",
 ]
 
@@ -41,6 +45,7 @@ __all__ = [
 _HOMES = {
     "add": "addition",
     "check": "checking",
+    "clean": "cleaning",
     "compare": "experiments.comparing",
     "dedupe": "deduplication",
     "evaluate": "evaluation",
@@ -52,6 +57,7 @@ _HOMES = {
     "resolve": "resolution",
     "run": "experiments.running",
     "sample": "generators",
+    "suggest_rules": "cleaning.drafting",
     "workbench": "deduplication.opening",
 }
 

@@ -32,7 +32,7 @@ def splink(gold: Path, files: list[Path], out: Path) -> dict[str, Any]:
     comparisons = [
         (
             library.LevenshteinAtThresholds(name, [1, 2])
-            if records[name].str.contains(r"^[\d ]+$").mean() > 0.5  # type: ignore[operator]
+            if 2 * records[name].str.contains(r"^[\d ]+$").sum() > records[name].count()
             else library.JaroWinklerAtThresholds(name, [0.92, 0.85, 0.7])
         ).configure(term_frequency_adjustments=True)
         for name in columns
@@ -85,7 +85,9 @@ def _prepared(files: list[Path]) -> tuple[pl.DataFrame, list[str], list[tuple[st
     for source, names in align({name: frame.drop("id") for name, frame in frames.items()}).items():
         frames[source] = frames[source].rename({own: name for name, own in names.items()})
     shared = [
-        name for name in frames["0"].columns[1:] if all(name in f.columns and f[name].count() for f in frames.values())
+        name
+        for name in frames["0"].columns[1:]
+        if all(name in f.columns and as_words(f[name]).str.len_bytes().sum() for f in frames.values())
     ]
     records = pl.concat(frame.select("id", *shared, file=pl.lit(name)) for name, frame in frames.items())
     columns = {f"c{number}": as_words(records[name]).replace("", None) for number, name in enumerate(shared)}

@@ -1,6 +1,5 @@
 """`run`: every algorithm on every rule set and size, resuming where an earlier command stopped."""
 
-import fcntl
 import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
@@ -22,6 +21,7 @@ from erbench.experiments.report import write_report
 from erbench.experiments.worker import warm_up
 from erbench.resolution import resolve
 from erbench.rules import load_rules
+from erbench.tables.writing import holding
 
 OnRun = Callable[[Run, bool], None]
 """Is told of each run, and whether it is new."""
@@ -116,12 +116,7 @@ def _bars(earlier: Run, run: Run) -> bool:
 @contextmanager
 def held(out: Path) -> Iterator[Path]:
     """Keep other commands out of the folder, and lend a place for scratch files in it."""
-    out.mkdir(parents=True, exist_ok=True)
-    with (out / ".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{out}: another experiment is running here. Wait, or choose another `out`.") from None
+    with holding(out):
         scratch = out / ".erbench-scratch"
         scratch.mkdir(exist_ok=True)
         try:

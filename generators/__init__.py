@@ -18,6 +18,7 @@ from erbench.errors import InputError, suggest
 from erbench.generators import tags
 from erbench.generators.clients import Clients
 from erbench.generators.duplicates import Cartesian, Corrupt, Persons
+from erbench.generators.motor import Motor
 from erbench.generators.replication import Records, Replicas
 from erbench.generators.sampling import Rows, sampled, selected
 from erbench.generators.treatments import Treatments
@@ -28,7 +29,7 @@ from erbench.tables import ReadOptions, TableLike, check_output, write_tables
 from erbench.tables.opening import to_arrow
 from erbench.whole_records import WholeRecords
 
-KINDS = {"clients": Clients, "persons": Persons, "corrupt": Corrupt, "cartesian": Cartesian}
+KINDS = {"clients": Clients, "persons": Persons, "corrupt": Corrupt, "cartesian": Cartesian, "motor": Motor}
 MOST_REPLICAS = 1_000_000
 _ROW_GROUP = 1 << 17
 
@@ -57,10 +58,21 @@ def generate(
     if by is not None and population is None:
         raise InputError("by: say also how large a `population` to draw from.")
     data = _made(kind, records if population is None else population, seed, options)
+    if isinstance(data, Motor):
+        if replicas != 1 or population is not None:
+            raise InputError(
+                "motor: its faults are listed by row, so it has no replicas or samples. Give more `records`."
+            )
+        write_tables(map(data.faults, spans(records, _ROW_GROUP) or [slice(0, 0)]), faults_beside(Path(out)))
     if population is not None:
         data = sampled(data, records, seed, by, rule_set.markers)
     parameters = {"kind": kind, "population": population, "by": by, **options, "table": None}
     return _write(data, Path(out), seed, replicas, rule_set, parameters)
+
+
+def faults_beside(out: Path) -> Path:
+    """Where `motor` records the faults that it planted."""
+    return out.with_suffix(".faults.csv")
 
 
 def sample(

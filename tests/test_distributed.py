@@ -13,10 +13,10 @@ import erbench
 from answers import DISTRIBUTED, groups, spread
 from erbench.algorithms.distributed.components import NO_FEATURE, edges, up
 from erbench.algorithms.distributed.dataflow import Limits, find_components
-from erbench.algorithms.distributed.packets import received
 from erbench.algorithms.paper_components import id_of, node_of
 from erbench.experiments.execution import describe, projected_seconds
 from erbench.runtimes.hadoop_lines import from_line, key_of, to_line
+from erbench.runtimes.packets import received
 from erbench.runtimes.pieces import files_under
 from erbench.runtimes.tasks import Job, Notes, Packet, Task
 

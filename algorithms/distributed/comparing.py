@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms.distributed.components import edges
-from erbench.algorithms.distributed.packets import digests, numbers, pack, received
 from erbench.entities.blocks import first_equal
 from erbench.entities.candidates import Candidates
 from erbench.features import Feature, Keys
 from erbench.features.comparing import WORST_NAMED
 from erbench.features.planning import candidates_among
+from erbench.runtimes.packets import digests, numbers, pack, received
 from erbench.runtimes.tasks import Notes, Packet
 
 

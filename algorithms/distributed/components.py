@@ -11,8 +11,8 @@ from enum import Enum, auto
 import numpy as np
 import pyarrow as pa
 
-from erbench.algorithms.distributed.packets import Nodes, bucket_of_nodes, numbers, received, send
 from erbench.entities.components import Components
+from erbench.runtimes.packets import Nodes, bucket_of_nodes, numbers, received, send
 from erbench.runtimes.tasks import Notes, Packet
 
 NO_FEATURE = -1

@@ -6,11 +6,11 @@ from functools import partial
 
 import pyarrow as pa
 
-from erbench.algorithms.distributed.packets import bucket_of_digests, digests, numbers, received, send
 from erbench.algorithms.distributed.reading import Reader
 from erbench.digests import to_arrow
 from erbench.features import Totals
 from erbench.rules import Rules
+from erbench.runtimes.packets import bucket_of_digests, digests, numbers, received, send
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Notes, Packet, Runtime
 

@@ -12,15 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms.distributed.components import edges
-from erbench.algorithms.distributed.packets import (
-    Nodes,
-    bucket_of_digests,
-    bucket_of_nodes,
-    digests,
-    numbers,
-    received,
-    send,
-)
 from erbench.algorithms.distributed.reading import Reader
 from erbench.algorithms.finishing import Finishing
 from erbench.digests import digest_texts, to_arrow
@@ -29,6 +20,15 @@ from erbench.errors import repeated_id
 from erbench.features import Batch, Feature, Values
 from erbench.features.planning import Sample, best_plan
 from erbench.kernels import Counts
+from erbench.runtimes.packets import (
+    Nodes,
+    bucket_of_digests,
+    bucket_of_nodes,
+    digests,
+    numbers,
+    received,
+    send,
+)
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Job, Notes, Packet
 from erbench.summary import COMMONEST_KEPT

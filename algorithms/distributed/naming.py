@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.algorithms.distributed.packets import bucket_of_nodes, pack, received, send
 from erbench.algorithms.finishing import Finishing
+from erbench.runtimes.packets import bucket_of_nodes, pack, received, send
 from erbench.runtimes.tasks import Notes, Packet
 
 

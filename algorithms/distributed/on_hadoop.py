@@ -2,10 +2,9 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, TypedDict
-from urllib.parse import quote
 
 import polars as pl
 import pyarrow as pa
@@ -14,7 +13,7 @@ from erbench.algorithms.distributed.inputs import Inputs, find_inputs, modules_t
 from erbench.algorithms.request import Request, written_or_kept
 from erbench.errors import InputError
 from erbench.runtimes.pieces import is_uri
-from erbench.runtimes.shipping import require
+from erbench.runtimes.starting import started_hadoop
 
 if TYPE_CHECKING:
     from erbench.runtimes.hadoop import Hadoop
@@ -41,30 +40,13 @@ def hadoop_for(
     modules: Sequence[str] = (),
     environment: str | None = None,
 ) -> Iterator[tuple["Hadoop", Inputs]]:
-    require("mrjob", "hadoop")
-    from erbench.runtimes.hadoop import Hadoop
-    from erbench.runtimes.hadoop_runners import Runner
-
-    with _working_folder(None if is_uri(scratch) else scratch) as folder:
-        conf, modules = conf or {}, modules_to_ship(request, modules)
-        hadoop = Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch)
+    modules = modules_to_ship(request, modules)
+    with started_hadoop(runner, workers, conf, scratch, modules, environment) as (hadoop, folder):
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
             raise InputError("MapReduce cannot read a Spark DataFrame. Choose the algorithm `spark`.")
         with hadoop.reading(inputs.files, partitions):
             yield hadoop, inputs
-
-
-@contextmanager
-def _working_folder(parent: str | None) -> Iterator[Path]:
-    """Hadoop's shuffle and file cache fail on a path that a URI must escape, so such a one gets a plain second name."""
-    with tempfile.TemporaryDirectory(prefix="erbench-", dir=parent) as name, ExitStack() as stack:
-        folder = Path(name).resolve()
-        if quote(str(folder)) != str(folder):
-            link = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")), "link")
-            link.symlink_to(folder)
-            folder = link
-        yield folder
 
 
 def deliver(tables: Iterable[pa.Table], request: Request, inputs: Inputs, hadoop: "Hadoop") -> pl.DataFrame | None:

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import tempfile
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,15 +11,14 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from erbench.algorithms.distributed.inputs import Inputs
-from erbench.algorithms.distributed.packets import unpack
 from erbench.algorithms.request import Request
 from erbench.errors import InputError
 from erbench.runtimes import spark_inputs
+from erbench.runtimes.packets import unpack
 from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
-from erbench.runtimes.shipping import essentials, preflight
 from erbench.runtimes.spark import Spark
 from erbench.runtimes.spark_files import SparkFiles
-from erbench.runtimes.spark_inputs import Batches, SparkInput, column
+from erbench.runtimes.spark_inputs import Batches, column
 from erbench.source import Source
 from erbench.summary import Reading
 from erbench.tables import Input, replacing
@@ -29,16 +28,13 @@ from erbench.tables.writing import separator_of
 RowInput = tuple[Reading, DataFrame]
 
 
-def check_workers(
-    runtime: Spark, session: SparkSession, request: Request, inputs: Inputs, scratch: Path | None
-) -> None:
+def shared_paths(request: Request, inputs: Inputs, scratch: Path | None) -> list[str]:
+    """What the workers must see."""
     paths = [file.address for file in inputs.files if not is_uri(file.address)]
     paths += [str(scratch)] if scratch else []
     if request.out and not is_uri(request.out):
         paths.append(str(next(folder for folder in Path(request.out).absolute().parents if folder.exists())))
-    tasks = session.sparkContext.defaultParallelism
-    runtime.inputs = [SparkInput(session.range(tasks, numPartitions=tasks), iter)]
-    runtime.scan("preflight", partial(preflight, paths, essentials()))
+    return paths
 
 
 def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: Inputs) -> list[RowInput]:

@@ -2,23 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-import pyarrow as pa
-
-from erbench.errors import InputError
 from erbench.features import Batch
 from erbench.rules import Rules
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Notes
 from erbench.source import Source
-from erbench.tables import Input, ReadOptions, open_input
-from erbench.tables.columnar import MemoryTable
-
-
-class _Rows(MemoryTable):
-    def place(self, part: int, row: int) -> str:
-        return "in a row"
+from erbench.tables import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -29,19 +19,7 @@ class Reader:
     def batches(self, pieces: Iterator[Piece], notes: Notes) -> Iterator[Batch]:
         """The driver is told what was read."""
         for piece in pieces:
-            with piece.content() as content:
-                source = Source(self._opened(piece, content), self.rules, share=(piece.share, piece.shares))
+            with piece.opened(lambda source: self.rules.names_in(source).values(), self.options) as opened:
+                source = Source(opened, self.rules, share=(piece.share, piece.shares))
                 yield from source.batches()
                 notes.facts += source.census().readings
-
-    def _opened(self, piece: Piece, content: Path | pa.Table) -> Input:
-        if isinstance(content, pa.Table):
-            return Input(piece.source, [_Rows(content, piece.label)], [])
-        try:
-            opened = open_input(
-                content, lambda source: self.rules.names_in(source).values(), self.options, piece.source
-            )
-        except InputError as error:
-            raise InputError(str(error).replace(str(content), piece.label)) from None
-        opened.tables[0].label = piece.label
-        return opened

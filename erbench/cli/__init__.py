@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from erbench.cli import learning, resolving, studying
+from erbench.cli import cleaning, learning, resolving, studying
 from erbench.cli.options import BAD_INPUT
 from erbench.errors import InputError, JobError
 from erbench.process import spare_the_collector, unwind_on_termination
@@ -24,6 +24,8 @@ app.command()(resolving.check)
 app.command()(learning.dedupe)
 app.command()(learning.label)
 app.command()(learning.shell)
+app.command()(cleaning.clean)
+app.command()(cleaning.serve)
 app.command()(resolving.evaluate)
 app.command()(studying.generate)
 app.command()(studying.sample)

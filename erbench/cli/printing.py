@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from erbench.addition import Addition
     from erbench.checking import Report
+    from erbench.cleaning.report import Cleaning
     from erbench.deduplication import Deduplication
     from erbench.deduplication.labelling import Question
     from erbench.evaluation import Evaluation
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from erbench.pipeline.analysers import Analysis
     from erbench.summary import InputSummary, Summary
 
-_MERGES_SHOWN = 20
+_MERGES_SHOWN = _RULES_SHOWN = 20
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
 
 
@@ -70,6 +71,23 @@ def print_question(question: "Question") -> None:
     _print_table((f"#{question.answered + 1}", question.ids[0], "", question.ids[1]), rows, widest=70)
 
 
+def print_cleaning(found: "Cleaning") -> None:
+    _print_inputs([found.input], "row")
+    anomalies = _counted(found.anomalies, "anomaly")
+    print(f"Wrote {found.clean:,} clean and {found.rejected:,} rejected to {found.out}, with {anomalies}")
+    if found.fixes:
+        print(f"Fixed {_counted(found.fixes, 'cell')}, as fixes.csv lists")
+    # A missing cell is the usual reason for an element check not to run, and `required` is there for those.
+    rules = [rule for rule in found.rules if rule.anomalies or (rule.not_checked and rule.level != "element")]
+    shown = sorted(rules, key=lambda rule: -rule.anomalies)[:_RULES_SHOWN]
+    rows = [(*rule[:3], rule.anomalies, rule.not_checked) for rule in rules if rule in shown]
+    _print_table(("level", "rule", "column", "anomalies", "not checked"), rows)
+    if len(rules) > len(shown):
+        print(f"... and {len(rules) - len(shown)} more in report.html")
+    for note in found.notes:
+        print(f"\nNote: {_shown(note)}")
+
+
 def print_addition(added: "Addition") -> None:
     _print_inputs(added.summary.inputs)
     print(f"The store now holds {_counted(added.records, 'record')} in {_counted(added.entities, 'entity')}")
@@ -110,12 +128,12 @@ def print_check(report: "Report") -> None:
             print("\n" + _shown(f"{verdict.subject}, {verdict.law}: {verdict.counter_example}"))
 
 
-def _print_inputs(inputs: Sequence["InputSummary"]) -> None:
+def _print_inputs(inputs: Sequence["InputSummary"], thing: str = "record") -> None:
     for one in inputs:
         skipped = {"line above the header": one.lines_above_header, "empty row": one.empty_rows}
         skips = " and ".join(_counted(count, what) for what, count in skipped.items() if count)
         details = "; ".join(filter(None, [one.reading, skips and f"skipped {skips}"]))
-        print(_shown(f"Read {one.source}: {_counted(one.records, 'record')}" + (f" ({details})" if details else "")))
+        print(_shown(f"Read {one.source}: {_counted(one.records, thing)}" + (f" ({details})" if details else "")))
 
 
 def _print_sizes(counts: dict[int, int]) -> None:
@@ -163,7 +181,9 @@ def print_run(run: "Run", is_new: bool) -> None:
     name = run.algorithm + (f" ×{run.workers}" if run.workers > 1 else "")
     outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
     is_study = run.case in ("learned", "cleaning")
-    outcome += f"  F1 {run.scores['pairwise']['f1']:.3f}" if run.scores and "pairwise" in run.scores and is_study else ""
+    outcome += (
+        f"  F1 {run.scores['pairwise']['f1']:.3f}" if run.scores and "pairwise" in run.scores and is_study else ""
+    )
     print(
         _shown(f"{run.dataset:<24}" if is_study else f"case {run.case}")
         + _shown(f"  {run.records:>11,} records  {name:<19} {outcome}  {run.fingerprint or ''}")

@@ -18,7 +18,7 @@ RulesForReplicas = Annotated[str | None, typer.Option(help="The rules under whic
 
 
 def generate(
-    kind: Annotated[str, typer.Argument(help="clients, persons, corrupt, cartesian, or MODULE:FUNCTION.")],
+    kind: Annotated[str, typer.Argument(help="clients, persons, corrupt, cartesian, motor, or MODULE:FUNCTION.")],
     records: Annotated[int, typer.Option(help="How many, in each replica.")],
     out: Out,
     seed: Seed = 0,
@@ -31,7 +31,7 @@ def generate(
     ] = None,
     id_column: Annotated[str | None, typer.Option("--id", help="corrupt: the table's id column, to leave out.")] = None,
     duplicates: Annotated[float | None, typer.Option(help="The share of records that are corrupted copies.")] = None,
-    errors: Annotated[float | None, typer.Option(help="The chance that a copy's cell is wrong.")] = None,
+    errors: Annotated[float | None, typer.Option(help="The chance that a copy's cell is wrong. motor: a row.")] = None,
     population: Annotated[int | None, typer.Option(help="Draw the records as a sample of this many.")] = None,
     by: By = None,
     replicas: Replicas = 1,
@@ -45,6 +45,10 @@ def generate(
     with showing_progress():
         written = generators.generate(kind, records, out=out, seed=seed, replicas=replicas, **options)
     print(f"Wrote {written:,} records to {out}")
+    if kind == "motor":
+        print(
+            f"Wrote the planted faults to {generators.faults_beside(out)}. Find them with: erbench clean --rules motor"
+        )
 
 
 def sample(

@@ -45,20 +45,27 @@ class KeyPart(Model):
         return {"column": value} if isinstance(value, str) else value
 
 
-class KeyBlocker(Blocker):
-    key: Annotated[Sequence[KeyPart | str], BeforeValidator(as_list), Field(min_length=1)]
+Key = Annotated[Sequence[KeyPart | str], BeforeValidator(as_list), Field(min_length=1)]
 
-    @property
-    def _parts(self) -> list[KeyPart]:
-        return [KeyPart(column=part) if isinstance(part, str) else part for part in self.key]
+
+def _parts(key: Key) -> list[KeyPart]:
+    return [KeyPart(column=part) if isinstance(part, str) else part for part in key]
+
+
+def _keys(corpus: Corpus, key: Key, separator: str, needs_all: bool) -> pl.DataFrame:
+    cells = [pl.lit(corpus.column(part.column)).str.slice(0, part.first) for part in _parts(key)]
+    keys = pl.select(key=pl.concat_str(cells, separator=separator, ignore_nulls=not needs_all))
+    return keys.with_columns(record=pl.int_range(pl.len(), dtype=pl.Int32)).filter(pl.col("key") != "")
+
+
+class KeyBlocker(Blocker):
+    key: Key
 
     def columns_read(self) -> Sequence[str]:
-        return [part.column for part in self._parts]
+        return [part.column for key in self._passes() for part in _parts(key)]
 
-    def _keys(self, corpus: Corpus, separator: str, needs_all: bool) -> pl.DataFrame:
-        cells = [pl.lit(corpus.column(part.column)).str.slice(0, part.first) for part in self._parts]
-        keys = pl.select(key=pl.concat_str(cells, separator=separator, ignore_nulls=not needs_all))
-        return keys.with_columns(record=pl.int_range(pl.len(), dtype=pl.Int32)).filter(pl.col("key") != "")
+    def _passes(self) -> list[Sequence[KeyPart | str]]:
+        return [self.key]
 
     def _sharing(self, keys: pl.DataFrame, setting: Setting, advice: str) -> Pairs:
         sizes = keys["key"].unique_counts().cast(pl.Float64)
@@ -71,8 +78,15 @@ class Standard(KeyBlocker):
 
     kind = "standard"
 
+    other_keys: Sequence[Key] | None = None
+    """Further passes."""
+
+    def _passes(self) -> list[Sequence[KeyPart | str]]:
+        return [self.key, *(self.other_keys or ())]
+
     def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
-        return self._sharing(self._keys(corpus, "\x1f", needs_all=True), setting, "Add a column to its key.")
+        passes = (_keys(corpus, key, "\x1f", needs_all=True) for key in self._passes())
+        return Pairs.distinct(*(self._sharing(keys, setting, "Add a column to its key.") for keys in passes))
 
 
 class SortedNeighbourhood(KeyBlocker):
@@ -84,7 +98,7 @@ class SortedNeighbourhood(KeyBlocker):
 
     def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
         self._allow(len(corpus) * (min(self.window, len(corpus)) - 1), "Narrow its window.")
-        return setting.engine.neighbouring(self._keys(corpus, " ", needs_all=False), self.window)
+        return setting.engine.neighbouring(_keys(corpus, self.key, " ", needs_all=False), self.window)
 
 
 class SuffixArray(KeyBlocker):
@@ -96,7 +110,7 @@ class SuffixArray(KeyBlocker):
     largest_block: Annotated[int, Field(ge=2)] = 10
 
     def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
-        keys, blocks = self._keys(corpus, "", needs_all=False), []
+        keys, blocks = _keys(corpus, self.key, "", needs_all=False), []
         key, size = pl.col("key"), pl.len().over("suffix")
         # Whoever shares a longer suffix shares this one too. So only the blocks that are too large need go on.
         for length in range(self.shortest, self.shortest + 100):

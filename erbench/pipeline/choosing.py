@@ -3,13 +3,14 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from erbench.kernels import Similarities
-from erbench.pipeline.blocking import TopK
+from erbench.pipeline.blocking import Standard, TopK
 from erbench.pipeline.clustering import Average, Closure
 from erbench.pipeline.comparing import WHOLE, Compare
 from erbench.pipeline.corpus import Corpus
@@ -33,6 +34,7 @@ _MEASURES: dict[str, list[Measure]] = {
 _PUNCTUATION = r"[^\p{L}\p{N}\p{M}\s]"
 _LARGE = 250_000
 _SAMPLE = 2000
+_MOST_KEY_COLUMNS = 7
 
 
 class Choice(NamedTuple):
@@ -61,6 +63,11 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
     ]
     top_k = TopK(k=10, effort=3000) if len(corpus) > _LARGE else TopK()
     reasons.append(f"Blocking: each record's {top_k.k} nearest by TF-IDF")
+    if len(corpus) > _LARGE and (
+        keys := _keys(bench.run(Pipeline(pipes), is_trial=True).output, kinds["short"] + kinds["date"])
+    ):
+        reasons[-1] += f", and those that agree in one of {len(keys)} pairs of columns"
+        pipes.append(Standard(key=keys[0], other_keys=keys[1:]))
     blocking: Pipeline[Corpus, Any] = Pipeline(
         [*pipes, top_k], duplicate_free or ("all" if len(corpus.sources) > 1 else ()), seed
     )
@@ -122,6 +129,18 @@ def _numbers_rows(column: pl.Series, corpus: Corpus) -> bool:
     number = pl.col("number").drop_nulls()
     counts = (number.n_unique() == pl.len()) & (number.max() - number.min() == pl.len() - 1) & (pl.len() >= 10)
     return bool(numbers.filter(column.is_not_null()).group_by("source").agg(counts.fill_null(False))["number"].all())
+
+
+def _keys(corpus: Corpus, columns: list[str]) -> list[list[str]]:
+    """Pairs of columns whose values are common alone and rare together. A search by rare tokens misses those."""
+
+    def pairs_by(key: list[str]) -> int:
+        sizes = corpus.cells.select(key).drop_nulls().hash_rows().unique_counts().cast(pl.Int64)
+        return int((sizes * (sizes - 1) // 2).sum())
+
+    alone = {name: pairs_by([name]) for name in columns}
+    common = sorted((name for name in columns if alone[name] > len(corpus)), key=alone.__getitem__)[:_MOST_KEY_COLUMNS]
+    return [list(key) for key in combinations(common, 2) if pairs_by(list(key)) <= len(corpus)]
 
 
 def _neighbours(bench: Workbench, blocking: Pipeline[Corpus, Any]) -> tuple[Pairs, Similarities]:

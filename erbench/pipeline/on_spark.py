@@ -1,9 +1,7 @@
 """The pipes' heavy work on Spark. The driver holds the corpus, and each pipe's output comes back to it."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,29 +18,20 @@ from erbench.pipeline.classifiers import Supervised
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.models import Scorer
 from erbench.pipeline.stages import Pairs
-from erbench.runtimes.spark_session import as_job_errors, settings, ship_code, spark_session
+from erbench.runtimes.spark_session import as_job_errors, settings
+from erbench.runtimes.starting import started_spark
 
 Outcome = TypeVar("Outcome")
+_TASK_BYTES = 4 << 20
+"""A task's input travels in one message, and a large one can hang a small executor."""
 
 
 @contextmanager
-def spark_engine(
-    master: str | None = None,
-    session: SparkSession | None = None,
-    conf: Mapping[str, str] | None = None,
-    partitions: int | None = None,
-    ship: bool | None = None,
-) -> Iterator[Engine]:
-    """`ship` sends erbench's code to the workers. By default it is sent unless the master is local."""
-    with (
-        tempfile.TemporaryDirectory(prefix="erbench-") as folder,
-        spark_session(Path(folder).resolve(), master, conf or {}, given=session) as running,
-    ):
-        if not str(running.sparkContext.master).startswith("local") if ship is None else ship:
-            ship_code(running, ())
-        tasks = partitions or running.sparkContext.defaultParallelism
-        with settings(running, {"spark.sql.shuffle.partitions": str(tasks)}), as_job_errors():
-            yield SparkEngine(running, tasks)
+def spark_engine(partitions: int | None = None, **options: Any) -> Iterator[Engine]:
+    with started_spark(**options) as (session, _):
+        tasks = partitions or session.sparkContext.defaultParallelism
+        with settings(session, {"spark.sql.shuffle.partitions": str(tasks)}), as_job_errors():
+            yield SparkEngine(session, tasks)
 
 
 class SparkEngine(Engine):
@@ -54,7 +43,8 @@ class SparkEngine(Engine):
     ) -> Iterator[tuple[slice, Outcome]]:
         """What is shared, such as an index or a column's distinct values, is broadcast."""
         length, context = arrays[0].shape[-1], self._session.sparkContext
-        parts = spans(length, max(min(size, -(-length // self._partitions)), 1))
+        most = _TASK_BYTES * length // max(sum(array.nbytes for array in arrays), 1)
+        parts = spans(length, max(min(most, -(-length // self._partitions)), 1))
         broadcast = context.broadcast(shared)
 
         def task(own: list[NDArray[Any]]) -> Outcome:
@@ -63,7 +53,7 @@ class SparkEngine(Engine):
 
         try:
             inputs = [[array[..., span] for array in arrays] for span in parts]
-            return zip(parts, context.parallelize(inputs, self._partitions).map(task).collect(), strict=True)
+            return zip(parts, context.parallelize(inputs, max(len(inputs), 1)).map(task).collect(), strict=True)
         finally:
             broadcast.destroy()
 

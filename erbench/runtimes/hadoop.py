@@ -16,7 +16,7 @@ from erbench.runtimes.hadoop_job import Lines, Plan
 from erbench.runtimes.hadoop_runners import Runner
 from erbench.runtimes.pieces import File, Piece, is_uri, local_pieces, partitions_for
 from erbench.runtimes.shipping import essentials, preflight
-from erbench.runtimes.tasks import Job, Notes, Reduce, Scan, Task
+from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task
 
 ATTEMPTS = 3
 """For each job. A cluster tries a task again by itself, but the runners on one machine do not."""
@@ -104,6 +104,9 @@ class Hadoop:
             ]
         self.tasks += [task for _, task in heard]
         return Job.of([out], [notes for notes, _ in heard])
+
+    def fetched(self, job: Job) -> Iterator[Packet]:
+        return map(hadoop_lines.from_line, self.lines(job))
 
     def lines(self, job: Job) -> Iterator[bytes]:
         for address in job.folders:

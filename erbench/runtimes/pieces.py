@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from erbench.errors import InputError
+
+if TYPE_CHECKING:
+    from erbench.tables import Input, ReadOptions
 
 BYTES_FOR_A_PARTITION = 100_000_000
 
@@ -33,6 +36,23 @@ class Piece:
     """Lends a local path, or an Arrow table."""
     share: int = 0
     shares: int = 1
+
+    @contextmanager
+    def opened(self, wanted: Callable[[str], Collection[str]], options: "ReadOptions") -> "Iterator[Input]":
+        """With the readers that one machine uses, which a task that reads nothing need not load."""
+        from erbench.tables import Input, open_input
+        from erbench.tables.columnar import UnplacedRows
+
+        with self.content() as content:
+            if not isinstance(content, Path):
+                yield Input(self.source, [UnplacedRows(content, self.label)], [])
+                return
+            try:
+                opened = open_input(content, wanted, options, self.source)
+            except InputError as error:
+                raise InputError(str(error).replace(str(content), self.label)) from None
+            opened.tables[0].label = self.label
+            yield opened
 
 
 def is_uri(address: object) -> bool:

@@ -12,9 +12,10 @@ from pyspark import AccumulatorParam, TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from erbench.runtimes.shipping import essentials, preflight
 from erbench.runtimes.spark_files import SparkFiles
 from erbench.runtimes.spark_inputs import Batches, SparkInput
-from erbench.runtimes.spark_session import as_job_errors, settings
+from erbench.runtimes.spark_session import as_job_errors, is_local, settings
 from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
 
 _PACKETS = "bucket int, channel string, payload binary"
@@ -84,6 +85,16 @@ class Spark:
         buckets = packets.coalesce(1) if gather else packets.repartitionById(self.partitions, "bucket")
         folder, heard = self._run(name, buckets, partial(_reducing, work, gather), 0)
         return Job.of([folder], heard)
+
+    def check_workers(self, paths: Sequence[str]) -> None:
+        """That they have this erbench, and see these paths."""
+        if not is_local(self._session):
+            tasks = self._context.defaultParallelism
+            self.inputs = [SparkInput(self._session.range(tasks, numPartitions=tasks), iter)]
+            self.scan("preflight", partial(preflight, paths, essentials()))
+
+    def fetched(self, job: Job) -> Iterator[Packet]:
+        return (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
 
     def packets(self, jobs: Sequence[Job]) -> DataFrame:
         return self._session.read.schema(_PACKETS).parquet(*(folder for job in jobs for folder in job.folders))

@@ -106,6 +106,10 @@ def as_job_errors() -> Iterator[None]:
         raise JobError(f"Spark failed: {str(error)[:3000]}") from None
 
 
+def is_local(session: SparkSession) -> bool:
+    return str(session.sparkContext.master).startswith("local")
+
+
 def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
     archive = pack_code(_outbox(), modules)
     if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):

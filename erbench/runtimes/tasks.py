@@ -73,6 +73,9 @@ class Runtime(Protocol):
     def reduce(self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], gather: bool) -> Job:
         """Apply `work` to each bucket of these channels. With `gather`, all their packets form bucket 0."""
 
+    def fetched(self, job: Job) -> Iterator[Packet]:
+        """A job's packets, on the driver and a few at a time."""
+
 
 def as_task(outputs: Callable[[], Iterable[Any]], notes: Notes) -> Iterator[Any]:
     """A task has one core, and reports bad input instead of failing."""

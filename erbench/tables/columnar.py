@@ -50,6 +50,13 @@ class MemoryTable(Table):
         return f"row {part * BATCH_ROWS + row + 1}"
 
 
+class UnplacedRows(MemoryTable):
+    """Rows that a cluster's runtime has read, from no place that a person could find."""
+
+    def place(self, part: int, row: int) -> str:
+        return "in a row"
+
+
 class LoadedTable(MemoryTable):
     """A file that has no parts to come back to, so its rows are read once and kept as text."""
 

@@ -135,3 +135,17 @@ def _day(year: str, month: str, day: str) -> int:
     if full_year and 1 <= number <= 12 and 1 <= int(day) <= calendar.monthrange(full_year, number)[1]:
         return date(full_year, number, int(day)).toordinal()
     return 0
+
+
+def date_readings(text: str) -> dict[str, date]:
+    """For each order of day, month and year in which the text is a date, that date."""
+    return {order: date.fromordinal(day) for order, day in zip(_ORDERS, _readings(text, None), strict=False) if day}
+
+
+def date_in_format(text: str, format: str) -> date | None:
+    with suppress(ValueError):
+        read = datetime.strptime(text, format).date()
+        return (
+            date.fromordinal(_day(f"{read.year % 100:02}", str(read.month), str(read.day))) if "%y" in format else read
+        )
+    return None

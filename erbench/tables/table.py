@@ -46,6 +46,10 @@ class Table(ABC):
         for arrays in self.read_typed(part, columns):
             yield [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
 
+    def lines(self, part: int) -> pa.LargeStringArray | None:
+        """The part's rows as lines of plain CSV, if the file has them so. Those are quick to copy."""
+        return None
+
     def empty_rows(self, part: int) -> Flags:
         """Which rows have nothing in any column."""
         batches = self.read_typed(part, range(len(self.header)))

@@ -1,5 +1,6 @@
 """Outputs appear whole or not at all, and never replace an input."""
 
+import fcntl
 import os
 import secrets
 import shutil
@@ -62,6 +63,31 @@ def replacing(out: Path) -> Iterator[Path]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise InputError(f"{out}: cannot write it ({cause}). Choose another place.") from None
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other commands from writing into a folder, which is made if need be, and removed if it then stays empty."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        raise InputError(f"{folder}: another run is writing here. Wait, or choose another `out`.") from None
+    try:
+        yield
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+        os.close(handle)
+
+
+def for_spreadsheets(texts: pl.Expr) -> pl.Expr:
+    """A text that a spreadsheet would run gets an apostrophe, as does one that would seem to have got one."""
+    is_formula = texts.str.contains(r"^['\s]*[=+\-@]") & ~texts.str.contains(r"^-[0-9]+([.,][0-9]+)?$")
+    return pl.when(is_formula).then(texts.str.replace("^", "'")).otherwise(texts.replace("", None))
 
 
 def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None) -> None:

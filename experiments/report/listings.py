@@ -11,7 +11,14 @@ _QUESTION = ("data", "case", "records")
 def tables_of(rows: Sequence[Row], by_entity_size: bool) -> list[Table]:
     results = plotted(rows)
     tables = [_failures(rows), _growth(rows), *(_entity_size(results) if by_entity_size else ()), _times(rows)]
-    tables += [_stages(results), _accuracy(results), _quality(results), _tasks(results), _projections(results)]
+    tables += [
+        _stages(results),
+        _accuracy(results),
+        _quality(results),
+        _cleaning(results),
+        _tasks(results),
+        _projections(results),
+    ]
     return [_without_empty_columns(table) for table in tables if table.rows]
 
 
@@ -138,6 +145,29 @@ def _quality(results: Sequence[Row]) -> Table:
     header = "data", "records", "tool", "duplicates found", "pair precision", "recall", "F1", "F1, pairs not shown"
     caption = "Over all pairs, with the gold closed transitively. Splink and recordlinkage get their best threshold."
     return Table("Quality", (*header, "the same, no labels", "published F1 (quoted, not measured)"), cells, caption)
+
+
+def _cleaning(results: Sequence[Row]) -> Table:
+    rows, counted = (
+        [row for row in results if row.run.case == "cleaning"],
+        ("anomalies", "planted", "missed", "sound rows flagged"),
+    )
+    serial = next((row.seconds / row.run.records for row in reversed(rows) if row.run.algorithm == "serial"), None)
+    cells = [
+        (
+            r.run.records,
+            _name(r),
+            r.run.config["rules"],
+            r.seconds,
+            serial and serial * r.run.records / r.seconds,
+            *map(r.run.counters.get, counted),
+        )
+        for r in rows
+    ]
+    caption = (
+        "The speed-up is for each row, against `serial` on its largest input. The paper reports 4 and 6 for Hadoop."
+    )
+    return Table("Cleaning", ("rows", "engine", "checks", "seconds", "speed-up", *counted), cells, caption)
 
 
 def _tasks(results: Sequence[Row]) -> Table:

@@ -26,11 +26,17 @@ def bucket_of_digests(digests: Digests, buckets: int) -> Nodes:
 
 def send(channel: str, rows: pa.Table, buckets: Nodes) -> Iterator[Packet]:
     """Each row to its bucket."""
+    for bucket, own in by_bucket(rows, buckets):
+        yield from pack(bucket, channel, own)
+
+
+def by_bucket(rows: pa.Table, buckets: Nodes) -> Iterator[tuple[int, pa.Table]]:
     counts = np.bincount(buckets)
     if len(counts) > 1:
         rows = rows.take(np.argsort(buckets.astype(np.min_scalar_type(len(counts))), kind="stable"))
     for bucket, (start, count) in enumerate(zip(np.cumsum(counts) - counts, counts, strict=True)):
-        yield from pack(bucket, channel, rows.slice(start, count))
+        if count:
+            yield bucket, rows.slice(start, count)
 
 
 def pack(bucket: int, channel: str, rows: pa.Table) -> Iterator[Packet]:

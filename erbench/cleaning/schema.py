@@ -1,0 +1,160 @@
+"""The shape of a file of cleaning rules."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from erbench.errors import suggest
+from erbench.rules.model import Model, Name, Pool, Texts, as_list
+from erbench.tables.dates import as_directives
+
+Kind = Literal["text", "number", "integer", "date", "boolean"]
+Severity = Literal["error", "warn"]
+_KINDS = {"string": "text", "str": "text", "float": "number", "decimal": "number", "int": "integer", "bool": "boolean"}
+_KINDS |= {kind: kind for kind in _KINDS.values()} | {"date": "date"}
+
+
+def whole(pattern: str) -> str:
+    return f"^(?:{pattern})$"
+
+
+def matcher(pattern: str) -> SchemaValidator:
+    """Pydantic runs Rust's regular expressions, as Polars does. They take linear time on any cell."""
+    try:
+        SchemaValidator(core_schema.str_schema(pattern=pattern))
+        return SchemaValidator(core_schema.str_schema(pattern=whole(pattern)))
+    except SchemaError as error:
+        cause = str(error).splitlines()[-1].strip().removeprefix("error: ")
+        raise ValueError(f"{pattern!r} is not a regular expression that erbench runs ({cause}).") from None
+
+
+def _kind(name: Any) -> str:
+    if str(name).lower() not in _KINDS:
+        raise ValueError(f"there is no type {name!r}. {suggest(str(name), set(_KINDS.values()))}")
+    return _KINDS[str(name).lower()]
+
+
+def _span(length: Any) -> Any:
+    if isinstance(length, dict) and length.keys() <= {"min", "max"}:
+        return length.get("min", 0), length.get("max", 2**31)
+    return length if isinstance(length, list | tuple) else (length, length)
+
+
+def _as_written(value: Any) -> Any:
+    return list(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+Written = Annotated[str, BeforeValidator(_as_written)]
+
+
+class Master(Model):
+    file: Name
+    column: Name | None = None
+    """By default, the one of the checked column's name, or else the only one."""
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        return {"file": value} if isinstance(value, str) else value
+
+
+class OutlierRule(Model):
+    beyond: Annotated[float, Field(gt=0)] = 3.5
+    log: bool = False
+    severity: Severity | None = None
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {} if str(value).lower() in ("true", "yes") else {"beyond": value}
+
+
+class ColumnRule(Model):
+    type: Annotated[Kind, BeforeValidator(_kind)] | None = None
+    format: Annotated[str, AfterValidator(as_directives)] | None = None
+    decimal: Literal[".", ","] | None = None
+    unit: Name | None = None
+    required: bool = False
+    length: Annotated[tuple[int, int], BeforeValidator(_span)] | None = None
+    pattern: Name | None = None
+    min: Written | None = None
+    max: Written | None = None
+    allowed: Annotated[Texts, BeforeValidator(_as_written)] | None = None
+    lookup: Master | None = None
+    unique: bool = False
+    outliers: OutlierRule | None = None
+    severity: Severity = "error"
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        if isinstance(value, dict) and str(value.get("outliers")).lower() in ("false", "no"):
+            return {**value, "outliers": None}
+        return {"type": value} if value and isinstance(value, str) else value or {}
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> "ColumnRule":
+        if self.pattern:
+            matcher(self.pattern)
+        if self.length and not 0 <= self.length[0] <= self.length[1]:
+            raise ValueError("length: give a number, or the least and the most, as in [2, 40].")
+        numeric = ("number", "integer")
+        needs = {"format": ("date",), "decimal": numeric, "unit": numeric, "outliers": numeric}
+        for setting, kinds in (needs | dict.fromkeys(("min", "max"), (*numeric, "date"))).items():
+            if getattr(self, setting) is not None and self.type not in (None, *kinds):
+                raise ValueError(
+                    f"`{setting}` is for the type {' or '.join(kinds)}. For the size of a text, use `length`."
+                )
+        return self
+
+
+class TableRule(Model):
+    file: Name
+    key: Annotated[dict[Name, Name], Field(min_length=1)]
+    """For each column of the checked file, the table's column that it meets."""
+    columns: dict[Name, ColumnRule] | None = None
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        if isinstance(value, dict) and not isinstance(value.get("key", {}), dict):
+            return {**value, "key": {str(name): name for name in as_list(value["key"])}}
+        return value
+
+
+class NamedRule(Model):
+    check: Name | None = None
+    when: Name | None = None
+    column: Name | None = None
+    """That an anomaly names, and that `fix` is for. By default the first in `check`."""
+    fix: Written | None = None
+    key: Pool | None = None
+    determines: Pool | None = None
+    severity: Severity = "error"
+
+    @classmethod
+    def spell_out(cls, value: Any) -> Any:
+        if isinstance(value, dict) and isinstance(value.get("fix"), dict) and len(value["fix"]) == 1:
+            [(column, fix)] = value["fix"].items()
+            return {**value, "column": column, "fix": fix}
+        return {"check": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> "NamedRule":
+        is_dependency = bool(self.key and self.determines and not (self.check or self.fix or self.column))
+        if not (is_dependency or (self.check and not (self.key or self.determines))):
+            raise ValueError('write a rule as {check: "accident >= start"}, or as {key: zip, determines: city}.')
+        return self
+
+
+def _as_keys(keys: Any) -> Any:
+    """A flat list is one key."""
+    return [keys] if keys and all(isinstance(key, str) for key in as_list(keys)) else keys
+
+
+class ChecksFile(Model):
+    include: Texts = ()
+    missing: Texts | None = None
+    also_missing: Texts = ()
+    columns: dict[Name, ColumnRule] = {}
+    unique: Annotated[tuple[Pool, ...], BeforeValidator(_as_keys)] = ()
+    tables: dict[Name, TableRule] = {}
+    business: dict[Name, NamedRule] = {}
+    industry: dict[Name, NamedRule] = {}

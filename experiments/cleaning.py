@@ -1,0 +1,77 @@
+"""The study of cleaning: the engines and pandera on `motor`, from CSV to all outputs."""
+
+from collections.abc import Generator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from erbench.entities.fingerprint import fingerprint
+from erbench.experiments.clusters import site
+from erbench.experiments.config import AlgorithmConfig, Experiment
+from erbench.experiments.datasets import DataFile
+from erbench.experiments.measuring import Bench
+from erbench.experiments.planning import Planner, Task, check_algorithms
+from erbench.experiments.records import Run
+from erbench.generators import faults_beside, generate
+from erbench.provenance import file_digest
+from erbench.rules import Rules
+
+
+class CleaningStudy:
+    """A tool is `function(data, rules, folder)`. Those that run the same checks must write the same anomalies."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        check_algorithms(experiment)
+        self._experiment, self._planner = experiment, Planner(experiment)
+
+    def tasks(self, scratch: Path, done: list[Run]) -> Generator[Task, None, None]:
+        experiment = self._experiment
+        for records in experiment.records:
+            with TemporaryDirectory(dir=scratch) as folder:
+                path = Path(folder, "motor.csv").resolve()
+                generate("motor", records, out=path, seed=experiment.dataset.seed, **experiment.dataset.options)
+                bench = _Bench(
+                    DataFile(path, "motor", records, {"content": file_digest(path)}), Rules(()), None, experiment
+                )
+                for workers in self._planner.cluster_sizes():
+                    with site(experiment.cluster, workers, scratch) as cluster:
+                        for run in self._planner.runs("cleaning", _checks, {}, bench.data, workers):
+                            algorithm = experiment.algorithms[run.algorithm]
+                            yield Task(run, partial(bench.measure_on, cluster, algorithm, scratch), lambda: None)
+
+
+def _checks(algorithm: AlgorithmConfig) -> str:
+    return "those that pandera states" if algorithm.options.get("shared_only") else "all"
+
+
+class _Bench(Bench):
+    def brief(self, algorithm: AlgorithmConfig) -> Any:
+        from erbench.cleaning.loading import load_checks
+
+        if not algorithm.options.get("shared_only"):
+            return "motor"
+        columns = load_checks("motor").rules.columns
+        shared = {name: rule.model_dump(exclude_unset=True, exclude={"outliers"}) for name, rule in columns.items()}
+        for name, rule in columns.items():
+            if rule.lookup:
+                shared[name] |= {"allowed": sorted(set(pl.read_csv(shared[name].pop("lookup")["file"])[name]))}
+        return {"columns": shared}
+
+    def read_answer(self, run: Run, algorithm: AlgorithmConfig, path: Path) -> None:
+        found, planted = (
+            pl.read_csv(file, infer_schema=False) for file in (path / "anomalies.csv", faults_beside(self.data.path))
+        )
+        stated = ["column", "rule"] if algorithm.options.get("shared_only") else found.columns[1:]
+        run.status = "ok"
+        run.fingerprint = fingerprint(
+            found.select(id="row", entity=pl.concat_str(pl.col(stated).fill_null(""), separator="\t"))
+        )
+        run.counters |= {
+            "anomalies": len(found),
+            "sound rows flagged": found.join(planted, "row", "anti")["row"].n_unique(),
+        }
+        if not algorithm.options.get("shared_only"):
+            run.counters |= {"planted": len(planted), "missed": len(planted.join(found, planted.columns, "anti"))}
