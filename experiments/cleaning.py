@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from erbench.cleaning.loading import load_checks
 from erbench.entities.fingerprint import fingerprint
 from erbench.experiments.clusters import site
 from erbench.experiments.config import AlgorithmConfig, Experiment
@@ -21,7 +22,7 @@ from erbench.rules import Rules
 
 
 class CleaningStudy:
-    """A tool is `function(data, rules, folder)`. Those that run the same checks must write the same anomalies."""
+    """A tool is `function(data, rules, folder)`. All must flag the same cells by the same rules."""
 
     def __init__(self, experiment: Experiment) -> None:
         check_algorithms(experiment)
@@ -38,40 +39,32 @@ class CleaningStudy:
                 )
                 for workers in self._planner.cluster_sizes():
                     with site(experiment.cluster, workers, scratch) as cluster:
-                        for run in self._planner.runs("cleaning", _checks, {}, bench.data, workers):
+                        for run in self._planner.runs("cleaning", lambda _: "motor", {}, bench.data, workers):
                             algorithm = experiment.algorithms[run.algorithm]
                             yield Task(run, partial(bench.measure_on, cluster, algorithm, scratch), lambda: None)
 
 
-def _checks(algorithm: AlgorithmConfig) -> str:
-    return "those that pandera states" if algorithm.options.get("shared_only") else "all"
-
-
 class _Bench(Bench):
     def brief(self, algorithm: AlgorithmConfig) -> Any:
-        from erbench.cleaning.loading import load_checks
-
-        if not algorithm.options.get("shared_only"):
+        """For pandera, the element level as plain data."""
+        if algorithm.function.endswith(":engine"):
             return "motor"
-        columns = load_checks("motor").rules.columns
-        shared = {name: rule.model_dump(exclude_unset=True, exclude={"outliers"}) for name, rule in columns.items()}
+        columns = (loaded := load_checks("motor")).rules.columns
+        shared = {name: rule.model_dump(exclude_unset=True) for name, rule in columns.items()}
         for name, rule in columns.items():
             if rule.lookup:
-                shared[name] |= {"allowed": sorted(set(pl.read_csv(shared[name].pop("lookup")["file"])[name]))}
-        return {"columns": shared}
+                shared[name]["lookup"] = sorted(set(pl.read_csv(rule.lookup.file)[name]))
+        return {"columns": shared, "folder": loaded.files[0].parent}
 
     def read_answer(self, run: Run, algorithm: AlgorithmConfig, path: Path) -> None:
         found, planted = (
             pl.read_csv(file, infer_schema=False) for file in (path / "anomalies.csv", faults_beside(self.data.path))
         )
-        stated = ["column", "rule"] if algorithm.options.get("shared_only") else found.columns[1:]
-        run.status = "ok"
-        run.fingerprint = fingerprint(
-            found.select(id="row", entity=pl.concat_str(pl.col(stated).fill_null(""), separator="\t"))
-        )
+        cells = found.select(id="row", entity=pl.concat_str("column", "rule", separator="\t"))
+        run.status, run.fingerprint = "ok", fingerprint(cells)
         run.counters |= {
             "anomalies": len(found),
+            "planted": len(planted),
+            "missed": len(planted.join(found, planted.columns, "anti")),
             "sound rows flagged": found.join(planted, "row", "anti")["row"].n_unique(),
         }
-        if not algorithm.options.get("shared_only"):
-            run.counters |= {"planted": len(planted), "missed": len(planted.join(found, planted.columns, "anti"))}

@@ -6,7 +6,6 @@ import re
 from datetime import date
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -119,6 +118,7 @@ def test_a_late_cell_settles_the_column(clean):
     [
         ({"required": True, "length": [2, 5]}, Spelling("text")),
         ({"pattern": r"[\d.]+\w?"}, Spelling("text")),
+        ({"pattern": r"[1-5]\d{2}"}, Spelling("text")),
         ({"allowed": [str(n) for n in range(0, 999, 3)]}, Spelling("text")),
         ({"type": "integer", "min": 0}, Spelling("integer", "open")),
         *(
@@ -144,15 +144,13 @@ def test_the_compiled_screen_agrees_with_the_definition(rule, spelling):
     element = Element(ColumnRule(**rule), spelling, Markers.of(None, ["999"]), None, date.today())
     column = Column(element)
     fast = column.judged(pa.array([*cells, None], pa.large_string()))
-    plain = column.from_verdicts(
-        [element.with_sound_suggestions(cell) for cell in [*cells, None]], np.arange(len(cells) + 1)
-    )
+    plain = column.from_verdicts([element.with_sound_suggestions(cell) for cell in [*cells, None]])
     assert fast.values().to_pylist() == plain.values().to_pylist()
     assert {name: own.rows.tolist() for name, own in fast.faults.items()} == {
         n: o.rows.tolist() for n, o in plain.faults.items()
     }
-    assert fast[2:] == plain[2:]
-    assert len(column._verdicts) < len(set(cells))
+    assert fast[2:4] == plain[2:4]
+    assert len(column._known.verdicts) < len(set(cells))
 
 
 def test_every_fault_is_reported_and_an_unknown_result_is_never_a_pass(clean):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 from datetime import date, datetime
 from decimal import Decimal
 from unittest.mock import patch
@@ -18,7 +19,7 @@ from hypothesis import strategies as st
 import erbench
 from answers import entities
 from erbench import InputError
-from erbench.tables import ReadOptions, open_input
+from erbench.tables import ReadOptions, delimited, open_input
 
 CLEAN = "id,name,city\nå1,Zoë Kovács,Oslo\n2,ZOË KOVÁCS,Oslo\n3,Bo,\n4,Cy,Bern\n"
 RULES = {"features": {"who": ["name", "city"]}}
@@ -240,3 +241,28 @@ def test_pandas_with_mixed_objects_and_ids_in_its_index():
 def test_two_inputs_of_one_name_are_refused(write):
     with pytest.raises(InputError, match="2 inputs are called 'in'"):
         erbench.resolve([write("a/in.csv", CLEAN), write("b/in.csv", CLEAN)], RULES)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_fast_way_through_plain_rows_reads_as_arrow_does(write, monkeypatch, seed):
+    chance, width = random.Random(seed), seed % 4 + 1
+    pieces, end = ["a", "bc", " ", "é", "x" * 30, "\ufeff"], "\r\n" if seed % 3 else "\n"
+    rows = [
+        ",".join("".join(chance.choices(pieces, k=chance.randrange(3))) for _ in range(width)) + end for _ in range(300)
+    ]
+    for odd in chance.choices(["\n", "a\r", "a\r\n", '"a"\n', "a\n"], k=seed % 5):
+        rows.insert(chance.randrange(300), odd)
+    path = write("in.csv", ",".join("abcd"[:width]) + end + "".join(rows))
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(delimited, "_TAIL", 60)
+
+    def read():
+        table, columns = delimited.DelimitedTable(path, ["a"], ReadOptions()), sorted({0, width - 1})
+        batches = [arrays for part in range(table.parts) for arrays in table.read(part, columns)]
+        return table, [row for arrays in batches for row in zip(*(array.to_pylist() for array in arrays), strict=True)]
+
+    by_arrow = read()[1]
+    monkeypatch.setattr(delimited, "_WORTH_COMPILING", 0)
+    table, fast = read()
+    assert fast == by_arrow
+    assert any(map(table._plain_rows, range(table.parts)))

@@ -1,6 +1,5 @@
 # @package _global_
 # The engines of `clean` side by side, after the SSSIHL paper's Fig. 5.1, with pandera on Polars as the peer.
-# pandera runs the element level only, and `local-shared` runs just those checks, to hold both to one answer.
 defaults:
   - override /algorithm: []
   - override /rules: []
@@ -23,5 +22,4 @@ algorithms:
   serial: {<<: *engine, options: {engine: serial}}
   mapreduce: {<<: *engine, runtime: hadoop, options: {engine: mapreduce, runner: "${size.hadoop_runner}"}}
   spark: {<<: *engine, runtime: spark, options: {engine: spark}}
-  local-shared: {<<: *engine, options: {shared_only: true}}
-  pandera: {function: "erbench.experiments.cleaners:pandera", peer: true, options: {shared_only: true}}
+  pandera: {function: "erbench.experiments.cleaners:pandera", peer: true}

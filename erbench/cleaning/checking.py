@@ -17,7 +17,18 @@ from erbench.cleaning.expressions import evaluate
 from erbench.cleaning.rows import Rows
 from erbench.kernels import Counts, Flags
 
+States = NDArray[np.uint8]
 _PASSED, _FAILED, _UNKNOWN, _OUT_OF_SCOPE = range(4)
+
+
+def _states_of(truths: pa.BooleanArray) -> States:
+    def bits(flags: pa.BooleanArray) -> States:
+        return np.unpackbits(np.frombuffer(flags.buffers()[1], np.uint8), bitorder="little")[flags.offset :][
+            : len(flags)
+        ]
+
+    is_known = bits(truths.is_valid())
+    return np.asarray((bits(truths) ^ 1) & is_known | (is_known ^ 1) * np.uint8(_UNKNOWN))
 
 
 class Findings(NamedTuple):
@@ -85,7 +96,8 @@ class Checker:
                 level, is_out = check.level, found.is_rejected.copy()
             faults: Faults | None
             if number in wider:
-                states[number][is_out] = _OUT_OF_SCOPE
+                if self.is_staged:
+                    states[number][is_out] = _OUT_OF_SCOPE
                 faults, found.counts[number] = self._across_cells(number, rows, states[number])
             else:
                 judged = rows.judged(check.columns[0])
@@ -112,22 +124,22 @@ class Checker:
                 cells[name] = pc.replace_with_mask(cells[name], now, applied[number].suggestions)
         return self.rows(cells, rows.places), applied
 
-    def _states(self, rows: Rows, checks: list[Check]) -> list[NDArray[np.uint8]]:
+    def _states(self, rows: Rows, checks: list[Check]) -> list[States]:
         """What the SQL of each check says of each row, from one query."""
-        in_sql = [check for check in checks if check.reads]
-        cases = [
-            f"CASE {check.when or 'true'} WHEN false THEN {_OUT_OF_SCOPE} WHEN true THEN "
-            f"coalesce((NOT {check.check or 'true'})::UTINYINT, {_UNKNOWN}) ELSE {_UNKNOWN} END::UTINYINT"
-            for check in in_sql
-        ]
-        columns = self.rule_set.for_sql(rows, [name for check in in_sql for name in check.reads])
-        results = iter(evaluate(cases, columns) if in_sql else ())
-        return [
-            next(results).fill_null(_UNKNOWN).to_numpy().copy() if check.reads else np.zeros(len(rows), np.uint8)
-            for check in checks
-        ]
+        sqls = list(dict.fromkeys(sql for check in checks for sql in (check.when, check.check) if sql))
+        columns = self.rule_set.for_sql(rows, [name for check in checks for name in check.reads])
+        results = dict(zip(sqls, map(_states_of, evaluate(sqls, columns) if sqls else ()), strict=True))
 
-    def _across_cells(self, number: int, rows: Rows, states: NDArray[np.uint8]) -> tuple[Faults, tuple[int, int]]:
+        def states(check: Check) -> States:
+            own = results[check.check].copy() if check.check else np.zeros(len(rows), np.uint8)
+            if check.when:
+                scope = results[check.when]
+                own = own * (scope == _PASSED) | scope | (scope == _FAILED) * np.uint8(_OUT_OF_SCOPE)
+            return own
+
+        return list(map(states, checks))
+
+    def _across_cells(self, number: int, rows: Rows, states: States) -> tuple[Faults, tuple[int, int]]:
         check = self.rule_set.checks[number]
         if check.across:
             (at, suggestions), is_unknown = check.across.judge(rows, self.conclusions[number])

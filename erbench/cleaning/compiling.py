@@ -136,6 +136,8 @@ class _Compiler:
         reads = tuple(dict.fromkeys(self._read(path) for one in (check, when, fix) if one for path in one.names))
         sql = {"when": _sql(when), "reads": reads}
         if rule.key and rule.determines:
+            if when and not reads:
+                raise InputError("`when` reads no column.")
             dependencies = [
                 Dependency(tuple(map(self._column, rule.key)), self._column(one)) for one in rule.determines
             ]
@@ -144,7 +146,7 @@ class _Compiler:
             self._column(key) for table in reads if table in self._table_columns for key in self._file.tables[table].key
         ]
         subjects = [self._column(rule.column)] if rule.column else [one for one in reads if one in self._rules] + keys
-        if not subjects:
+        if not subjects or not reads:
             raise InputError(
                 "the rule reads no column. Put a text in single quotes, and a column's name in none or double."
             )

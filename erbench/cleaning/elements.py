@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from erbench.tables.numbers import number_readings
 
 Fault = tuple[str, str | None]
 """A rule, and the suggested value."""
+_ISO_DAY, _PLAIN_NUMBER = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}"), re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 _LONGEST_SEARCH = 20_000
 """Past so many allowed values, only another letter case is suggested."""
 
@@ -42,6 +44,7 @@ class Element:
         self.lists = {name: frozenset(map(_tidy, values)) for name, values in lists.items() if values is not None}
         self.is_typed = self.kind != "text" and bool(rule.model_fields_set - {"required", "unique", "severity"})
         """Whether the rules ask for the type. One that is only evident makes no cell an anomaly."""
+        self._maybe_markers = {marker.casefold() for marker in markers.any_case | markers.as_written}
         self._matches = rule.pattern and matcher(rule.pattern)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -58,7 +61,9 @@ class Element:
 
     def judge(self, cell: str | None) -> Verdict:
         rule, text = self.rule, _tidy(cell or "")
-        if not text or (text in self.markers and text not in (rule.allowed or ())):
+        if not text or (
+            text.casefold() in self._maybe_markers and text in self.markers and text not in (rule.allowed or ())
+        ):
             return Verdict(None, (("required", None),) * rule.required, True)
         value, faults = (text, []) if self.kind == "text" else self._typed(text)
         if rule.length and not rule.length[0] <= len(text) <= rule.length[1]:
@@ -93,6 +98,11 @@ class Element:
         spelling, format = self.spelling, self.rule.format
         if self.kind == "boolean":
             return (value := BOOLEANS.get(text.lower())), [("type", None)] * (value is None)
+        if self.kind == "date" and format in (None, "%Y-%m-%d") and _ISO_DAY.fullmatch(text):
+            with suppress(ValueError):
+                return date.fromisoformat(text), []
+        if self.kind != "date" and spelling.convention == "." and _PLAIN_NUMBER.fullmatch(text):
+            return float(text), []
         if format and (day := date_in_format(text, format)):
             return day, []
         found = readings(text, self.kind, self.rule)

@@ -81,7 +81,7 @@ def parsed(text: str) -> Expression:
 
 def evaluate(sqls: Sequence[str], columns: Mapping[str, pa.Array]) -> list[pa.Array]:
     """Where an expression fails on a row, as by an overflow, its result there is unknown."""
-    table = pa.record_batch({name: _exact(values) for name, values in columns.items()})
+    table = pa.record_batch({name: exact(values) for name, values in columns.items()})
     rows = pa.RecordBatchReader.from_batches(table.schema, [table]).__arrow_c_stream__()
     try:
         found = _connection().from_arrow(rows).project(", ".join(f'TRY({sql}) AS "{n}"' for n, sql in enumerate(sqls)))
@@ -110,14 +110,14 @@ def _cause(error: BaseException) -> str:
     return str(error).splitlines()[0].partition("Error: ")[2].rstrip(". ") or "it is nested too deeply"
 
 
-def _exact(values: pa.Array) -> pa.Array:
+def exact(values: pa.Array) -> pa.Array:
     """Numbers as decimals with few places, so that 0.1 + 0.2 = 0.3 holds and a product has room."""
-    if pa.types.is_struct(values.type):
-        return pa.StructArray.from_arrays(list(map(_exact, values.flatten())), values.type.names, mask=values.is_null())
     if not pa.types.is_floating(values.type):
         return values
-    plain = np.nan_to_num(values.to_numpy(zero_copy_only=False))
+    plain = (values.fill_null(0) if values.null_count else values).to_numpy()
     for places in (0, 2, 4, 6):
+        if (np.rint(plain[:16] * 10**places) / 10**places != plain[:16]).any():
+            continue
         units = np.rint(plain * 10**places)
         if (units / 10**places == plain).all() and np.abs(units).max(initial=0) < 2**53:
             words = np.stack([whole := units.astype(np.int64), whole >> 63], axis=1)

@@ -1,7 +1,7 @@
 """The work on one part of the input, which is what an engine spreads over cores or workers."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +28,10 @@ class Part(NamedTuple):
     file: int
     number: int
 
-    def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[pa.LargeStringArray], Counts]]:
-        """With each row's place: 15 bits for the file, 18 for the part and 30 for the row."""
-        first = (self.file << 18 | self.number) << 30
-        for arrays in self.table.read(self.number, positions):
-            yield arrays, np.arange(first, first + len(arrays[0]))
-            first += len(arrays[0])
+    @property
+    def first_place(self) -> int:
+        """A row's place has 15 bits for its file, 18 for its part and 30 for the rows before it there."""
+        return (self.file << 18 | self.number) << 30
 
 
 class Checked(NamedTuple):
@@ -43,8 +41,8 @@ class Checked(NamedTuple):
     rows: int
     empty_rows: int
     rejected_rows: int
-    clean: bytes
-    rejected: bytes
+    clean: bytes | pa.Buffer
+    rejected: bytes | pa.Buffer
     anomalies: pa.Table
     fixes: pa.Table
     counts: Counts
@@ -52,21 +50,25 @@ class Checked(NamedTuple):
 
 def tally_part(checker: Checker, buckets: int, part: Part) -> list[tuple[int, Tally]]:
     names = sorted(checker.columns_to_tally(), key=lambda name: position_in(part.table, name))
-    found: list[tuple[int, Tally]] = []
-    for arrays, places in part.batches([position_in(part.table, name) for name in names]):
-        found += (
-            checker.tallies(checker.rows(dict(zip(names, arrays, strict=True)), places), buckets) if len(places) else ()
-        )
+    found, first = list[tuple[int, Tally]](), part.first_place
+    for arrays in part.table.read(part.number, [position_in(part.table, name) for name in names]):
+        if len(places := np.arange(first, first := first + len(arrays[0]))):
+            found += checker.tallies(checker.rows(dict(zip(names, arrays, strict=True)), places), buckets)
     return found
 
 
 def check_part(checker: Checker, part: Part) -> list[Checked]:
-    batches = part.batches(range(len(part.table.header)))
-    return [_checked(checker, part, arrays, places) for arrays, places in batches if len(places)]
+    found, first = [], part.first_place
+    for arrays, lines in part.table.read_with_lines(part.number):
+        if len(places := np.arange(first, first := first + len(arrays[0]))):
+            found.append(_checked(checker, part, arrays, lines, places))
+    return found
 
 
-def _checked(checker: Checker, part: Part, arrays: list[pa.LargeStringArray], places: Counts) -> Checked:
-    checks, first, lines = checker.rule_set.checks, int(places[0]), part.table.lines(part.number)
+def _checked(
+    checker: Checker, part: Part, arrays: list[pa.LargeStringArray], lines: pa.LargeStringArray | None, places: Counts
+) -> Checked:
+    checks, first = checker.rule_set.checks, int(places[0])
     empty = np.flatnonzero(is_blank(arrays[0]))
     for cells in arrays[1:]:
         empty = empty[is_blank(cells.take(empty))] if len(empty) else empty
@@ -121,10 +123,10 @@ def _listed(
     return listed.take(np.argsort(rows, kind="stable"))
 
 
-def _as_csv(arrays: list[pa.LargeStringArray], lines: pa.LargeStringArray | None, chosen: Flags) -> bytes:
+def _as_csv(arrays: list[pa.LargeStringArray], lines: pa.LargeStringArray | None, chosen: Flags) -> bytes | pa.Buffer:
     if lines is not None:
         offsets, data = text_buffers(lines.filter(chosen))
-        return data[offsets[0] : offsets[-1]].tobytes()
+        return pa.py_buffer(data[offsets[0] : offsets[-1]])
     file, frame = io.BytesIO(), pl.DataFrame({str(number): cells for number, cells in enumerate(arrays)})
     frame.filter(chosen).select(pl.all().replace("", None)).write_csv(file, include_header=False)
     return file.getvalue()

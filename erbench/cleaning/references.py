@@ -5,9 +5,11 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from erbench.cleaning.columns import Column
 from erbench.cleaning.elements import Element
+from erbench.cleaning.expressions import exact
 from erbench.cleaning.rows import Rows
 from erbench.cleaning.schema import ColumnRule, Master, TableRule
 from erbench.cleaning.sheets import spellings, value_counts, whole_columns
@@ -57,11 +59,10 @@ class Reference:
                 )
         kept = kept[kept == firsts]
         self._keys = Lookup(keys[kept])
-        self._rows = pa.StructArray.from_arrays(
-            [rows.values(name) for name in used or names[:1]], used or names[:1]
-        ).take(kept)
+        typed = {name: rows.values(name).take(kept) for name in used} or {"is there": pa.repeat(True, len(kept))}
+        self._rows = pa.StructArray.from_arrays(list(map(exact, typed.values())), list(typed))
 
     def joined(self, rows: Rows) -> pa.StructArray:
         """For each row, the table's row of its key, or null."""
         positions = self._keys.positions(rows.keys(self.key, Form.PLAIN))
-        return self._rows.take(pa.array(positions, mask=positions < 0))
+        return pc.take(self._rows, pa.array(positions, mask=positions < 0), boundscheck=False)

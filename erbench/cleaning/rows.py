@@ -39,7 +39,7 @@ class Rows:
         rows = zip(*(self.cells[name].to_pylist() for name in names), strict=True)
         verdicts = [[judge(cell) for judge, cell in zip(judges, row, strict=True)] for row in rows]
         for name, own in zip(names, zip(*verdicts, strict=True), strict=True):
-            self._judged[name] = self._columns[name].from_verdicts(own, np.arange(len(self)))
+            self._judged[name] = self._columns[name].from_verdicts(list(own))
 
     def values(self, name: str) -> pa.Array:
         if name not in self._values:
@@ -60,8 +60,12 @@ class Rows:
 
     def _digest(self, name: str, form: Form) -> Digests:
         if (name, form) not in self._digests:
-            texts = as_text(values := self.values(name))
-            if pa.types.is_floating(values.type):  # a float would take two long ids for one
-                texts = pc.if_else(pc.less(pc.abs(values), _EXACT_BELOW), texts, self.cells[name])
-            self._digests[name, form] = digest_column(texts, form)
+            coded = self.judged(name).coded
+            if coded and not pa.types.is_floating(coded[0].type):
+                self._digests[name, form] = digest_column(as_text(coded[0]), form).take(coded[1], axis=0)
+            else:
+                texts = as_text(values := self.values(name))
+                if pa.types.is_floating(values.type):  # a float would take two long ids for one
+                    texts = pc.if_else(pc.less(pc.abs(values), _EXACT_BELOW), texts, self.cells[name])
+                self._digests[name, form] = digest_column(texts, form)
         return self._digests[name, form]

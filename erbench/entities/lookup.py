@@ -3,9 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
-from erbench.digests import Digests
-from erbench.kernels import Indices, kernel, step
+from erbench.digests import Digests, digest_bytes
+from erbench.kernels import Bytes, Indices, Offsets, kernel, step, text_buffers
+
+_SPARSE = 1 << 15
+"""Slots that a small table may take, so that few searches meet another digest."""
 
 
 class Lookup:
@@ -20,9 +24,17 @@ class Lookup:
         _look_up(self.digests, self._table, wanted, positions)
         return positions
 
+    def positions_of_texts(self, texts: pa.LargeStringArray) -> Indices:
+        """The same for the digests of these texts, in one pass."""
+        positions = np.empty(len(texts), np.int32)
+        _look_up_texts(self.digests, self._table, *text_buffers(texts), positions)
+        return positions
+
     @cached_property
     def _table(self) -> Indices:
-        table = np.full(2 << len(self.digests).bit_length(), -1, np.int32)
+        table = np.full(
+            max(2 << (size := len(self.digests)).bit_length(), min(16 << size.bit_length(), _SPARSE)), -1, np.int32
+        )
         _fill(self.digests, table)
         return table
 
@@ -47,3 +59,10 @@ def _fill(digests: Digests, table: Indices) -> None:
 def _look_up(digests: Digests, table: Indices, wanted: Digests, out: Indices) -> None:
     for row in range(len(out)):
         out[row] = table[_slot(digests, table, wanted[row, 0], wanted[row, 1])]
+
+
+@kernel
+def _look_up_texts(digests: Digests, table: Indices, offsets: Offsets, data: Bytes, out: Indices) -> None:
+    for row in range(len(out)):
+        low, high = digest_bytes(data, offsets[row], offsets[row + 1])
+        out[row] = table[_slot(digests, table, low, high)]

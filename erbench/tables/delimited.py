@@ -7,16 +7,21 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from erbench.errors import InputError
+from erbench.kernels import allocate
 from erbench.tables.encoding import choose_encoding, count_lines, decode, read_text
 from erbench.tables.header import ROWS_SEARCHED, find_header
+from erbench.tables.plain_rows import PADDING, PlainRows, Survey, survey
 from erbench.tables.quoting import Quoting
 from erbench.tables.table import ReadOptions, Table
 
 BLOCK_BYTES = 8 << 20
+_TAIL = 1 << 16
+_WORTH_COMPILING = 1 << 20
 LONGEST_ROW = 64 << 20
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -24,7 +29,8 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 class DelimitedTable(Table):
     def __init__(self, path: Path, wanted: Collection[str], options: ReadOptions) -> None:
         self._path, self.label = path, str(path)
-        encoding = options.encoding or choose_encoding(_telling_sample(path), path)
+        self._has_quotes, first_other = survey(path) if path.stat().st_size >= _WORTH_COMPILING else Survey(True, 0)
+        encoding = options.encoding or choose_encoding(_telling_sample(path, first_other), path)
         self._converted = None if encoding == "utf-8" else read_text(path, encoding).encode()
         self._size = path.stat().st_size if self._converted is None else len(self._converted)
         start = self._read_header(wanted)
@@ -33,11 +39,19 @@ class DelimitedTable(Table):
         self.reading = f"{encoding}, {SEPARATORS[self._separator]}"
 
     def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        if plain := self._plain_rows(part):
+            yield plain.columns(columns)
+            return
         try:
             table = self._parse(self._block(part), columns)
         except pa.ArrowInvalid:  # Arrow neither pads a short row nor knows the line of a faulty one
             table = self._parse(self._squared(part), columns)
         yield [column.combine_chunks() for column in table.columns]
+
+    def read_with_lines(self, part: int) -> Iterator[tuple[list[pa.LargeStringArray], pa.LargeStringArray | None]]:
+        if self._separator == "," and (plain := self._plain_rows(part)) and not plain.has_returns:
+            return iter([(plain.columns(range(len(self.header))), plain.lines())])
+        return super().read_with_lines(part)
 
     def place(self, part: int, row: int) -> str:
         lines_before, _ = next(islice(self._rows(part), row, None))
@@ -78,12 +92,14 @@ class DelimitedTable(Table):
     def _block_ends(self, start: int) -> Iterator[int]:
         size = BLOCK_BYTES
         while start < self._size:
-            block = self._bytes(start, size)
             is_last = start + size >= self._size
+            # With no quote in the file, any line end is a row's end, so only the block's last bytes need be read.
+            skipped = max(min(size, self._size - start) - _TAIL, 0) * (not self._has_quotes and size == BLOCK_BYTES)
+            block = self._bytes(start + skipped, size - skipped)
             # A carriage return at the very end may be the first half of a line end.
             lines = block if is_last else block[: max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1]
             if length := self._quoting.whole_rows(lines):
-                start, size = start + length, BLOCK_BYTES
+                start, size = start + skipped + length, BLOCK_BYTES
                 yield start
             elif not is_last and size < LONGEST_ROW:
                 size *= 2
@@ -94,6 +110,19 @@ class DelimitedTable(Table):
                     f"{self.label}, line {self._line_at(start)}: the row is longer than the limit of "
                     f"{LONGEST_ROW >> 20} MB. Check the file's line ends."
                 )
+
+    def _plain_rows(self, part: int) -> PlainRows | None:
+        start, end = self._bounds[part : part + 2]
+        if self._size < _WORTH_COMPILING:
+            return None
+        block = allocate(end - start + PADDING, np.uint8)
+        if self._converted is None:
+            with self._path.open("rb") as file:
+                file.seek(start)
+                size = file.readinto(block[: end - start].data)
+        else:
+            block[: (size := end - start)] = np.frombuffer(self._converted, np.uint8, end - start, start)
+        return PlainRows.of(block, size, self._separator, len(self.header))
 
     def _parse(self, block: bytes, columns: Sequence[int]) -> pa.Table:
         names = [str(position) for position in range(len(self.header))]
@@ -159,13 +188,14 @@ class DelimitedTable(Table):
         )
 
 
-def _telling_sample(path: Path) -> bytes:
+def _telling_sample(path: Path, start: int | None) -> bytes:
     """The first stretch of the file that is not ASCII, since all usual encodings agree on ASCII."""
+    if start is None:
+        return b""
     with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            if not chunk.isascii():
-                # Whole characters only: in UTF-8 and UTF-16 alike, a pair of bytes that ends in ASCII ends one.
-                while chunk[-1] >= 0x80 and (more := file.read(2)):
-                    chunk += more
-                return chunk
-    return b""
+        file.seek(start)
+        chunk = file.read(1 << 20)
+        # Whole characters only: in UTF-8 and UTF-16 alike, a pair of bytes that ends in ASCII ends one.
+        while chunk[-1:] >= b"\x80" and (more := file.read(2)):
+            chunk += more
+        return chunk

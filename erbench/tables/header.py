@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 from erbench.errors import InputError
@@ -46,5 +47,6 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
+@lru_cache(4096)
 def _loose(name: str) -> str:
     return normalize("NFC", " ".join(name.replace("\ufeff", "").split()).casefold())

@@ -46,9 +46,9 @@ class Table(ABC):
         for arrays in self.read_typed(part, columns):
             yield [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
 
-    def lines(self, part: int) -> pa.LargeStringArray | None:
-        """The part's rows as lines of plain CSV, if the file has them so. Those are quick to copy."""
-        return None
+    def read_with_lines(self, part: int) -> Iterator[tuple[list[pa.LargeStringArray], pa.LargeStringArray | None]]:
+        """All columns, and the same rows as lines of plain CSV if the file has them so. Those are quick to copy."""
+        return ((arrays, None) for arrays in self.read(part, range(len(self.header))))
 
     def empty_rows(self, part: int) -> Flags:
         """Which rows have nothing in any column."""

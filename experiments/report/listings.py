@@ -157,7 +157,6 @@ def _cleaning(results: Sequence[Row]) -> Table:
         (
             r.run.records,
             _name(r),
-            r.run.config["rules"],
             r.seconds,
             serial and serial * r.run.records / r.seconds,
             *map(r.run.counters.get, counted),
@@ -167,7 +166,7 @@ def _cleaning(results: Sequence[Row]) -> Table:
     caption = (
         "The speed-up is for each row, against `serial` on its largest input. The paper reports 4 and 6 for Hadoop."
     )
-    return Table("Cleaning", ("rows", "engine", "checks", "seconds", "speed-up", *counted), cells, caption)
+    return Table("Cleaning", ("rows", "engine", "seconds", "speed-up", *counted), cells, caption)
 
 
 def _tasks(results: Sequence[Row]) -> Table:
