@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from erbench import configs
 from erbench.cleaning.loading import load_checks
 from erbench.entities.fingerprint import fingerprint
 from erbench.experiments.clusters import site
@@ -17,7 +18,7 @@ from erbench.experiments.measuring import Bench
 from erbench.experiments.planning import Planner, Task, check_algorithms
 from erbench.experiments.records import Run
 from erbench.generators import faults_beside, generate
-from erbench.provenance import file_digest
+from erbench.provenance import digest_of, file_digest
 from erbench.rules import Rules
 
 
@@ -39,9 +40,15 @@ class CleaningStudy:
                 )
                 for workers in self._planner.cluster_sizes():
                     with site(experiment.cluster, workers, scratch) as cluster:
-                        for run in self._planner.runs("cleaning", lambda _: "motor", {}, bench.data, workers):
+                        for run in self._planner.runs("cleaning", lambda _: "motor", packs(), bench.data, workers):
                             algorithm = experiment.algorithms[run.algorithm]
                             yield Task(run, partial(bench.measure_on, cluster, algorithm, scratch), lambda: None)
+
+
+def packs() -> dict[str, str]:
+    """A run is of these files too."""
+    folder = configs.group("checks")["motor"].parent
+    return {"packs": digest_of(*(file_digest(file) for file in sorted(folder.glob("*.*"))))}
 
 
 class _Bench(Bench):

@@ -10,6 +10,8 @@ from erbench.errors import InputError
 from erbench.tables import replacing
 
 FORMAT = 1
+STUDIES = ("learned", "cleaning")
+"""The cases of runs that are about no rule set."""
 Status = Literal["ok", "wrong", "timeout", "out_of_memory", "failed"]
 
 

@@ -216,6 +216,7 @@ def test_a_majority_is_suggested_and_a_tie_is_not(clean):
     columns = {"zip": [*"1111223", ""], "city": ["Ely", "Ely", "Eli", "", "Hull", "Bath", "York", "Rye"]}
     rules = "business: {r: {key: zip, determines: city}}"
     assert clean(columns, rules) == [(3, "r", "city", "Ely"), (5, "r", "city", ""), (6, "r", "city", "")]
+    assert clean(columns, rules + "\ncolumns: {city: {required: true}}")[1] == (4, "required", "city", "Ely")
     columns = {"zip": list("111"), "city": ["x", "x", "Ely"]}
     assert [rule for _, rule, *_ in clean(columns, rules + "\ncolumns: {city: {length: 3}}", staged=True)] == [
         "length"

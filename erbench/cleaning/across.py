@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from erbench.cleaning.columns import Faults
 from erbench.cleaning.rows import Rows
-from erbench.digests import from_arrow, is_missing, to_arrow
+from erbench.digests import digest_pairs, from_arrow, is_missing, to_arrow
 from erbench.entities.blocks import first_equal
 from erbench.entities.lookup import Lookup
 from erbench.kernels import Counts, Flags, Scores
@@ -114,23 +114,27 @@ class Dependency:
         return self.column, *self.key
 
     def tally(self, rows: Rows, counts: Flags, buckets: int) -> Tally:
-        kept = np.flatnonzero(counts & ~rows.lack(self.columns))
-        firsts = first_equal(rows.keys(self.columns)[kept])
+        kept, forms = np.flatnonzero(counts & ~rows.lack(self.key)), rows.keys([self.column])
+        firsts = first_equal(
+            digest_pairs(rows.keys(self.key), forms | np.uint64(1))[kept]
+        )  # a missing value counts too
         times = np.bincount(firsts)
         kept, keys = kept[np.flatnonzero(times)], rows.keys(self.key)
-        cells = {"form": to_arrow(rows.keys([self.column])[kept]), "cell": rows.cells[self.column].take(kept)}
+        cells = {"form": to_arrow(forms[kept]), "cell": rows.cells[self.column].take(kept)}
         return pa.table({"digest": to_arrow(keys[kept]), **cells, "times": times[times > 0]}), bucket_of_digests(
             keys[kept], buckets
         )
 
     def conclude(self, tallies: pa.RecordBatch) -> pl.DataFrame:
-        """For each key, its commonest value, or null in a tie."""
+        """For each key with several values or a gap, its commonest value, or null in a tie."""
         values = (
             pl.DataFrame(tallies)
             .group_by("digest", "form")
             .agg(pl.col("cell").str.strip_chars().min(), pl.col("times").sum())
         )
-        best = values.filter(pl.col("times") == pl.col("times").max().over("digest"))
+        best = values.filter(pl.col("form") != bytes(16)).filter(
+            pl.col("times") == pl.col("times").max().over("digest")
+        )
         is_clear = pl.len() == 1
         majorities = best.group_by("digest").agg(
             pl.when(is_clear).then(pl.col(name).first()) for name in ("form", "cell")
@@ -146,6 +150,13 @@ class Dependency:
         majorities = conclusion.rows[positions[torn]]
         differs = majorities["form"].ne_missing(pl.Series(to_arrow(rows.keys([self.column])[torn])))
         return Faults(torn[differs.to_numpy()], from_polars(majorities["cell"].filter(differs))), unknown
+
+    def majorities(self, rows: Rows, conclusion: Conclusion, at: Counts) -> pa.LargeStringArray:
+        """For rows that lack the value."""
+        if not conclusion:
+            return pa.nulls(len(at), pa.large_string())
+        positions = conclusion.lookup.positions(rows.keys(self.key)[at])
+        return from_polars(conclusion.rows["cell"].gather(pl.Series(positions).replace(-1, None)))
 
 
 Across = Unique | Outliers | Dependency

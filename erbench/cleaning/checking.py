@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from erbench.cleaning.across import Conclusion, Tally
+from erbench.cleaning.across import Conclusion, Dependency, Tally
 from erbench.cleaning.columns import Faults
 from erbench.cleaning.compiling import LEVELS, Check, Level, RuleSet
 from erbench.cleaning.expressions import evaluate
@@ -109,6 +109,9 @@ class Checker:
             if faults and len(faults.rows):
                 found.faults[number] = faults
                 found.is_rejected[faults.rows] |= check.rejects
+        for number, check in wider.items():
+            if isinstance(check.across, Dependency):
+                self._fill_gaps(number, check.across, rows, states[number], found)
         return found
 
     def fixed(self, rows: Rows, found: Findings) -> tuple[Rows, dict[int, Faults]]:
@@ -144,12 +147,33 @@ class Checker:
         if check.across:
             (at, suggestions), is_unknown = check.across.judge(rows, self.conclusions[number])
             applies = states[at] == _PASSED
-            faults = Faults(at[applies], suggestions and suggestions.filter(applies))
+            faults = Faults(at[applies], suggestions and self._sound(check, suggestions.filter(applies)))
             states[is_unknown & (states == _PASSED)] = _UNKNOWN
         else:
             faults = Faults(np.flatnonzero(states == _FAILED))
             faults = faults._replace(suggestions=self._fixes(check, rows, faults.rows))
         return faults, (int(np.count_nonzero(states != _OUT_OF_SCOPE)), int(np.count_nonzero(states == _UNKNOWN)))
+
+    def _fill_gaps(self, number: int, dependency: Dependency, rows: Rows, states: States, found: Findings) -> None:
+        """A cell that is required or unreadable is offered the majority of its group."""
+        for other, (at, suggestions) in found.faults.items():
+            check = self.rule_set.checks[other]
+            if (
+                check.level == "element"
+                and check.rule in ("required", "type")
+                and check.columns == (dependency.column,)
+            ):
+                offered = self._sound(check, dependency.majorities(rows, self.conclusions[number], at))
+                offered = pc.if_else(states[at] == _OUT_OF_SCOPE, None, offered)
+                found.faults[other] = Faults(at, pc.coalesce(suggestions, offered) if suggestions else offered)
+
+    def _sound(self, check: Check, suggestions: pa.Array) -> pa.LargeStringArray:
+        """As the column writes them, and without those that its own checks would fail."""
+        element, coded = self.rule_set.columns[check.columns[0]].element, suggestions.dictionary_encode()
+        texts = map(element.spelling.written, coded.dictionary.to_pylist())
+        return pa.array([None if element.judge(text).faults else text for text in texts], pa.large_string()).take(
+            coded.indices
+        )
 
     def _fixes(self, check: Check, rows: Rows, at: Counts) -> pa.LargeStringArray | None:
         """The rule's own, where they would pass that rule and the column's checks."""
@@ -160,11 +184,6 @@ class Checker:
             {name: own.take(at) for name, own in rows.cells.items() if name in self.rule_set.columns},
         )
         before = Rows(cells, rows.places[at], self.rule_set.columns)
-        coded = evaluate([check.fix], self.rule_set.for_sql(before, check.reads))[0].dictionary_encode()
-        element = self.rule_set.columns[name].element
-        texts = map(element.spelling.written, coded.dictionary.to_pylist())
-        fixes = pa.array([None if element.judge(text).faults else text for text in texts], pa.large_string()).take(
-            coded.indices
-        )
+        fixes = self._sound(check, evaluate([check.fix], self.rule_set.for_sql(before, check.reads))[0])
         [states] = self._states(Rows(cells | {name: fixes}, before.places, self.rule_set.columns), [check])
         return pc.if_else(states == _FAILED, None, fixes)

@@ -69,6 +69,9 @@ def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], Spelling]:
         if is_boolean and {BOOLEANS.get(text.lower()) for text in counts} >= {True, False}
         else evident_kind(counts, 0.8)
     )
+    # Digits of one length, five or more, are a code such as a phone number, and no quantity.
+    if kind == "number" and re.fullmatch(r"\[0-9\]\{([5-9]|\d\d)\}", _pattern(counts) or ""):
+        kind = "text"
     spelling = settle(kind, ColumnRule(), counts, is_whole=True)
     rule: dict[str, Any] = {"type": kind} | ({"required": True} if total >= _NEARLY_ALL * rows else {})
     is_key = is_large and len(counts) > 0.99 * total
@@ -96,8 +99,11 @@ def _common(counts: Counter[str]) -> list[str]:
     """Without the values that stand once, or that are a slip away from one ten times as common."""
     common: list[str] = []
     for text, count in counts.most_common(10 * _MOST_ALLOWED):
+        slips, digits = max(len(text) // 4, 1), re.findall(r"\d+", text)
         near = (
-            one for one in common if Levenshtein.distance(one.casefold(), text.casefold()) <= min(len(text) // 4, 2)
+            one
+            for one in common
+            if Levenshtein.distance(one.casefold(), text.casefold()) <= slips and re.findall(r"\d+", one) == digits
         )
         if count > max(1, counts.total() / 1000) and not any(counts[one] >= 10 * count for one in near):
             common.append(text)

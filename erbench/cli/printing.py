@@ -180,7 +180,9 @@ def print_evaluation_as_json(evaluation: "Evaluation") -> None:
 def print_run(run: "Run", is_new: bool) -> None:
     name = run.algorithm + (f" ×{run.workers}" if run.workers > 1 else "")
     outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
-    is_study = run.case in ("learned", "cleaning")
+    from erbench.experiments.records import STUDIES
+
+    is_study = run.case in STUDIES
     outcome += (
         f"  F1 {run.scores['pairwise']['f1']:.3f}" if run.scores and "pairwise" in run.scores and is_study else ""
     )

@@ -19,7 +19,7 @@ from erbench.tables.plain_rows import PADDING, PlainRows, Survey, survey
 from erbench.tables.quoting import Quoting
 from erbench.tables.table import ReadOptions, Table
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 _TAIL = 1 << 16
 _WORTH_COMPILING = 1 << 20
 LONGEST_ROW = 64 << 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from erbench.experiments.records import STUDIES
 from erbench.experiments.report.rows import FITTED_SIZES, Row, exponent, grouped, plotted
 from erbench.experiments.report.tables import Cell, Table
 
@@ -16,6 +17,7 @@ def tables_of(rows: Sequence[Row], by_entity_size: bool) -> list[Table]:
         _accuracy(results),
         _quality(results),
         _cleaning(results),
+        _detection(results),
         _tasks(results),
         _projections(results),
     ]
@@ -124,7 +126,7 @@ def _stages(results: Sequence[Row]) -> Table:
 
 def _accuracy(results: Sequence[Row]) -> Table:
     cells = []
-    for row in {row.question: row for row in results if row.run.scores and row.run.case != "learned"}.values():
+    for row in {row.question: row for row in results if row.run.scores and row.run.case not in STUDIES}.values():
         scores = row.run.scores or {}
         measures = *scores["pairwise"].values(), scores["b_cubed"]["f1"], scores["exact_cluster"]["f1"]
         cells.append((*_question(row), scores["truth"], row.mean_size, *measures))
@@ -149,7 +151,7 @@ def _quality(results: Sequence[Row]) -> Table:
 
 def _cleaning(results: Sequence[Row]) -> Table:
     rows, counted = (
-        [row for row in results if row.run.case == "cleaning"],
+        [row for row in results if "planted" in row.run.counters],
         ("anomalies", "planted", "missed", "sound rows flagged"),
     )
     serial = next((row.seconds / row.run.records for row in reversed(rows) if row.run.algorithm == "serial"), None)
@@ -167,6 +169,22 @@ def _cleaning(results: Sequence[Row]) -> Table:
         "The speed-up is for each row, against `serial` on its largest input. The paper reports 4 and 6 for Hadoop."
     )
     return Table("Cleaning", ("rows", "engine", "seconds", "speed-up", *counted), cells, caption)
+
+
+def _detection(results: Sequence[Row]) -> Table:
+    scored = {row.run.dataset: row.run.scores for row in results if row.run.scores and "detection" in row.run.scores}
+    cells = [(name, s["wrong_cells"], *s["detection"].values(), *s["fixes"].values()) for name, s in scored.items()]
+    header = (
+        "data",
+        "wrong cells",
+        "detection: precision",
+        "recall",
+        "F1",
+        "fixes: precision",
+        "their recall",
+        "their F1",
+    )
+    return Table("Detection and fixes", header, cells, "By cell. A fix is right if it gives the clean file's text.")
 
 
 def _tasks(results: Sequence[Row]) -> Table:
