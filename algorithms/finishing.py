@@ -61,7 +61,7 @@ class Finishing:
         if self.rules.splits:
             table, tally = self._split(members, components, overlap_fused)
         else:
-            table = entity_names(pa.chunked_array([members["id"]]), components)
+            table = entity_names(members["id"], components)
             words = {c: members[f"word {n}"].to_numpy() for n, c in enumerate(self.rules.identifiers)}
             conflicts = Counter({column: count_conflicts(components, own) for column, own in words.items()})
             tally = Tally(Counter(size_counts(components)), conflicts, fingerprint(table), [])

@@ -14,11 +14,12 @@ from erbench.algorithms import Closure, Links, SharedValue
 from erbench.cores import on_all_cores, spans
 from erbench.entities.blocks import Blocks, Dealer, Piles, first_equal, for_all_blocks
 from erbench.entities.candidates import Candidates
-from erbench.entities.components import Components
+from erbench.entities.components import Components, Marks, count_marks, no_marks
 from erbench.features import Batch, Feature, Values
 from erbench.features.comparing import MOST_PAIRS, Index
-from erbench.kernels import Flags, Indices
+from erbench.kernels import Indices
 from erbench.progress import track
+from erbench.room import Room
 from erbench.rules import Rules
 from erbench.source import Source
 from erbench.summary import COMMONEST_KEPT
@@ -32,25 +33,37 @@ class _Scanned(NamedTuple):
     """Kept only where they will be compared."""
 
 
-def indexed(rules: Rules, source: Source, most_pairs: int = MOST_PAIRS) -> Closure:
-    """Linear for decisive features. Another is refused if its keys leave more than `most_pairs` to compare."""
+def indexed(
+    rules: Rules, source: Source, most_pairs: int = MOST_PAIRS, memory: str | None = None, scratch: str | None = None
+) -> Closure:
+    """Linear for decisive features. Another is refused if its keys leave more than `most_pairs` to compare.
+
+    Past `memory`, tuples' digests and the ids go to files in `scratch`.
+    """
+    if memory or scratch:
+        source.room = Room(memory, scratch)
     features = source.features()
     scanned = _scan(features, source)
     components, comparisons, links = Components(len(source)), 0, []
     for feature in track(features, "Linking", len(features)):
         batches = scanned.pop(feature)
-        linked = np.zeros(len(source), np.bool_)
+        linked = no_marks(len(source))
         merges, commonest = _join_equal_tuples([batch.piles for batch in batches], components, linked)
-        comparisons += sum(len(batch.piles.holders) for batch in batches)
+        comparisons += sum(batch.piles.size for batch in batches)
         if values_to_compare := [batch.values for batch in batches if batch.values]:
             more, compared = _compare(feature, values_to_compare, source, components, linked, most_pairs)
             merges, comparisons = merges + more, comparisons + compared
-        links.append(Links(feature, int(np.count_nonzero(linked)), merges, commonest))
-    return Closure(components.labels(), comparisons, links=links)
+        links.append(Links(feature, count_marks(linked), merges, commonest))
+    return Closure(
+        components.labels(),
+        comparisons,
+        {"spilled_bytes": spilled} if (spilled := source.room.spilled) else {},
+        links,
+    )
 
 
 def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanned]]:
-    dealers = {feature: Dealer() for feature in features}
+    dealers = {feature: Dealer(source.room) for feature in features}
 
     def deal(feature: Feature, batch: Batch) -> _Scanned:
         values = feature.values(batch)
@@ -64,7 +77,7 @@ def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanne
     return scanned
 
 
-def _join_equal_tuples(piles: list[Piles], components: Components, linked: Flags) -> tuple[int, list[SharedValue]]:
+def _join_equal_tuples(piles: list[Piles], components: Components, linked: Marks) -> tuple[int, list[SharedValue]]:
     """Returns the merges that it made, and the tuples with the most holders."""
 
     def join(blocks: Blocks) -> tuple[int, list[SharedValue]]:
@@ -79,7 +92,7 @@ def _join_equal_tuples(piles: list[Piles], components: Components, linked: Flags
 
 
 def _compare(
-    feature: Feature, batches: list[Values], source: Source, components: Components, linked: Flags, most_pairs: int
+    feature: Feature, batches: list[Values], source: Source, components: Components, linked: Marks, most_pairs: int
 ) -> tuple[int, int]:
     """Lines 2 to 6 of Algorithm 1, on distinct tuples. Returns the merges and the comparisons.
 

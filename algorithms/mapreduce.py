@@ -6,11 +6,11 @@ from typing import Unpack
 
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
-from erbench.algorithms.request import Delivery, Request, takes_request
+from erbench.algorithms.request import Delivery, Request, on_a_cluster
 from erbench.runtimes.packets import unpack
 
 
-@takes_request
+@on_a_cluster
 def mapreduce(
     request: Request,
     most_rounds: int = Limits.most_rounds,

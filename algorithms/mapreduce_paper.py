@@ -17,7 +17,7 @@ from erbench.algorithms.distributed.dataflow import finding_the_line, out_of_rou
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
 from erbench.algorithms.distributed.reading import Reader
 from erbench.algorithms.finishing import Finishing, Tally
-from erbench.algorithms.request import Delivery, Request, takes_request
+from erbench.algorithms.request import Delivery, Request, on_a_cluster
 from erbench.digests import to_arrow
 from erbench.features import Feature, Side
 from erbench.features.comparing import MOST_PAIRS, too_many_pairs
@@ -30,7 +30,7 @@ from erbench.tables.cells import from_polars
 _PAIRS_AT_ONCE = 100_000
 
 
-@takes_request
+@on_a_cluster
 def mapreduce_paper(
     request: Request,
     most_rounds: int = 100,

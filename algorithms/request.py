@@ -48,6 +48,12 @@ def takes_request(function: Function) -> Function:
     return function
 
 
+def on_a_cluster(function: Function) -> Function:
+    """Marks one that takes a `Request` whose output may be a URI."""
+    function.writes_uris = True  # type: ignore[attr-defined]
+    return takes_request(function)
+
+
 def written_or_kept(tables: Iterable[pa.Table], with_sources: bool, out: str | Path | None) -> pl.DataFrame | None:
     """Stream the result's rows into a local file, or return them if there is none."""
     schema = pa.schema(dict.fromkeys(["id", "entity", *["source"] * with_sources], pa.large_string()))

@@ -10,7 +10,7 @@ import polars as pl
 
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.inputs import find_inputs, is_spark_frame, modules_to_ship
-from erbench.algorithms.request import Delivery, Request, takes_request
+from erbench.algorithms.request import Delivery, Request, on_a_cluster
 from erbench.runtimes.pieces import is_uri, partitions_for
 from erbench.runtimes.shipping import require
 from erbench.runtimes.starting import started_spark
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-@takes_request
+@on_a_cluster
 def spark(
     request: Request,
     master: str | None = None,

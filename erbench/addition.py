@@ -72,7 +72,7 @@ def add(
         names = [one.name for one in records.inputs]
         if index.facts["by_source"]:
             refuse_namesakes(list({*index.facts.get("sources", ()), *names}))
-        adding = Adding(index, rule_set, [records])
+        adding = Adding(index, rule_set, records)
         try:
             merges = adding.run(most_pairs)
         except OpenDateError as error:

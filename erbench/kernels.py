@@ -57,6 +57,11 @@ def text_buffers(texts: pa.LargeStringArray) -> tuple[Offsets, Bytes]:
     return bounds, read_only(data, np.uint8)
 
 
+def as_texts(offsets: Offsets, data: Bytes) -> pa.LargeStringArray:
+    """The other way round."""
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
 def read_only(buffer: pa.Buffer | bytes | None, dtype: DTypeLike) -> NDArray[Any]:
     """Arrow's buffers may or may not be writable, and Numba would compile a kernel once for each kind."""
     array = np.frombuffer(buffer or b"", dtype)

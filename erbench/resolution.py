@@ -1,7 +1,7 @@
 """`resolve`: the stages that all algorithms share, around the one that differs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ import polars as pl
 from erbench.algorithms import Closure, find_algorithm, options_of
 from erbench.algorithms.distributed.inputs import is_spark_frame
 from erbench.algorithms.request import Delivery, Request
-from erbench.entities.fingerprint import fingerprint
+from erbench.entities.fingerprint import add_fingerprints, fingerprint
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.progress import timed
@@ -25,8 +25,10 @@ from erbench.splitting import Entities, entities_of
 from erbench.starting import starting_from
 from erbench.summary import Summary
 from erbench.surveying import summarise
-from erbench.tables import ReadOptions, TableLike, check_output, write_frame
+from erbench.tables import ReadOptions, TableLike, check_output, write_frame, write_tables
 from erbench.tables.writing import check_outputs, read_frame
+
+_BYTES_OF_A_ROW = 48
 
 
 class Resolution(Protocol):
@@ -53,10 +55,17 @@ class Resolution(Protocol):
 
 class LocalResolution:
     def __init__(self, entities: Entities, stages: dict[str, float], closure: Closure, source: Source) -> None:
-        sources = [one.name for one in source.inputs]
-        self.table = with_sources(entities.table, sources) if len(sources) > 1 else entities.table
         self.stages, self.comparisons, self.counters = stages, closure.comparisons, closure.counters
         self._entities, self._closure, self._source = entities, closure, source
+
+    def slices(self) -> Iterator[pl.DataFrame]:
+        """The table in pieces, so that writing it never needs it whole."""
+        sources, slices = [one.name for one in self._source.inputs], self._entities.slices()
+        return (with_sources(rows, sources) for rows in slices) if len(sources) > 1 else slices
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return pl.concat(self.slices())
 
     @cached_property
     def summary(self) -> Summary:
@@ -65,7 +74,7 @@ class LocalResolution:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self._entities.table)
+        return add_fingerprints(map(fingerprint, self._entities.slices()))
 
 
 class DeliveredResolution:
@@ -117,7 +126,7 @@ def resolve(
     if start_from is not None:
         rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
     request = Request(data, rule_set, reading, None if out is None else os.fspath(out))
-    if is_uri(out) and (keep_columns or "conf" not in options_of(run.func)):
+    if is_uri(out) and (keep_columns or not getattr(run.func, "writes_uris", False)):
         raise InputError(f"{out}: only spark and mapreduce write to URIs, and keep no columns there. Give a path.")
     if merged is None and not keep_columns:
         return _run(run, request)
@@ -163,7 +172,11 @@ def _run(run: partial[Any], request: Request) -> LocalResolution | DeliveredReso
         result = LocalResolution(entities_of(source, closure.components), stages, closure, source)
     if request.out is not None:
         with timed(stages, "write"):
-            write_frame(result.table, Path(request.out))
+            # Polars writes on all cores, but needs the whole table.
+            if source.room.has(_BYTES_OF_A_ROW * len(source) + source.census().ids.nbytes):
+                write_frame(result.table, Path(request.out))
+            else:
+                write_tables((rows.to_arrow() for rows in result.slices()), Path(request.out))
     return result
 
 

@@ -12,15 +12,14 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from erbench.cores import on_all_cores
-from erbench.digests import digest_texts
-from erbench.entities.blocks import any_repeat, first_equal
+from erbench.entities.ids import Ids, Part
 from erbench.errors import InputError, suggest
 from erbench.features import Batch, Feature, Totals
 from erbench.kernels import Indices
 from erbench.progress import track
+from erbench.room import Room
 from erbench.rules import Rules
 from erbench.summary import Reading
 from erbench.tables import Input, ReadOptions, Table, TableLike, open_input
@@ -65,9 +64,7 @@ class _Sighting:
     """What the first scan notes about a batch."""
 
     origin: _Origin
-    ids: pa.LargeStringArray
-    id_words: NDArray[np.uint64]
-    """Half of each id's digest."""
+    records: int
     markers: dict[str, Counter[str]]
 
 
@@ -75,8 +72,9 @@ class _Sighting:
 class Census:
     """What a whole scan has shown."""
 
-    ids: pa.ChunkedArray
+    ids: pa.LargeStringArray
     """By record number, spelt `source:id` where there are several sources."""
+    ids_ascend: bool
     readings: list[Reading]
     origins: list[_Origin]
     starts: list[int]
@@ -103,6 +101,8 @@ class Source:
         first, step = share or (0, 1)
         self._places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         self._census: Census | None = None
+        self.room = Room()
+        """For what grows with the records. An algorithm may set another before the first scan."""
         if share is None:
             refuse_unknown_columns(rules, [bound.described() for bound in self.tables])
 
@@ -127,25 +127,26 @@ class Source:
         is_first_scan = self._census is None
         columns = None if is_first_scan else only
 
-        def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, _Sighting | None]]:
+        def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, tuple[_Sighting, Part] | None]]:
             return [
                 (len(batch), work(batch), self._sight(origin, batch) if is_first_scan else None)
                 for origin, batch in self._read(*place, columns)
             ]
 
-        start, sightings = 0, []
+        start, sightings, ids = 0, [], []
         for outcomes in track(on_all_cores(scan_part, self._places), "Reading", len(self._places)):
             for length, outcome, sighting in outcomes:
                 if start + length > MOST_RECORDS:
                     raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
                 if sighting:
-                    sightings.append(sighting)
+                    sightings.append(sighting[0])
+                    ids.append(sighting[1])
                 if length:
                     yield start, outcome
                 start += length
         if is_first_scan:
             pa.default_memory_pool().release_unused()  # memory peaks here, and the scan's buffers are free
-            self._census = self._sum_up(sightings)
+            self._census = self._sum_up(sightings, Ids.joining(ids, self.room))
 
     def stream(self, readings: list[Reading]) -> Iterator[Batch]:
         """For those that may keep nothing of a record, and check the ids themselves. Adds to `readings` as it goes."""
@@ -229,24 +230,21 @@ class Source:
             yield _Origin(bound, part, number, rows, length - len(rows)), batch
             first_row += length
 
-    def _sight(self, origin: _Origin, batch: Batch) -> _Sighting:
+    def _sight(self, origin: _Origin, batch: Batch) -> tuple[_Sighting, Part]:
         ids = batch.ids(self.rules.id, with_source=len(self.inputs) > 1)
-        return _Sighting(origin, ids, digest_texts(ids)[:, 0].copy(), self._markers_in(batch))
+        return _Sighting(origin, len(ids), self._markers_in(batch)), Part.of(ids, self.room)
 
     def _markers_in(self, batch: Batch) -> dict[str, Counter[str]]:
         return {column: batch.markers_seen(column) for column in self._columns}
 
-    def _sum_up(self, sightings: list[_Sighting]) -> Census:
+    def _sum_up(self, sightings: list[_Sighting], ids: Ids) -> Census:
         readings = {bound: bound.described() for bound in self.tables}
         for sighting in sightings:
-            readings[sighting.origin.bound].add(len(sighting.ids), sighting.origin.empty_rows, sighting.markers)
-        ids = pa.chunked_array([sighting.ids for sighting in sightings], pa.large_string())
-        starts = np.cumsum([0, *(len(sighting.ids) for sighting in sightings)])[:-1].tolist()
-        census = Census(ids, list(readings.values()), [sighting.origin for sighting in sightings], starts)
-        if any_repeat([sighting.id_words for sighting in sightings]):  # nearly sure: the whole digests decide
-            firsts = first_equal(digest_texts(ids.combine_chunks()))
-            if len(repeats := np.flatnonzero(firsts != np.arange(len(firsts)))):
-                raise self._repeated_id(census, int(repeats[0]), int(firsts[repeats[0]]))
+            readings[sighting.origin.bound].add(sighting.records, sighting.origin.empty_rows, sighting.markers)
+        starts = np.cumsum([0, *(sighting.records for sighting in sightings)])[:-1].tolist()
+        census = Census(*ids, list(readings.values()), [sighting.origin for sighting in sightings], starts)
+        if repeat := ids.first_repeat(self.room):
+            raise self._repeated_id(census, *repeat)
         return census
 
     def _repeated_id(self, census: Census, again: int, first: int) -> InputError:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.algorithms.indexed import indexed
-from erbench.cores import on_all_cores
+from erbench.cores import on_all_cores, spans
 from erbench.source import Source
 from erbench.splitting import Entities
 from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summary
@@ -44,13 +44,14 @@ def _rows_that_look_like_no_record(source: Source) -> list[str]:
 
     They may be real ids, so they are kept.
     """
-    words = ["Total", "Totals", "TOTAL", "Sum", "Grand Total"]
+    words = ["Total", "Totals", "TOTAL", "Sum", "Grand Total", "```"]
     words += [bound.table.header[bound.positions[source.rules.id]] for bound in source.tables]
     prefixes = [f"{one.name}:" for one in source.inputs] if len(source.inputs) > 1 else [""]
     suspects = pa.array({prefix + word for prefix in prefixes for word in words}, pa.large_string())
-    found = on_all_cores(lambda ids: ids.filter(pc.is_in(ids, suspects)).to_pylist(), source.census().ids.chunks)
+    ids = source.census().ids
+    found = on_all_cores(lambda s: ids[s].filter(pc.is_in(ids[s], suspects)).to_pylist(), spans(len(ids), 1 << 18))
     return [
-        f"the row with the id {record!r} was read as a record. If it is a total or a header, remove it."
+        f"the row with the id {record!r} was read as a record. If it is a total, a header or a fence, remove it."
         for records in found
         for record in records
     ]

@@ -1,5 +1,6 @@
 """The study of cleaning: the engines and pandera on `motor`, from CSV to all outputs."""
 
+import os
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,7 @@ class CleaningStudy:
             with TemporaryDirectory(dir=scratch) as folder:
                 path = Path(folder, "motor.csv").resolve()
                 generate("motor", records, out=path, seed=experiment.dataset.seed, **experiment.dataset.options)
+                os.sync()  # or the first run would wait for this file to reach the disk
                 bench = _Bench(
                     DataFile(path, "motor", records, {"content": file_digest(path)}), Rules(()), None, experiment
                 )

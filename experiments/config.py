@@ -6,6 +6,9 @@ from typing import Any
 
 from omegaconf import MISSING
 
+LIMIT = "erbench.experiments.limit:limit"
+"""The one entry that gives no answer."""
+
 
 class Clock(Enum):
     """What a run's `seconds` cover."""

@@ -12,13 +12,12 @@ from typing import Any
 
 import polars as pl
 import psutil
-import pyarrow as pa
 
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import entity_names
 from erbench.evaluation import evaluate
 from erbench.experiments.clusters import Placement, Site
-from erbench.experiments.config import AlgorithmConfig, Clock, Experiment
+from erbench.experiments.config import LIMIT, AlgorithmConfig, Clock, Experiment
 from erbench.experiments.datasets import DataFile
 from erbench.experiments.execution import describe
 from erbench.experiments.peers import outline
@@ -28,6 +27,7 @@ from erbench.experiments.worker import Order
 from erbench.metrics.gold import number_texts
 from erbench.rules import Rules
 from erbench.runtimes.hadoop_files import HadoopFiles
+from erbench.tables.cells import from_polars
 
 _GRACE = 30
 
@@ -98,6 +98,9 @@ class Bench:
             run.status, run.error = "out_of_memory" if "MemoryError" in last_line else "failed", last_line
 
     def read_answer(self, run: Run, algorithm: AlgorithmConfig, path: Path) -> None:
+        if algorithm.function == LIMIT:
+            run.status = "ok"
+            return
         answer = pl.read_parquet(sorted(path.glob("part-*")) if path.is_dir() else path, glob=False)
         answer = _named(answer) if algorithm.peer else answer
         sizes = answer.group_by("entity").len().group_by(size="len").len().sort("size")
@@ -111,5 +114,5 @@ class Bench:
 
 def _named(answer: pl.DataFrame) -> pl.DataFrame:
     """A peer labels its clusters as it likes. They get erbench's names here, off its clock."""
-    ids = pa.chunked_array([answer["id"].cast(pl.String).fill_null("").to_arrow().cast(pa.large_string())])
+    ids = from_polars(answer["id"].cast(pl.String).fill_null(""))
     return entity_names(ids, number_texts(answer["entity"]))

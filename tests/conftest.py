@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,18 @@ def algorithm(request):
         pytest.importorskip("mrjob", reason="needs the extra `hadoop`")
         return partial(find_algorithm(request.param), runner="inline")
     return find_algorithm(request.param)
+
+
+SLOW_FILES = {"test_runtimes.py", "test_experiments.py", "test_studies.py", "test_distributed.py"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever starts a JVM or runs experiments is slow."""
+    for item in items:
+        on_a_cluster = re.search(r"\[.*(spark|mapreduce)", item.name) or "java" in item.fixturenames
+        if on_a_cluster or item.path.name in SLOW_FILES:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -178,3 +178,23 @@ def test_an_answer_out_of_range_is_refused(components):
     table = pl.DataFrame({"id": [1, 2], "a": ["x", "y"]})
     with pytest.raises(ValueError, match="a component from 0 to 1"):
         entities(table, {"f": ["a"]}, lambda rules, source: Closure(np.array(components), 0))
+
+
+@pytest.mark.parametrize("memory", ["1MB", "600.3MB"])
+def test_past_its_memory_indexed_spills_and_gives_the_same(memory, tmp_path, monkeypatch):
+    erbench.generate("clients", 6000, out=tmp_path / "in.csv")
+    monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 50_000)
+    monkeypatch.setattr("erbench.entities.blocks._LOADED_AT_ONCE", 500)
+    (scratch := tmp_path / "scratch").mkdir()
+    usual, small = (
+        erbench.resolve(tmp_path / "in.csv", "case7", **own) for own in ({}, {"memory": memory, "scratch": scratch})
+    )
+    assert (small.table.rows(), small.summary) == (usual.table.rows(), usual.summary)
+    assert small.counters["spilled_bytes"] > 300_000
+    assert (usual.counters, list(scratch.iterdir())) == ({}, [])
+
+
+def test_ids_that_ascend_within_each_batch_may_still_repeat(write, monkeypatch):
+    monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 8)
+    with pytest.raises(erbench.InputError, match="line 4: the id '2' was already used in line 3"):
+        entities(write("in.csv", "id,a\n1,x\n2,x\n2,x\n3,x\n"), {"f": ["a"]}, "indexed")

@@ -15,7 +15,8 @@ from erbench.entities.blocks import any_repeat, first_equal
 from erbench.entities.candidates import Candidates
 from erbench.entities.components import Components
 from erbench.entities.fingerprint import fingerprint
-from erbench.entities.naming import entity_names
+from erbench.entities.naming import Naming, are_ascending, entity_names
+from erbench.room import Room
 
 
 def test_blocks_compare_all_128_bits():
@@ -33,7 +34,7 @@ def test_blocks_over_many_batches_and_piles():
 @given(st.lists(st.lists(st.integers(0, 30), max_size=5), max_size=3))
 def test_any_repeat(batches):
     words = [word for batch in batches for word in batch]
-    assert any_repeat([np.array(batch, np.uint64) for batch in batches]) == (len(set(words)) < len(words))
+    assert any_repeat(np.array(words, np.uint64)) == (len(set(words)) < len(words))
 
 
 @pytest.mark.parametrize("edges", [20_000, 50_000, 150_000])
@@ -73,9 +74,13 @@ _ids = st.builds(str.__add__, st.sampled_from(["", "client-", "é" * 125]), st.t
 
 @given(st.dictionaries(_ids, st.integers(0, 2), min_size=3))
 def test_an_entity_is_named_after_its_shortest_and_then_first_id(components):
-    table = entity_names(
-        pa.chunked_array([list(components)], pa.large_string()), np.array([*components.values()], "i4")
-    )
+    table = entity_names(pa.array(list(components), pa.large_string()), np.array([*components.values()], "i4"))
+    in_order = sorted(components, key=lambda member: (len(member), member.encode()))
+    ids, numbers = pa.array(in_order, pa.large_string()), np.array([components[one] for one in in_order], "i4")
+    assert are_ascending(ids)
+    assert are_ascending(pa.array(list(components), pa.large_string())) == (list(components) == in_order)
+    assert not are_ascending(ids.take([0, 1, 1]))
+    assert sorted(next(Naming.of(ids, numbers, Room(), ascend=True).slices()).rows()) == sorted(table.rows())
     for record, entity in table.rows():
         members = [other for other in components if components[other] == components[record]]
         assert entity == min(members, key=lambda member: (len(member), member.encode()))

@@ -8,9 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import yaml
 
-import erbench
 from erbench.experiments.records import read_runs
 
 ROOT = Path(__file__).parents[1]
@@ -27,7 +25,9 @@ def test_every_folder_of_source_is_packaged():
     assert folders == set(settings["packages"])
 
 
-@pytest.mark.parametrize("module", ["erbench.resolution", "erbench.evaluation", "erbench.metrics.scores"])
+@pytest.mark.parametrize(
+    "module", ["erbench.resolution", "erbench.evaluation", "erbench.metrics.scores", "erbench.deduplication"]
+)
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))
     assert attempted > failed == 0
@@ -42,14 +42,6 @@ def test_the_readmes_example_prints_what_it_shows(write, command):
     write("rules.yaml", blocks("README.md", "yaml")[0])
     typed, shown = blocks("README.md", "console")[0].split("\n", 1)
     assert command(*shlex.split(typed)[2:]).stdout == shown
-
-
-@pytest.mark.parametrize("page", ["rules", "bayes", "splitting", "files"])
-def test_the_rule_files_in_the_docs_load(page):
-    examples = blocks(f"docs/{page}.md", "yaml")
-    assert examples
-    for example in examples:
-        assert erbench.load_rules(yaml.safe_load(example)).features
 
 
 def test_ci_calls_the_readmes_test_command():

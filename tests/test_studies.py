@@ -15,7 +15,15 @@ from erbench.experiments.report.tables import Table
 
 RESULTS = Path(__file__).parents[1] / "results"
 # Each takes minutes as it is, or has a test of its own.
-ELSEWHERE = {"quickstart", "peers", "cluster", "own", "regression"}
+ELSEWHERE = {"quickstart", "peers", "cluster", "own", "regression"} | {
+    "quality",
+    "robustness",
+    "million",
+    "ddup",
+    "cleaning",
+    "detection",
+    "scale",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +52,36 @@ def test_every_experiment_runs_at_size_smoke(name, java):
         chains = [row for row in table("out", "entity-size") if "chains" in row["data"] and row["rounds"]]
         assert [int(row["largest, s"]) for row in chains] == [2, 4, 8, 16]
         assert all(int(row["largest, s"]) / 2 < int(row["rounds"]) <= int(row["largest, s"]) for row in chains)
+
+
+@pytest.mark.parametrize("overrides", ["quality", "robustness", "million", "ddup cluster=local cluster.workers=[]"])
+def test_the_studies_of_learned_deduplication(overrides, java):
+    runs = erbench.run(*f"experiment={overrides} size=smoke out=out".split())
+    assert {run.status for run in runs} == {"ok"}
+    assert min(float(row["F1"]) for row in table("out", "quality")) > 0.9
+
+
+def test_pandera_flags_the_cells_that_the_engines_do(java):
+    runs = erbench.run(
+        "experiment=cleaning", "size=smoke", "+dataset.options.errors=0.05", "~algorithms.spark", "out=out"
+    )
+    assert [(run.status, run.checked_by) for run in runs] == [("ok", "other algorithms")] * 4
+    assert {(row["missed"], row["sound rows flagged"]) for row in table("out", "cleaning")} == {("0", "0")}
+
+
+def test_detection_is_scored_by_cell(write):
+    times = "flight,sched_dep_time,act_dep_time,sched_arr_time,act_arr_time\n" + "a,{},1:00 a.m.,1:00 a.m.,{}\n" * 3
+    write("sets/flights/clean.csv", times.format(*["2:00 a.m.", "3:00 a.m."] * 3))
+    write("sets/flights/dirty.csv", times.format("", "4:00 a.m.", *["2:00 a.m.", "4:00 a.m."] * 2))
+    [run] = erbench.run("experiment=detection", "dataset.path=sets", "sets=[flights]", "~algorithms.serial", "out=out")
+    assert run.scores["detection"] == run.scores["fixes"] == {"precision": 1, "recall": 0.25, "f1": 0.4}
+
+
+def test_replicas_scale_the_entities_and_the_limit_gives_no_answer():
+    one, limit, two, _ = erbench.run(
+        "experiment=scale", "size=smoke", "rules=[case7]", "algorithm=[indexed,limit]", "out=out"
+    )
+    assert (two.entities, limit.status, limit.fingerprint) == (2 * one.entities, "ok", None)
 
 
 def test_your_own_file_is_a_data_set_like_any_other(write):

@@ -48,7 +48,7 @@ def disk_index(
             found_store(index, request.rules)
         stages: dict[str, float] = {}
         with timed(stages, "closure"):
-            adding = Adding(index, request.rules, [source])
+            adding = Adding(index, request.rules, source)
             adding.run(most_pairs)
 
         rules = adding.rules

@@ -1,9 +1,7 @@
 """New records join a store, a batch at a time."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from heapq import nlargest
-from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -29,8 +27,8 @@ _COUNT_WIDTH = 12
 class Adding:
     """For each feature, a table leads from a tuple's digest to the number of its holders and the first one's node."""
 
-    def __init__(self, store: Store, rules: Rules, sources: Sequence[Source]) -> None:
-        self._store, self._sources = store, sources
+    def __init__(self, store: Store, rules: Rules, source: Source) -> None:
+        self._store, self._source = store, source
         self._add = store.facts["adds"] = store.facts.get("adds", 0) + 1
         self.rules = rules.given(self._totals(rules))
         self._forest, self._records = Forest(store, self._add), Records(store, self.rules)
@@ -43,11 +41,10 @@ class Adding:
     def run(self, most_pairs: int) -> pl.DataFrame:
         """Returns the merges: each earlier `entity` that is gone, and the one that it went `into`."""
         try:
-            for batch in self._batches(self.readings):
+            for batch in self._source.stream(self.readings):
                 self._add_batch(batch)
         except RepeatedIdError:
-            for source in self._sources:
-                source.census()  # names the lines, if both are in one input
+            self._source.census()  # names the lines, if both are in one input
             raise
         for similar in self._similar.values():
             self.comparisons += similar.link(self._forest, self._records, most_pairs)
@@ -67,17 +64,14 @@ class Adding:
         """Among the values of the new records."""
         return nlargest(COMMONEST_KEPT, self._commonest.values(), lambda value: value.records)
 
-    def _batches(self, readings: list[Reading]) -> Iterator[Batch]:
-        return chain.from_iterable(source.stream(readings) for source in self._sources)
-
     def _add_batch(self, batch: Batch) -> None:
         nodes = self._records.append(batch, self._add)
         self._forest.plant(nodes)
         ones, others = [nodes.clear()], [nodes.clear()]
         for number in range(len(self.rules.all_features)):
             holders, first_holders = self._add_values(number, batch, nodes)
-            ones.append(holders.filter(holders != first_holders))
-            others.append(first_holders.filter(holders != first_holders))
+            ones.append(holders.filter(is_later := holders != first_holders))
+            others.append(first_holders.filter(is_later))
         self._forest.join(pl.concat(ones), pl.concat(others))
 
     def _add_values(self, number: int, batch: Batch, nodes: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -105,7 +99,7 @@ class Adding:
         records, found = 0, []
         with ExitStack() as stack:
             spills = [stack.enter_context(spilling(self._store.folder)) for _ in rules.counting]
-            for batch in self._batches([]) if spills else ():
+            for batch in self._source.stream([]) if spills else ():
                 records += len(batch)
                 for feature, spill in zip(rules.counting, spills, strict=True):
                     own = Totals.summing(len(batch), [feature.count(batch)])

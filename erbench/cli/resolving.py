@@ -40,7 +40,9 @@ def resolve(
     encoding: Encoding = None,
     sheet: Sheet = None,
     most_pairs: MostPairs = None,
-    memory: Annotated[str | None, typer.Option(help="relational: DuckDB's memory, such as 4GB.")] = None,
+    memory: Annotated[
+        str | None, typer.Option(help="indexed, relational: spill to disk past this, such as 4GB.")
+    ] = None,
     store: Annotated[str | None, typer.Option(help="disk-index: keep the index in this folder, for `add`.")] = None,
     master: Master = None,
     runner: Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")] = None,

@@ -14,12 +14,16 @@ from numpy.typing import NDArray
 from erbench.cores import on_all_cores, spans
 from erbench.digests import Digests
 from erbench.kernels import Counts, Indices, allocate, copy_into, kernel, prefetch
+from erbench.room import Room
 
 Outcome = TypeVar("Outcome")
 
 _PILES = 256
 _KEYS_AT_ONCE = 50_000
 _LARGEST_SLAB = 1 << 23
+_LOADED_AT_ONCE = 1 << 22
+_SHARE_OF_PILES = 0.7
+"""Of a room. The rest is for the ids and the components, which are read in any order."""
 
 
 class Piles(NamedTuple):
@@ -31,6 +35,24 @@ class Piles(NamedTuple):
     """Pile `n` runs from `bounds[n]` to `bounds[n + 1]`."""
     start: int = 0
     """Is added to the holders, to turn rows of a batch into numbers in the whole input."""
+    on_disk: tuple[Room, int, int] | None = None
+    """Where the digests and the holders are, if there was no room for them."""
+
+    @property
+    def size(self) -> int:
+        return int(self.bounds[_PILES])
+
+    def loaded(self, piles: slice) -> "Piles":
+        """With at least these piles in memory."""
+        if not self.on_disk:
+            return self
+        (room, digests_at, holders_at), (first, end) = self.on_disk, self.bounds[[piles.start, piles.stop]].tolist()
+        loaded = Piles(
+            np.empty((end - first, 2), np.uint64), np.empty(end - first, np.int32), self.bounds - first, self.start
+        )
+        room.fill(loaded.digests, digests_at + 16 * first)
+        room.fill(loaded.holders, holders_at + 4 * first)
+        return loaded
 
 
 class Dealer:
@@ -40,8 +62,8 @@ class Dealer:
     they took a third more.
     """
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, room: Room | None = None) -> None:
+        self._lock, self._room = threading.Lock(), room
         self._digests, self._holders = np.empty((0, 2), np.uint64), np.empty(0, np.int32)
         self._dealt = 0
 
@@ -50,12 +72,22 @@ class Dealer:
         with self._lock:
             if count > len(self._holders):
                 size = max(count, min(4 * self._dealt, _LARGEST_SLAB))
-                self._digests, self._holders = np.empty((size, 2), np.uint64), np.empty(size, np.int32)
-            piles = Piles(self._digests[:count], self._holders[:count], np.zeros(_PILES + 2, np.int64))
-            self._digests, self._holders = self._digests[count:], self._holders[count:]
+                holders_slab = np.empty(size, np.int32)
+                if not self._room or self._room.claims(holders_slab, 20 * size, _SHARE_OF_PILES):
+                    self._digests, self._holders = np.empty((size, 2), np.uint64), holders_slab
+            if fits := count <= len(self._holders):
+                piles = Piles(self._digests[:count], self._holders[:count], np.zeros(_PILES + 2, np.int64))
+                self._digests, self._holders = self._digests[count:], self._holders[count:]
+            else:
+                piles = Piles(
+                    allocate((count, 2), np.uint64), allocate(count, np.int32), np.zeros(_PILES + 2, np.int64)
+                )
             self._dealt += count
         _deal(digests, holders, piles.digests, piles.holders, piles.bounds)
-        return piles
+        if fits or not self._room:
+            return piles
+        places = self._room.put(piles.digests), self._room.put(piles.holders)
+        return Piles(np.empty((0, 2), np.uint64), np.empty(0, np.int32), piles.bounds, 0, (self._room, *places))
 
 
 class Blocks(NamedTuple):
@@ -78,7 +110,13 @@ class Blocks(NamedTuple):
 
 def for_all_blocks(batches: Sequence[Piles], work: Callable[[Blocks], Outcome]) -> list[Outcome]:
     """Hand every block to `work` exactly once, many at a time, on all cores."""
-    total = sum(len(batch.holders) for batch in batches)
+    on_disk = sum(batch.size for batch in batches if batch.on_disk)
+    stretches = spans(_PILES, min(max(_PILES * _LOADED_AT_ONCE // max(on_disk, 1), 2), _PILES))
+    return [found for own in stretches for found in _for_blocks_of(own, [batch.loaded(own) for batch in batches], work)]
+
+
+def _for_blocks_of(stretch: slice, batches: Sequence[Piles], work: Callable[[Blocks], Outcome]) -> list[Outcome]:
+    total = sum(int(batch.bounds[stretch.stop] - batch.bounds[stretch.start]) for batch in batches)
     bounds = np.array([batch.bounds for batch in batches])
     # By address, since a Python slice of each pile of each batch would cost more than the copying.
     origins = np.array([(batch.digests.ctypes.data, batch.holders.ctypes.data, batch.start) for batch in batches])
@@ -90,7 +128,9 @@ def for_all_blocks(batches: Sequence[Piles], work: Callable[[Blocks], Outcome]) 
         _find_firsts(blocks.digests, allocate(2 << count.bit_length(), np.int32), blocks.firsts)
         return work(blocks)
 
-    return list(on_all_cores(group, spans(_PILES, max(1, _PILES * _KEYS_AT_ONCE // total)))) if total else []
+    count = stretch.stop - stretch.start
+    groups = spans(count, max(1, count * _KEYS_AT_ONCE // total)) if total else []
+    return list(on_all_cores(group, (slice(stretch.start + own.start, stretch.start + own.stop) for own in groups)))
 
 
 def first_equal(digests: Digests) -> Indices:
@@ -107,9 +147,8 @@ def first_equal(digests: Digests) -> Indices:
     return firsts
 
 
-def any_repeat(batches: Sequence[NDArray[np.uint64]]) -> bool:
-    """Whether a word stands twice. For a yes or no, sorting takes less memory than piles."""
-    words = np.concatenate([np.empty(0, np.uint64), *batches])
+def any_repeat(words: NDArray[np.uint64]) -> bool:
+    """Whether a word stands twice. For a yes or no, sorting them in place takes less memory than piles."""
     if len(words) < 2:
         return False
     middle = len(words) // 2

@@ -5,6 +5,17 @@ from numpy.typing import NDArray
 
 from erbench.kernels import Flags, Indices, allocate, kernel, prefetch, step, swap_if
 
+Marks = NDArray[np.int32]
+"""A bit for each record, 32 to a word. A byte for each would not stay in the cache."""
+
+
+def no_marks(records: int) -> Marks:
+    return np.zeros(-(-records // 32), np.int32)
+
+
+def count_marks(marks: Marks) -> int:
+    return int(np.bitwise_count(marks.view(np.uint32)).sum())
+
 
 class Components:
     """A root always goes under a smaller one, so the outcome does not depend on the order of the edges."""
@@ -12,14 +23,14 @@ class Components:
     def __init__(self, records: int) -> None:
         self._parents = np.arange(records, dtype=np.int32)
 
-    def join(self, ones: Indices, others: Indices, touched: Flags | None = None) -> int:
+    def join(self, ones: Indices, others: Indices, touched: Marks | None = None) -> int:
         """Add edges, and return how many joined two components. Ends of edges, loops aside, are marked in `touched`."""
         lefts, rights = allocate(len(ones), np.int32), allocate(len(ones), np.int32)
         count = _drop_loops(ones, others, lefts, rights)
-        marks = np.empty(0, np.bool_) if touched is None else touched
+        marks = no_marks(0) if touched is None else touched
         return _join(self._parents, lefts[:count], rights[:count], marks)
 
-    def still_open(self, ones: Indices, others: Indices, holders: Indices, touched: Flags) -> tuple[Indices, Indices]:
+    def still_open(self, ones: Indices, others: Indices, holders: Indices, touched: Marks) -> tuple[Indices, Indices]:
         """The pairs whose holders, if joined, would change something: the components, or which records are touched."""
         lefts, rights = allocate((2, len(ones)), np.int32)
         count = _keep_open(self._parents, ones, others, holders, touched, lefts, rights)
@@ -87,8 +98,20 @@ def _root(parents: Indices, node: int) -> int:
     return node
 
 
+@step
+def _is_marked(marks: Marks, record: int) -> bool:
+    return bool(marks[record >> 5] >> (record & 31) & 1)
+
+
+@step
+def _mark(marks: Marks, record: int) -> None:
+    while not _is_marked(marks, record):
+        word = marks[record >> 5]
+        swap_if(marks, record >> 5, word, np.int32(word | 1 << (record & 31)))  # type: ignore[arg-type]
+
+
 @kernel
-def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> int:
+def _join(parents: Indices, ones: Indices, others: Indices, touched: Marks) -> int:
     merges = 0
     last = len(ones) - 1
     for edge in range(len(ones)):
@@ -100,9 +123,8 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> i
         prefetch(parents, parents[others[near]])
         one, other = ones[edge], others[edge]
         if len(touched):
-            prefetch(touched, ones[far])
-            prefetch(touched, others[far])
-            touched[one] = touched[other] = True
+            _mark(touched, one)
+            _mark(touched, other)
         while True:
             one, other = _root(parents, one), _root(parents, other)
             if one == other:
@@ -115,16 +137,17 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Flags) -> i
 
 @kernel
 def _keep_open(
-    parents: Indices, ones: Indices, others: Indices, holders: Indices, touched: Flags, lefts: Indices, rights: Indices
+    parents: Indices, ones: Indices, others: Indices, holders: Indices, touched: Marks, lefts: Indices, rights: Indices
 ) -> int:
     count, last = 0, len(ones) - 1
     for pair in range(len(ones)):
         prefetch(holders, ones[min(pair + 96, last)])
         prefetch(parents, holders[ones[min(pair + 48, last)]])
-        prefetch(touched, holders[ones[min(pair + 48, last)]])
         one, other = holders[ones[pair]], holders[others[pair]]
         lefts[count], rights[count] = ones[pair], others[pair]
-        count += one != other and not (touched[one] & touched[other] and _root(parents, one) == _root(parents, other))
+        count += one != other and not (
+            _is_marked(touched, one) & _is_marked(touched, other) and _root(parents, one) == _root(parents, other)
+        )
     return count
 
 

@@ -1,23 +1,78 @@
 """An entity is named after its smallest id: shorter first, then by bytes."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.cores import on_all_cores, spans
-from erbench.kernels import Bytes, Indices, Offsets, allocate, kernel, prefetch, step, text_buffers
+from erbench.cores import core_count, on_all_cores, spans
+from erbench.kernels import (
+    Bytes,
+    Indices,
+    Offsets,
+    allocate,
+    as_texts,
+    kernel,
+    load_word,
+    prefetch,
+    step,
+    store_word,
+    text_buffers,
+)
+from erbench.room import Room
+
+_AT_ONCE = 1 << 18
+_MOST_SHARES = 8
 
 
-def entity_names(ids: pa.ChunkedArray, components: Indices) -> pl.DataFrame:
-    """The columns `id` and `entity`. Components are numbered below the number of records."""
-    with ThreadPoolExecutor(1) as beside:  # finding the smallest ids keeps only one core busy
-        column = beside.submit(lambda: pl.Series("id", ids).rechunk())
-        givers = _name_givers(ids.combine_chunks(), components)
-    names = on_all_cores(lambda span: column.result().gather(givers[span].view(np.uint32)), spans(len(ids), 1 << 18))
-    return pl.DataFrame({"id": column.result(), "entity": pl.concat([column.result().clear(), *names])})
+class Naming(NamedTuple):
+    ids: pa.LargeStringArray
+    givers: Indices
+    """For each record, the record whose id names its entity."""
+
+    @classmethod
+    def of(cls, ids: pa.LargeStringArray, components: Indices, room: Room, ascend: bool = False) -> "Naming":
+        """Components are numbered below the number of records."""
+        smallest, givers = room.array(len(ids), np.int32), room.array(len(ids), np.int32)
+        smallest[:] = -1
+        if ascend:
+            _find_first(components, smallest, givers)
+            return cls(ids, givers)
+        (offsets, data), ranks = text_buffers(ids), room.array(len(ids), np.int64)
+        list(on_all_cores(lambda s: _rank(offsets[s.start : s.stop + 1], data, ranks[s]), spans(len(ids), _AT_ONCE)))
+        shares = min(core_count(), _MOST_SHARES)
+        list(
+            on_all_cores(
+                lambda own: _find_smallest(offsets, data, ranks, components, own, shares, smallest), range(shares)
+            )
+        )
+        list(
+            on_all_cores(lambda s: smallest.take(components[s], out=givers[s], mode="clip"), spans(len(ids), _AT_ONCE))
+        )
+        return cls(ids, givers)
+
+    def slices(self) -> Iterator[pl.DataFrame]:
+        """The columns `id` and `entity`, in at least one piece."""
+
+        def piece(span: slice) -> pl.DataFrame:
+            (offsets, data), givers = text_buffers(self.ids), self.givers[span]
+            starts, ends = allocate(len(givers), np.int64), allocate(len(givers) + 1, np.int64)
+            _measure(offsets, givers, starts, ends)
+            _copy(data, starts, ends, names := allocate(int(ends[-1]) + 8, np.uint8))
+            return pl.DataFrame({"id": self.ids[span], "entity": as_texts(ends, names)})
+
+        return on_all_cores(piece, spans(len(self.ids), _AT_ONCE) or [slice(0, 0)])
+
+
+def entity_names(ids: pa.LargeStringArray, components: Indices) -> pl.DataFrame:
+    return pl.concat(Naming.of(ids, components, Room()).slices())
+
+
+def are_ascending(ids: pa.LargeStringArray) -> bool:
+    """Whether each is smaller than the next."""
+    return _ascend(*text_buffers(ids))
 
 
 def with_sources(table: pl.DataFrame, sources: Sequence[str]) -> pl.DataFrame:
@@ -26,18 +81,51 @@ def with_sources(table: pl.DataFrame, sources: Sequence[str]) -> pl.DataFrame:
     return table.with_columns(pl.col("id").str.slice(pl.col("source").str.len_chars() + 1))
 
 
-def _name_givers(ids: pa.LargeStringArray, components: Indices) -> Indices:
-    """For each record, the record whose id names its entity."""
-    ranks, smallest, givers = allocate(len(ids), np.int64), allocate(len(ids), np.int32), allocate(len(ids), np.int32)
-    smallest[:] = -1
-    offsets, data = text_buffers(ids)
+@kernel
+def _ascend(offsets: Offsets, data: Bytes) -> bool:
+    bits = np.uint8(0)
+    for at in range(np.uint64(offsets[0]), np.uint64(offsets[-1])):
+        bits = np.uint8(bits | data[at])
+    for row in range(len(offsets) - 2):
+        start, middle, end = offsets[row], offsets[row + 1], offsets[row + 2]
+        difference = (middle - start) - (end - middle)
+        for at in range(middle - start if difference == 0 else 0):
+            difference = np.int64(data[np.uint64(start + at)]) - np.int64(data[np.uint64(middle + at)])
+            if difference:
+                break
+        if not (difference < 0 if bits < 0x80 else _is_smaller(offsets, data, row, row + 1)):
+            return False
+    return True
 
-    def rank(span: slice) -> None:
-        _rank(offsets[span.start : span.stop + 1], data, ranks[span])
 
-    list(on_all_cores(rank, spans(len(ids), 1 << 20)))
-    _find_smallest(offsets, data, ranks, components, smallest, givers)
-    return givers
+@kernel
+def _find_first(components: Indices, firsts: Indices, givers: Indices) -> None:
+    for record in range(len(components)):
+        prefetch(firsts, components[min(record + 32, len(components) - 1)])
+        first = firsts[components[record]]
+        givers[record] = firsts[components[record]] = record if first < 0 else first
+
+
+@kernel
+def _measure(offsets: Offsets, givers: Indices, starts: Offsets, ends: Offsets) -> None:
+    ends[0] = 0
+    for row in range(len(givers)):
+        prefetch(offsets, givers[min(row + 32, len(givers) - 1)])
+        starts[row] = offsets[givers[row]]
+        ends[row + 1] = ends[row] + offsets[givers[row] + 1] - starts[row]
+
+
+@kernel
+def _copy(data: Bytes, starts: Offsets, ends: Offsets, out: Bytes) -> None:
+    for row in range(len(starts)):
+        prefetch(data, starts[min(row + 32, len(starts) - 1)])
+        start, length = starts[row], ends[row + 1] - ends[row]
+        if start + length + 8 <= len(data):
+            for done in range(0, length, 8):
+                store_word(out, ends[row] + done, load_word(data, start + done))
+        else:
+            for done in range(length):
+                out[ends[row] + done] = data[start + done]
 
 
 @kernel
@@ -75,18 +163,22 @@ def _is_smaller(offsets: Offsets, data: Bytes, one: int, other: int) -> bool:
 
 @kernel
 def _find_smallest(
-    offsets: Offsets, data: Bytes, ranks: Offsets, components: Indices, smallest: Indices, givers: Indices
+    offsets: Offsets, data: Bytes, ranks: Offsets, components: Indices, share: int, shares: int, smallest: Indices
 ) -> None:
-    last = len(components) - 1
-    for record in range(len(components)):
-        prefetch(smallest, components[min(record + 32, last)])
-        prefetch(ranks, max(smallest[components[min(record + 16, last)]], 0))
-        best = smallest[components[record]]
-        best = record if best < 0 else best
-        is_smaller = ranks[record] < ranks[best]
-        if (ranks[record] == ranks[best]) & (record != best):
-            is_smaller = _is_smaller(offsets, data, record, best)
-        smallest[components[record]] = record if is_smaller else best
-    for record in range(len(components)):
-        prefetch(smallest, components[min(record + 32, last)])
-        givers[record] = smallest[components[record]]
+    """For one share of the components, so that no two threads write to one place."""
+    own = np.empty(4096 + 1, np.int32)
+    for first in range(0, len(components), 4096):
+        count = 0
+        for record in range(first, min(first + 4096, len(components))):
+            own[count] = record
+            count += (components[record] >> 4 & 255) * shares >> 8 == share
+        for at in range(count):
+            prefetch(smallest, components[own[min(at + 32, count - 1)]])
+            prefetch(ranks, max(smallest[components[own[min(at + 16, count - 1)]]], 0))
+            record = own[at]
+            best = smallest[components[record]]
+            best = record if best < 0 else best
+            is_smaller = ranks[record] < ranks[best]
+            if (ranks[record] == ranks[best]) & (record != best):
+                is_smaller = _is_smaller(offsets, data, record, best)
+            smallest[components[record]] = record if is_smaller else best

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class Rules:
         """Whether the entities are anything but the closure."""
         return bool(self.overlap or self.bridges_below or self.split)
 
-    @property
+    @cached_property
     def used(self) -> tuple[str, ...]:
         """The columns that are looked at, derived ones included."""
         own_code = [column for code in (self.pair, self.split) if code for column in code.columns(required=False)]

@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark import AccumulatorParam, TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
@@ -94,7 +96,15 @@ class Spark:
             self.scan("preflight", partial(preflight, paths, essentials()))
 
     def fetched(self, job: Job) -> Iterator[Packet]:
-        return (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
+        if self.scratch.startswith("file://"):
+            files = (
+                file for folder in job.folders for file in sorted(Path(folder.removeprefix("file://")).glob("part-*"))
+            )
+            batches = (batch for file in files for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(16))
+            yield from (Packet(**row) for batch in batches for row in batch.to_pylist())
+            return
+        with settings(self._session, {"spark.sql.files.maxPartitionBytes": _WRITING["parquet.block.size"]}):
+            yield from (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
 
     def packets(self, jobs: Sequence[Job]) -> DataFrame:
         return self._session.read.schema(_PACKETS).parquet(*(folder for job in jobs for folder in job.folders))

@@ -1,23 +1,33 @@
 """Closure, then split (Molnár §3.4): from an algorithm's components to the named entities."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from erbench.entities.components import count_conflicts, size_counts
-from erbench.entities.naming import entity_names
+from erbench.entities.naming import Naming
 from erbench.kernels import Indices
 from erbench.source import Source
 
 
-class Entities(NamedTuple):
-    table: pl.DataFrame
-    """`id` and `entity`, where an id is spelt `source:id` if there are several sources."""
+@dataclass(frozen=True)
+class Entities:
+    rows: Naming | pl.DataFrame
     numbers: Indices
     """For each row, a number for its entity, below the number of rows."""
     records: Indices | slice
     """For each row, its record. Under `overlap`, a record may have several."""
+
+    def slices(self) -> Iterator[pl.DataFrame]:
+        """`id` and `entity`, where an id is spelt `source:id` if there are several sources."""
+        return self.rows.slices() if isinstance(self.rows, Naming) else iter([self.rows])
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return pl.concat(self.slices())
 
     def sizes(self) -> dict[int, int]:
         return size_counts(self.numbers)
@@ -26,7 +36,7 @@ class Entities(NamedTuple):
         """For each id-like column, the entities that hold several values of it. Reads those columns again."""
         if not (columns := source.rules.identifiers) or not len(source):
             return {}
-        words = np.empty((len(columns), len(source)), np.uint64)
+        words = source.room.array((len(columns), len(source)), np.uint64)
         for start, found in source.scan(lambda batch: [batch.digests(column)[:, 0] for column in columns], columns):
             words[:, start : start + len(found[0])] = found
         return {c: count_conflicts(self.numbers, own[self.records]) for c, own in zip(columns, words, strict=True)}
@@ -42,9 +52,10 @@ def entities_of(source: Source, components: Indices) -> Entities:
         graph = MatchGraph(source, np.bincount(components, minlength=1)[components] > 1)
         components = cut_weak_bridges(graph, rules.bridges_below) if rules.bridges_below else components
         components = split_by_the_user(graph, components, rules.split) if rules.split else components
-    cores = entity_names(source.census().ids, components)
+    census = source.census()
+    cores = Entities(Naming.of(census.ids, components, source.room, census.ids_ascend), components, slice(None))
     if not rules.overlap:
-        return Entities(cores, components, slice(None))
+        return cores
     from erbench.splitting.overlap import overlapping
 
-    return Entities(*overlapping(source, cores))
+    return Entities(*overlapping(source, cores.table))

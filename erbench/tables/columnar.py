@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from erbench.errors import InputError
-from erbench.tables.table import BATCH_ROWS, Table
+from erbench.tables.table import BATCH_ROWS, Table, refuse_too_many
 
 
 class ParquetTable(Table):
@@ -20,6 +20,7 @@ class ParquetTable(Table):
                 self._metadata, self.header = file.metadata, file.schema_arrow.names
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(error) from None
+        refuse_too_many(path, len(self.header))
         self.parts = self._metadata.num_row_groups
 
     def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:

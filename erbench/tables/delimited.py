@@ -17,10 +17,10 @@ from erbench.tables.encoding import choose_encoding, count_lines, decode, read_t
 from erbench.tables.header import ROWS_SEARCHED, find_header
 from erbench.tables.plain_rows import PADDING, PlainRows, Survey, survey
 from erbench.tables.quoting import Quoting
-from erbench.tables.table import ReadOptions, Table
+from erbench.tables.table import ReadOptions, Table, refuse_too_many
 
 BLOCK_BYTES = 16 << 20
-_TAIL = 1 << 16
+_HEAD, _TAIL = 1 << 20, 1 << 16
 _WORTH_COMPILING = 1 << 20
 LONGEST_ROW = 64 << 20
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -59,7 +59,7 @@ class DelimitedTable(Table):
 
     def _read_header(self, wanted: Collection[str]) -> int:
         """Find the separator and the header, and return where the rows start."""
-        lines = self._bytes(0, 1 << 20).splitlines(keepends=True)[: 2 * ROWS_SEARCHED]
+        lines = self._bytes(0, _HEAD).splitlines(keepends=True)[: 2 * ROWS_SEARCHED]
         texts = [line.decode(errors="replace").removeprefix("\ufeff") for line in lines]
         if not "".join(texts).strip():
             raise InputError(f"{self.label}: the file is empty. It needs a header that names the columns.")
@@ -81,6 +81,11 @@ class DelimitedTable(Table):
         self._quoting = Quoting(self._separator)
         self.header, height = row_at(self.lines_above, self._separator)
         below = self.lines_above + height
+        refuse_too_many(self.label, len(self.header))
+        if sum(map(len, lines[:below])) == _HEAD < self._size:
+            raise InputError(
+                f"{self.label}: the header does not end within {_HEAD >> 20} MB. Check the file's line ends."
+            )
         if not self._quoting.whole_rows("".join(texts[self.lines_above : below]).encode()):
             raise self._unclosed_quote(self.lines_above + 1)
         # Some programs end every row with a separator, but not the header. One row alone proves no such habit.
@@ -141,6 +146,7 @@ class DelimitedTable(Table):
     def _squared(self, part: int) -> bytes:
         """The block with every row as wide as the header."""
         width, text = len(self.header), io.StringIO()
+        refuse_too_many(self.label, width, count_lines(self._block(part)))
         writer = csv.writer(text, delimiter=self._separator)
         for lines_before, cells in self._rows(part):
             if "".join(cells[width:]).strip() or (len(cells) > self._widest and "".join(cells).strip()):

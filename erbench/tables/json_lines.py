@@ -14,7 +14,7 @@ from erbench.errors import InputError
 from erbench.tables.cells import spell
 from erbench.tables.columnar import LoadedTable
 from erbench.tables.encoding import read_text
-from erbench.tables.table import BATCH_ROWS, ReadOptions
+from erbench.tables.table import BATCH_ROWS, ReadOptions, refuse_too_many
 
 # Arrow's own reader gives a column one type, so it fails on `7` beside `"7a"` and rounds long numbers.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=Decimal)
@@ -23,9 +23,12 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=Decimal)
 def read_json_lines(path: Path, options: ReadOptions) -> LoadedTable:
     lines = enumerate(io.StringIO(read_text(path, options.encoding), newline=None), 1)
     chunks: defaultdict[str, list[pa.Array]] = defaultdict(list)
-    done = 0
+    done = filled = 0
     while records := [_record(line, path, number) for number, line in islice(lines, BATCH_ROWS)]:
-        for key in dict.fromkeys([*chunks, *(key for record in records for key in record)]):
+        keys = dict.fromkeys([*chunks, *(key for record in records for key in record)])
+        filled += sum(map(len, records))
+        refuse_too_many(path, len(keys), max(done + len(records) - 4 * filled // max(len(keys), 1), 0))
+        for key in keys:
             if key not in chunks:
                 chunks[key].append(pa.nulls(done, pa.large_string()))
             try:

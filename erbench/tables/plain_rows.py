@@ -4,6 +4,7 @@ It cuts cells eight bytes at a time, several times as fast as Arrow's parser, wh
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from erbench.cores import on_all_cores, spans
-from erbench.kernels import Bytes, Indices, Offsets, allocate, count_bits, kernel, load_word, step, store_word
+from erbench.kernels import Bytes, Indices, Offsets, allocate, as_texts, count_bits, kernel, load_word, step, store_word
 
 PADDING = 64
 """Bytes that a block must have after its end, since the kernels read past it."""
@@ -72,7 +73,7 @@ class PlainRows(NamedTuple):
         return plain
 
     def lines(self) -> pa.LargeStringArray:
-        return _texts(np.concatenate([[0], self.ends[:, -1] + np.int64(1)]), self.block)
+        return as_texts(np.concatenate([[0], self.ends[:, -1] + np.int64(1)]), self.block)
 
     def columns(self, positions: Sequence[int]) -> list[pa.LargeStringArray]:
         wanted, rows = np.array(positions, np.int64), len(self.ends)
@@ -82,13 +83,7 @@ class PlainRows(NamedTuple):
         starts = np.concatenate([[0], np.cumsum(np.diff(totals)[wanted] - rows + PADDING)])
         offsets, data = allocate((len(wanted), rows + 1), np.int64), allocate(int(starts[-1]), np.uint8)
         _copy_cells(self.block, self.ends, wanted, self.has_returns, starts, offsets, data)
-        return [_texts(own, data[start:]) for own, start in zip(offsets, starts, strict=False)]
-
-
-def _texts(offsets: Offsets, data: Bytes) -> pa.LargeStringArray:
-    return pa.LargeStringArray.from_buffers(
-        len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1] + 8])
-    )
+        return [as_texts(own, data[start:end]) for own, (start, end) in zip(offsets, pairwise(starts), strict=True)]
 
 
 @kernel

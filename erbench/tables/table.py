@@ -9,10 +9,26 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.errors import InputError
-from erbench.kernels import Flags
+from erbench.kernels import Flags, text_buffers
 from erbench.tables.cells import as_text, is_blank
 
 BATCH_ROWS = 131_072
+MOST_COLUMNS = 10_000
+LONGEST_CELL = 16 << 20
+MOST_CELLS = 200_000_000
+"""Of what is filled up with empty cells in memory, where a small file can stand for a huge table."""
+
+
+def refuse_too_many(label: object, columns: int, rows: int = 0) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{label}: it has over {MOST_COLUMNS:,} columns, which is the limit. Export only those you need."
+        )
+    if columns * rows > MOST_CELLS:
+        raise InputError(
+            f"{label}: with its empty ones it has over {MOST_CELLS:,} cells, which is the limit for this form. "
+            "Save it as Parquet, or as CSV with all its rows as wide as the header."
+        )
 
 
 @dataclass(frozen=True)
@@ -43,8 +59,17 @@ class Table(ABC):
 
     def read(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.LargeStringArray]]:
         """The same as text."""
+        first = 0
         for arrays in self.read_typed(part, columns):
-            yield [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
+            texts = [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
+            for offsets in (text_buffers(cells)[0] for cells in texts if cells.get_total_buffer_size() > LONGEST_CELL):
+                for row in np.flatnonzero(np.diff(offsets) > LONGEST_CELL):
+                    raise InputError(
+                        f"{self.label}, {self.place(part, first + int(row))}: a cell is longer than the limit of "
+                        f"{LONGEST_CELL >> 20} MB. Shorten it, or leave its column out."
+                    )
+            yield texts
+            first += len(texts[0]) if texts else 0
 
     def read_with_lines(self, part: int) -> Iterator[tuple[list[pa.LargeStringArray], pa.LargeStringArray | None]]:
         """All columns, and the same rows as lines of plain CSV if the file has them so. Those are quick to copy."""

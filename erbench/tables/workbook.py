@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import openpyxl
 import pyarrow as pa
@@ -16,8 +16,11 @@ from erbench.errors import InputError, suggest
 from erbench.tables.cells import spell
 from erbench.tables.columnar import LoadedTable
 from erbench.tables.header import ROWS_SEARCHED, find_header, names_found
-from erbench.tables.table import BATCH_ROWS, ReadOptions
+from erbench.tables.table import BATCH_ROWS, ReadOptions, refuse_too_many
 
+_LARGEST = 1 << 30
+_MOST_ROWS = 1 << 20
+"""Excel's own limit."""
 _ZERO_PADDED = re.compile(r"0[0 -]*")
 
 
@@ -25,6 +28,11 @@ def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> 
     try:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
+            with ZipFile(file) as archive:  # which reads no more of a member than its stated size
+                if (size := sum(member.file_size for member in archive.infolist())) > _LARGEST:
+                    raise InputError(
+                        f"{path}: it unpacks to {size >> 20:,} MB, and the limit is {_LARGEST >> 20:,}. Save it as CSV."
+                    )
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             return _read_sheet(_choose_sheet(book.worksheets, path, wanted, options.sheet), path, wanted)
     except (BadZipFile, KeyError, ParseError) as error:
@@ -56,7 +64,12 @@ def _read_sheet(sheet: Any, path: Path, wanted: Collection[str]) -> LoadedTable:
     _, above = find_header([head], wanted)
     header, body = head[above], chain(head[above + 1 :], rows)
     chunks: list[list[pa.Array]] = [[] for _ in header]
-    while some := list(islice(body, BATCH_ROWS)):
+    done = above + 1
+    refuse_too_many(path, len(header))
+    while some := [row[: len(header)] for row in islice(body, min(BATCH_ROWS, 4_000_000 // len(header)))]:
+        refuse_too_many(path, len(header), done := done + len(some))
+        if done > _MOST_ROWS:
+            raise InputError(f"{path}: the sheet has over {_MOST_ROWS:,} rows, which is the limit. Save it as CSV.")
         # Cells to the right of the header cannot have shifted the others, as they might in CSV: they are notes.
         for column, cells in zip(chunks, zip_longest(header, *some, fillvalue=""), strict=False):
             column.append(pa.array(cells[1:], pa.large_string()))

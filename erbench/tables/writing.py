@@ -1,11 +1,12 @@
 """Outputs appear whole or not at all, and never replace an input."""
 
 import fcntl
+import glob
 import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
@@ -52,17 +53,29 @@ def replacing(out: Path) -> Iterator[Path]:
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(exist_ok=False)
+        _clear_drafts(target)
+        held = draft.open("xb")
         try:
+            with suppress(OSError):  # not every file system has locks
+                fcntl.flock(held, fcntl.LOCK_EX)
             if target.exists():
                 shutil.copymode(target, draft)  # a private file stays private
             yield draft
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+            held.close()
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
+        cause = os.strerror(error.errno) if error.errno else str(error).splitlines()[0]
         raise InputError(f"{out}: cannot write it ({cause}). Choose another place.") from None
+
+
+def _clear_drafts(target: Path) -> None:
+    """Those that a killed run left. A living run keeps its own locked."""
+    for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.part"):
+        with suppress(OSError), draft.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
 
 
 @contextmanager

@@ -73,7 +73,10 @@ def _scaling(results: Sequence[Row], lines: Lines, study: str) -> Iterator[Plot]
     for title, rows in studies.items():
         measured = lines(rows, lambda row: row.run.workers, lambda row: row.times)
         projected = lines(
-            rows, lambda row: row.run.workers, lambda r: [r.projected(r.run.workers)] * r.is_on_one_machine, "--"
+            rows,
+            lambda row: row.run.workers,
+            lambda r: [r.projected(r.run.workers)] if r.is_on_one_machine else [],
+            "--",
         )
         both = [
             line._replace(label=f"{line.label}, {kind}")

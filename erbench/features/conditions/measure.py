@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from erbench.digests import Digests
+from erbench.errors import InputError
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.feature import Values
@@ -17,6 +19,8 @@ from erbench.features.normalising import Form, digest_column, normal_characters
 from erbench.kernels import Offsets, read_only
 
 Characters = NDArray[np.uint32]
+LONGEST_MEASURED = 10_000
+"""The time for a pair can grow with the square of this."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ def whole_digests(pool: Pool, batch: Batch) -> list[Digests]:
 def pooled_characters(pool: Pool, batch: Batch, choices: list[Digests]) -> Values:
     rows, chosen, digests = distinct_in_each_row(choices)
     texts = pa.concat_arrays([field.texts(batch) for field in pool]).take(chosen * np.int64(len(batch)) + rows)
+    if (longest := pc.max(pc.utf8_length(texts)).as_py() or 0) > LONGEST_MEASURED:
+        raise InputError(
+            f"{' or '.join(repr(field.label) for field in pool)} holds a text of {longest:,} characters, and the limit "
+            f"for a measure is {LONGEST_MEASURED:,}. Compare its start, which `derive` can extract."
+        )
     return Values(rows, digests, normal_characters(texts.fill_null("")))
 
 

@@ -1,0 +1,114 @@
+"""A budget of memory. What does not fit in it goes to files that have no name, so not even a kill leaves them."""
+
+import mmap
+import os
+import re
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from erbench.errors import InputError
+
+_OVERHEAD = 600_000_000
+"""Libraries, and the batches in flight."""
+_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def bytes_of(amount: str) -> int:
+    found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", amount.lower())
+    if not found:
+        raise InputError(f"--memory: {amount!r} is not an amount of memory. Write it as in 4GB.")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS[found[2]])
+
+
+def _available() -> int:
+    """The machine's memory, or its container's."""
+    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        return min(whole, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return whole
+
+
+class Room:
+    def __init__(self, memory: str | None = None, scratch: str | None = None) -> None:
+        """By default, half of what there is."""
+        self._budget = (bytes_of(memory) if memory else _available() // 2) - _OVERHEAD
+        self._scratch, self._lock, self._used, self._written = scratch, threading.RLock(), 0, 0
+        if scratch and not Path(scratch).is_dir():
+            raise InputError(f"--scratch: there is no folder {scratch}.")
+
+    @property
+    def spilled(self) -> int:
+        """Bytes."""
+        return self._written
+
+    def has(self, size: int) -> bool:
+        return self._used + size <= self._budget
+
+    def claims(self, owner: object, size: int, share: float = 1) -> bool:
+        """Count so many bytes for as long as `owner` lives, unless over a `share` of the budget would then be used."""
+        with self._lock:
+            if self._used + size > share * max(self._budget, 1):
+                return False
+            self._used += size
+        weakref.finalize(owner, self._release, size)
+        return True
+
+    def array(self, shape: int | tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
+        """Like `np.empty`. Past the budget it is a mapped file, whose pages the system can take back."""
+        size = prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        if not size or self.has(size):
+            self.claims(array := np.empty(shape, dtype), size, np.inf)
+            return array
+        with self._writing(), tempfile.TemporaryFile(dir=self._scratch) as file:
+            for start in range(0, size, 1 << 24):  # for a full disk, a mapped page would get a signal and no error
+                file.write(bytes(min(size - start, 1 << 24)))
+            file.flush()
+            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
+
+    def put(self, array: NDArray[Any]) -> int:
+        """Write an array to disk, and return its place."""
+        with self._lock, self._writing():
+            place, self._written, file = self._written, self._written + array.nbytes, self._file
+            file.write(np.ascontiguousarray(array).data)
+            file.flush()
+        return place
+
+    def fill(self, array: NDArray[Any], place: int) -> None:
+        """From what was put there."""
+        if array.size:
+            os.preadv(self._file.fileno(), [array.reshape(-1).view(np.uint8).data], place)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
+        weakref.finalize(self, _close, file)
+        return file
+
+    def _release(self, size: int) -> None:
+        with self._lock:
+            self._used -= size
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            folder = self._scratch or tempfile.gettempdir()
+            raise InputError(
+                f"{folder}: cannot write scratch files ({error.strerror}). Choose another --scratch."
+            ) from None
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):
+        file.close()
