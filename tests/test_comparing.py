@@ -39,6 +39,7 @@ def compared(base, new):
     return erbench.compare("base", "new")
 
 
+@pytest.mark.slow
 def test_the_gate_passes_the_same_code_and_fails_a_wrong_answer_and_extra_work(command):
     erbench.run(*GATE, "out=base", "data_dir=data")
     planted = {
@@ -99,6 +100,7 @@ def test_the_exact_test_counts_every_order(values, size):
     assert chance_of(values[:size], values[size:]) == pytest.approx(np.mean(as_large))
 
 
+@pytest.mark.slow
 def test_two_git_revisions_take_turns(write, command):
     def commit(function):
         write("mine.py", f"from plugins import {function} as resolve\n")

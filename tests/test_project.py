@@ -49,6 +49,7 @@ def test_ci_calls_the_readmes_test_command():
     assert command in (ROOT / ".ci/run").read_text().splitlines()
 
 
+@pytest.mark.slow
 def test_the_examples_of_extending_run(write, command, monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONSAFEPATH", "1")  # as for the installed command, which has no current folder on its path
     for example in blocks("docs/extending.md", "(?:python|yaml)"):

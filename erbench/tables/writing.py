@@ -107,9 +107,14 @@ def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None)
     """With `drafts`, the file takes its place only when that stack closes."""
     with ExitStack() as own, (drafts or own).enter_context(replacing(out)).open("wb") as file:
         if separator := separator_of(out):
-            frame.write_csv(file, separator=separator)
+            frame.with_columns(pl.col(pl.String).exclude("id", "entity").replace("", None)).write_csv(
+                file, separator=separator
+            )
         else:
-            frame.write_parquet(file, compression="snappy", statistics=False)
+            try:
+                frame.write_parquet(file, compression="snappy", statistics=False)
+            except pl.exceptions.ComputeError as error:  # how Polars reports a full disk here
+                raise OSError(str(error).rpartition("IO error: ")[2]) from None
 
 
 def read_frame(out: str) -> pl.DataFrame:
