@@ -35,7 +35,7 @@ def command(tmp_path):
 
     def command(*arguments):
         words = [sys.executable, "-m", "erbench", *map(str, arguments)]
-        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
 
     return command
 

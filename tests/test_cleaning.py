@@ -178,6 +178,13 @@ def test_every_fault_is_reported_and_an_unknown_result_is_never_a_pass(clean):
     ]
 
 
+@pytest.mark.parametrize("cells", [[], ["", "N/A"]])
+def test_a_column_with_no_value_fits_any_rule(clean, cells):
+    rules = "business: {a: c < 5, b: c > today, c: \"c LIKE 'x%'\"}"
+    assert clean({"c": pl.Series(cells, dtype=pl.String)}, rules) == []
+    assert [rule.not_checked for rule in clean.found.rules] == [len(cells)] * 3
+
+
 def test_sums_of_money_are_exact(clean):
     columns = {
         "net": ["0.1", "1234567.89", "0.333333333333"],

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 
 import numpy as np
@@ -62,6 +63,12 @@ def test_tiny_inputs(cells, entities):
     assert found.table["entity"].cast(int).to_list() == entities
 
 
+def test_records_that_say_next_to_nothing_match_nothing():
+    blanks = pl.DataFrame({"id": [f"x{n}" for n in range(60)], "initial": "M"})
+    found = erbench.dedupe(pl.concat([RECORDS, blanks], how="diagonal")).table
+    assert found.tail(60)["entity"].equals(blanks["id"])
+
+
 def test_a_flood_of_copies_is_one_entity_for_few_pairs():
     copies = RECORDS.sample(30_000, with_replacement=True, seed=0).with_columns(
         pl.exclude("id").first(), id=pl.int_range(5000, 35_000).cast(str)
@@ -101,7 +108,7 @@ def test_the_command_writes_a_pipeline_and_a_model_that_give_the_same_again(comm
     for file in ("p.yaml", "m.json"):
         assert erbench.dedupe(tmp_path / "in.csv", pipeline=tmp_path / file).table.equals(first)
     others = persons(1000, seed=2)
-    assert f1(erbench.dedupe(others, id="id", pipeline=tmp_path / "m.json", ignore=["cluster"]), others) > 0.99
+    assert f1(erbench.dedupe(others, id="id", pipeline=tmp_path / "m.json"), others) > 0.99
 
 
 @pytest.mark.parametrize(
@@ -182,8 +189,9 @@ def test_no_answer_is_lost_on_ctrl_c_or_a_kill(tmp_path, ending):
         process.stdin.write("y\nwhat\nn\n")
         process.stdin.flush()
         assert any(line.startswith("#3") for line in process.stdout)
+        time.sleep(0.3)  # until it waits at the prompt
         process.send_signal(ending)
-        assert process.wait() == (0 if ending == signal.SIGINT else -ending)
+        assert process.wait(20) == (0 if ending == signal.SIGINT else -ending)
     assert pl.read_csv(tmp_path / "l.csv")["match"].to_list() == [1, 0]
 
 

@@ -125,7 +125,7 @@ def test_a_killed_sweep_leaves_no_process_and_resumes(command):
     with subprocess.Popen([sys.executable, "-m", "erbench", *arguments], stdout=subprocess.DEVNULL) as sweep:
         try:
             wait_until(lambda: Path("pids").exists() and Path("pids").read_text())
-            assert "another experiment is running here" in command(*arguments).stderr
+            assert "another run is writing here" in command(*arguments).stderr
         finally:
             sweep.kill()
     wait_until(hanging_processes_are_gone)

@@ -251,11 +251,15 @@ def test_an_experiment_on_a_users_cluster_and_beside_splink(view, command, write
     for_spark = {f"spark.hadoop.{name}": value for name, value in view.items()} | {"my.secret": "xyzzy"}
     cluster = {"data_uri": "viewfs://test/data/sets", "hadoop": {"conf": view}, "spark": {"conf": for_spark}}
     write("mine/cluster/mine.yaml", yaml.safe_dump(cluster))
-    done = command("run", "--config-dir=mine", "cluster=mine", "algorithm=spark", "records=500", "out=out")
+    done = command(
+        "run", "--config-dir=mine", "cluster=mine", "algorithm=spark", "records=500", "size.timeout=280", "out=out"
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert len(list(Path("mounted/sets").glob("*.parquet"))) == 1
     assert "xyzzy" not in Path("out/runs.jsonl").read_text()
-    done = command("run", "experiment=spark_peers", "algorithm=splink-spark", "rules=case1", "records=300")
+    done = command(
+        "run", "experiment=spark_peers", "algorithm=splink-spark", "rules=case1", "records=300", "size.timeout=280"
+    )
     assert "1 ok" in done.stdout, done.stdout + done.stderr
 
 

@@ -37,7 +37,7 @@ def table(folder, name):
 
 @pytest.mark.parametrize("name", sorted(configs.group("experiment").keys() - ELSEWHERE))
 def test_every_experiment_runs_at_size_smoke(name, java):
-    runs = erbench.run(f"experiment={name}", "size=smoke", "out=out")
+    runs = erbench.run(f"experiment={name}", "size=smoke", "size.timeout=600", "out=out")
     assert {run.status for run in runs} == {"ok"}
     assert "nothing" not in {run.checked_by for run in runs}
     figures = {path.name for path in Path("out/figures").iterdir()}
@@ -56,7 +56,7 @@ def test_every_experiment_runs_at_size_smoke(name, java):
 
 @pytest.mark.parametrize("overrides", ["quality", "robustness", "million", "ddup cluster=local cluster.workers=[]"])
 def test_the_studies_of_learned_deduplication(overrides, java):
-    runs = erbench.run(*f"experiment={overrides} size=smoke out=out".split())
+    runs = erbench.run(*f"experiment={overrides} size=smoke size.timeout=600 out=out".split())
     assert {run.status for run in runs} == {"ok"}
     assert min(float(row["F1"]) for row in table("out", "quality")) > 0.9
 

@@ -55,7 +55,7 @@ class RuleSet:
     def for_sql(self, rows: Rows, names: Sequence[str]) -> dict[str, pa.Array]:
         def values(name: str) -> pa.Array:
             if name in self.columns:
-                return rows.values(name)
+                return pa.nulls(len(rows)) if self.columns[name].element.spelling.is_void else rows.values(name)
             return self.tables[name].joined(rows) if name in self.tables else pa.repeat(self.today, len(rows))
 
         return {name.strip(): values(name) for name in dict.fromkeys(names)}

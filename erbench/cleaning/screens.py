@@ -62,7 +62,7 @@ class Screen:
 
     def _values(self, cells: pa.LargeStringArray) -> pa.Array | None:
         """Of the cells that are in the column's usual spelling."""
-        cell, (kind, convention, format, is_grouped) = pl.col("cell"), self._element.spelling
+        cell, (kind, convention, format, is_grouped, _) = pl.col("cell"), self._element.spelling
         if kind == "date" and sorted(re.findall("%.", format)) == ["%Y", "%d", "%m"]:
             # Only at full length, since Polars would also take a year of other than four digits.
             value = pl.when(cell.str.len_bytes() == len(format) + 2).then(

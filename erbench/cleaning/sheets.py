@@ -50,7 +50,9 @@ def spellings(
     seen = {name: Counter[str]() for name, kind in kinds.items() if kind not in ("text", "boolean")}
     for batch in batches(opened, list(seen)) if seen else ():
         for name, cells in batch.items():
-            cells = cells if is_whole else cells[:_FIRST_ROWS]
+            if not is_whole and (first := value_counts(cells[:_FIRST_ROWS], markers)):
+                seen[name] = seen[name] or first
+                continue
             if len(seen[name]) > _ENOUGH_VALUES:  # bare digits and ISO dates then have nothing more to tell
                 cells = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^(-?\d+|\d{4}-\d\d-\d\d)$")))
             if len(seen[name]) < 2 * _ENOUGH_VALUES:
@@ -60,7 +62,8 @@ def spellings(
 
     def settled(name: str, hint: str | None) -> Spelling:
         cells = seen.get(name, Counter())
-        return settle(kinds[name] or evident_kind(cells), rules[name], cells, is_whole, hint)
+        spelling = settle(kinds[name] or evident_kind(cells), rules[name], cells, is_whole, hint)
+        return spelling._replace(is_void=not kinds[name] and not cells)
 
     found: dict[str, Spelling] = {}
     for name in rules:

@@ -32,6 +32,8 @@ class Spelling(NamedTuple):
     """Of dates: the commonest."""
     is_grouped: bool = False
     """Of numbers: whether many have separators between their thousands."""
+    is_void: bool = False
+    """Whether the column has no stated type, and no value to tell one by."""
 
     def written(self, value: Any) -> str:
         """As the column would have it."""

@@ -38,8 +38,10 @@ class Corpus:
 
     @cached_property
     def tokens(self) -> TokenSets:
-        """Of whole records."""
-        return token_sets(self.cells)
+        """Of whole records. One that says little is measured as if it said more, so that it is near to no other."""
+        tokens = token_sets(self.cells)
+        filled = tokens.norms[tokens.norms > 0]
+        return tokens._replace(norms=np.maximum(tokens.norms, np.median(filled) / 2 if len(filled) else 0))
 
     @cached_property
     def originals(self) -> Indices:

@@ -18,6 +18,7 @@ from erbench.rules.schema import MergeRule
 from erbench.source import Data, Source, source_names
 from erbench.tables import ReadOptions
 from erbench.tables.cells import from_polars
+from erbench.tables.frames import position_of
 from erbench.tables.header import find_column
 from erbench.whole_records import WholeRecords
 
@@ -56,13 +57,17 @@ def read_inputs(data: Data, layout: Layout, options: ReadOptions) -> Inputs:
     if len(layout.id) not in (1, len(names)):
         raise InputError(f"There are {len(layout.id)} id columns for {len(names)} inputs. Give one, or one for each.")
     source = Source(data, _rules(layout, names), options)
+    for bound in source.tables:
+        for own in (layout.sources or {}).get(bound.source, {}).values():
+            position_of(bound.table, own)
     census, markers = source.census(), source.rules.markers
     rows = WholeRecords(source).read()
     counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
     order = rows.select(id=pl.nth(0)).select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
     origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
     ids = rows.drop_in_place(source.rules.id).gather(order)
-    kept = [name for name in rows.columns if name not in _named(layout.ignore, rows.columns, "ignore")]
+    ignored = _named(layout.ignore, rows.columns, "ignore")
+    kept = [name for name in rows.columns if name not in ignored]
     if len(layout.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
     cells = pl.DataFrame([_present(rows.drop_in_place(name).gather(order), markers) for name in kept])

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from collections import deque
@@ -79,7 +78,6 @@ class Runner:
         else:
             options += [f"--num-cores={self.workers}"]
         job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *inputs])
-        signal.siginterrupt(signal.SIGINT, True)  # Polars' handler would make Ctrl-C wait for Hadoop's next line
         earlier = set(psutil.Process().children())
         with _listening() as heard, job.make_runner() as runner:
             try:

@@ -32,6 +32,7 @@ class DelimitedTable(Table):
         self._has_quotes, first_other = survey(path) if path.stat().st_size >= _WORTH_COMPILING else Survey(True, 0)
         encoding = options.encoding or choose_encoding(_telling_sample(path, first_other), path)
         self._converted = None if encoding == "utf-8" else read_text(path, encoding).encode()
+        self._has_quotes |= self._converted is not None
         self._size = path.stat().st_size if self._converted is None else len(self._converted)
         start = self._read_header(wanted)
         self._bounds = [start, *self._block_ends(start)]
@@ -200,7 +201,8 @@ def _telling_sample(path: Path, start: int | None) -> bytes:
         return b""
     with path.open("rb") as file:
         file.seek(start)
-        chunk = file.read(1 << 20)
+        if (chunk := file.read(1 << 20)).isascii():
+            return b""
         # Whole characters only: in UTF-8 and UTF-16 alike, a pair of bytes that ends in ASCII ends one.
         while chunk[-1:] >= b"\x80" and (more := file.read(2)):
             chunk += more
