@@ -1,18 +1,23 @@
-"""New records join a store, a batch at a time."""
+"""New records join a store.
+
+What they add to a table is first dealt by its keys, so each page is changed once. Batch by batch, every key would cost
+a page of its own as soon as the table had more pages than a batch has keys.
+"""
 
 from contextlib import ExitStack
 from heapq import nlargest
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.disk_index.forest import Forest, ids_of
+from erbench.algorithms.disk_index.forest import Forest, ids_of, keys_of
 from erbench.algorithms.disk_index.records import Records
 from erbench.algorithms.disk_index.similar import SimilarTuples
-from erbench.algorithms.disk_index.spill import spilling
+from erbench.algorithms.disk_index.spill import Spill, spilling
 from erbench.algorithms.disk_index.store import Store
-from erbench.digests import from_arrow, to_arrow
+from erbench.digests import Digests, from_arrow, to_arrow
 from erbench.entities.blocks import first_equal
 from erbench.errors import RepeatedIdError
 from erbench.features import Batch, Totals
@@ -22,6 +27,14 @@ from erbench.summary import COMMONEST_KEPT, LinkingValue, Reading
 from erbench.tables.cells import from_polars
 
 _COUNT_WIDTH = 12
+
+
+class _Shared(NamedTuple):
+    records: int
+    feature: int
+    digest: Digests
+    holder: str
+    chunk: int
 
 
 class Adding:
@@ -34,20 +47,24 @@ class Adding:
         self._forest, self._records = Forest(store, self._add), Records(store, self.rules)
         features = enumerate(self.rules.all_features)
         self._similar = {n: SimilarTuples(store, n, feature) for n, feature in features if not feature.decisive}
-        self._commonest: dict[tuple[int, bytes], LinkingValue] = {}
+        self._shared: list[_Shared] = []
+        self.linking_values: list[LinkingValue] = []
+        """Among the values of the new records."""
         self.readings: list[Reading] = []
         self.comparisons = 0
 
     def run(self, most_pairs: int) -> pl.DataFrame:
         """Returns the merges: each earlier `entity` that is gone, and the one that it went `into`."""
         try:
-            for batch in self._source.stream(self.readings):
-                self._add_batch(batch)
+            self._join_equal_tuples()
         except RepeatedIdError:
             self._source.census()  # names the lines, if both are in one input
             raise
         for similar in self._similar.values():
             self.comparisons += similar.link(self._forest, self._records, most_pairs)
+        self.linking_values = list(
+            map(self._spelt, nlargest(COMMONEST_KEPT, self._shared, lambda value: value.records))
+        )
 
         facts, added = self._store.facts, sum(reading.records for reading in self.readings)
         facts["records"] = facts.get("records", 0) + added
@@ -59,40 +76,59 @@ class Adding:
             self._store.chunks("merges").append(rows)
         return merges
 
-    @property
-    def linking_values(self) -> list[LinkingValue]:
-        """Among the values of the new records."""
-        return nlargest(COMMONEST_KEPT, self._commonest.values(), lambda value: value.records)
+    def _join_equal_tuples(self) -> None:
+        with ExitStack() as stack:
+            nodes, edges, *values = (
+                stack.enter_context(spilling(self._store.folder)) for _ in range(2 + len(self.rules.all_features))
+            )
+            for batch in self._source.stream(self.readings):
+                self._deal(batch, nodes, values)
+            for rows in nodes:
+                self._forest.plant(pl.Series(rows["node"]))
+            for number, spill in enumerate(values):
+                for rows in spill:
+                    later = self._add_values(number, rows)
+                    # It is mostly the later holder whose parent changes.
+                    edges.add(later.to_arrow(), keys_of(later["holder"])[:, 0])
+            for rows in edges:
+                self._forest.join(pl.Series("node", rows["holder"]), pl.Series("node", rows["first"]))
 
-    def _add_batch(self, batch: Batch) -> None:
-        nodes = self._records.append(batch, self._add)
-        self._forest.plant(nodes)
-        ones, others = [nodes.clear()], [nodes.clear()]
-        for number in range(len(self.rules.all_features)):
-            holders, first_holders = self._add_values(number, batch, nodes)
-            ones.append(holders.filter(is_later := holders != first_holders))
-            others.append(first_holders.filter(is_later))
-        self._forest.join(pl.concat(ones), pl.concat(others))
+    def _deal(self, batch: Batch, nodes: Spill, values: list[Spill]) -> None:
+        own, chunk = self._records.append(batch, self._add)
+        texts = from_polars(own)
+        nodes.add(pa.table({"node": texts}), keys_of(own)[:, 0])
+        for feature, spill in zip(self.rules.all_features, values, strict=True):
+            rows, digests, tuples = feature.values(batch)
+            self.comparisons += len(rows)
+            held = {"digest": to_arrow(digests), "holder": texts.take(rows), "chunk": np.full(len(rows), chunk, "i4")}
+            spill.add(pa.table(held if feature.decisive else held | {"tuple": tuples}), digests[:, 0])
 
-    def _add_values(self, number: int, batch: Batch, nodes: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Returns each tuple's holder, and the first holder that it ever had."""
-        feature, table = self.rules.all_features[number], self._store.texts(f"values {number}")
-        values = feature.values(batch)
-        self.comparisons += len(values.rows)
-        distinct, places, counts = np.unique(first_equal(values.digests), return_inverse=True, return_counts=True)
-        digests, holders = values.digests[distinct], nodes.gather(values.rows)
+    def _add_values(self, number: int, rows: pa.RecordBatch) -> pl.DataFrame:
+        """Returns each `holder` of a tuple that was held before, with the `first` holder that the tuple ever had."""
+        table, holders = self._store.texts(f"values {number}"), pl.Series(rows["holder"])
+        digests = from_arrow(rows["digest"])
+        distinct, places, counts = np.unique(first_equal(digests), return_inverse=True, return_counts=True)
+        digests = digests[distinct]
         stored = pl.Series(table.get(digests))
         firsts = stored.str.slice(_COUNT_WIDTH).fill_null(holders.gather(distinct))
         totals = stored.str.head(_COUNT_WIDTH).cast(pl.Int64).fill_null(0) + pl.Series(counts)
         table.put(digests, from_polars(totals.cast(pl.String).str.zfill(_COUNT_WIDTH) + firsts))
         if number in self._similar:
             new = stored.is_null().to_numpy()
-            self._similar[number].append(digests[new], values.tuples.take(distinct[new]), firsts.filter(new))
+            self._similar[number].append(digests[new], rows["tuple"].take(distinct[new]), firsts.filter(new))
         for at in totals.arg_sort(descending=True).head(COMMONEST_KEPT):
             if totals[at] > 1:
-                text = feature.spell(batch.take([values.rows[distinct[at]]]), digests[at])
-                self._commonest[number, digests[at].tobytes()] = LinkingValue(feature.name, text, totals[at])
-        return holders.alias("node"), firsts.gather(places).alias("node")
+                row = int(distinct[at])
+                self._shared.append(
+                    _Shared(totals[at], number, digests[at].copy(), holders[row], rows["chunk"][row].as_py())
+                )
+        return pl.DataFrame({"holder": holders, "first": firsts.gather(places)}).filter(
+            pl.col("holder") != pl.col("first")
+        )
+
+    def _spelt(self, value: _Shared) -> LinkingValue:
+        feature, record = self.rules.all_features[value.feature], self._records.find(value.holder, value.chunk)
+        return LinkingValue(feature.name, feature.spell(record, value.digest), value.records)
 
     def _totals(self, rules: Rules) -> list[Totals]:
         """Summed on disk. Those that are worth keeping are added to the store's."""

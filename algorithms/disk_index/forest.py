@@ -27,6 +27,10 @@ def ids_of(nodes: pl.Series) -> pl.Series:
     return nodes.str.slice(2 * _WIDTH)
 
 
+def keys_of(nodes: pl.Series) -> Digests:
+    return digest_texts(from_polars(ids_of(nodes)))
+
+
 class Forest:
     def __init__(self, store: Store, add: int) -> None:
         self._parents, self._first_new = store.texts("parents"), f"{add:0{_WIDTH}}"
@@ -36,7 +40,7 @@ class Forest:
 
     def plant(self, nodes: pl.Series) -> None:
         """New records, each a root, whose parent is the empty text."""
-        digests = _digests(nodes)
+        digests = keys_of(nodes)
         is_known = self._parents.get(digests).is_valid().to_numpy(zero_copy_only=False)
         if len(repeats := np.flatnonzero(is_known | (first_equal(digests) != np.arange(len(nodes))))):
             raise repeated_id(ids_of(nodes)[int(repeats[0])])
@@ -48,13 +52,13 @@ class Forest:
         while len(nodes):
             coded = from_polars(nodes).dictionary_encode()
             distinct = pl.Series(coded.dictionary)
-            parents = pl.Series(self._parents.get(_digests(distinct)))
+            parents = pl.Series(self._parents.get(keys_of(distinct)))
             levels.append((distinct, parents, coded.indices.to_numpy()))
             nodes = parents.filter(parents != "")
         for distinct, parents, places in reversed(levels):
             roots = distinct.clone().scatter((parents != "").arg_true(), nodes)
             if (is_far := (parents != "") & (parents != roots)).any():
-                self._parents.put(_digests(distinct.filter(is_far)), from_polars(roots.filter(is_far)))
+                self._parents.put(keys_of(distinct.filter(is_far)), from_polars(roots.filter(is_far)))
             nodes = roots.gather(places)
         return nodes
 
@@ -65,9 +69,5 @@ class Forest:
         self.merges += components.join(numbers[: len(ones)], numbers[len(ones) :])
         moved = np.flatnonzero(components.labels() != np.arange(len(roots)))
         children = roots.gather(moved)
-        self._parents.put(_digests(children), from_polars(roots.gather(components.labels()[moved])))
+        self._parents.put(keys_of(children), from_polars(roots.gather(components.labels()[moved])))
         self.absorbed.append(children.filter(children < self._first_new))
-
-
-def _digests(nodes: pl.Series) -> Digests:
-    return digest_texts(from_polars(ids_of(nodes)))

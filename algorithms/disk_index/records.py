@@ -15,20 +15,23 @@ class Records:
     def __init__(self, store: Store, rules: Rules) -> None:
         self._chunks, self._rules, self._by_source = store.chunks("records"), rules, store.facts["by_source"]
 
-    def append(self, batch: Batch, add: int) -> pl.Series:
-        """Returns their nodes."""
+    def append(self, batch: Batch, add: int) -> tuple[pl.Series, int]:
+        """Returns their nodes, and the number of their chunk."""
         self._chunks.append(batch.cells.replace_schema_metadata({"source": batch.source, "add": str(add)}), "zstd")
-        return self._nodes(batch, add)
+        return self._nodes(batch, add), len(self._chunks) - 1
 
     def __iter__(self) -> Iterator[tuple[pl.Series, Batch]]:
-        for cells in self._chunks.since():
-            facts = cells.schema.metadata
-            batch = Batch(cells, facts[b"source"].decode(), self._rules.markers)
-            yield self._nodes(batch, int(facts[b"add"])), batch
+        return map(self._chunk, range(len(self._chunks)))
 
-    def find(self, node: str) -> Batch:
-        """By reading them all."""
-        return next(batch.take([at]) for nodes, batch in self if (at := nodes.index_of(node)) is not None)
+    def find(self, node: str, chunk: int | None = None) -> Batch:
+        """Without its chunk, by reading them all."""
+        chunks = self if chunk is None else [self._chunk(chunk)]
+        return next(batch.take([at]) for nodes, batch in chunks if (at := nodes.index_of(node)) is not None)
+
+    def _chunk(self, number: int) -> tuple[pl.Series, Batch]:
+        cells = self._chunks[number]
+        batch = Batch(cells, cells.schema.metadata[b"source"].decode(), self._rules.markers)
+        return self._nodes(batch, int(cells.schema.metadata[b"add"])), batch
 
     def _nodes(self, batch: Batch, add: int) -> pl.Series:
         ids: pa.Array = batch.ids(self._rules.id, self._by_source)

@@ -41,7 +41,7 @@ class Layer:
     """One feature's matches, between its distinct tuples. So the holders of a tuple are never listed as pairs."""
 
     def __init__(self, feature: Feature, weight: float, values: Values, records: int) -> None:
-        self.feature, self._weight, self._records = feature, weight, records
+        self.feature, self._records = feature, records
         distinct, numbers = np.unique(first_equal(values.digests), return_inverse=True)
         self.digests, self._tuples = values.digests[distinct], values.tuples.take(distinct)
         self.occurrences = values.rows, numbers.astype(np.int32)
