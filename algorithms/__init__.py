@@ -12,6 +12,7 @@ from erbench.errors import InputError, suggest
 # Every MapReduce task imports this package, and some need none of its libraries.
 if TYPE_CHECKING:
     from erbench.digests import Digests
+    from erbench.entities.components import Marks
     from erbench.features import Feature
     from erbench.kernels import Indices
 
@@ -35,6 +36,8 @@ class Links(NamedTuple):
     merges: int | None
     """By how many it lowered the number of entities, after the features before it, if they link in turn."""
     commonest: list[SharedValue]
+    first_holders: "Marks | None" = None
+    """Of each value, where the feature is an id-like column. They spare the summary another scan."""
 
 
 @dataclass(frozen=True)

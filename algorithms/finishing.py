@@ -80,5 +80,5 @@ class Finishing:
             components = indexed(source.rules, source, most_pairs=sys.maxsize).components
         entities = entities_of(source, components)
         marked = marked_names(entities.table["entity"].unique()) if self.rules.overlap else []
-        sizes, conflicts = Counter(entities.sizes()), Counter(entities.conflicts(source))
+        sizes, conflicts = Counter(entities.sizes()), Counter(entities.conflicts(source, source.rules.identifiers))
         return entities.table, Tally(sizes, conflicts, fingerprint(entities.table), marked)

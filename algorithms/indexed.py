@@ -14,9 +14,10 @@ from erbench.algorithms import Closure, Links, SharedValue
 from erbench.cores import on_all_cores, spans
 from erbench.entities.blocks import Blocks, Dealer, Piles, first_equal, for_all_blocks
 from erbench.entities.candidates import Candidates
-from erbench.entities.components import Components, Marks, count_marks, no_marks
+from erbench.entities.components import Components, Marks, count_marks, mark_firsts, no_marks
 from erbench.features import Batch, Feature, Values
 from erbench.features.comparing import MOST_PAIRS, Index
+from erbench.features.equality import sole_column
 from erbench.kernels import Indices
 from erbench.progress import track
 from erbench.room import Room
@@ -48,12 +49,13 @@ def indexed(
     for feature in track(features, "Linking", len(features)):
         batches = scanned.pop(feature)
         linked = no_marks(len(source))
-        merges, commonest = _join_equal_tuples([batch.piles for batch in batches], components, linked)
+        firsts = no_marks(len(source)) if sole_column(feature) in rules.identifiers else None
+        merges, commonest = _join_equal_tuples([batch.piles for batch in batches], components, linked, firsts)
         comparisons += sum(batch.piles.size for batch in batches)
         if values_to_compare := [batch.values for batch in batches if batch.values]:
             more, compared = _compare(feature, values_to_compare, source, components, linked, most_pairs)
             merges, comparisons = merges + more, comparisons + compared
-        links.append(Links(feature, count_marks(linked), merges, commonest))
+        links.append(Links(feature, count_marks(linked), merges, commonest, firsts))
     return Closure(
         components.labels(),
         comparisons,
@@ -77,11 +79,15 @@ def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanne
     return scanned
 
 
-def _join_equal_tuples(piles: list[Piles], components: Components, linked: Marks) -> tuple[int, list[SharedValue]]:
+def _join_equal_tuples(
+    piles: list[Piles], components: Components, linked: Marks, firsts: Marks | None
+) -> tuple[int, list[SharedValue]]:
     """Returns the merges that it made, and the tuples with the most holders."""
 
     def join(blocks: Blocks) -> tuple[int, list[SharedValue]]:
         merges = components.join(blocks.holders, blocks.first_holders(), linked)
+        if firsts is not None:
+            mark_firsts(blocks.holders, blocks.firsts, firsts)
         largest = blocks.largest(COMMONEST_KEPT)
         return merges, [SharedValue(size, int(blocks.holders[at]), blocks.digests[at].copy()) for size, at in largest]
 

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.algorithms.indexed import indexed
 from erbench.cores import on_all_cores, spans
+from erbench.entities.components import count_marked_twice
+from erbench.features.equality import sole_column
 from erbench.source import Source
 from erbench.splitting import Entities
 from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summary
@@ -23,10 +25,21 @@ def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
         entities.sizes(),
         [FeatureSummary(found.feature.name, found.records, found.merges) for found in links],
         _linking_values(source, links),
-        entities.conflicts(source),
+        _conflicts(source, links, entities),
     )
     summary.notes.extend(_rows_that_look_like_no_record(source))
     return summary
+
+
+def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[str, int]:
+    """Unless it is split, an entity has all the holders of a value. So it has as many values as first holders."""
+    counted = {
+        column: count_marked_twice(entities.numbers, found.first_holders)
+        for found in links
+        if found.first_holders is not None and (column := sole_column(found.feature))
+        if not source.rules.splits
+    }
+    return counted | entities.conflicts(source, [name for name in source.rules.identifiers if name not in counted])
 
 
 def _linking_values(source: Source, links: list[Links]) -> list[LinkingValue]:

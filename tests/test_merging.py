@@ -1,5 +1,6 @@
 """`--merged`, `--keep-columns`, and the count of conflicts."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -87,6 +88,20 @@ def test_the_summary_counts_entities_with_several_values_of_an_id(algorithm, mor
     table = pl.DataFrame({"id": range(6), "ssn": ["1", "2", "3", None, "x", "X "], "a": list("ppqqrr"), "b": "b"})
     rules = {"features": {"ssn": ["ssn"], "both": ["a", "b"]}, **more}
     assert erbench.resolve(table, rules, algorithm=algorithm).summary.conflicts == {"ssn": 1}
+
+
+@pytest.mark.parametrize("a", ["a", {"exact": "a"}, ["a", "c"]])
+def test_conflicts_are_those_of_the_definition(a):
+    chance = np.random.default_rng(0)
+    cells = {name: [f"{chance.choice(['x', 'X'])}{n}" for n in chance.integers(0, 9000, 3000)] for name in "abc"}
+    table = (
+        pl.DataFrame(cells)
+        .with_columns(pl.when(pl.Series(chance.random(3000) < 0.8)).then(pl.all()))
+        .with_row_index("id")
+    )
+    result = erbench.resolve(table, {"features": {"a": [a], "b": ["b"]}, "identifiers": ["a", "b", "c"]})
+    values = table.drop("id").group_by(result.table["entity"]).agg(pl.all().drop_nulls().str.to_lowercase().n_unique())
+    assert result.summary.conflicts == {name: (values[name] > 1).sum() for name in "abc"}
 
 
 def test_a_file_with_no_rows_and_a_header_in_capitals(write, tmp_path):

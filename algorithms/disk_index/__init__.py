@@ -1,4 +1,4 @@
-"""A lasting key-value index on LMDB, after the paper's index-ER-BDB. It holds one batch of records at a time."""
+"""A lasting key-value index on LMDB, after the paper's index-ER-BDB. Little of it is in memory."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,18 +1,10 @@
 # @package algorithms.splink-spark
+defaults:
+  - /algorithm/splink@_here_
+
 function: erbench.experiments.splink_spark_peer:splink_on_spark
 peer: true
 runtime: spark
 options:
   lineage: parquet  # faster here than checkpoint or persist
   explode: true
-  # The least normalising that gives erbench's entities on `clients`.
-  tidy:
-    name: lower(name)
-    family_name: lower(family_name)
-    maiden_name: lower(maiden_name)
-    mother_name: nullif(lower(mother_name), 'unknown')
-    ssn: nullif(ssn, 'N/A')
-    city: lower(city)
-    street: replace(lower(street), '  ', ' ')
-    postal_city: lower(postal_city)
-    postal_street: replace(lower(postal_street), '  ', ' ')

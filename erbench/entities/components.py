@@ -59,6 +59,31 @@ def count_conflicts(entities: Indices, words: NDArray[np.uint64]) -> int:
     return int(np.count_nonzero(is_torn))
 
 
+def count_marked_twice(components: Indices, marks: Marks) -> int:
+    """How many components hold two or more of the marked records."""
+    return _count_marked_twice(components, marks, no_marks(len(components)), no_marks(len(components)))
+
+
+@kernel
+def _count_marked_twice(components: Indices, marks: Marks, once: Marks, twice: Marks) -> int:
+    count = 0
+    for record in range(len(components)):
+        word, bit = components[record] >> 5, (marks[record >> 5] >> (record & 31) & 1) << (components[record] & 31)
+        count += (once[word] & ~twice[word] & bit) != 0
+        twice[word] |= once[word] & bit
+        once[word] |= bit
+    return count
+
+
+@kernel
+def mark_firsts(holders: Indices, firsts: Indices, marks: Marks) -> None:
+    """The holders that stand at the first position of their block. Many threads may mark at once."""
+    for position in range(len(holders)):
+        prefetch(marks, holders[min(position + 16, len(holders) - 1)] >> 5)
+        if firsts[position] == position:
+            _mark(marks, holders[position])
+
+
 @kernel
 def _find_conflicts(entities: Indices, words: NDArray[np.uint64], seen: NDArray[np.uint64], is_torn: Flags) -> None:
     for row in range(len(entities)):

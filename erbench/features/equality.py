@@ -12,7 +12,7 @@ from erbench.digests import Digests, are_equal, constant, digest_pairs, from_arr
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.feature import Feature, Keys, Plan, Values
-from erbench.features.fields import Field, distinct_in_each_row
+from erbench.features.fields import Field, Part, distinct_in_each_row
 from erbench.features.normalising import Form, digest_column
 from erbench.kernels import Flags, Indices
 
@@ -81,6 +81,13 @@ class EqualityFeature(Feature):
         """The tuples' digests, for each way to choose one field from every pool, in the order of `product`."""
         pools = [condition.choices(batch) for condition in self.conditions]
         return reduce(lambda firsts, seconds: [digest_pairs(*pair) for pair in product(firsts, seconds)], pools)
+
+
+def sole_column(feature: Feature) -> str | None:
+    """The column whose plain value is all that the feature compares, if there is one."""
+    if type(feature) is not EqualityFeature or len(feature.columns) != 1:
+        return None
+    return feature.columns[0] if feature.conditions == (Equality((Field((Part(feature.columns[0]),)),)),) else None
 
 
 def digests_as_values(choices: list[Digests]) -> Values:

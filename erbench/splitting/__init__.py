@@ -1,6 +1,6 @@
 """Closure, then split (Molnár §3.4): from an algorithm's components to the named entities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,9 +32,9 @@ class Entities:
     def sizes(self) -> dict[int, int]:
         return size_counts(self.numbers)
 
-    def conflicts(self, source: Source) -> dict[str, int]:
-        """For each id-like column, the entities that hold several values of it. Reads those columns again."""
-        if not (columns := source.rules.identifiers) or not len(source):
+    def conflicts(self, source: Source, columns: Sequence[str]) -> dict[str, int]:
+        """For each column, the entities that hold several values of it. Reads those columns again."""
+        if not columns or not len(source):
             return {}
         words = source.room.array((len(columns), len(source)), np.uint64)
         for start, found in source.scan(lambda batch: [batch.digests(column)[:, 0] for column in columns], columns):
