@@ -1,12 +1,17 @@
 """The input's own columns in the output: beside each record's entity, or merged into one record for each entity."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.digests import is_missing, to_arrow
+from erbench.cores import on_all_cores, on_one_core, spans
+from erbench.digests import Digests, digest_pairs, digest_texts, is_missing
+from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
 from erbench.features import Batch
+from erbench.kernels import Indices
 from erbench.rules.schema import MergeRule
 from erbench.source import Source
 from erbench.tables.cells import from_polars
@@ -15,6 +20,7 @@ from erbench.tables.header import find_column
 from erbench.whole_records import WholeRecords, apart
 
 _SEPARATOR = " | "
+_ENTITIES_AT_ONCE = 10_000
 
 
 class Merging:
@@ -38,21 +44,33 @@ class Merging:
         """Missing cells are passed over, and every tie is settled by the values, so row order makes no difference."""
         rows, entities = self._read(table), table["entity"]
         merged = entities.value_counts(name="records").sort(pl.col("entity").str.len_chars(), "entity")
-        times: dict[MergeRule, pl.Series] = {}
-        for column, name in apart(self.columns, merged.columns).items():
-            rule = self._policies.get(column, self._policies["*"])
-            if rule.by and rule not in times:
-                texts = self._batch(rows[rule.by]).texts("cell")
-                times[rule] = moments(texts, rule.format, f"merge, column {rule.by!r}")
-            cells = pl.DataFrame({"entity": entities, "cell": rows[column]}).with_columns(
-                form="cell", time=times.get(rule, 0)
-            )
-            if column != self._rules.id:  # an id is never missing, and its spelling counts
-                digests = self._batch(rows[column]).digests("cell")
-                cells = cells.with_columns(form=pl.Series(to_arrow(digests))).filter(~is_missing(digests))
-            chosen = _chosen(cells, rule).rename({"cell": name})
-            merged = merged.join(chosen, "entity", "left", maintain_order="left")
-        return merged
+        numbered = entities.to_frame().join(merged.with_row_index("number"), "entity", maintain_order="left")
+        numbers = numbered["number"].to_numpy().astype(np.int32)
+        order, starts = np.argsort(numbers), np.append(0, merged["records"].cast(pl.Int64).cum_sum())
+        names = apart(self.columns, merged.columns)
+        rules = {column: self._policies.get(column, self._policies["*"]) for column in self.columns}
+        times = {
+            rule: moments(self._batch(rows[rule.by]).texts("cell"), rule.format, f"merge, column {rule.by!r}")
+            for rule in dict.fromkeys(rules.values())
+            if rule.by
+        }
+
+        def merge(span: slice) -> pl.DataFrame:
+            """A few whole entities, which fit in the cache."""
+            own = order[starts[span.start] : starts[span.stop]]
+            cells, entities, columns = rows[own], numbers[own] - span.start, {}
+            for column, rule in rules.items():
+                batch, time = self._batch(cells[column]), times[rule].gather(own) if rule.by else None
+                spellings = digest_texts(batch.cells["cell"].fill_null(""))
+                # An id is never missing, and its spelling counts.
+                forms = spellings if column == self._rules.id else batch.digests("cell")
+                with on_one_core():
+                    columns[names[column]] = _chosen(cells[column], entities, spellings, forms, rule.policy, time)
+            return merged[span].hstack(pl.DataFrame(columns))
+
+        if merged.is_empty():
+            return merged.hstack(rows.rename(names))
+        return pl.concat(on_all_cores(merge, spans(len(merged), _ENTITIES_AT_ONCE)))
 
     def _column(self, name: str, setting: str) -> str:
         if (position := find_column(self.columns, name, f"merge.{setting}")) is None:
@@ -62,9 +80,13 @@ class Merging:
     def _batch(self, cells: pl.Series) -> Batch:
         return Batch(pa.record_batch({"cell": from_polars(cells)}), "", self._rules.markers)
 
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return self._records.read()
+
     def _read(self, table: pl.DataFrame) -> pl.DataFrame:
         """One row for each of the result's."""
-        rows = self._records.read()
+        rows = self._rows
         wanted = table["source"] + ":" + table["id"] if "source" in table.columns else table["id"]
         if rows[self._rules.id].equals(wanted):
             return rows
@@ -72,15 +94,27 @@ class Merging:
         return rows[pl.DataFrame({"id": wanted}).join(places, "id", maintain_order="left")["row"]]
 
 
-def _chosen(cells: pl.DataFrame, rule: MergeRule) -> pl.DataFrame:
-    """Spellings of one normal form count as one value, which is then written in its commonest spelling."""
-    spellings = cells.group_by("entity", "form", "cell").agg(pl.col("time").max(), spelt=pl.len())
-    spellings = spellings.with_columns(held=pl.col("spelt").sum().over("entity", "form"))
-    length = pl.col("cell").str.strip_chars().str.len_chars()
-    first = {"longest": [length], "newest": [pl.col("time")]}.get(rule.policy, [])
-    ranks = [*first, pl.col("held"), pl.col("spelt")]
-    ranked = spellings.sort([*ranks, pl.col("cell")], descending=[*[True] * len(ranks), False], nulls_last=True)
-    if rule.policy != "all":
-        return ranked.unique("entity", keep="first").select("entity", "cell")
-    values = ranked.unique(["entity", "form"], keep="first").sort(length, "cell")
-    return values.group_by("entity").agg(pl.col("cell").str.join(_SEPARATOR))
+def _chosen(
+    cells: pl.Series, entities: Indices, spellings: Digests, forms: Digests, policy: str, times: pl.Series | None
+) -> pl.Series:
+    """A cell for each of the entities, which are numbered in order from 0.
+
+    Spellings of one normal form count as one value, which is then written in its commonest spelling.
+    """
+    own = np.column_stack([entities, entities]).astype(np.uint64) + np.uint64(1)  # as a digest, which is never 0
+    spelt, held = (first_equal(digest_pairs(own, digests)) for digests in (spellings, forms))
+    rivals, length = held if policy == "all" else entities, pl.col("cell").str.strip_chars().str.len_chars()
+    ranks = [np.bincount(held)[held] << 32 | np.bincount(spelt)[spelt]]
+    if policy == "longest" or times is not None:
+        first = cells.to_frame("cell").select(length).to_series() if times is None else times.rank("dense")
+        ranks.insert(0, first.fill_null(0).cast(pl.Int64).to_numpy())
+    rows = np.flatnonzero(~is_missing(forms))
+    for rank in ranks:
+        np.maximum.at(highest := np.zeros(len(cells), np.int64), rivals[rows], rank[rows])
+        rows = rows[rank[rows] == highest[rivals[rows]]]
+    rows = np.flatnonzero(np.bincount(spelt[rows]))
+    best = pl.DataFrame({"rivals": rivals[rows], "entity": entities[rows], "cell": cells.gather(rows)})
+    best = best.group_by("rivals").agg(pl.col("entity").first(), pl.col("cell").min())
+    if policy == "all":
+        best = best.sort(length, "cell").group_by("entity").agg(pl.col("cell").str.join(_SEPARATOR))
+    return pl.repeat(None, int(entities[-1]) + 1, dtype=pl.String, eager=True).scatter(best["entity"], best["cell"])

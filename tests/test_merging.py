@@ -29,7 +29,9 @@ RULES = {"features": {"ssn": ["ssn"]}}
         ({"newest": "id"}, "city", ["Bern", None]),
     ],
 )
-def test_a_policy_in_any_row_order(policy, column, expected, tmp_path):
+@pytest.mark.parametrize("at_once", [1, 10])
+def test_a_policy_in_any_row_order(policy, column, expected, at_once, tmp_path, monkeypatch):
+    monkeypatch.setattr("erbench.merging._ENTITIES_AT_ONCE", at_once)
     table, written = pl.read_csv(CLIENTS.encode(), infer_schema=False), set()
     for seed in range(5):
         shuffled = table.sample(fraction=1, shuffle=True, seed=seed)
