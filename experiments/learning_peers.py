@@ -6,6 +6,7 @@ Both get the threshold that scores best on the gold, which erbench's default doe
 import logging
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ from erbench.pipeline.tokens import as_words
 
 _THRESHOLDS = (0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999, 0.99999, 1 - 1e-9)
 _MOST_KEYS = 12
+_RANDOM_PAIRS = 100_000
+_Ranking = tuple[pl.DataFrame, Sequence[float]]
+"""Pairs with their scores, and the thresholds to try."""
 
 
 def splink(gold: Path, files: list[Path], out: Path) -> dict[str, Any]:
@@ -58,11 +62,12 @@ def splink(gold: Path, files: list[Path], out: Path) -> dict[str, Any]:
         )
     table = linker.inference.predict(threshold_match_probability=_THRESHOLDS[0]).physical_name
     pairs = connection.sql(f"SELECT unique_id_l, unique_id_r, match_probability FROM {table}").pl()
-    return _write_best(records, pairs, gold, out, start)
+    return _write_best(records, [(pairs, _THRESHOLDS)], gold, out, start)
 
 
 def recordlinkage(gold: Path, files: list[Path], out: Path) -> dict[str, Any]:
     import recordlinkage as linkage
+    from recordlinkage.index import Random
 
     start, (records, columns, keys) = time.perf_counter(), _prepared(files)
     frames = [own.to_pandas().set_index("unique_id") for own in records.partition_by("file")]
@@ -72,11 +77,22 @@ def recordlinkage(gold: Path, files: list[Path], out: Path) -> dict[str, Any]:
     for name in columns:
         compare.exact(name, name)
         compare.string(name, name, method="jarowinkler", threshold=0.85)
-    vectors = compare.compute(index.index(*frames), *frames)
-    vectors = vectors.loc[:, vectors.nunique() > 1]  # its EM refuses a constant column
-    classifier = linkage.ECMClassifier()
-    classifier.fit(vectors)
-    return _write_best(records, pl.from_pandas(classifier.prob(vectors).rename("p").reset_index()), gold, out, start)
+    candidates = index.index(*frames)
+    at_random = Random(min(len(candidates), _RANDOM_PAIRS), random_state=1).index(*frames)
+    vectors = compare.compute(candidates.append(at_random), *frames)
+
+    def ranking(training: Any) -> _Ranking:
+        """By the weights, since its probabilities reach 1 too soon."""
+        training = training.loc[:, training.nunique() > 1]  # its EM refuses a constant column
+        classifier = linkage.ECMClassifier()
+        classifier.fit(training)
+        worths = np.nan_to_num([own[1] - own[0] for own in classifier.log_weights.values()]).clip(-50, 50)
+        weights = training[: len(candidates)] @ worths
+        thresholds = np.unique(np.quantile(weights, 1 - 0.95 ** np.arange(120))).tolist()
+        return pl.from_pandas(weights.rename("p").reset_index()), thresholds
+
+    # Among the candidates alone, EM may take agreement in a blocking key for the mark of a non-match.
+    return _write_best(records, [ranking(vectors[: len(candidates)]), ranking(vectors)], gold, out, start)
 
 
 def _prepared(files: list[Path]) -> tuple[pl.DataFrame, list[str], list[tuple[str, ...]]]:
@@ -108,20 +124,21 @@ def _prepared(files: list[Path]) -> tuple[pl.DataFrame, list[str], list[tuple[st
     return records, list(columns), keys[:_MOST_KEYS]
 
 
-def _write_best(records: pl.DataFrame, pairs: pl.DataFrame, gold: Path, out: Path, start: float) -> dict[str, Any]:
+def _write_best(records: pl.DataFrame, rankings: list[_Ranking], gold: Path, out: Path, start: float) -> dict[str, Any]:
     """Closure at each threshold, and for a link also the pairs that are each other's best."""
     scored = time.perf_counter()
-    truth = records.join(pl.read_parquet(gold), "id", maintain_order="left")["cluster"].cast(pl.String)
-    pairs = pairs.select(one=pl.nth(0).cast(pl.Int32), other=pl.nth(1).cast(pl.Int32), p=pl.nth(2))
+    clusters = number_texts(records.join(pl.read_parquet(gold), "id", maintain_order="left")["cluster"].cast(pl.String))
     is_best = pl.all_horizontal(pl.col("p").rank("ordinal", descending=True).over(end) == 1 for end in ("one", "other"))
 
-    def closure(kept: pl.DataFrame) -> np.ndarray:
-        components = Components(len(records))
-        components.join(kept["one"].to_numpy(), kept["other"].to_numpy())
-        return components.labels()
+    def closures(pairs: pl.DataFrame, thresholds: Sequence[float]) -> Iterator[np.ndarray]:
+        pairs = pairs.select(one=pl.nth(0).cast(pl.Int32), other=pl.nth(1).cast(pl.Int32), p=pl.nth(2))
+        for own in [pairs, pairs.filter(is_best)] if records["file"].n_unique() > 1 else [pairs]:
+            for least in thresholds:
+                components, kept = Components(len(records)), own.filter(pl.col("p") >= least)
+                components.join(kept["one"].to_numpy(), kept["other"].to_numpy())
+                yield components.labels()
 
-    choices, clusters = [pairs, pairs.filter(is_best)][: records["file"].n_unique()], number_texts(truth)
-    answers = (closure(own.filter(pl.col("p") >= least)) for own in choices for least in _THRESHOLDS)
+    answers = (found for ranking in rankings for found in closures(*ranking))
     best = max(answers, key=lambda found: score(found, clusters).pairwise.f1)
     pl.DataFrame({"id": records["id"], "entity": best}).write_parquet(out)
     return {"stages": {"learn and score": scored - start, "thresholds": time.perf_counter() - scored}}
