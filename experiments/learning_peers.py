@@ -81,18 +81,19 @@ def recordlinkage(gold: Path, files: list[Path], out: Path) -> dict[str, Any]:
     at_random = Random(min(len(candidates), _RANDOM_PAIRS), random_state=1).index(*frames)
     vectors = compare.compute(candidates.append(at_random), *frames)
 
-    def ranking(training: Any) -> _Ranking:
-        """By the weights, since its probabilities reach 1 too soon."""
+    def rankings(training: Any) -> Iterator[_Ranking]:
+        """By its probabilities, and by its weights, since the former often reach 1 too soon."""
         training = training.loc[:, training.nunique() > 1]  # its EM refuses a constant column
         classifier = linkage.ECMClassifier()
         classifier.fit(training)
+        yield pl.from_pandas(classifier.prob(training[: len(candidates)]).rename("p").reset_index()), _THRESHOLDS
         worths = np.nan_to_num([own[1] - own[0] for own in classifier.log_weights.values()]).clip(-50, 50)
         weights = training[: len(candidates)] @ worths
         thresholds = np.unique(np.quantile(weights, 1 - 0.95 ** np.arange(120))).tolist()
-        return pl.from_pandas(weights.rename("p").reset_index()), thresholds
+        yield pl.from_pandas(weights.rename("p").reset_index()), thresholds
 
     # Among the candidates alone, EM may take agreement in a blocking key for the mark of a non-match.
-    return _write_best(records, [ranking(vectors[: len(candidates)]), ranking(vectors)], gold, out, start)
+    return _write_best(records, [*rankings(vectors[: len(candidates)]), *rankings(vectors)], gold, out, start)
 
 
 def _prepared(files: list[Path]) -> tuple[pl.DataFrame, list[str], list[tuple[str, ...]]]:

@@ -96,16 +96,17 @@ class DelimitedTable(Table):
         return sum(map(len, lines[:below]))
 
     def _block_ends(self, start: int) -> Iterator[int]:
-        size = BLOCK_BYTES
+        # Each part has a fixed cost, and a very large file has enough of them for all cores anyway.
+        size = usual = BLOCK_BYTES * (2 if self._size > 64 * BLOCK_BYTES else 1)
         while start < self._size:
             is_last = start + size >= self._size
             # With no quote in the file, any line end is a row's end, so only the block's last bytes need be read.
-            skipped = max(min(size, self._size - start) - _TAIL, 0) * (not self._has_quotes and size == BLOCK_BYTES)
+            skipped = max(min(size, self._size - start) - _TAIL, 0) * (not self._has_quotes and size == usual)
             block = self._bytes(start + skipped, size - skipped)
             # A carriage return at the very end may be the first half of a line end.
             lines = block if is_last else block[: max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1]
             if length := self._quoting.whole_rows(lines):
-                start, size = start + skipped + length, BLOCK_BYTES
+                start, size = start + skipped + length, usual
                 yield start
             elif not is_last and size < LONGEST_ROW:
                 size *= 2

@@ -67,7 +67,8 @@ class PlainRows(NamedTuple):
             return None
         plain = cls(block, ends, has_returns)
         try:
-            plain.lines().validate(full=bits > 127)
+            if bits > 127:
+                plain.lines().validate(full=True)
         except pa.ArrowInvalid:
             return None
         return plain
