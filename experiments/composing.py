@@ -2,6 +2,7 @@
 
 import os
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -49,6 +50,8 @@ def under_hydra(job: Callable[[Experiment], None], arguments: Sequence[str]) -> 
         _as_input_errors(),
         patch.object(sys, "argv", ["erbench run", *arguments]),
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+        # From Python 3.14 on, argparse refuses one of Hydra 1.3's help texts, which is made on demand.
+        patch.object(ArgumentParser, "_check_help", create=True),
     ):
         main()
 
