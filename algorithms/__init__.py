@@ -37,7 +37,7 @@ class Links(NamedTuple):
     """By how many it lowered the number of entities, after the features before it, if they link in turn."""
     commonest: list[SharedValue]
     first_holders: "Marks | None" = None
-    """Of each value, where the feature is an id-like column. They spare the summary another scan."""
+    """Of each value, if the feature is an id-like column and nothing is split. They spare the summary a scan."""
 
 
 @dataclass(frozen=True)

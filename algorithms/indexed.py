@@ -49,7 +49,7 @@ def indexed(
     for feature in track(features, "Linking", len(features)):
         batches = scanned.pop(feature)
         linked = no_marks(len(source))
-        firsts = no_marks(len(source)) if sole_column(feature) in rules.identifiers else None
+        firsts = no_marks(len(source)) if not rules.splits and sole_column(feature) in rules.identifiers else None
         merges, commonest = _join_equal_tuples([batch.piles for batch in batches], components, linked, firsts)
         comparisons += sum(batch.piles.size for batch in batches)
         if values_to_compare := [batch.values for batch in batches if batch.values]:

@@ -37,6 +37,11 @@ def constant(text: str, rows: int) -> Digests:
     return np.repeat(digest_texts(pa.array([text], pa.large_string())), rows, axis=0)
 
 
+def of_numbers(numbers: Indices) -> Digests:
+    """For `digest_pairs`, from numbers that start at 0. Both lanes need them, or equal lanes would crowd one slot."""
+    return np.column_stack([numbers, numbers]).astype(np.uint64) + np.uint64(1)
+
+
 def is_missing(digests: Digests) -> Flags:
     missing: Flags = (digests[:, 0] | digests[:, 1]) == 0
     return missing

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.cores import on_all_cores, on_one_core, spans
-from erbench.digests import Digests, digest_pairs, digest_texts, is_missing
+from erbench.digests import Digests, digest_pairs, digest_texts, is_missing, of_numbers
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
 from erbench.features import Batch
@@ -101,7 +101,7 @@ def _chosen(
 
     Spellings of one normal form count as one value, which is then written in its commonest spelling.
     """
-    own = np.column_stack([entities, entities]).astype(np.uint64) + np.uint64(1)  # as a digest, which is never 0
+    own = of_numbers(entities)
     spelt, held = (first_equal(digest_pairs(own, digests)) for digests in (spellings, forms))
     rivals, length = held if policy == "all" else entities, pl.col("cell").str.strip_chars().str.len_chars()
     ranks = [np.bincount(held)[held] << 32 | np.bincount(spelt)[spelt]]

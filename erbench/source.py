@@ -64,7 +64,6 @@ class _Sighting:
     """What the first scan notes about a batch."""
 
     origin: _Origin
-    records: int
     markers: dict[str, Counter[str]]
 
 
@@ -232,17 +231,18 @@ class Source:
 
     def _sight(self, origin: _Origin, batch: Batch) -> tuple[_Sighting, Part]:
         ids = batch.ids(self.rules.id, with_source=len(self.inputs) > 1)
-        return _Sighting(origin, len(ids), self._markers_in(batch)), Part.of(ids, self.room)
+        return _Sighting(origin, self._markers_in(batch)), Part.of(ids, self.room)
 
     def _markers_in(self, batch: Batch) -> dict[str, Counter[str]]:
         return {column: batch.markers_seen(column) for column in self._columns}
 
     def _sum_up(self, sightings: list[_Sighting], ids: Ids) -> Census:
         readings = {bound: bound.described() for bound in self.tables}
-        for sighting in sightings:
-            readings[sighting.origin.bound].add(sighting.records, sighting.origin.empty_rows, sighting.markers)
-        starts = np.cumsum([0, *(sighting.records for sighting in sightings)])[:-1].tolist()
-        census = Census(*ids, list(readings.values()), [sighting.origin for sighting in sightings], starts)
+        origins = [sighting.origin for sighting in sightings]
+        for origin, sighting in zip(origins, sightings, strict=True):
+            readings[origin.bound].add(len(origin.rows), origin.empty_rows, sighting.markers)
+        starts = np.cumsum([0, *(len(origin.rows) for origin in origins)])[:-1].tolist()
+        census = Census(*ids, list(readings.values()), origins, starts)
         if repeat := ids.first_repeat(self.room):
             raise self._repeated_id(census, *repeat)
         return census

@@ -37,7 +37,6 @@ def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[s
         column: count_marked_twice(entities.numbers, found.first_holders)
         for found in links
         if found.first_holders is not None and (column := sole_column(found.feature))
-        if not source.rules.splits
     }
     return counted | entities.conflicts(source, [name for name in source.rules.identifiers if name not in counted])
 

@@ -99,10 +99,12 @@ def dedupe(
             write_frame(records.merged(rows), Path(merged), drafts)
         # A model names the columns that it knows, so that other data may have more or fewer beside them.
         known = inputs.layout.model_copy(update={"columns": tuple(corpus.cells.columns), "ignore": ()})
-        texts = as_yaml(Plan(inputs.layout, outcome.pipeline)), as_json(Plan(known, outcome.model))
-        for path, text in zip((save_pipeline, save_model), texts, strict=True):
+        for path, spell, saved in (
+            (save_pipeline, as_yaml, Plan(inputs.layout, outcome.pipeline)),
+            (save_model, as_json, Plan(known, outcome.model)),
+        ):
             if path is not None:
-                drafts.enter_context(replacing(Path(path))).write_text(text, "utf-8")
+                drafts.enter_context(replacing(Path(path))).write_text(spell(saved), "utf-8")
     summaries = inputs_of(corpus.sources, inputs.source.census().readings)
     return Deduplication(
         table,

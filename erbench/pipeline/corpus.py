@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from erbench.digests import Digests, constant, digest_pairs, digest_texts
+from erbench.digests import Digests, constant, digest_pairs, digest_texts, of_numbers
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
 from erbench.kernels import Indices
@@ -46,7 +46,7 @@ class Corpus:
     @cached_property
     def originals(self) -> Indices:
         """For each record, the first of its source that has the same words in every cell."""
-        digests = np.repeat(self.origins[:, None].astype(np.uint64) + np.uint64(1), 2, axis=1)
+        digests = of_numbers(self.origins)
         for column in self.cells:
             digests = digest_pairs(digests, _digests(as_words(column)))
         return first_equal(digests)
