@@ -87,16 +87,14 @@ def by_representatives(reader: Reader, finishing: Finishing, pieces: Iterator[Pi
             keys, rows = feature.keys(values.tuples), values.rows.tolist()
             notes.counts["comparisons"] += len(keys.owners)
             # Equal tuples match, and need share no probe key. So each tuple is also a representative of itself.
-            owned = (
-                []
-                if feature.decisive
-                else zip(keys.owners.tolist(), to_arrow(keys.digests).to_pylist(), keys.sides.tolist(), strict=True)
-            )
-            tuples = [] if feature.decisive else [b64encode(pickle.dumps(one)) for one in values.tuples.to_pylist()]
             yield b"".join(
                 b"%d:%b\t%b\n" % (number, b64encode(digest), nodes[row])
                 for row, digest in zip(rows, to_arrow(values.digests).to_pylist(), strict=True)
             )
+            if feature.decisive:
+                continue
+            owned = zip(keys.owners.tolist(), to_arrow(keys.digests).to_pylist(), keys.sides.tolist(), strict=True)
+            tuples = [b64encode(pickle.dumps(one)) for one in values.tuples.to_pylist()]
             yield b"".join(
                 b"%d:%b:\t%b %d %b\n" % (number, b64encode(key), nodes[rows[owner]], sides, tuples[owner])
                 for owner, key, sides in owned

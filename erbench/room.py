@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -30,12 +30,22 @@ def bytes_of(amount: str) -> int:
     return int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS[found[2]])
 
 
+@cache
 def _available() -> int:
-    """The machine's memory, or its container's."""
+    """The machine's memory, or what a container or a batch system grants of it."""
     whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):
-        return min(whole, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return whole
+    return min([whole, *group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+
+
+def group_limits(groups: Path, mount: Path) -> Iterator[int]:
+    """Of this process's control group and all above it, in either version of Linux's cgroups."""
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # a container may not see it, and no limit is spelt "max"
+                    yield int((mount / controllers / folder / name).read_text())
 
 
 class Room:
@@ -43,13 +53,10 @@ class Room:
         """By default, half of what there is."""
         self._budget = (bytes_of(memory) if memory else _available() // 2) - _OVERHEAD
         self._scratch, self._lock, self._used, self._written = scratch, threading.RLock(), 0, 0
+        self.spilled = 0
+        """Bytes that went to disk."""
         if scratch and not Path(scratch).is_dir():
             raise InputError(f"--scratch: there is no folder {scratch}.")
-
-    @property
-    def spilled(self) -> int:
-        """Bytes."""
-        return self._written
 
     def has(self, size: int) -> bool:
         return self._used + size <= self._budget
@@ -73,6 +80,7 @@ class Room:
             for start in range(0, size, 1 << 24):  # for a full disk, a mapped page would get a signal and no error
                 file.write(bytes(min(size - start, 1 << 24)))
             file.flush()
+            self.spilled += size
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
 
     def put(self, array: NDArray[Any]) -> int:
@@ -81,6 +89,7 @@ class Room:
             place, self._written, file = self._written, self._written + array.nbytes, self._file
             file.write(np.ascontiguousarray(array).data)
             file.flush()
+            self.spilled += array.nbytes
         return place
 
     def fill(self, array: NDArray[Any], place: int) -> None:

@@ -23,7 +23,7 @@ from erbench.room import Room
 from erbench.rules import Rules
 from erbench.summary import Reading
 from erbench.tables import Input, ReadOptions, Table, TableLike, open_input
-from erbench.tables.cells import is_blank
+from erbench.tables.cells import found_among, is_blank
 from erbench.tables.header import find_column
 from erbench.tables.opening import name_of
 
@@ -32,6 +32,8 @@ Data = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
 """One input, several, or several by the names that they are to have as sources."""
 
 MOST_RECORDS = 2**31 - 1
+_ODD_IDS = ("Total", "Totals", "TOTAL", "Sum", "Grand Total", "```")
+"""Of a spreadsheet's last line, or a Markdown fence. So is the id's heading, where a second export was pasted below."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,10 @@ class _Sighting:
 
     origin: _Origin
     markers: dict[str, Counter[str]]
+    odd_ids: list[str]
+
+    def add_to(self, reading: Reading) -> None:
+        reading.add(len(self.origin.rows), self.origin.empty_rows, self.markers, self.odd_ids)
 
 
 @dataclass(frozen=True)
@@ -128,7 +134,7 @@ class Source:
 
         def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, tuple[_Sighting, Part] | None]]:
             return [
-                (len(batch), work(batch), self._sight(origin, batch) if is_first_scan else None)
+                (len(batch), work(batch), (self._sight(origin, batch), self._ids(batch)) if is_first_scan else None)
                 for origin, batch in self._read(*place, columns)
             ]
 
@@ -153,7 +159,7 @@ class Source:
         readings += own.values()
         for place in track(self._places, "Reading", len(self._places)):
             for origin, batch in self._read(*place):
-                own[origin.bound].add(len(batch), origin.empty_rows, self._markers_in(batch))
+                self._sight(origin, batch).add_to(own[origin.bound])
                 if len(batch):
                     yield batch
 
@@ -229,18 +235,19 @@ class Source:
             yield _Origin(bound, part, number, rows, length - len(rows)), batch
             first_row += length
 
-    def _sight(self, origin: _Origin, batch: Batch) -> tuple[_Sighting, Part]:
-        ids = batch.ids(self.rules.id, with_source=len(self.inputs) > 1)
-        return _Sighting(origin, self._markers_in(batch)), Part.of(ids, self.room)
+    def _sight(self, origin: _Origin, batch: Batch) -> _Sighting:
+        heading = origin.bound.table.header[origin.bound.positions[self.rules.id]]
+        markers = {column: batch.markers_seen(column) for column in self._columns}
+        return _Sighting(origin, markers, found_among(batch.cells[self.rules.id], [heading, *_ODD_IDS]))
 
-    def _markers_in(self, batch: Batch) -> dict[str, Counter[str]]:
-        return {column: batch.markers_seen(column) for column in self._columns}
+    def _ids(self, batch: Batch) -> Part:
+        return Part.of(batch.ids(self.rules.id, with_source=len(self.inputs) > 1), self.room)
 
     def _sum_up(self, sightings: list[_Sighting], ids: Ids) -> Census:
         readings = {bound: bound.described() for bound in self.tables}
         origins = [sighting.origin for sighting in sightings]
-        for origin, sighting in zip(origins, sightings, strict=True):
-            readings[origin.bound].add(len(origin.rows), origin.empty_rows, sighting.markers)
+        for sighting in sightings:
+            sighting.add_to(readings[sighting.origin.bound])
         starts = np.cumsum([0, *(len(origin.rows) for origin in origins)])[:-1].tolist()
         census = Census(*ids, list(readings.values()), origins, starts)
         if repeat := ids.first_repeat(self.room):

@@ -26,10 +26,13 @@ class Reading:
     empty_rows: int = 0
     markers: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By column and marker."""
+    odd_ids: list[str] = field(default_factory=list)
+    """Of rows that look like no record."""
 
-    def add(self, records: int, empty_rows: int, markers: Mapping[str, Counter[str]]) -> None:
+    def add(self, records: int, empty_rows: int, markers: Mapping[str, Counter[str]], odd_ids: list[str]) -> None:
         self.records += records
         self.empty_rows += empty_rows
+        self.odd_ids += odd_ids
         self.markers.update({(column, marker): n for column, seen in markers.items() for marker, n in seen.items()})
 
 
@@ -120,6 +123,15 @@ def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[Reading]) ->
             hint = suggest(column, lacking[0].header)
             near = f" {hint} Then map it under `sources`." if hint.endswith("?") else ""
             notes.append(f"{lacking[0].label}{more}: no column {column!r}, so it is missing there.{near}")
-    return notes + [
-        f"`sources` names {name!r}, which is not an input." for name in rules.sources if name not in sources
+    notes += [f"`sources` names {name!r}, which is not an input." for name in rules.sources if name not in sources]
+    return notes + odd_rows(readings)
+
+
+def odd_rows(readings: Sequence[Reading]) -> list[str]:
+    """Their ids may be real ones, so the rows are kept."""
+    return [
+        f"{reading.label}: the row with the id {record!r} was read as a record. "
+        "If it is a total, a header or a fence, remove it."
+        for reading in readings
+        for record in reading.odd_ids
     ]

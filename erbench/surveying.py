@@ -2,12 +2,9 @@
 
 import sys
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.algorithms.indexed import indexed
-from erbench.cores import on_all_cores, spans
+from erbench.cores import on_all_cores
 from erbench.entities.components import count_marked_twice
 from erbench.features.equality import sole_column
 from erbench.source import Source
@@ -18,7 +15,7 @@ from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summar
 def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
     # What features link does not depend on the algorithm, so the quickest one can tell for the others.
     links = closure.links or indexed(source.rules, source, most_pairs=sys.maxsize).links or []
-    summary = Summary.of(
+    return Summary.of(
         source.counted_rules(),
         [one.name for one in source.inputs],
         source.census().readings,
@@ -27,8 +24,6 @@ def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
         _linking_values(source, links),
         _conflicts(source, links, entities),
     )
-    summary.notes.extend(_rows_that_look_like_no_record(source))
-    return summary
 
 
 def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[str, int]:
@@ -49,21 +44,3 @@ def _linking_values(source: Source, links: list[Links]) -> list[LinkingValue]:
     candidates = [(found, value) for found in links for value in found.commonest]
     candidates.sort(key=lambda candidate: -candidate[1].records)
     return list(on_all_cores(spell, candidates[:COMMONEST_KEPT]))
-
-
-def _rows_that_look_like_no_record(source: Source) -> list[str]:
-    """A spreadsheet's line of totals, or the header of a second export pasted below the first.
-
-    They may be real ids, so they are kept.
-    """
-    words = ["Total", "Totals", "TOTAL", "Sum", "Grand Total", "```"]
-    words += [bound.table.header[bound.positions[source.rules.id]] for bound in source.tables]
-    prefixes = [f"{one.name}:" for one in source.inputs] if len(source.inputs) > 1 else [""]
-    suspects = pa.array({prefix + word for prefix in prefixes for word in words}, pa.large_string())
-    ids = source.census().ids
-    found = on_all_cores(lambda s: ids[s].filter(pc.is_in(ids[s], suspects)).to_pylist(), spans(len(ids), 1 << 18))
-    return [
-        f"the row with the id {record!r} was read as a record. If it is a total, a header or a fence, remove it."
-        for records in found
-        for record in records
-    ]

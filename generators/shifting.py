@@ -11,6 +11,7 @@ from erbench.features.conditions.measure import Measure, list_buffers
 from erbench.features.normalising import normal_characters
 from erbench.generators.chance import Numbers
 from erbench.generators.treatments import Treatment, Treatments, refusal
+from erbench.kernels import as_texts
 
 _FIRST, _END = 0xF0000, 0x110000
 """Unicode's two planes for private use. They have no case, and no normal form touches them."""
@@ -45,7 +46,7 @@ class Shift:
         shifted = np.repeat(_FIRST + copy * self._letters, np.diff(offsets)) + self._ranks[points]
         text = np.where(points == _SPACE, _SPACE, shifted).astype("<u4").tobytes().decode("utf-32-le")
         ends = np.append(0, np.cumsum(np.where(points == _SPACE, 1, 4)))[offsets - offsets[0]]
-        return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(text.encode()))
+        return as_texts(ends, np.frombuffer(text.encode(), np.uint8))
 
 
 def _too_short(measure: Measure, batch: Batch) -> str | None:

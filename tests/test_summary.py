@@ -29,7 +29,19 @@ def test_linking_values_are_found_in_late_blocks_after_empty_rows(write, monkeyp
     assert summary.linking_values == [("a", f"held by {size}", size) for size in (9, 8, 7, 6, 5)]
 
 
-def test_a_total_and_a_second_header_are_kept_and_named(write):
-    result = erbench.resolve(write("in.csv", "ID,a\n1,x\nID,a\n2,x\nTotal,\n"), {"features": {"a": ["a"]}})
+PASTED = "ID,a\n1,x\nID,a\nTom,x\nTotal,\n"
+
+
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "mapreduce"])
+def test_a_total_and_a_second_header_are_kept_and_named(algorithm, write):
+    options = {"runner": "inline"} if algorithm == "mapreduce" else {}
+    result = erbench.resolve(write("in.csv", PASTED), {"features": {"a": ["a"]}}, algorithm=algorithm, **options)
     assert len(result.table) == 4
     assert [note.split("'")[1] for note in result.summary.notes] == ["ID", "Total"]
+
+
+def test_dedupe_and_add_name_them_too(write, tmp_path):
+    table = write("in.csv", PASTED)
+    added = erbench.add(tmp_path / "store", table, rules={"features": {"a": ["a"]}})
+    for notes in (erbench.dedupe(table).notes, added.summary.notes):
+        assert [note.split("'")[1] for note in notes] == ["ID", "Total"]

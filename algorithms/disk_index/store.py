@@ -1,8 +1,6 @@
 """The LMDB file of a store, and the three kinds of table in it. All that happens to it is one transaction."""
 
-import fcntl
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,6 +15,7 @@ from numpy.typing import NDArray
 from erbench.digests import Digests
 from erbench.entities.lookup import Lookup
 from erbench.errors import InputError
+from erbench.tables.writing import locked
 
 FORMAT = 1
 Words = NDArray[np.uint64]
@@ -65,13 +64,7 @@ def opened(folder: Path, lasting: bool = True) -> Iterator[Store]:
         raise InputError(f"{folder}: this is not a store. Name one, or a new folder.")
     is_ours = not folder.exists()
     folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds people's records
-    with ExitStack() as stack:
-        lock = os.open(folder, os.O_RDONLY)
-        stack.callback(os.close, lock)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{folder}: another command is using this store. Wait until it has ended.") from None
+    with locked(folder, "another command is using this store. Wait until it has ended."), ExitStack() as stack:
         removal = stack.enter_context(ExitStack())
         if is_ours:
             removal.callback(shutil.rmtree, folder, ignore_errors=True)

@@ -21,7 +21,7 @@ def with_totals(reader: Reader, runtime: Runtime) -> Reader:
         return reader
     counted = runtime.scan("count", partial(_count, reader, runtime.partitions))
     records, channels = counted.counts["records"], [f"counts {number}" for number in counting]
-    summed = runtime.reduce("sum", partial(_sum, reader.rules, records), [counted], channels, False)
+    summed = runtime.reduce("sum", partial(_sum, reader.rules, records), [counted], channels)
     totals = [Totals.joining(records, [part for own, part in summed.facts if own == number]) for number in counting]
     return replace(reader, rules=reader.rules.given(totals))
 

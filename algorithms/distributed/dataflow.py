@@ -50,18 +50,17 @@ def run_dataflow(
     matching = matching.planned(scan)
     with finding_the_line(request, inputs):
         channels = ["id check", *matching.channels("values")]
-        jobs = [scan, runtime.reduce("blocks", matching.join_equal_tuples, [scan], channels, False)]
-    if jobs[-1].counts["keys"]:
-        jobs += _compare(runtime, matching, jobs[-1], limits)
+        blocks = runtime.reduce("blocks", matching.join_equal_tuples, [scan], channels)
+    jobs = [scan, blocks, *(_compare(runtime, matching, blocks, limits) if blocks.counts["keys"] else ())]
 
     rounds = find_components(runtime, jobs, limits)
     label = partial(send_ids_to_centres, buckets)
-    members = runtime.reduce("label", label, [scan, *rounds[-1:]], ["ids", up(len(rounds))], False)
-    rows = runtime.reduce("name", partial(name_entities, finishing), [members], ["members"], False)
+    members = runtime.reduce("label", label, [scan, *rounds[-1:]], ["ids", up(len(rounds))])
+    rows = runtime.reduce("name", partial(name_entities, finishing), [members], ["members"])
 
     tally, linked = Tally.adding(rows.facts), rounds[0].counts if rounds else Counter()
     features = [FeatureSummary(f.name, linked[f"linked by {n}"], None) for n, f in enumerate(rules.features)]
-    values = _linking_values(matching, jobs)
+    values = _linking_values(matching, scan, blocks)
     summary = Summary.of(rules, inputs.sources, readings, tally.sizes, features, values, tally.conflicts)
     counters = {"rounds": len(rounds), "edges": sum(job.counts["edges"] for job in jobs), "partitions": buckets}
     comparisons = sum(job.counts["comparisons"] for job in jobs)
@@ -69,22 +68,20 @@ def run_dataflow(
 
 
 def _compare(runtime: Runtime, matching: Matching, blocks: Job, limits: Limits) -> list[Job]:
-    comparing, keys = (
-        Comparing(matching.features, runtime.partitions, limits.pairs_for_a_task),
-        matching.channels("keys"),
-    )
-    counted = runtime.reduce("count pairs", comparing.count_pairs, [blocks], keys, False)
+    """The pairs are counted first, so that a hopeless run is refused before any is compared."""
+    comparing = Comparing(matching.features, runtime.partitions, limits.pairs_for_a_task)
+    keys = matching.channels("keys")
+    counted = runtime.reduce("count pairs", comparing.count_pairs, [blocks], keys)
     for number, feature in enumerate(matching.features):
         if (pairs := counted.counts[f"pairs of {number}"]) > limits.most_pairs:
             worst = nlargest(WORST_NAMED, (block for block in counted.facts if block.feature == number))
-            texts = _texts(runtime.scan("spell", partial(matching.spell, [block[1:] for block in worst])))
-            raise too_many_pairs(feature, pairs, limits.most_pairs, ((b.pairs, texts[b[1:]]) for b in worst))
-    jobs = [runtime.reduce("compare", comparing.compare_small_blocks, [blocks], keys, False)]
-    if jobs[0].counts["large blocks"]:
-        jobs.append(
-            runtime.reduce("compare large", comparing.compare_large_blocks, jobs[:1], matching.channels("large"), False)
-        )
-    return jobs
+            texts = _texts(runtime.scan("spell", partial(matching.spell, number, [block.digest for block in worst])))
+            named = ((block.pairs, texts[number, block.digest]) for block in worst)
+            raise too_many_pairs(feature, pairs, limits.most_pairs, named)
+    small = runtime.reduce("compare", comparing.compare_small_blocks, [blocks], keys)
+    if not small.counts["large blocks"]:
+        return [small]
+    return [small, runtime.reduce("compare large", comparing.compare_large_blocks, [small], matching.channels("large"))]
 
 
 def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> list[Job]:
@@ -102,7 +99,7 @@ def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> li
         else:  # one at a time is slower, but keeps the edges from piling up
             kind = Round.LARGE_STAR if kind is Round.SMALL_STAR else Round.SMALL_STAR
         work, after = partial(contract, runtime.partitions, done, kind), rounds[-1:] or matching
-        rounds.append(runtime.reduce(f"round {done + 1}", work, after, kind.channels(done), kind is Round.WHOLE))
+        rounds.append(runtime.reduce(f"round {done + 1}", work, after, kind.channels(done), gather=kind is Round.WHOLE))
         edges = rounds[-1].counts["edges"] if rounds[-1].counts["unsettled"] else 0
     return rounds
 
@@ -123,13 +120,13 @@ def finding_the_line(request: Request, inputs: Inputs) -> Iterator[None]:
 
 
 def _texts(scan: Job) -> dict[tuple[int, bytes], str]:
-    return {fact[:2]: fact.text for fact in reversed(scan.facts) if isinstance(fact, Spelling)}
+    return {(fact.feature, fact.digest): fact.text for fact in reversed(scan.facts) if isinstance(fact, Spelling)}
 
 
-def _linking_values(matching: Matching, jobs: list[Job]) -> list[LinkingValue]:
+def _linking_values(matching: Matching, scan: Job, blocks: Job) -> list[LinkingValue]:
     """Of the commonest tuples, those that some batch also held often enough to spell them."""
-    texts = _texts(jobs[0])
-    held: list[Holders] = sorted(jobs[1].facts, key=lambda holders: (-holders.records, holders[1:]))
+    texts = _texts(scan)
+    held: list[Holders] = sorted(blocks.facts, key=lambda one: (-one.records, one.feature, one.digest))
     return [
         LinkingValue(matching.features[feature].name, texts[feature, digest], records)
         for records, feature, digest in held

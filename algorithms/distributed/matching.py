@@ -25,6 +25,7 @@ from erbench.runtimes.packets import (
     bucket_of_digests,
     bucket_of_nodes,
     digests,
+    first_node,
     numbers,
     received,
     send,
@@ -63,7 +64,7 @@ class Matching:
         return [f"{kind} {number}" for number in range(len(self.features))]
 
     def scan(self, pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
-        first = notes.number << 36
+        first = first_node(notes.number)
         samples: dict[int, list[Sample]] = {n: [] for n, feature in enumerate(self.features) if not feature.decisive}
         for batch in self.reader.batches(pieces, notes):
             nodes, members = np.arange(first, first + len(batch)), self.finishing.members(batch)
@@ -86,11 +87,11 @@ class Matching:
                 features[number] = feature.planned(best_plan(feature, Sample.of(parts)))
         return replace(self, features=tuple(features))
 
-    def spell(self, wanted: list[tuple[int, bytes]], pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
-        """Another scan, for the texts of some features' tuples."""
+    def spell(self, number: int, wanted: list[bytes], pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
+        """Another scan, for the texts of some of a feature's tuples."""
         for batch in self.reader.batches(pieces, notes):
-            for number, digest in wanted:
-                values = self.features[number].values(batch)
+            values = self.features[number].values(batch)
+            for digest in wanted:
                 holding = np.flatnonzero((values.digests == np.frombuffer(digest, np.uint64)).all(axis=1))
                 notes.facts += [self._spelling(number, batch, values, at) for at in holding[:1]]
         yield from ()

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import polars as pl
 import pyarrow as pa
@@ -31,17 +31,9 @@ class HadoopOptions(TypedDict, total=False):
 
 @contextmanager
 def hadoop_for(
-    request: Request,
-    runner: str = "local",
-    workers: int | None = None,
-    partitions: int | None = None,
-    conf: Mapping[str, str] | None = None,
-    scratch: str | None = None,
-    modules: Sequence[str] = (),
-    environment: str | None = None,
+    request: Request, partitions: int | None = None, modules: Sequence[str] = (), **options: Any
 ) -> Iterator[tuple["Hadoop", Inputs]]:
-    modules = modules_to_ship(request, modules)
-    with started_hadoop(runner, workers, conf, scratch, modules, environment) as (hadoop, folder):
+    with started_hadoop(modules=modules_to_ship(request, modules), **options) as (hadoop, folder):
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
             raise InputError("MapReduce cannot read a Spark DataFrame. Choose the algorithm `spark`.")

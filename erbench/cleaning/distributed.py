@@ -45,9 +45,7 @@ class Distributed:
     def concluded(self, checker: Checker) -> Checker:
         tallies = self._runtime.scan("tally", partial(_tally, self._reader, checker, self._runtime.partitions))
         channels = list(map(str, checker.waiting()))
-        return checker.given(
-            self._runtime.reduce("conclude", partial(_conclude, checker), [tallies], channels, False).facts
-        )
+        return checker.given(self._runtime.reduce("conclude", partial(_conclude, checker), [tallies], channels).facts)
 
     def checked(self, checker: Checker) -> Iterator[Checked]:
         """Packets come in any order, so they wait on disk, under names that sort by place."""

@@ -42,6 +42,7 @@ def print_deduplication(found: "Deduplication", out: Path, others: Iterable[obje
     _print_sizes(found.sizes)
     print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" * bool(found.choices))
     print_analyses(found.analyses)
+    _print_notes(found.notes)
 
 
 def print_analyses(analyses: Sequence["Analysis"]) -> None:
@@ -84,8 +85,7 @@ def print_cleaning(found: "Cleaning") -> None:
     _print_table(("level", "rule", "column", "anomalies", "not checked"), rows)
     if len(rules) > len(shown):
         print(f"... and {len(rules) - len(shown)} more in report.html")
-    for note in found.notes:
-        print(f"\nNote: {_shown(note)}")
+    _print_notes(found.notes)
 
 
 def print_addition(added: "Addition") -> None:
@@ -128,6 +128,11 @@ def print_check(report: "Report") -> None:
             print("\n" + _shown(f"{verdict.subject}, {verdict.law}: {verdict.counter_example}"))
 
 
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        print(f"\nNote: {_shown(note)}")
+
+
 def _print_inputs(inputs: Sequence["InputSummary"], thing: str = "record") -> None:
     for one in inputs:
         skipped = {"line above the header": one.lines_above_header, "empty row": one.empty_rows}
@@ -157,8 +162,7 @@ def _print_findings(summary: "Summary") -> None:
         for column, seen in summary.markers.items()
     ]
     _print_table(("column", "markers read as missing"), markers, widest=200)
-    for note in summary.notes:
-        print(f"\nNote: {_shown(note)}")
+    _print_notes(summary.notes)
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

@@ -21,7 +21,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.files import PipelineLike, Plan, as_json, as_yaml
 from erbench.pipeline.stages import Clusters
 from erbench.source import Data
-from erbench.summary import InputSummary, inputs_of
+from erbench.summary import InputSummary, inputs_of, odd_rows
 from erbench.tables import TableLike, replacing, write_frame
 from erbench.tables.writing import check_output, check_outputs
 
@@ -39,6 +39,7 @@ class Deduplication:
     pipeline: Pipeline[Corpus, Clusters]
     model: Pipeline[Corpus, Clusters]
     """The pipeline with its classifier trained. It can be given to `dedupe` for other data."""
+    notes: list[str]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -105,15 +106,16 @@ def dedupe(
         ):
             if path is not None:
                 drafts.enter_context(replacing(Path(path))).write_text(spell(saved), "utf-8")
-    summaries = inputs_of(corpus.sources, inputs.source.census().readings)
+    readings = inputs.source.census().readings
     return Deduplication(
         table,
-        summaries,
+        inputs_of(corpus.sources, readings),
         size_counts(components),
         choices,
         [opened.reading, *outcome.analyses],
         outcome.pipeline,
         outcome.model,
+        odd_rows(readings),
     )
 
 

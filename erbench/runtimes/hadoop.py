@@ -61,7 +61,9 @@ class Hadoop:
     def scan(self, name: str, work: Scan) -> Job:
         return self.scan_lines(name, partial(hadoop_lines.as_lines, work), None)
 
-    def reduce(self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], gather: bool) -> Job:
+    def reduce(
+        self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
+    ) -> Job:
         mapper, reducer = partial(hadoop_lines.choosing, channels, gather), partial(hadoop_lines.reducing, work)
         folders = [folder for job in after for folder in job.folders]
         return self.run(name, folders, mapper, reducer, 1 if gather else self.partitions)

@@ -15,6 +15,11 @@ Nodes = NDArray[np.int64]
 _PACKET_BYTES = 400_000
 
 
+def first_node(task: int) -> int:
+    """Leaves room for 2^36 records in each of 2^27 tasks."""
+    return task << 36
+
+
 def bucket_of_nodes(nodes: Nodes, buckets: int) -> Nodes:
     return (nodes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)).view(np.int64) % buckets
 

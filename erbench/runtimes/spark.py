@@ -75,14 +75,18 @@ class Spark:
                 yield
 
     def scan(self, name: str, work: Scan) -> Job:
-        folders, heard = [], []
-        for number, (frame, to_pieces) in enumerate(self.inputs):
-            folder, notes = self._run(name, frame, partial(_scanning, work, to_pieces), number << 20)
+        folders: list[str] = []
+        heard: list[Notes] = []
+        for frame, to_pieces in self.inputs:
+            first_number = max((notes.number + 1 for notes in heard), default=0)
+            folder, own = self._run(name, frame, partial(_scanning, work, to_pieces), first_number)
             folders.append(folder)
-            heard += notes
+            heard += own
         return Job.of(folders, heard)
 
-    def reduce(self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], gather: bool) -> Job:
+    def reduce(
+        self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
+    ) -> Job:
         packets = self.packets(after).where(sql.col("channel").isin(*channels))
         buckets = packets.coalesce(1) if gather else packets.repartitionById(self.partitions, "bucket")
         folder, heard = self._run(name, buckets, partial(_reducing, work, gather), 0)

@@ -37,10 +37,8 @@ def started_hadoop(
             link = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")), "link")
             link.symlink_to(folder)
             folder = link
-        yield (
-            Hadoop(Runner(runner, folder, workers, conf or {}, modules, environment), folder, conf or {}, scratch),
-            folder,
-        )
+        conf = conf or {}
+        yield Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch), folder
 
 
 @contextmanager

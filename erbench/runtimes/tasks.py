@@ -70,7 +70,9 @@ class Runtime(Protocol):
     def scan(self, name: str, work: Scan) -> Job:
         """Apply `work` to the pieces of the input."""
 
-    def reduce(self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], gather: bool) -> Job:
+    def reduce(
+        self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
+    ) -> Job:
         """Apply `work` to each bucket of these channels. With `gather`, all their packets form bucket 0."""
 
     def fetched(self, job: Job) -> Iterator[Packet]:

@@ -1,5 +1,6 @@
 """Cells as text, the way a person sees them."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.kernels import Flags
+from erbench.kernels import Flags, text_buffers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -72,6 +73,15 @@ def is_blank(array: pa.Array) -> Flags:
     else:
         blank = pc.is_null(array, nan_is_null=True)
     return np.asarray(blank.to_numpy(zero_copy_only=False))
+
+
+def found_among(texts: pa.LargeStringArray, words: Sequence[str]) -> list[str]:
+    """The texts that are one of these few words. Their first bytes rule out nearly all, far faster than Arrow would."""
+    (offsets, data), starts_a_word = text_buffers(texts), np.zeros(256, np.bool_)
+    starts_a_word[[word.encode()[0] for word in words if word]] = True
+    if not len(data) or not starts_a_word[data.take(offsets[:-1], mode="clip")].any():
+        return []
+    return list(texts.filter(pc.is_in(texts, pa.array(words, texts.type))).to_pylist())
 
 
 def _holds_text(kind: pa.DataType) -> bool:

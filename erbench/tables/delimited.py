@@ -51,7 +51,9 @@ class DelimitedTable(Table):
 
     def read_with_lines(self, part: int) -> Iterator[tuple[list[pa.LargeStringArray], pa.LargeStringArray | None]]:
         if self._separator == "," and (plain := self._plain_rows(part)) and not plain.has_returns:
-            return iter([(plain.columns(range(len(self.header))), plain.lines())])
+            columns = plain.columns(range(len(self.header)))
+            self._refuse_long_cells(columns, part, 0)
+            return iter([(columns, plain.lines())])
         return super().read_with_lines(part)
 
     def place(self, part: int, row: int) -> str:

@@ -62,12 +62,7 @@ class Table(ABC):
         first = 0
         for arrays in self.read_typed(part, columns):
             texts = [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
-            for offsets in (text_buffers(cells)[0] for cells in texts if cells.get_total_buffer_size() > LONGEST_CELL):
-                for row in np.flatnonzero(np.diff(offsets) > LONGEST_CELL):
-                    raise InputError(
-                        f"{self.label}, {self.place(part, first + int(row))}: a cell is longer than the limit of "
-                        f"{LONGEST_CELL >> 20} MB. Shorten it, or leave its column out."
-                    )
+            self._refuse_long_cells(texts, part, first)
             yield texts
             first += len(texts[0]) if texts else 0
 
@@ -79,6 +74,14 @@ class Table(ABC):
         """Which rows have nothing in any column."""
         batches = self.read_typed(part, range(len(self.header)))
         return np.concatenate([np.logical_and.reduce([is_blank(array) for array in arrays]) for arrays in batches])
+
+    def _refuse_long_cells(self, columns: list[pa.LargeStringArray], part: int, first_row: int) -> None:
+        for offsets, _ in map(text_buffers, columns):
+            if offsets[-1] - offsets[0] > LONGEST_CELL and len(rows := np.flatnonzero(np.diff(offsets) > LONGEST_CELL)):
+                raise InputError(
+                    f"{self.label}, {self.place(part, first_row + int(rows[0]))}: a cell is longer than the limit of "
+                    f"{LONGEST_CELL >> 20} MB. Shorten it, or leave its column out."
+                )
 
     def _as_text(self, array: pa.Array, column: int) -> pa.LargeStringArray:
         with suppress(pa.ArrowException, ValueError, OverflowError):

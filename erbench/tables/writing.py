@@ -83,18 +83,24 @@ def holding(folder: Path) -> Iterator[None]:
     """Keep other commands from writing into a folder, which is made if need be, and removed if it then stays empty."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(handle)
-        raise InputError(f"{folder}: another run is writing here. Wait, or choose another `out`.") from None
-    try:
+    with locked(folder, "another run is writing here. Wait, or choose another `out`."):
+        try:
+            yield
+        finally:
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()
+
+
+@contextmanager
+def locked(folder: Path, refusal: str) -> Iterator[None]:
+    """The system lifts the lock when the process ends, however it does."""
+    with ExitStack() as stack:
+        stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder}: {refusal}") from None
         yield
-    finally:
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
-        os.close(handle)
 
 
 def for_spreadsheets(texts: pl.Expr) -> pl.Expr:
