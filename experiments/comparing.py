@@ -35,7 +35,7 @@ class Comparison:
 def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> Comparison:
     """Of the runs in two folders."""
     olds, news = (grouped(runs_in(Path(folder)), _identity) for folder in (base, new))
-    timed = [key for key in olds if key in news and _took_turns(olds[key], news[key])]
+    timed = {key for key in olds if key in news and _took_turns(olds[key], news[key])}
     findings, rows = [], []
     for key in dict.fromkeys([*olds, *news]):
         before, after = olds.get(key, []), news.get(key, [])

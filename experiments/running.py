@@ -46,8 +46,10 @@ def run_experiment(experiment: Experiment, on_run: OnRun = lambda run, is_new: N
             run.oracle = run.oracle or oracle()
             runs.append(run)
             judge(runs)
-            ledger.save(runs)
+            if is_new:  # saving after each known run too would make resuming quadratic
+                ledger.save(runs)
             on_run(run, is_new)
+        ledger.save(runs)
         write_report(out)
     return runs
 

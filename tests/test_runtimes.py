@@ -147,6 +147,15 @@ def test_a_map_task_that_fails_once_leaves_the_answer_unchanged(algorithm, runne
     assert Path("mark").exists()
 
 
+def test_a_job_after_a_killed_one_runs_its_own_plan():
+    rules, right = by_ssn(hangs=True)
+    with resolving("clients.csv", rules, algorithm="mapreduce", runner="hadoop-local") as process:
+        task = psutil.Process(next(hanging_task(process)))
+        task.parent().kill()  # the JVM, which then removes none of its links
+        task.kill()
+        assert answer(process)[0] == right
+
+
 def test_hadoop_reads_and_writes_uris(view, command, packed_environment):
     options = [
         "--runner",

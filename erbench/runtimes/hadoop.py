@@ -99,11 +99,9 @@ class Hadoop:
                 if attempt == ATTEMPTS:
                     raise JobError(f"The job {name!r} failed {ATTEMPTS} times. Its log ends:\n{error}") from None
         with self._at_hand(reports) as folder:
-            heard = [
-                pickle.loads(report.read_bytes())
-                for report in folder.iterdir()
-                if report.name.startswith(("map-", "reduce-"))
-            ]
+            heard = [pickle.loads(file.read_bytes()) for file in (*folder.glob("map-*"), *folder.glob("reduce-*"))]
+        if not heard:  # its counts would be zero, which the driver would take for a finished graph
+            raise JobError(f"The job {name!r} ended, but no task reported to {reports}. Choose another --scratch.")
         self.tasks += [task for _, task in heard]
         return Job.of([out], [notes for notes, _ in heard])
 

@@ -15,6 +15,8 @@ from erbench.runtimes.shipping import java_program, require
 _JARS = ("hadoop-client-*", "slf4j-api-*", "log4j-*", "jcl-over-slf4j-*", "snappy-java-*", "lz4-java-*")
 
 # Each JVM takes a second to start, so the shell answers what mrjob asks about local files.
+# Each job needs its own folder. Hadoop links the job's files into it, keeps any link that is there, and may end before
+# it has removed them: the next job would run this one's plan.
 _SCRIPT = """#!/bin/sh
 java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Dlog4j2.level=WARN \\
   -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
@@ -23,7 +25,7 @@ case "$1 $2 $3 $4" in
   "fs -mkdir -p file://"*) mkdir -p "${{4#file://}}" ;;
   "fs -put "*" file://"*) cp -R "$3" "${{4#file://}}" ;;
   fs*) shift; java org.apache.hadoop.fs.FsShell "$@" ;;
-  jar*) shift 2; cd {work} && java StreamingBridge "$@" ;;
+  jar*) shift 2; own=$(mktemp -d {work}/job-XXXXXX) && cd "$own" && java StreamingBridge "$@" ;;
 esac
 """
 
