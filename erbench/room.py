@@ -3,6 +3,7 @@
 import mmap
 import os
 import re
+import resource
 import tempfile
 import threading
 import weakref
@@ -32,9 +33,11 @@ def bytes_of(amount: str) -> int:
 
 @cache
 def _available() -> int:
-    """The machine's memory, or what a container or a batch system grants of it."""
+    """The machine's memory, or what a container, a batch system or `ulimit -d` grants of it."""
     whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([whole, *group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+    own, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    limits = [whole, *group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]
+    return min(limits if own == resource.RLIM_INFINITY else [own, *limits])
 
 
 def group_limits(groups: Path, mount: Path) -> Iterator[int]:

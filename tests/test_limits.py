@@ -12,6 +12,8 @@ from contextlib import suppress
 
 import openpyxl
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,6 +105,30 @@ def test_the_memory_of_a_container_or_a_batch_job(groups, files, limit, write, t
     for name, content in files.items():
         write(name, content + "\n")
     assert min(group_limits(write("groups", groups + "\n"), tmp_path), default=None) == limit
+
+
+def test_the_budget_is_half_of_a_cap_on_the_process():
+    script = "from erbench.room import Room; print(Room().has(800_000_000), Room().has(1_000_000_000))"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, preexec_fn=capped(resource.RLIMIT_DATA, 3_000_000_000)
+    )
+    assert done.stdout.split() == [b"True", b"False"]
+
+
+def test_running_out_of_memory_is_not_blamed_on_the_file(write, tmp_path):
+    # Half a megabyte on disk, which unpacks to 6 GB.
+    names = pa.DictionaryArray.from_arrays(pa.array([0] * 600), ["x" * 10_000_000])
+    pq.write_table(pa.table({"id": range(600), "name": names}), tmp_path / "in.parquet", store_schema=False)
+    words = ["resolve", "in.parquet", "--rules", write("rules.yaml", RULES), "--out", "out.csv"]
+    done = subprocess.run(
+        [sys.executable, "-m", "erbench", *words],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=capped(resource.RLIMIT_DATA, 3 << 30),
+    )
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: out of memory")
 
 
 def test_a_text_too_long_to_measure_is_refused():

@@ -44,3 +44,6 @@ def main() -> None:
     except (InputError, JobError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except MemoryError:
+        print("error: out of memory. Free some, or for `resolve` give a smaller --memory.", file=sys.stderr)
+        sys.exit(BAD_INPUT)

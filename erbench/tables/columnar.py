@@ -29,6 +29,8 @@ class ParquetTable(Table):
             with pq.ParquetFile(self._path, metadata=self._metadata, pre_buffer=False) as file:
                 for batch in file.iter_batches(BATCH_ROWS, [part], names, use_threads=False):
                     yield [batch[name] for name in names]
+        except MemoryError:  # Arrow's is one of its exceptions, and no fault of the file
+            raise
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(error) from None
 

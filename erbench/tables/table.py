@@ -84,7 +84,7 @@ class Table(ABC):
                 )
 
     def _as_text(self, array: pa.Array, column: int) -> pa.LargeStringArray:
-        with suppress(pa.ArrowException, ValueError, OverflowError):
+        with suppress(NotImplementedError, TypeError, ValueError, OverflowError):  # Arrow's own derive from these
             if not pa.types.is_nested(array.type):
                 return as_text(array)
         raise InputError(
