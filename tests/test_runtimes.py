@@ -26,7 +26,9 @@ from plugins import Mishap
 
 PLUGINS = Path(__file__).with_name("plugins.py")
 RESOLVE = """
-import pickle, sys, erbench
+import pickle, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # tests started with `&` inherit it as ignored
+import erbench
 from erbench.process import unwind_on_termination
 unwind_on_termination()
 arguments, options = pickle.load(sys.stdin.buffer)
