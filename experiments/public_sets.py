@@ -83,7 +83,10 @@ def load(name: str, folder: str | None) -> list[pl.DataFrame]:
 
 
 def varied(frames: list[pl.DataFrame], variant: str) -> list[pl.DataFrame]:
-    """`none` has no duplicate; in `few`, one cluster in 25 has two records; `several` links firsts with the rest."""
+    """`none` has no duplicate; in `few`, one cluster in 25 has two records; `several` links firsts with the rest.
+
+    `some` is a link in which one cluster in four is on both sides, and each other on one.
+    """
     place, cluster = pl.int_range(pl.len()).over("cluster"), pl.col("cluster").rank("dense")
     match variant:
         case "":
@@ -94,7 +97,12 @@ def varied(frames: list[pl.DataFrame], variant: str) -> list[pl.DataFrame]:
             return [frames[0].filter(place <= (cluster % 25 == 0).cast(pl.Int64))]
         case "several":
             return [frames[0].filter(place == 0), frames[0].filter(place > 0)]
-    raise InputError(f"sets: there is no variant {variant!r}. Write none, few or several after the slash.")
+        case "some":
+            sides = frames if len(frames) > 1 else [frames[0].filter(place == 0), frames[0].filter(place == 1)]
+            lots = pl.concat(side["cluster"] for side in sides).unique(maintain_order=True)
+            lot = pl.col("cluster").replace_strict(lots, np.arange(len(lots)) % 8)
+            return [sides[0].filter(lot < 5), sides[1].filter(lot >= 3)]
+    raise InputError(f"sets: there is no variant {variant!r}. Write none, few, several or some after the slash.")
 
 
 def _febrl(number: str) -> list[pl.DataFrame]:

@@ -91,6 +91,37 @@ def test_files_are_linked_whatever_their_columns_are_called(several):
     assert f1(found, pl.concat([left, right])) > 0.99
 
 
+def test_a_link_finds_the_partners_that_only_some_records_have(tmp_path):
+    erbench.generate("clients", 12_000, out=tmp_path / "clients.parquet")
+    clients = pl.read_parquet(tmp_path / "clients.parquet").rename({"person": "cluster"}).drop("household")
+    left, right = public_sets.varied([clients], "some")
+    assert f1(erbench.dedupe([left, right], ignore=["cluster"]), pl.concat([left, right])) > 0.97
+    strangers = right.join(left, "cluster", how="anti")
+    assert erbench.dedupe([left, strangers], ignore=["cluster"]).sizes.keys() == {1}
+
+
+@pytest.mark.parametrize(("short", "long"), [(10, 10), (30, 30), (20, 1000), (200, 1000)])
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_lists_of_any_lengths_are_not_linked_by_chance(short, long, share):
+    place = pl.int_range(pl.len()).over("cluster")
+    firsts, shared = PERSONS.filter(place == 0), int(share * short)
+    right = firsts.head(long)
+    partners = PERSONS.filter(place == 1).join(right, "cluster", how="semi", maintain_order="left").head(shared)
+    left = pl.concat([partners, firsts.tail(short - shared)])
+    found = erbench.dedupe([left, right], ignore=["cluster"])
+    assert found.sizes.get(2, 0) <= shared
+    assert not shared or f1(found, pl.concat([left, right])) > 0.95
+
+
+def test_a_column_that_alone_tells_joined_records_apart_is_named_and_labels_mend_it(tmp_path):
+    houses = RECORDS.select("street", "city").head(30).join(pl.DataFrame({"house": range(1, 40)}), how="cross")
+    [note] = erbench.dedupe(houses := houses.with_row_index("id")).notes
+    assert "differ only in 'house'" in note
+    assert not erbench.dedupe(RECORDS).notes
+    erbench.label(houses, tmp_path / "labels.csv", lambda question: "no", count=60)
+    assert erbench.dedupe(houses, labels=tmp_path / "labels.csv").sizes == {1: len(houses)}
+
+
 def test_dates_in_two_spellings_meet():
     other = PERSONS.filter(pl.col("born").str.to_date("%F", strict=False).is_not_null()).drop("cluster")
     spelt = other.with_columns(pl.col("born").str.to_date("%F").dt.strftime("%d %b %Y"))
@@ -233,6 +264,16 @@ def test_public_sets(name, least, tmp_path):
         "experiment=quality", "algorithm=dedupe", f"sets=[{name}]", f"dataset.path={DATA}", f"out={tmp_path}"
     )
     assert run.scores["pairwise"]["f1"] >= least
+
+
+def test_a_link_with_second_partners_survives_the_loss_of_some_firsts():
+    if not (DATA / "amazon-google").exists():
+        pytest.skip("set ERBENCH_DATA to the folder of docs/quality.md")
+    left, right = public_sets.load("amazon-google", DATA)
+    left = left.filter(pl.col("cluster") % 10 != 0).with_row_index("id")
+    right = right.filter(pl.col("cluster") % 10 != 1).with_row_index("id", len(left))
+    truth = pl.concat([left["id", "cluster"], right["id", "cluster"]])
+    assert f1(erbench.dedupe([left, right], ignore=["cluster"]), truth) > 0.55
 
 
 @pytest.mark.parametrize(

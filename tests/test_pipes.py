@@ -38,7 +38,9 @@ from erbench.pipeline import (
     Workbench,
 )
 from erbench.pipeline.measures import prepared
+from erbench.pipeline.partners import lowered
 from erbench.pipeline.stages import Pairs, Scored
+from erbench.pipeline.thresholds import ONLY_COPIES, valley
 
 PERSONS = pl.DataFrame(Persons(1500, 3).rows(np.arange(1500)))
 COMPARE = Compare(measures={"ssn": "levenshtein", "family_name": "jaro_winkler", "born": "equal", "street": "tfidf"})
@@ -263,6 +265,30 @@ def test_a_second_partner_needs_more_and_never_joins_two_clusters():
     edges = [(0, 2, 9), (0, 3, 6), (0, 4, 2), (1, 5, 9), (1, 2, 8)]
     assert clustered(Closure(), [2, 4], edges, duplicate_free="all") == [0, 1, 0, 3, 4, 1]
     assert clustered(Closure(unless=0.99), [2, 4], edges, duplicate_free="all") == [0, 1, 0, 0, 4, 1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("partners", [0, 300])
+def test_a_links_threshold_is_lowered_to_where_chance_begins(seed, partners):
+    chance, size = np.random.default_rng(seed), 1000
+    scores = chance.exponential(1, (size, size)).astype(np.float32)  # a record's best is near 7
+    scores[range(partners), range(partners)] = chance.uniform(10, 30, partners)
+    ones, others = np.nonzero(scores > 4)
+    pairs = Pairs(ones.astype(np.int32), (others + size).astype(np.int32))
+    found = lowered(25, np.repeat([1, 2], size), pairs, scores[ones, others])
+    assert 9 < found < 13 if partners else found == 25
+
+
+def test_a_links_threshold_is_refused_where_there_is_no_link():
+    with pytest.raises(InputError, match="'some' is for a link"):
+        clustered(Closure(threshold="some"), [3], [(0, 1, -5)])
+
+
+def test_duplicates_show_even_where_they_hide_the_fall_of_chance():
+    chance = np.random.default_rng(0)
+    neighbours, duplicates = chance.gamma(12, 0.02, 300), chance.uniform(0.4, 0.95, 200)
+    assert valley(neighbours) == ONLY_COPIES
+    assert valley(np.r_[neighbours, duplicates, chance.uniform(0.5, 0.6, 20)]) < 0.62
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from erbench.deduplication.doubting import sole_differences
 from erbench.deduplication.opening import Options, PathLike, engine_named, open_inputs, plan_of
 from erbench.entities.components import size_counts
 from erbench.entities.fingerprint import fingerprint
@@ -115,7 +116,7 @@ def dedupe(
         [opened.reading, *outcome.analyses],
         outcome.pipeline,
         outcome.model,
-        odd_rows(readings),
+        odd_rows(readings) + sole_differences(outcome.output),
     )
 
 

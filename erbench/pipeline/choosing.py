@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from erbench.kernels import Similarities
+from erbench.kernels import Counts, Similarities
 from erbench.pipeline.blocking import Standard, TopK
 from erbench.pipeline.clustering import Average, Closure
 from erbench.pipeline.comparing import WHOLE, Compare
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.measures import Measure
+from erbench.pipeline.partners import MANY_REPEATS, Contest, lowered
 from erbench.pipeline.pipe import DuplicateFree, Pipe, Pipeline
 from erbench.pipeline.preprocessing import Preprocess, as_iso_dates
 from erbench.pipeline.self_training import SelfTraining
 from erbench.pipeline.stages import Clusters, Pairs
-from erbench.pipeline.thresholds import MANY_REPEATS, ONLY_COPIES, Contest, valley, winners
+from erbench.pipeline.thresholds import ONLY_COPIES, valley, winners
 from erbench.pipeline.workbench import Workbench
 from erbench.tables.dates import OpenDateError
 from erbench.tables.numbers import amounts
@@ -71,12 +72,11 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
     blocking: Pipeline[Corpus, Any] = Pipeline(
         [*pipes, top_k], duplicate_free or ("all" if len(corpus.sources) > 1 else ()), seed
     )
-    guide: Average | Closure = Average(reach=top_k.k)
+    guide: Average | Closure = Average(threshold="auto", reach=top_k.k)
 
     pairs, cosines = _neighbours(bench, blocking)
-    if bench.setting(blocking).marks(corpus).all() and len(corpus.sources) > 1:
-        contest = Contest.of(bench.setting(blocking).marks(corpus), pairs, cosines)
-        start, linked = _start_of_link(contest)
+    if (marks := bench.setting(blocking).marks(corpus)).all() and len(corpus.sources) > 1:
+        most, start, linked = _start_of_link(marks, pairs, cosines)
         if not duplicate_free and (repeating := _with_repeats(corpus, pairs, cosines, max(start, 0.6), linked)):
             reasons.append(
                 f"Many records have several partners, so duplicates are sought within {', '.join(repeating)} too"
@@ -84,9 +84,8 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
             blocking = replace(blocking, duplicate_free=[name for name in corpus.sources if name not in repeating])
             pairs, cosines = _neighbours(bench, blocking)
         else:
-            most = contest.share_by_chance < 0.5
             reasons.append(f"{'Most' if most else 'Only some'} records seem to have a partner, and few have several")
-            guide = Closure(threshold="auto" if most else 0.5, unless=None if duplicate_free else "auto")
+            guide = Closure(threshold="most" if most else "some", unless=None if duplicate_free else "auto")
     if isinstance(guide, Average):
         start = valley(cosines[winners(np.zeros(len(corpus), np.int64), pairs, cosines)])
     reasons.append(
@@ -148,16 +147,18 @@ def _neighbours(bench: Workbench, blocking: Pipeline[Corpus, Any]) -> tuple[Pair
     return vectors.pairs, np.nan_to_num(vectors.values[0])
 
 
-def _start_of_link(contest: Contest) -> tuple[float, int]:
-    """The cosine to start from, and about how many records have a partner."""
-    if contest.share_by_chance < 0.5:
+def _start_of_link(marks: Counts, pairs: Pairs, cosines: Similarities) -> tuple[bool, float, int]:
+    """Whether most records have a partner, the cosine to start from, and about how many links there are."""
+    contest = Contest.of(marks, pairs, cosines)
+    if contest.most_have_partners:
         linked = contest.first[contest.first >= contest.threshold]
-        return round(0.8 * float(np.median(linked)), 2), len(linked)
+        return True, round(0.8 * float(np.median(linked)), 2), len(linked)
     start = valley(contest.first)
-    if start == ONLY_COPIES and len(contest.second):  # partners may still lie beyond nearly all that chance gives
-        beyond_chance = round(max(float(np.quantile(contest.second, 0.99)), 0.5), 2)
-        start = min(beyond_chance, start) if (contest.first >= beyond_chance).mean() > 0.05 else start
-    return start, int((contest.first >= start).sum())
+    if len(contest.second):  # a short list shows no valley, but many partners may lie beyond all that chance gives
+        beyond_chance = max(float(np.quantile(contest.second, 0.99)), 0.5)
+        start = min(beyond_chance, start) if (contest.first >= beyond_chance).mean() > 0.2 else start
+    start = round(lowered(start, marks, pairs, cosines), 2)
+    return False, start, int((contest.first >= start).sum())
 
 
 def _with_repeats(corpus: Corpus, pairs: Pairs, cosines: Similarities, least: float, linked: int) -> list[str]:

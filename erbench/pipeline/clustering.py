@@ -5,11 +5,13 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from erbench.errors import InputError
 from erbench.kernels import Flags
 from erbench.pipeline.linking import Forest, components, join_best_first, join_by_average
+from erbench.pipeline.partners import Contest, lowered, second_partners
 from erbench.pipeline.pipe import Pipe, Setting
 from erbench.pipeline.stages import Clusters, Pairs, Scored
-from erbench.pipeline.thresholds import Contest, as_setting, by_labels, log_odds, probability, second_partners, winners
+from erbench.pipeline.thresholds import as_setting, by_labels, log_odds, probability, winners
 from erbench.rules.model import Fraction
 
 
@@ -24,17 +26,17 @@ class Closure(Clustering):
     """Deletes the pairs below `threshold`, and closes the rest, best first.
 
     A pair is passed over if its cluster would hold two records of a duplicate-free source, unless it reaches
-    `unless`. With `auto`, the threshold is that of a link in which most records have a partner, and `unless` is
-    the higher the rarer second partners are.
+    `unless`. With `most` or `some`, the threshold is worked out for a link in which so many records have a partner.
+    With `auto`, `unless` is the higher the rarer second partners are.
     """
 
     kind = "closure"
 
-    threshold: Fraction | Literal["auto"] = 0.5
+    threshold: Fraction | Literal["most", "some"] = 0.5
     unless: Fraction | Literal["auto"] | None = None
 
     def settled(self, stage: Scored, setting: Setting) -> Self:
-        if "auto" not in (self.threshold, self.unless):
+        if not isinstance(self.threshold, str) and self.unless != "auto":
             return self
         marks, guesses, is_labelled = setting.marks(stage.corpus), stage.guesses, np.isinf(stage.odds)
 
@@ -44,8 +46,12 @@ class Closure(Clustering):
 
         is_first, threshold, unless = np.zeros(len(guesses), np.bool_), self.threshold, self.unless
         is_first[winners(marks, stage.pairs, guesses)] = True
-        if threshold == "auto":
-            threshold = refined(min(Contest.of(marks, stage.pairs, guesses).threshold - 0.01, 0), is_first)
+        if isinstance(threshold, str):
+            if not marks.all():
+                raise InputError(f"`closure`: {threshold!r} is for a link. Give a number, or `duplicate_free: all`.")
+            scores = marks, stage.pairs, guesses
+            odds = Contest.of(*scores).threshold if threshold == "most" else lowered(0.01, *scores)
+            threshold = refined(min(odds - 0.01, 0), is_first)
         if unless == "auto":
             repeats = join_best_first(Forest.of(marks, Pairs.distinct()), stage.pairs, guesses, log_odds(threshold), 0)
             partners = np.bincount(np.concatenate(stage.pairs.take(repeats == 0)), minlength=len(marks))
@@ -65,16 +71,25 @@ class Average(Clustering):
 
     kind = "average"
 
-    threshold: Fraction = 0.5
+    threshold: Fraction | Literal["auto"] = 0.5
+    """With `auto` it is 0.5, unless labels move it."""
     share: Fraction = 0.25
     reach: Annotated[int, Field(ge=1)] = 20
     """The most pairs that blocking can be expected to give one record."""
 
+    def settled(self, stage: Scored, setting: Setting) -> Self:
+        if self.threshold != "auto":
+            return self
+        rows = np.isinf(stage.odds)
+        odds = by_labels(0, stage.guesses[rows], stage.odds[rows] > 0)
+        return self.model_copy(update={"threshold": as_setting(odds)})
+
     def run(self, stage: Scored, setting: Setting) -> Clusters:
-        forest, rows = self._forest(stage, setting), np.flatnonzero(stage.odds >= log_odds(self.threshold))
+        least = log_odds(float(self.settled(stage, setting).threshold))
+        forest, rows = self._forest(stage, setting), np.flatnonzero(stage.odds >= least)
         pairs, odds = stage.pairs.take(rows), stage.odds[rows]
         # Copies of a record are one piece of evidence, as are records that labels join.
         is_one = (odds == np.inf) | (stage.corpus.originals[pairs.others] == pairs.ones)
-        join_best_first(forest, pairs.take(is_one), odds[is_one], log_odds(self.threshold), np.inf)
+        join_best_first(forest, pairs.take(is_one), odds[is_one], least, np.inf)
         join_by_average(forest, pairs, np.maximum(probability(odds), 0.5), self.share, self.reach)
         return Clusters(stage.corpus, components(forest))
