@@ -100,7 +100,7 @@ def test_a_link_finds_the_partners_that_only_some_records_have(tmp_path):
     assert erbench.dedupe([left, strangers], ignore=["cluster"]).sizes.keys() == {1}
 
 
-@pytest.mark.parametrize(("short", "long"), [(10, 10), (30, 30), (20, 1000), (200, 1000)])
+@pytest.mark.parametrize(("short", "long"), [(10, 10), (30, 30), (20, 1000), (60, 600), (200, 1000)])
 @pytest.mark.parametrize("share", [0, 0.3])
 def test_lists_of_any_lengths_are_not_linked_by_chance(short, long, share):
     place = pl.int_range(pl.len()).over("cluster")

@@ -284,11 +284,13 @@ def test_a_links_threshold_is_refused_where_there_is_no_link():
         clustered(Closure(threshold="some"), [3], [(0, 1, -5)])
 
 
-def test_duplicates_show_even_where_they_hide_the_fall_of_chance():
-    chance = np.random.default_rng(0)
-    neighbours, duplicates = chance.gamma(12, 0.02, 300), chance.uniform(0.4, 0.95, 200)
-    assert valley(neighbours) == ONLY_COPIES
-    assert valley(np.r_[neighbours, duplicates, chance.uniform(0.5, 0.6, 20)]) < 0.62
+def test_a_second_peak_shows_duplicates_and_a_flat_tail_does_not():
+    def by_tenth(*counts):
+        return valley(np.concatenate([np.linspace(n + 0.05, n + 0.95, count) / 10 for n, count in enumerate(counts)]))
+
+    assert by_tenth(0, 100, 100, 40, 20, 35, 45, 35, 20, 15) == 0.5
+    assert by_tenth(0, 120, 240, 180, 120, 130, 90, 110, 75, 5) == ONLY_COPIES  # a catalogue of like products
+    assert by_tenth(0, 10, 100, 230, 380, 480, 420, 260, 110, 20) == ONLY_COPIES  # one peak
 
 
 @pytest.fixture(scope="module")

@@ -153,10 +153,7 @@ def _start_of_link(marks: Counts, pairs: Pairs, cosines: Similarities) -> tuple[
     if contest.most_have_partners:
         linked = contest.first[contest.first >= contest.threshold]
         return True, round(0.8 * float(np.median(linked)), 2), len(linked)
-    start = valley(contest.first)
-    if len(contest.second):  # a short list shows no valley, but many partners may lie beyond all that chance gives
-        beyond_chance = max(float(np.quantile(contest.second, 0.99)), 0.5)
-        start = min(beyond_chance, start) if (contest.first >= beyond_chance).mean() > 0.2 else start
+    start = min(valley(contest.first), contest.beyond_chance())  # few partners make no valley
     start = round(lowered(start, marks, pairs, cosines), 2)
     return False, start, int((contest.first >= start).sum())
 

@@ -7,7 +7,7 @@ import numpy as np
 from erbench.kernels import Counts, Scores, Similarities
 from erbench.pipeline.linking import Forest, components, join_best_first
 from erbench.pipeline.stages import Pairs
-from erbench.pipeline.thresholds import winners
+from erbench.pipeline.thresholds import MORE_ALIKE_THAN_NOT, winners
 
 MANY_REPEATS = 0.2
 """With more second partners than this for each first, a source is not nearly duplicate-free."""
@@ -35,7 +35,13 @@ class Contest(NamedTuple):
     def most_have_partners(self) -> bool:
         """Any round leads the next, so the first must lead by more. A wrong yes would link nearly every record."""
         firsts, seconds = _as_low(self.first, self.second), _as_low(self.second, self.third)
-        return bool(firsts + 3 * np.sqrt(firsts) < _LEAST_BY_CHANCE * seconds)
+        return bool((np.sqrt(firsts) + 1.5) ** 2 < _LEAST_BY_CHANCE * seconds)  # three deviations of a count
+
+    def beyond_chance(self) -> float:
+        """The second round's top cosine, if a fifth of the first lies above, or a group that stands clear. Else 1."""
+        top = max(float(np.quantile(self.second, 0.99)), MORE_ALIKE_THAN_NOT) if len(self.second) else 1
+        above, just_below = (self.first >= top).sum(), ((self.first < top) & (self.first >= top - 0.1)).sum()
+        return top if above > min(len(self.first) / 5, 2 * (just_below + 1)) else 1
 
     @property
     def threshold(self) -> float:

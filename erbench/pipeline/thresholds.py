@@ -10,8 +10,7 @@ from erbench.pipeline.stages import Pairs
 
 ONLY_COPIES = 0.97
 """The cosine to ask for where nothing shows a population of duplicates."""
-_MORE_ALIKE_THAN_NOT = 0.5
-_CLEAR_FALL = 0.75
+MORE_ALIKE_THAN_NOT = 0.5
 _SURE = 30
 
 
@@ -37,21 +36,23 @@ def winners(marks: Counts, pairs: Pairs, scores: Similarities) -> Counts:
 def valley(cosines: Similarities) -> float:
     """The cosine that parts duplicates from the nearest neighbours of records that have none.
 
-    The count of such neighbours falls as the cosine rises. Its fall from 0.4 to 0.6 is extended to 1, or an
-    earlier fall where duplicates hide that one. If the pairs up there are more than twice what that predicts, the
-    threshold is the thinnest place below them.
+    The count of such neighbours falls as the cosine rises. Its fall from 0.4 to 0.6 is extended to 1. If the pairs
+    up there are more than twice what that predicts, the threshold is the thinnest place below them. If the count
+    clearly rises again from 0.5, that is the place.
     """
     counts = np.histogram(cosines, 100, (0, 1 + 1e-6))[0]
     tenths = counts.reshape(10, 10).sum(axis=1)
-    at = next((tenth for tenth in (5, 4, 3) if tenths[tenth] < _CLEAR_FALL * tenths[tenth - 1]), 5)
-    fall = min((tenths[at] + 1) / (tenths[at - 1] + 3), 0.999)
-    predicted = tenths[at] * (fall ** (np.arange(60, 100) / 10 - at) - fall ** (10 - at)) / (1 - fall)
+    lower, upper, peak = tenths[4], tenths[5], min(tenths[:4].max(), tenths[5:7].max())
+    if peak - lower > 2 * np.sqrt(peak + lower):  # a mere flat stretch is no sign: catalogues have one
+        return MORE_ALIKE_THAN_NOT
+    fall = min((upper + 1) / (lower + 3), 0.999)
+    predicted = upper * (fall ** (np.arange(10, 50) / 10) - fall**5) / (1 - fall)
     surplus = counts[::-1].cumsum()[::-1][60:] - 2 * predicted - np.sqrt(predicted)
     if surplus.max() <= 0:
         return ONLY_COPIES
     bell = np.exp(-0.5 * (np.arange(-16, 17) / 4) ** 2)
     smooth = np.convolve(np.pad(counts, 16, "symmetric"), bell, "valid")
-    return round(_MORE_ALIKE_THAN_NOT + int(smooth[50 : 61 + surplus.argmax()].argmin()) / 100, 2)
+    return round(MORE_ALIKE_THAN_NOT + int(smooth[50 : 61 + surplus.argmax()].argmin()) / 100, 2)
 
 
 def by_labels(usual: float, odds: Similarities, is_match: Flags) -> float:
