@@ -38,7 +38,7 @@ from erbench.pipeline import (
     Workbench,
 )
 from erbench.pipeline.measures import prepared
-from erbench.pipeline.partners import lowered
+from erbench.pipeline.partners import Contest, lowered
 from erbench.pipeline.stages import Pairs, Scored
 from erbench.pipeline.thresholds import ONLY_COPIES, valley
 
@@ -277,6 +277,14 @@ def test_a_links_threshold_is_lowered_to_where_chance_begins(seed, partners):
     pairs = Pairs(ones.astype(np.int32), (others + size).astype(np.int32))
     found = lowered(25, np.repeat([1, 2], size), pairs, scores[ones, others])
     assert 9 < found < 13 if partners else found == 25
+
+
+@pytest.mark.parametrize("short", [600, 2000, 8000, 20_000])
+def test_random_scores_show_no_partners_whatever_the_lengths(short):
+    chance, long, count = np.random.default_rng(short), 20_000, 30 * short
+    pairs = Pairs.distinct((chance.integers(0, short, count), short + chance.integers(0, long, count)))
+    contest = Contest.of(np.repeat([1, 2], [short, long]), pairs, chance.random(len(pairs.ones), np.float32))
+    assert -1.5 < contest.fewest_partners(short / long) < 0
 
 
 def test_a_links_threshold_is_refused_where_there_is_no_link():

@@ -84,7 +84,7 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
             blocking = replace(blocking, duplicate_free=[name for name in corpus.sources if name not in repeating])
             pairs, cosines = _neighbours(bench, blocking)
         else:
-            reasons.append(f"{'Most' if most else 'Only some'} records seem to have a partner, and few have several")
+            reasons.append(f"{'Most' if most else 'Not all'} records seem to have a partner, and few have several")
             guide = Closure(threshold="most" if most else "some", unless=None if duplicate_free else "auto")
     if isinstance(guide, Average):
         start = valley(cosines[winners(np.zeros(len(corpus), np.int64), pairs, cosines)])
@@ -150,12 +150,15 @@ def _neighbours(bench: Workbench, blocking: Pipeline[Corpus, Any]) -> tuple[Pair
 def _start_of_link(marks: Counts, pairs: Pairs, cosines: Similarities) -> tuple[bool, float, int]:
     """Whether most records have a partner, the cosine to start from, and about how many links there are."""
     contest = Contest.of(marks, pairs, cosines)
-    if contest.most_have_partners:
-        linked = contest.first[contest.first >= contest.threshold]
-        return True, round(0.8 * float(np.median(linked)), 2), len(linked)
     start = min(valley(contest.first), contest.beyond_chance())  # few partners make no valley
     start = round(lowered(start, marks, pairs, cosines), 2)
-    return False, start, int((contest.first >= start).sum())
+    cautious, bold = int((contest.first >= start).sum()), contest.first[contest.first >= contest.threshold]
+    lengths = np.unique(marks, return_counts=True)[1]
+    sure = contest.fewest_partners(lengths.min() / lengths.max()) * len(contest.first) if len(marks) else 0
+    # The bold way links by chance where records have no partner, so those must be few, or the other way must fail.
+    if cautious < sure / 2 or (sure > len(contest.first) / 2 and len(bold) > 0.95 * len(contest.first)):
+        return True, round(0.8 * float(np.median(bold)), 2), len(bold)
+    return False, start, cautious
 
 
 def _with_repeats(corpus: Corpus, pairs: Pairs, cosines: Similarities, least: float, linked: int) -> list[str]:

@@ -50,7 +50,7 @@ class Closure(Clustering):
             if not marks.all():
                 raise InputError(f"`closure`: {threshold!r} is for a link. Give a number, or `duplicate_free: all`.")
             scores = marks, stage.pairs, guesses
-            odds = Contest.of(*scores).threshold if threshold == "most" else lowered(0.01, *scores)
+            odds = Contest.of(*scores, count=2).threshold if threshold == "most" else lowered(0.01, *scores)
             threshold = refined(min(odds - 0.01, 0), is_first)
         if unless == "auto":
             repeats = join_best_first(Forest.of(marks, Pairs.distinct()), stage.pairs, guesses, log_odds(threshold), 0)

@@ -11,8 +11,6 @@ from erbench.pipeline.thresholds import MORE_ALIKE_THAN_NOT, winners
 
 MANY_REPEATS = 0.2
 """With more second partners than this for each first, a source is not nearly duplicate-free."""
-_LEAST_BY_CHANCE = 0.7
-"""The first round's `_as_low` over the second's, where no record has a partner and one list is far longer."""
 
 
 class Contest(NamedTuple):
@@ -20,22 +18,25 @@ class Contest(NamedTuple):
 
     first: Similarities
     second: Similarities
-    third: Similarities
+    third: Similarities = np.empty(0, np.float32)
 
     @classmethod
-    def of(cls, marks: Counts, pairs: Pairs, scores: Similarities) -> "Contest":
+    def of(cls, marks: Counts, pairs: Pairs, scores: Similarities, count: int = 3) -> "Contest":
         rounds, rest = [], scores.copy()
-        for _ in cls._fields:
+        for _ in range(count):
             rows = winners(marks, pairs, rest)
             rounds.append(np.sort(scores[rows]))
             rest[rows] = -np.inf
         return cls(*rounds)
 
-    @property
-    def most_have_partners(self) -> bool:
-        """Any round leads the next, so the first must lead by more. A wrong yes would link nearly every record."""
-        firsts, seconds = _as_low(self.first, self.second), _as_low(self.second, self.third)
-        return bool((np.sqrt(firsts) + 1.5) ** 2 < _LEAST_BY_CHANCE * seconds)  # three deviations of a count
+    def fewest_partners(self, evenness: float) -> float:
+        """The share of the first round that surely is no chance. `evenness` is the short list's length over the long's.
+
+        Any round leads the next, so the first must lead by more than the second does.
+        """
+        by_chance = 0.65 + 0.3 * np.sqrt(evenness)  # a test holds this below what random scores give
+        at_most = (np.sqrt(_as_low(self.first, self.second)) + 1.5) ** 2  # three deviations up
+        return float(1 - at_most / (by_chance * _as_low(self.second, self.third)))
 
     def beyond_chance(self) -> float:
         """The second round's top cosine, if a fifth of the first lies above, or a group that stands clear. Else 1."""
