@@ -45,7 +45,8 @@ class Closure(Clustering):
             return as_setting(max(by_labels(odds, guesses[rows], stage.odds[rows] > 0), least))
 
         is_first, threshold, unless = np.zeros(len(guesses), np.bool_), self.threshold, self.unless
-        is_first[winners(marks, stage.pairs, guesses)] = True
+        if is_labelled.any():  # it only sorts the labels, and costs a pass over all pairs
+            is_first[winners(marks, stage.pairs, guesses)] = True
         if isinstance(threshold, str):
             if not marks.all():
                 raise InputError(f"`closure`: {threshold!r} is for a link. Give a number, or `duplicate_free: all`.")

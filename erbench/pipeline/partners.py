@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from erbench.entities.components import Components
 from erbench.kernels import Counts, Scores, Similarities
-from erbench.pipeline.linking import Forest, components, join_best_first
 from erbench.pipeline.stages import Pairs
 from erbench.pipeline.thresholds import MORE_ALIKE_THAN_NOT, winners
 
@@ -89,10 +89,12 @@ def second_partners(firsts: int, odds: Similarities) -> float:
 
 def _links_and_runners_up(marks: Counts, pairs: Pairs, scores: Similarities) -> tuple[Scores, Scores]:
     """For each record, the score of its link, and the next at which it could have had a free record."""
-    forest, (linked_at, runner_up_at) = Forest.of(marks, Pairs.distinct()), np.full((2, len(marks)), -np.inf)
-    is_taken, roots = join_best_first(forest, pairs, scores, -1e6, np.inf) >= 0, components(forest)
-    for records in pairs.take(is_taken):
-        np.maximum.at(linked_at, records, scores[is_taken].astype(np.float64))
+    rows, (linked_at, runner_up_at) = winners(marks, pairs, scores), np.full((2, len(marks)), -np.inf)
+    links, clusters = pairs.take(rows), Components(len(marks))
+    for records in links:
+        np.maximum.at(linked_at, records, scores[rows].astype(np.float64))
+    clusters.join(*links)
+    roots = clusters.labels()
     is_apart = roots[pairs.ones] != roots[pairs.others]
     for records, others in (pairs, pairs[::-1]):
         is_open = is_apart & (linked_at[others] <= scores)
