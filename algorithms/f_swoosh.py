@@ -1,8 +1,8 @@
 """F-Swoosh (Benjelloun et al.): R-Swoosh with tables of feature values, so that no two values are compared twice."""
 
 from erbench.algorithms import Closure
-from erbench.algorithms.merged_records import Record, Vocabulary, components_of, load_records, merge
-from erbench.progress import track
+from erbench.algorithms.swoosh_records import DistinctTuples, Record, components_of, load_records, merge
+from erbench.core.progress import track
 from erbench.rules import Rules
 from erbench.source import Source
 
@@ -14,7 +14,7 @@ class ValueTable:
     been compared with all the others, so its keys are also N_f: the values that need no more comparing.
     """
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: DistinctTuples) -> None:
         self.vocabulary = vocabulary
         self.holders: dict[int, Record] = {}
         self.look_ups = 0

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.algorithms.indexed import indexed
+from erbench.core.kernels import Indices
 from erbench.entities.components import count_conflicts, size_counts
 from erbench.entities.fingerprint import add_fingerprints, fingerprint
 from erbench.entities.naming import entity_names, with_sources
 from erbench.features import Batch
-from erbench.kernels import Indices
 from erbench.rules import Rules
 from erbench.source import Source
 from erbench.splitting import entities_of

@@ -4,21 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Unpack
 
+from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
-from erbench.algorithms.request import Delivery, Request, on_a_cluster
+from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.packets import unpack
 
 
-@on_a_cluster
+@algorithm(takes="request", runtime="hadoop")
 def mapreduce(
     request: Request,
     most_rounds: int = Limits.most_rounds,
     most_pairs: int = Limits.most_pairs,
     limits: Mapping[str, int] | None = None,
     **options: Unpack[HadoopOptions],
-) -> Delivery:
+) -> DistributedResult:
     with hadoop_for(request, **options) as (hadoop, inputs):
-        rows, delivery = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
+        rows, outcome = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
         tables = (unpack(packet.payload) for packet in hadoop.fetched(rows))
-        return replace(delivery, table=deliver(tables, request, inputs, hadoop))
+        return replace(outcome, table=deliver(tables, request, inputs, hadoop))

@@ -11,42 +11,43 @@ from typing import Any, Unpack
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms import paper_components as algorithm_2
-from erbench.algorithms.distributed.counting import with_totals
+from erbench.algorithms import algorithm
+from erbench.algorithms.distributed import paper_components as algorithm_2
+from erbench.algorithms.distributed.count_jobs import with_totals
 from erbench.algorithms.distributed.dataflow import finding_the_line, out_of_rounds
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
-from erbench.algorithms.distributed.reading import Reader
+from erbench.algorithms.distributed.piece_reader import PieceReader
 from erbench.algorithms.finishing import Finishing, Tally
-from erbench.algorithms.request import Delivery, Request, on_a_cluster
-from erbench.digests import to_arrow
+from erbench.algorithms.request import DistributedResult, Request
+from erbench.core.digests import to_arrow
 from erbench.features import Feature, Side
-from erbench.features.comparing import MOST_PAIRS, too_many_pairs
+from erbench.features.key_index import MOST_PAIRS, too_many_pairs
+from erbench.output.summary import Summary
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Notes
-from erbench.source import refuse_unknown_columns
-from erbench.summary import Reading, Summary
+from erbench.source import TableReport, refuse_unknown_columns
 from erbench.tables.cells import from_polars
 
 _PAIRS_AT_ONCE = 100_000
 
 
-@on_a_cluster
+@algorithm(takes="request", runtime="hadoop")
 def mapreduce_paper(
     request: Request,
     most_rounds: int = 100,
     most_pairs: int = MOST_PAIRS,
     **options: Unpack[HadoopOptions],
-) -> Delivery:
+) -> DistributedResult:
     """Quadratic in the size of a block, with one round for each step across the widest entity."""
     with hadoop_for(request, **options) as (hadoop, inputs):
-        reader = with_totals(Reader(request.rules, request.options), hadoop)
+        reader = with_totals(PieceReader(request.rules, request.options), hadoop)
         finishing = Finishing(reader.rules, inputs.sources)
         graph = hadoop.scan_lines(
             "match",
             partial(by_representatives, reader, finishing),
             partial(all_pairs, reader, most_pairs),
         )
-        readings = [fact for fact in graph.facts if isinstance(fact, Reading)]
+        readings = [fact for fact in graph.facts if isinstance(fact, TableReport)]
         refuse_unknown_columns(request.rules, readings)
 
         run = partial(hadoop.run, reducers=hadoop.partitions)
@@ -73,10 +74,14 @@ def mapreduce_paper(
         summary = Summary.of(reader.rules, inputs.sources, readings, tally.sizes, [], [], tally.conflicts)
         counters = {"rounds": rounds, "edges": graph.counts["edges"], "partitions": hadoop.partitions}
         kept = deliver(tables, request, inputs, hadoop)
-        return Delivery(summary, tally.fingerprint, graph.counts["comparisons"], counters, hadoop.tasks, table=kept)
+        return DistributedResult(
+            summary, tally.fingerprint, graph.counts["comparisons"], counters, hadoop.tasks, table=kept
+        )
 
 
-def by_representatives(reader: Reader, finishing: Finishing, pieces: Iterator[Piece], notes: Notes) -> Iterator[bytes]:
+def by_representatives(
+    reader: PieceReader, finishing: Finishing, pieces: Iterator[Piece], notes: Notes
+) -> Iterator[bytes]:
     """Map, lines 1 and 2: Hadoop sorts the records by these keys."""
     for batch in reader.batches(pieces, notes):
         notes.facts.append(members := finishing.members(batch))
@@ -101,7 +106,7 @@ def by_representatives(reader: Reader, finishing: Finishing, pieces: Iterator[Pi
             )
 
 
-def all_pairs(reader: Reader, most_pairs: int, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+def all_pairs(reader: PieceReader, most_pairs: int, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
     """Reduce, lines 3 to 6. Pairs that need `match` wait until there is a batch of them."""
     waiting: defaultdict[Feature, list[tuple[Any, Any]]] = defaultdict(list)
     for key, values in algorithm_2.by_key(lines):
@@ -125,7 +130,7 @@ def all_pairs(reader: Reader, most_pairs: int, lines: Iterator[bytes], notes: No
         yield from _matches(feature, pairs, reader, notes)
 
 
-def _matches(feature: Feature, pairs: list[tuple[Any, Any]], reader: Reader, notes: Notes) -> Iterator[bytes]:
+def _matches(feature: Feature, pairs: list[tuple[Any, Any]], reader: PieceReader, notes: Notes) -> Iterator[bytes]:
     """Line 5."""
     kind = feature.values(reader.rules.no_records()).tuples.type
     fits = feature.match(*(pa.array([pair[side][2] for pair in pairs], kind) for side in (0, 1)))

@@ -4,8 +4,8 @@ import networkx as nx
 import numpy as np
 
 from erbench.algorithms import Closure
-from erbench.features.plain import pair_test
-from erbench.progress import track
+from erbench.core.progress import track
+from erbench.features.oracle import pair_test
 from erbench.rules import Rules
 from erbench.source import Source
 

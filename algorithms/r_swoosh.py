@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
-from erbench.algorithms import Closure, takes_pairs
-from erbench.algorithms.merged_records import Record, Vocabulary, components_of, load_records, merge
+from erbench.algorithms import Closure, algorithm
+from erbench.algorithms.swoosh_records import DistinctTuples, Record, components_of, load_records, merge
+from erbench.core.progress import track
 from erbench.features.user_code import UserCode
-from erbench.progress import track
 from erbench.rules import Rules
 from erbench.source import Source
 
@@ -28,7 +28,7 @@ def swoosh(records: Iterable[R], match: Callable[[R, R], bool], merge: Callable[
     return resolved
 
 
-@takes_pairs
+@algorithm(runs_black_box=True)
 def r_swoosh(rules: Rules, source: Source) -> Closure:
     if rules.pair:
         return _by_the_users_pair(rules.pair, source)
@@ -70,7 +70,7 @@ def _by_the_users_pair(code: UserCode, source: Source) -> Closure:
     return Closure(components, pairs, {"merges": len(records) - len(resolved)})
 
 
-def _test_of(vocabulary: Vocabulary) -> Callable[[set[int], set[int]], bool]:
+def _test_of(vocabulary: DistinctTuples) -> Callable[[set[int], set[int]], bool]:
     """Whether no value of one set matches a value of the other."""
     if vocabulary.feature.decisive:
         return set.isdisjoint

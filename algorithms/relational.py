@@ -14,17 +14,17 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection as Database
 
 from erbench.algorithms import Closure, Links, SharedValue
-from erbench.cores import core_count
-from erbench.digests import Digests
+from erbench.core.digests import Digests
+from erbench.core.kernels import Indices
+from erbench.core.progress import track
+from erbench.core.threads import core_count
 from erbench.errors import InputError
 from erbench.features import Feature, Values
-from erbench.features.comparing import MOST_PAIRS, TUPLES_AT_ONCE, WORST_NAMED, too_many_pairs
-from erbench.features.planning import SAMPLE_SIZE, Sample, best_plan
-from erbench.kernels import Indices
-from erbench.progress import track
+from erbench.features.index_choice import SAMPLE_SIZE, Sample, best_plan
+from erbench.features.key_index import MOST_PAIRS, TUPLES_AT_ONCE, WORST_NAMED, too_many_pairs
+from erbench.output.summary import COMMONEST_KEPT
 from erbench.rules import Rules
 from erbench.source import Source
-from erbench.summary import COMMONEST_KEPT
 
 _DISTINCT_TUPLES = """
     CREATE OR REPLACE TABLE tuples AS
@@ -137,7 +137,7 @@ def _compare(sql: Database, feature: Feature, source: Source, most_pairs: int) -
 
     if (pairs := _number(sql.execute(_COUNT_PAIRS), "SELECT sum(pairs) FROM blocks")) > most_pairs:
         blocks = _top(sql, "pairs", "blocks JOIN tuples ON owner = tuples.rowid", WORST_NAMED)
-        worst = [(count, feature.spell(source.record(holder), digest)) for count, holder, digest in blocks]
+        worst = [(count, feature.describe(source.record(holder), digest)) for count, holder, digest in blocks]
         raise too_many_pairs(feature, pairs, most_pairs, worst)
 
     faults: list[Exception] = []

@@ -1,21 +1,19 @@
 """What an algorithm is asked and hands back, if no one process may hold all ids. It reads, names and writes itself."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
+from erbench.output.summary import Summary
 from erbench.rules import Rules
 from erbench.runtimes.tasks import Task
 from erbench.source import Data
-from erbench.summary import Summary
 from erbench.tables import ReadOptions, write_tables
-
-Function = TypeVar("Function", bound=Callable[..., "Delivery"])
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class DistributedResult:
     summary: Summary
     fingerprint: str
     comparisons: int
@@ -40,18 +38,6 @@ class Delivery:
     """Only where there is no output file to hold it."""
     dataframe: Any = None
     """In its place, on a SparkSession that goes on."""
-
-
-def takes_request(function: Function) -> Function:
-    """Marks an algorithm that takes a `Request`."""
-    function.takes_request = True  # type: ignore[attr-defined]
-    return function
-
-
-def on_a_cluster(function: Function) -> Function:
-    """Marks one that takes a `Request` whose output may be a URI."""
-    function.writes_uris = True  # type: ignore[attr-defined]
-    return takes_request(function)
 
 
 def written_or_kept(tables: Iterable[pa.Table], with_sources: bool, out: str | Path | None) -> pl.DataFrame | None:

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.inputs import find_inputs, is_spark_frame, modules_to_ship
-from erbench.algorithms.request import Delivery, Request, on_a_cluster
+from erbench.algorithms.distributed.listed_inputs import find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.request import DistributedResult, Request
+from erbench.runtimes.launch import started_spark
 from erbench.runtimes.pieces import is_uri, partitions_for
 from erbench.runtimes.shipping import require
-from erbench.runtimes.starting import started_spark
 from erbench.source import named_inputs
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-@on_a_cluster
+@algorithm(takes="request", runtime="spark")
 def spark(
     request: Request,
     master: str | None = None,
@@ -34,14 +35,14 @@ def spark(
     most_rounds: int = Limits.most_rounds,
     most_pairs: int = Limits.most_pairs,
     limits: Mapping[str, int] | None = None,
-) -> Delivery:
+) -> DistributedResult:
     """`ship` sends erbench's own code to the workers. By default it is sent unless the master is local."""
     require("pyspark", "spark", ["java"])
     from pyspark.sql import SparkSession
 
     from erbench.algorithms.distributed import on_spark
-    from erbench.runtimes.spark import Spark
-    from erbench.runtimes.spark_files import SparkFiles
+    from erbench.runtimes.spark.filesystem import SparkFiles
+    from erbench.runtimes.spark.runtime import Spark
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
@@ -63,17 +64,17 @@ def spark(
         runtime.check_workers(on_spark.shared_paths(request, inputs, None if shared else folder))
         complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
-        rows, delivery = run_dataflow(
+        rows, outcome = run_dataflow(
             runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), complete
         )
         result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
         if request.out:
             on_spark.write(result, request.out, files)
             runtime.note_tasks("write")
-            return delivery
+            return outcome
         if goes_on:
-            return replace(delivery, dataframe=result.localCheckpoint())
-        return replace(delivery, table=pl.DataFrame(result.toArrow()))
+            return replace(outcome, dataframe=result.localCheckpoint())
+        return replace(outcome, table=pl.DataFrame(result.toArrow()))
 
 
 def _shared_scratch(scratch: str | None, out: str | None) -> str | None:

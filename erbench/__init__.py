@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from erbench.errors import InputError
 
 if TYPE_CHECKING:
-    from erbench.addition import add, export
-    from erbench.checking import check
-    from erbench.cleaning import clean
-    from erbench.cleaning.drafting import suggest_rules
-    from erbench.deduplication import dedupe
-    from erbench.deduplication.labelling import label
-    from erbench.deduplication.opening import workbench
-    from erbench.evaluation import evaluate
+    from erbench.api.add import add, export
+    from erbench.api.check import check
+    from erbench.api.clean import clean
+    from erbench.api.dedupe import dedupe
+    from erbench.api.evaluate import evaluate
+    from erbench.api.explain import explain
+    from erbench.api.generate import generate, sample
+    from erbench.api.label import label
+    from erbench.api.resolve import resolve
+    from erbench.api.shell import workbench
+    from erbench.cleaning.suggest import suggest_rules
     from erbench.experiments.comparing import compare
     from erbench.experiments.running import run
-    from erbench.explanation import explain
-    from erbench.generators import generate, sample
-    from erbench.resolution import resolve
     from erbench.rules import load_rules
 
 __all__ = [
@@ -43,22 +43,22 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
-    "add": "addition",
-    "check": "checking",
-    "clean": "cleaning",
+    "add": "api.add",
+    "check": "api.check",
+    "clean": "api.clean",
     "compare": "experiments.comparing",
-    "dedupe": "deduplication",
-    "evaluate": "evaluation",
-    "explain": "explanation",
-    "export": "addition",
-    "generate": "generators",
-    "label": "deduplication.labelling",
+    "dedupe": "api.dedupe",
+    "evaluate": "api.evaluate",
+    "explain": "api.explain",
+    "export": "api.add",
+    "generate": "api.generate",
+    "label": "api.label",
     "load_rules": "rules",
-    "resolve": "resolution",
+    "resolve": "api.resolve",
     "run": "experiments.running",
-    "sample": "generators",
-    "suggest_rules": "cleaning.drafting",
-    "workbench": "deduplication.opening",
+    "sample": "api.generate",
+    "suggest_rules": "cleaning.suggest",
+    "workbench": "api.shell",
 }
 
 

@@ -12,7 +12,7 @@ _BOOLEANS = ["true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"]
 
 
 def engine(data: Path, rules: Any, out: Path, **options: Any) -> dict[str, Any]:
-    from erbench.cleaning import clean
+    from erbench.api.clean import clean
 
     found = clean(data, rules, out=out, **options)
     return {"comparisons": found.rows * len(found.rules), "counters": {"checks": len(found.rules)}}

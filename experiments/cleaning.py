@@ -10,7 +10,9 @@ from typing import Any
 import polars as pl
 
 from erbench import configs
+from erbench.api.generate import faults_beside, generate
 from erbench.cleaning.loading import load_checks
+from erbench.core.provenance import digest_of, file_digest
 from erbench.entities.fingerprint import fingerprint
 from erbench.experiments.clusters import site
 from erbench.experiments.config import AlgorithmConfig, Experiment
@@ -18,8 +20,6 @@ from erbench.experiments.datasets import DataFile
 from erbench.experiments.measuring import Bench
 from erbench.experiments.planning import Planner, Task, check_algorithms
 from erbench.experiments.records import Run
-from erbench.generators import faults_beside, generate
-from erbench.provenance import digest_of, file_digest
 from erbench.rules import Rules
 
 

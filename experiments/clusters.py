@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from erbench.experiments.config import AlgorithmConfig, ClusterConfig
-from erbench.runtimes.hadoop_files import HadoopFiles
-from erbench.runtimes.local_hadoop import any_hadoop_command
-from erbench.runtimes.standalone import Cluster, standalone_cluster
+from erbench.runtimes.hadoop.filesystem import HadoopFiles
+from erbench.runtimes.hadoop.local_command import any_hadoop_command
+from erbench.runtimes.spark.standalone import Cluster, standalone_cluster
 
 
 class Placement(NamedTuple):

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from erbench import named_code
+from erbench.api.generate import generate, sample
+from erbench.core import named_code
+from erbench.core.provenance import code_digest, digest_of, file_digest, package_of
 from erbench.errors import InputError
 from erbench.experiments.config import DatasetConfig, Experiment
-from erbench.generators import generate, sample, tags
+from erbench.generators import tags
 from erbench.generators.treatments import Treatments
-from erbench.provenance import code_digest, digest_of, file_digest, package_of
 from erbench.rules import Rules, load_rules
 from erbench.source import Source
-from erbench.tables.opening import files_of
+from erbench.tables.inputs import files_of
 
 
 class Question(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from erbench.core.provenance import digest_of, file_digest
 from erbench.errors import InputError
 from erbench.experiments.cleaning import packs
 from erbench.experiments.clusters import site
@@ -18,7 +19,6 @@ from erbench.experiments.measuring import Bench
 from erbench.experiments.planning import Planner, Task
 from erbench.experiments.records import Run
 from erbench.metrics import Score
-from erbench.provenance import digest_of, file_digest
 from erbench.rules import Rules
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from erbench.addition import add, export
 from erbench.algorithms import Closure
+from erbench.api.add import add, export
 from erbench.metrics.gold import number_texts
 from erbench.rules import Rules
 from erbench.source import Source

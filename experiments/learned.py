@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from erbench.api.generate import KINDS, generate
+from erbench.core.provenance import digest_of, file_digest
 from erbench.experiments import public_sets
 from erbench.experiments.clusters import site
 from erbench.experiments.config import AlgorithmConfig, Experiment
@@ -17,9 +19,7 @@ from erbench.experiments.datasets import DataFile
 from erbench.experiments.measuring import Bench
 from erbench.experiments.planning import Planner, Task, check_algorithms
 from erbench.experiments.records import Run
-from erbench.generators import KINDS, generate
-from erbench.generators.chance import permuted
-from erbench.provenance import digest_of, file_digest
+from erbench.generators.rng import permuted
 from erbench.rules import Rules
 
 _TRUTHS = ("cluster", "person", "household")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from erbench.deduplication import Deduplication, dedupe
-from erbench.deduplication.labelling import Answer, Question, label
+from erbench.api.dedupe import Deduplication, dedupe
+from erbench.api.label import Answer, Question, label
 from erbench.metrics import Score, score
 from erbench.metrics.gold import number_texts
 

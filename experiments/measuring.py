@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 import psutil
 
+from erbench.api.evaluate import evaluate
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import entity_names
-from erbench.evaluation import evaluate
 from erbench.experiments.clusters import Placement, Site
 from erbench.experiments.config import LIMIT, AlgorithmConfig, Clock, Experiment
 from erbench.experiments.datasets import DataFile
@@ -26,7 +26,7 @@ from erbench.experiments.supervising import Ending, supervise
 from erbench.experiments.worker import Order
 from erbench.metrics.gold import number_texts
 from erbench.rules import Rules
-from erbench.runtimes.hadoop_files import HadoopFiles
+from erbench.runtimes.hadoop.filesystem import HadoopFiles
 from erbench.tables.cells import from_polars
 
 _GRACE = 30

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from erbench import named_code, provenance
+from erbench.core import named_code, provenance
 from erbench.experiments.config import AlgorithmConfig, Experiment
 from erbench.experiments.datasets import DataFile, Question
 from erbench.experiments.records import Run

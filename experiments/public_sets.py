@@ -12,7 +12,7 @@ from erbench.entities.components import Components
 from erbench.errors import InputError, suggest
 from erbench.rules import Rules
 from erbench.source import Source
-from erbench.whole_records import WholeRecords
+from erbench.source.whole_records import WholeRecords
 
 
 class PublicSet(NamedTuple):

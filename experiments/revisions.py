@@ -10,12 +10,12 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from erbench.core.provenance import digest_of
 from erbench.errors import InputError
 from erbench.experiments.composing import compose
 from erbench.experiments.judging import judge
 from erbench.experiments.records import Run, write_runs
 from erbench.experiments.running import OnRun, held, schedule_of
-from erbench.provenance import digest_of
 
 SIDES = ("base", "new")
 

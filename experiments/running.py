@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-from erbench import named_code
+from erbench.api.resolve import resolve
+from erbench.core import named_code
 from erbench.errors import InputError
 from erbench.experiments.clusters import Site, site
 from erbench.experiments.composing import compose
@@ -19,9 +20,8 @@ from erbench.experiments.planning import Planner, Task, check_algorithms, rules_
 from erbench.experiments.records import Ledger, Run
 from erbench.experiments.report import write_report
 from erbench.experiments.worker import warm_up
-from erbench.resolution import resolve
 from erbench.rules import load_rules
-from erbench.tables.writing import holding
+from erbench.tables.outputs import holding
 
 OnRun = Callable[[Run, bool], None]
 """Is told of each run, and whether it is new."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from erbench.experiments.splink_peer import keys_and_rules, link
-from erbench.runtimes.spark_session import spark_session
+from erbench.runtimes.spark.session import spark_session
 
 
 def splink_on_spark(

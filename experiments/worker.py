@@ -9,11 +9,10 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from erbench.process import spare_the_collector, unwind_on_termination
+from erbench.core.process import spare_the_collector, unwind_on_termination
 
 if TYPE_CHECKING:
     from erbench.rules import Rules
@@ -37,8 +36,8 @@ def warm_up(rules: "Rules") -> None:
     """Compile or load the kernels that these rules use."""
     import pyarrow as pa
 
+    from erbench.api.resolve import resolve
     from erbench.errors import InputError
-    from erbench.resolution import resolve
     from erbench.source import Source
 
     # Two equal records, and for each column one that differs there by a character: so that there are pairs to compare.
@@ -55,19 +54,19 @@ def warm_up(rules: "Rules") -> None:
 
 
 def carry_out(order: Order) -> dict[str, Any]:
-    function = partial(pkgutil.resolve_name(order.function), **order.options)
+    function = pkgutil.resolve_name(order.function)
     if order.peer:
         start = time.perf_counter()
-        measures = function(order.data, order.rules, order.out) or {}
+        measures = function(order.data, order.rules, order.out, **order.options) or {}
     else:
-        from erbench.resolution import resolve
+        from erbench.api.resolve import resolve
         from erbench.rules import load_rules
 
         rules = load_rules(order.rules)
         if order.warm:
             warm_up(rules)
         start = time.perf_counter()
-        result = resolve(order.data, rules, algorithm=function, out=order.out)
+        result = resolve(order.data, rules, algorithm=function, out=order.out, **order.options)
         measures = {"stages": result.stages, "comparisons": int(result.comparisons), "counters": result.counters}
         measures["tasks"] = getattr(result, "tasks", None)
     return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}

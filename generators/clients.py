@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from erbench.core.kernels import Flags
 from erbench.errors import InputError
-from erbench.generators.chance import Chance, Numbers, permuted
 from erbench.generators.population import Population, Subjects
+from erbench.generators.rng import Numbers, Rng, permuted
 from erbench.generators.sizes import Sizes
 from erbench.generators.vocabulary import TYPO_KINDS, Vocabulary, vocabularies
-from erbench.kernels import Flags
 
 SYSTEMS = {"life": 35, "motor": 35, "web": 30}
 DUMMY_PHONES = (202222222, 201111111, 200000000, 201234567, 209999999)
@@ -42,7 +42,7 @@ class Clients:
 
     def rows(self, numbers: Numbers) -> pa.Table:
         records = permuted(numbers, self.size, self._seed, "order")
-        subjects, record = self._population.subjects(records), Chance(self._seed, records)
+        subjects, record = self._population.subjects(records), Rng(self._seed, records)
         system = record.weighted(list(SYSTEMS.values()), "system")
         is_life, is_motor = system == 0, system == 1
         # The motor system is the old one, which knows only capitals.
@@ -66,8 +66,8 @@ class Clients:
         tax_number = 8 * 10**9 + permuted((places + 1) // 2, 10**9, self._seed, "tax number")
         return {**nothing, "ssn": _digits(ssn), "tax_number": _digits(tax_number)}
 
-    def _names(self, subjects: Subjects, record: Chance, capitals: Flags) -> dict[str, pa.Array]:
-        person, household = Chance(self._seed, subjects.person), Chance(self._seed, subjects.household)
+    def _names(self, subjects: Subjects, record: Rng, capitals: Flags) -> dict[str, pa.Array]:
+        person, household = Rng(self._seed, subjects.person), Rng(self._seed, subjects.household)
         female, male, family = self._words.female, self._words.male, self._words.family
 
         def written(vocabulary: Vocabulary, words: Numbers, topic: str) -> pa.Array:
@@ -100,7 +100,7 @@ class Clients:
             "mother_name": _only(record.happens(0.85, "has mother's name"), mother_name),
         }
 
-    def _codes(self, subjects: Subjects, record: Chance, is_life: Flags, is_motor: Flags) -> dict[str, pa.Array]:
+    def _codes(self, subjects: Subjects, record: Rng, is_life: Flags, is_motor: Flags) -> dict[str, pa.Array]:
         def number(first: int, count: int, topic: str) -> pa.Array:
             return _digits(first + permuted(subjects.person, count, self._seed, topic) + 10 * _typos(record, topic))
 
@@ -112,7 +112,7 @@ class Clients:
             "motor_code": _only(is_motor, _joined("", "M", number(10**8, 8 * 10**8, "motor code"))),
         }
 
-    def _phones(self, subjects: Subjects, record: Chance) -> dict[str, pa.Array]:
+    def _phones(self, subjects: Subjects, record: Rng) -> dict[str, pa.Array]:
         landline = 10**8 + permuted(subjects.household, 10**8, self._seed, "landline")
         mobile = 3 * 10**8 + permuted(subjects.person, 5 * 10**8, self._seed, "mobile")
         phone = np.where(record.happens(0.25, "gave the mobile as phone"), mobile, landline)
@@ -123,9 +123,9 @@ class Clients:
             "mobile": _only(record.happens(0.5, "has mobile"), _joined(" ", "+36", _digits(mobile))),
         }
 
-    def _addresses(self, subjects: Subjects, record: Chance, capitals: Flags) -> dict[str, pa.Array]:
+    def _addresses(self, subjects: Subjects, record: Rng, capitals: Flags) -> dict[str, pa.Array]:
         """Some records are from before a move. Letters go home, or else to the parents, as in Molnár's Fig. 1."""
-        parents = self._population.neighbours(subjects, Chance(self._seed, subjects.person), "parents")
+        parents = self._population.neighbours(subjects, Rng(self._seed, subjects.person), "parents")
         moved = record.happens(FORMER_ADDRESS, "before the move")
         to_parents = record.happens(PARENTS_ADDRESS, "letters go to the parents")
         # Even numbers are where people live now. Each household's former home is alone in an odd street.
@@ -144,9 +144,9 @@ class Clients:
         # No two streets share both postal code and name.
         name, zip_code = np.divmod(permuted(place.street, _ZIPS * len(streets), self._seed, "street"), _ZIPS)
         # Buildings of a street, and households of a building, have consecutive numbers: so these differ too.
-        house = 1 + (place.building // 2 + Chance(self._seed, place.street).below(150, "house")) % 150
+        house = 1 + (place.building // 2 + Rng(self._seed, place.street).below(150, "house")) % 150
         unit = 1 + place.household // 2 % 24
-        has_unit = Chance(self._seed, place.household).happens(0.4, "has a unit")
+        has_unit = Rng(self._seed, place.household).happens(0.4, "has a unit")
         return {
             "zip": _digits(10_000 + zip_code),
             "city": cities.spell(zip_code * len(cities) // _ZIPS, capitals),
@@ -156,7 +156,7 @@ class Clients:
         }
 
 
-def _typos(record: Chance, topic: str) -> Numbers:
+def _typos(record: Rng, topic: str) -> Numbers:
     """0 for most records, else the kind of typo."""
     kinds = 1 + record.below(round(TYPO_KINDS / TYPO), f"typo in {topic}")
     return np.where(kinds <= TYPO_KINDS, kinds, 0)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from erbench.generators.chance import Chance
+from erbench.generators.rng import Rng
 
 _KEYBOARD = "1234567890", "qwertyuiop", "asdfghjkl", "zxcvbnm"
 _NEIGHBOURS = [
@@ -17,10 +17,10 @@ _LOOK_ALIKE = "0=O 1=l 5=S 8=B 2=Z 6=G rn=m cl=d e=c u=v h=b i=l g=q n=ri 3=8 7=
 _SWAPPED_CELLS = 0.1
 """Of the rate: how often two columns side by side change places."""
 
-Error = Callable[[pl.Series, Chance], pl.Series]
+Error = Callable[[pl.Series, Rng], pl.Series]
 
 
-def corrupted(cells: pl.DataFrame, records: Chance, rate: float) -> pl.DataFrame:
+def corrupted(cells: pl.DataFrame, records: Rng, rate: float) -> pl.DataFrame:
     """Each cell gets an error with the chance `rate`. It stays as it is if the error drawn finds nothing to act on."""
     columns = []
     for number, column in enumerate(cells):
@@ -28,9 +28,7 @@ def corrupted(cells: pl.DataFrame, records: Chance, rate: float) -> pl.DataFrame
         column = column.clone()
         for kind, (error, _) in enumerate(ERRORS.values()):
             if len(rows := np.flatnonzero(kinds == kind)):
-                column.scatter(
-                    rows, error(column.gather(rows), Chance(records.seed + number + 1, records.things[rows]))
-                )
+                column.scatter(rows, error(column.gather(rows), Rng(records.seed + number + 1, records.things[rows])))
         columns.append(column.replace("", None))
     swapped = np.where(records.happens(rate * _SWAPPED_CELLS, "swap"), records.below(len(columns) - 1, "which"), -1)
     for left in range(len(columns) - 1):
@@ -39,7 +37,7 @@ def corrupted(cells: pl.DataFrame, records: Chance, rate: float) -> pl.DataFrame
     return pl.DataFrame(columns)
 
 
-def _cut(texts: pl.Series, chance: Chance, length: int) -> pl.DataFrame:
+def _cut(texts: pl.Series, chance: Rng, length: int) -> pl.DataFrame:
     """The text before a random place, so many characters from there, and the rest."""
     places = (pl.col("text").str.len_chars().cast(pl.Int64) - length + 1).clip(1)
     text, at = pl.col("text"), pl.lit(pl.Series(chance.below(2**31, "place"))) % places
@@ -48,7 +46,7 @@ def _cut(texts: pl.Series, chance: Chance, length: int) -> pl.DataFrame:
     )
 
 
-def _keyboard(texts: pl.Series, chance: Chance) -> pl.Series:
+def _keyboard(texts: pl.Series, chance: Rng) -> pl.Series:
     before, key, after = _cut(texts, chance, 1)
     left, right = (key.replace(near | {k.upper(): v.upper() for k, v in near.items()}) for near in _NEIGHBOURS)
     return before + left.zip_with(pl.Series(chance.happens(0.5, "side")), right) + after
@@ -59,7 +57,7 @@ def _confusing(pairs: str) -> Error:
     instead = {new: old for old, new in one_way.items()} | one_way
     pattern = "|".join(sorted(instead, key=len, reverse=True))
 
-    def confuse(texts: pl.Series, chance: Chance) -> pl.Series:
+    def confuse(texts: pl.Series, chance: Rng) -> pl.Series:
         """The first confusable letters from a random place on, or else from the start."""
         before, first, rest = _cut(texts, chance, 1)
         is_later = (first + rest).str.contains(pattern).fill_null(False)
@@ -70,21 +68,21 @@ def _confusing(pairs: str) -> Error:
     return confuse
 
 
-def _letter_swap(texts: pl.Series, chance: Chance) -> pl.Series:
+def _letter_swap(texts: pl.Series, chance: Rng) -> pl.Series:
     before, two, after = _cut(texts, chance, 2)
     return before + two.str.reverse() + after
 
 
-def _word_swap(texts: pl.Series, chance: Chance) -> pl.Series:
+def _word_swap(texts: pl.Series, chance: Rng) -> pl.Series:
     return texts.str.replace(r"^(\S+)(\s+)(\S+)", "${3}${2}${1}")
 
 
-def _letter_gap(texts: pl.Series, chance: Chance) -> pl.Series:
+def _letter_gap(texts: pl.Series, chance: Rng) -> pl.Series:
     before, _, after = _cut(texts, chance, 1)
     return before + after
 
 
-def _cell_gap(texts: pl.Series, chance: Chance) -> pl.Series:
+def _cell_gap(texts: pl.Series, chance: Rng) -> pl.Series:
     return texts.clear(len(texts))
 
 

@@ -8,13 +8,13 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.errors import InputError
-from erbench.generators.chance import Chance, Numbers, permuted
 from erbench.generators.corruption import corrupted
+from erbench.generators.rng import Numbers, Rng, permuted
 from erbench.generators.vocabulary import vocabularies
+from erbench.source.whole_records import apart
 from erbench.tables import ReadOptions, TableLike, open_input
-from erbench.tables.frames import TextColumns
 from erbench.tables.header import find_column
-from erbench.whole_records import apart
+from erbench.tables.text_columns import TextColumns
 
 MOST_RECORDS = 400_000_000
 _DUPLICATES, _ERRORS = 0.3, 0.25
@@ -38,9 +38,9 @@ class WithDuplicates(ABC):
     def rows(self, numbers: Numbers) -> pa.Table:
         records = permuted(numbers, self.size, self._seed, "order")
         is_copy = records >= self._originals
-        clusters = np.where(is_copy, Chance(self._seed, records).below(self._originals, "original"), records)
+        clusters = np.where(is_copy, Rng(self._seed, records).below(self._originals, "original"), records)
         cells, rows = self.originals(clusters), np.flatnonzero(is_copy)
-        copies = corrupted(cells[rows], Chance(self._seed, records[rows]), self._errors)
+        copies = corrupted(cells[rows], Rng(self._seed, records[rows]), self._errors)
         cells = pl.DataFrame([column.scatter(rows, copies[column.name]) for column in cells])
         cells = cells.rename(apart(cells.columns, ("id", "cluster")))
         ids, truth = pl.Series(numbers + 1).cast(pl.String), "C" + pl.Series(clusters).cast(pl.String)
@@ -51,7 +51,7 @@ class Persons(WithDuplicates):
     """Like DbGen's: a number, a name and an address."""
 
     def originals(self, numbers: Numbers) -> pl.DataFrame:
-        person, words, plain = Chance(self._seed, numbers), vocabularies(), np.zeros(len(numbers), np.bool_)
+        person, words, plain = Rng(self._seed, numbers), vocabularies(), np.zeros(len(numbers), np.bool_)
         female, male, family, street = (
             pl.Series(own.spell(own.draw(person, topic), plain)) for topic, own in list(words._asdict().items())[:4]
         )
@@ -125,7 +125,7 @@ class Cartesian(WithDuplicates):
         for values in free:
             # Shifted by what came before, so that lists past the 62 bits vary too.
             rest, digit = np.divmod(rest, len(values))
-            places[values.name] = (digit + Chance(self._seed, total).below(len(values), values.name)) % len(values)
+            places[values.name] = (digit + Rng(self._seed, total).below(len(values), values.name)) % len(values)
             total += places[values.name]
         return pl.DataFrame([values.gather(places.get(values.name, total % len(values))) for values in self._lists])
 

@@ -9,7 +9,7 @@ from faker.providers.person import en_IN
 
 from erbench import configs
 from erbench.errors import InputError
-from erbench.generators.chance import Chance, Numbers, permuted
+from erbench.generators.rng import Numbers, Rng, permuted
 
 MOST_RECORDS = 2**31 - 1
 _SOUND_AT_FIRST = 100
@@ -94,13 +94,13 @@ class Motor:
         return pl.DataFrame(fields).to_arrow()
 
     def _kinds(self, numbers: Numbers) -> Numbers:
-        chance = Chance(self._seed, numbers)
+        chance = Rng(self._seed, numbers)
         has_fault = chance.happens(self._errors, "has a fault") & (numbers >= _SOUND_AT_FIRST)
         return np.where(has_fault, chance.below(len(FAULTS), "fault"), -1)
 
     def _facts(self, numbers: Numbers) -> pl.DataFrame:
         """The 20 fields, all sound, and then what the faults are made from."""
-        chance = Chance(self._seed, numbers)
+        chance = Rng(self._seed, numbers)
 
         def drawn(options: pl.DataFrame) -> pl.DataFrame:
             return options[chance.below(len(options), options.columns[0])]

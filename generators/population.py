@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erbench.generators.chance import Chance, Numbers
+from erbench.generators.rng import Numbers, Rng
 from erbench.generators.sizes import Sizes
 
 # Weights of 1, 2, 3, ...
@@ -35,16 +35,16 @@ class Population:
     def __init__(self, seed: int, sizes: Sizes | None = None, records: int = 0) -> None:
         levels = [np.arange(_STREETS_OF_A_DISTRICT)]
         for weights in (BUILDINGS_OF_A_STREET, HOUSEHOLDS_OF_A_BUILDING, PERSONS_OF_A_HOUSEHOLD):
-            counts = 1 + Chance(seed, levels[0]).weighted(weights, f"size at level {len(levels)}")
+            counts = 1 + Rng(seed, levels[0]).weighted(weights, f"size at level {len(levels)}")
             levels = [np.arange(counts.sum()), *(np.repeat(level, counts) for level in levels)]
-        persons = Chance(seed, levels[0])
+        persons = Rng(seed, levels[0])
         counts = sizes.draw(persons) if sizes else 1 + persons.weighted(RECORDS_OF_A_PERSON, "size at level 4")
         self._district, self._ends, self._giant = levels, np.cumsum(counts), sizes.giant(records) if sizes else 0
 
     def subjects(self, records: Numbers) -> Subjects:
         return self._subjects(np.maximum(records - self._giant, 0))
 
-    def neighbours(self, subjects: Subjects, chance: Chance, topic: str) -> Subjects:
+    def neighbours(self, subjects: Subjects, chance: Rng, topic: str) -> Subjects:
         """Someone else in the same district."""
         size = int(self._ends[-1])
         return self._subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + chance.below(size, topic))

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.cores import spans
-from erbench.digests import is_missing
+from erbench.core.digests import is_missing
+from erbench.core.threads import spans
 from erbench.features import Batch
-from erbench.generators.chance import Numbers, permuted
+from erbench.generators.rng import Numbers, permuted
 from erbench.generators.shifting import Shift
 from erbench.generators.treatments import Treatment, Treatments
 from erbench.tables.cells import as_text, trim
@@ -24,7 +24,7 @@ _KEPT_IN_MEMORY = 500_000
 _NO_TAG, _LETTER_TAG, _DIGIT_TAG = range(3)
 
 
-class Records(Protocol):
+class RowSource(Protocol):
     """A table, any rows of which can be made on demand."""
 
     size: int
@@ -39,7 +39,7 @@ class Replicas:
     the value still has nothing for a `digits` condition.
     """
 
-    def __init__(self, original: Records, copies: int, seed: int, treatments: Treatments) -> None:
+    def __init__(self, original: RowSource, copies: int, seed: int, treatments: Treatments) -> None:
         self.size = original.size * copies
         self._original, self._copies, self._seed = original, copies, seed
         self._markers, self._treatments, self._id_column = (

@@ -3,20 +3,20 @@
 import numpy as np
 import pyarrow as pa
 
-from erbench.cores import on_all_cores, spans
-from erbench.digests import Digests, constant, digest_pairs, is_missing
+from erbench.core.digests import Digests, constant, digest_pairs, is_missing
+from erbench.core.threads import on_all_cores, spans
 from erbench.errors import InputError, suggest
 from erbench.features import Batch, Form, Markers
-from erbench.features.normalising import digest_column
-from erbench.generators.chance import Numbers, permuted
-from erbench.generators.replication import Records
+from erbench.generators.replication import RowSource
+from erbench.generators.rng import Numbers, permuted
 from erbench.tables.cells import as_text
 from erbench.tables.header import find_column
 from erbench.tables.table import BATCH_ROWS
+from erbench.values.normal_forms import digest_column
 
 
-class Rows:
-    """A table in memory, as `Records`."""
+class RowsInMemory:
+    """A table in memory, as `RowSource`."""
 
     def __init__(self, table: pa.Table) -> None:
         self.size, self._table = len(table), table.combine_chunks()
@@ -28,14 +28,14 @@ class Rows:
 class Chosen:
     """Some rows of other records, in their order."""
 
-    def __init__(self, original: Records, numbers: Numbers) -> None:
+    def __init__(self, original: RowSource, numbers: Numbers) -> None:
         self.size, self._original, self._numbers = len(numbers), original, np.sort(numbers)
 
     def rows(self, numbers: Numbers) -> pa.Table:
         return self._original.rows(self._numbers[numbers])
 
 
-def sampled(original: Records, size: int, seed: int, by: str | None, markers: Markers) -> Records:
+def sampled(original: RowSource, size: int, seed: int, by: str | None, markers: Markers) -> RowSource:
     """With `by`, all the records of one value after another, of which only the last may be cut short.
 
     A smaller sample is part of a larger one with the same seed. Records that lack the value come last.
@@ -51,7 +51,7 @@ def sampled(original: Records, size: int, seed: int, by: str | None, markers: Ma
     return Chosen(original, np.argsort(lots - np.uint64(1), kind="stable")[:size])
 
 
-def selected(original: Records, column: str, value: str, markers: Markers) -> Records:
+def selected(original: RowSource, column: str, value: str, markers: Markers) -> RowSource:
     """All the records that hold one value, such as the family name Smith."""
     values, wanted = (
         _digests(original, column, markers),
@@ -62,7 +62,7 @@ def selected(original: Records, column: str, value: str, markers: Markers) -> Re
     return Chosen(original, numbers)
 
 
-def _digests(original: Records, column: str, markers: Markers) -> Digests:
+def _digests(original: RowSource, column: str, markers: Markers) -> Digests:
     header = original.rows(np.arange(0)).column_names
     if (position := find_column(header, column, "the data")) is None:
         raise InputError(f"There is no column {column!r} to sample by. {suggest(column, header)}")

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from erbench.core.kernels import as_texts
 from erbench.errors import InputError, suggest
 from erbench.features import Batch
 from erbench.features.conditions.measure import Measure, list_buffers
-from erbench.features.normalising import normal_characters
-from erbench.generators.chance import Numbers
+from erbench.generators.rng import Numbers
 from erbench.generators.treatments import Treatment, Treatments, refusal
-from erbench.kernels import as_texts
+from erbench.values.normal_forms import normal_characters
 
 _FIRST, _END = 0xF0000, 0x110000
 """Unicode's two planes for private use. They have no case, and no normal form touches them."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from erbench.errors import InputError, suggest
-from erbench.generators.chance import Chance, Numbers
+from erbench.generators.rng import Numbers, Rng
 
 SHAPES = ("equal", "uniform", "zipf", "giant", "chains")
 LARGEST_MEAN = 100_000
@@ -22,7 +22,7 @@ class Sizes:
         if not isinstance(self.mean, int | float) or not 1 <= self.mean <= LARGEST_MEAN:
             raise InputError(f"mean_size: give a number from 1 to {LARGEST_MEAN:,}.")
 
-    def draw(self, persons: Chance) -> Numbers:
+    def draw(self, persons: Rng) -> Numbers:
         """A mean between two whole numbers is met by rounding now up and now down."""
         steps = np.floor(np.arange(len(persons.things) + 1) * self.mean + 1e-9).astype(np.int64)
         means = np.diff(steps)

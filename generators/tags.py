@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from erbench.cores import on_all_cores
-from erbench.digests import Digests, constant, digest_pairs, digest_texts
-from erbench.provenance import code_digest, digest_of
+from erbench.core.digests import Digests, constant, digest_pairs, digest_texts
+from erbench.core.provenance import code_digest, digest_of
+from erbench.core.threads import on_all_cores
 from erbench.tables.cells import as_text
 
 KEY = "erbench"
 
 
 def makers() -> dict[str, str]:
-    return {"generator": code_digest("erbench.generators"), "faker": metadata.version("faker")}
+    return {"generator": code_digest("erbench.generators", "erbench.api.generate"), "faker": metadata.version("faker")}
 
 
 def subtotal(rows: pa.Table, first: int) -> Digests:

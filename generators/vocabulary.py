@@ -10,8 +10,8 @@ import pyarrow as pa
 from faker.providers.address import en_US as places
 from faker.providers.person import en_US, hu_HU
 
-from erbench.generators.chance import Chance, Numbers
-from erbench.kernels import Flags
+from erbench.core.kernels import Flags
+from erbench.generators.rng import Numbers, Rng
 
 TYPO_KINDS = 3
 _ACCENTED_SHARE = 0.1
@@ -29,7 +29,7 @@ class Vocabulary:
     def __len__(self) -> int:
         return self._size
 
-    def draw(self, chance: Chance, topic: str) -> Numbers:
+    def draw(self, chance: Rng, topic: str) -> Numbers:
         """Words' numbers, each as often as its weight says."""
         return self._tickets[chance.below(_TICKETS, topic)]
 

@@ -3,7 +3,6 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -51,7 +50,7 @@ def java():
 @pytest.fixture(scope="session")
 def session(java, tmp_path_factory):
     """One Spark session for all tests. Tests that need another start a process."""
-    from erbench.runtimes.spark_session import spark_session
+    from erbench.runtimes.spark.session import spark_session
 
     plugins = {"spark.executorEnv.PYTHONPATH": str(Path(__file__).parent)}
     with spark_session(tmp_path_factory.mktemp("spark"), "local[2]", plugins) as session:
@@ -62,10 +61,10 @@ def session(java, tmp_path_factory):
 def algorithm(request):
     """An algorithm by name. The distributed ones run their real jobs, on the runtimes that start the quickest."""
     if request.param == "spark":
-        return partial(find_algorithm("spark"), session=request.getfixturevalue("session"))
+        return find_algorithm("spark").with_options(session=request.getfixturevalue("session"))
     if request.param.startswith("mapreduce"):
         pytest.importorskip("mrjob", reason="needs the extra `hadoop`")
-        return partial(find_algorithm(request.param), runner="inline")
+        return find_algorithm(request.param).with_options(runner="inline")
     return find_algorithm(request.param)
 
 

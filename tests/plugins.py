@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms.indexed import indexed
-from erbench.digests import digest_texts, is_missing, to_arrow
+from erbench.core.digests import digest_texts, is_missing, to_arrow
 from erbench.features import Feature, Keys, Side, Values
 from erbench.features.equality import Equality, EqualityFeature
-from erbench.features.fields import Field, Part
+from erbench.features.fields import Field, FieldPart
 
 
 class OneLetterMore(Feature):
@@ -96,7 +96,7 @@ class Mishap(EqualityFeature):
     """Equality, but the first task to run it leaves a mark, and then fails or hangs."""
 
     def __init__(self, column, mark, hangs=False):
-        super().__init__(column, [Equality((Field((Part(column),)),))])
+        super().__init__(column, [Equality((Field((FieldPart(column),)),))])
         self.mark, self.hangs = Path(mark), hangs
 
     def values(self, batch):

@@ -20,10 +20,10 @@ from hypothesis import strategies as st
 
 import erbench
 from erbench import InputError
-from erbench.pipeline.files import PIPES
-from erbench.room import group_limits
-from erbench.tables.dates import date_readings
-from erbench.tables.numbers import number_readings
+from erbench.core.memory import group_limits
+from erbench.pipeline.pipeline_file import PIPES
+from erbench.values.dates import date_readings
+from erbench.values.numbers import number_readings
 
 RULES = "features: {f: [name]}"
 
@@ -108,7 +108,7 @@ def test_the_memory_of_a_container_or_a_batch_job(groups, files, limit, write, t
 
 
 def test_the_budget_is_half_of_a_cap_on_the_process():
-    script = "from erbench.room import Room; print(Room().has(800_000_000), Room().has(1_000_000_000))"
+    script = "from erbench.core.memory import Room; print(Room().has(800_000_000), Room().has(1_000_000_000))"
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, preexec_fn=capped(resource.RLIMIT_DATA, 3_000_000_000)
     )

@@ -26,7 +26,7 @@ def test_every_folder_of_source_is_packaged():
 
 
 @pytest.mark.parametrize(
-    "module", ["erbench.resolution", "erbench.evaluation", "erbench.metrics.scores", "erbench.deduplication"]
+    "module", ["erbench.api.resolve", "erbench.api.evaluate", "erbench.metrics.scores", "erbench.api.dedupe"]
 )
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))

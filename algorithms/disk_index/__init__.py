@@ -8,31 +8,32 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.disk_index.adding import Adding
-from erbench.algorithms.disk_index.forest import Forest, ids_of
-from erbench.algorithms.disk_index.keeping import found_store
-from erbench.algorithms.disk_index.records import Records
+from erbench.algorithms import algorithm
+from erbench.algorithms.disk_index.insertion import Insertion
 from erbench.algorithms.disk_index.spill import Spill, spilling
 from erbench.algorithms.disk_index.store import Store, opened
+from erbench.algorithms.disk_index.stored_records import StoredRecords
+from erbench.algorithms.disk_index.stored_rules import found_store
+from erbench.algorithms.disk_index.union_find import StoredUnionFind, ids_of
 from erbench.algorithms.finishing import Finishing, Tally
-from erbench.algorithms.request import Delivery, Request, takes_request, written_or_kept
-from erbench.digests import digest_texts
+from erbench.algorithms.request import DistributedResult, Request, written_or_kept
+from erbench.core.digests import digest_texts
+from erbench.core.progress import timed
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.features import Batch
-from erbench.features.comparing import MOST_PAIRS
-from erbench.progress import timed
+from erbench.features.key_index import MOST_PAIRS
+from erbench.output.summary import Summary
 from erbench.rules import Rules
 from erbench.source import Source
-from erbench.summary import Summary
 from erbench.tables import check_output
 from erbench.tables.cells import from_polars
 
 
-@takes_request
+@algorithm(takes="request")
 def disk_index(
     request: Request, store: str | Path | None = None, scratch: str | None = None, most_pairs: int = MOST_PAIRS
-) -> Delivery:
+) -> DistributedResult:
     """With `store`, the index is kept in that new folder, and `erbench add` can go on with it."""
     source = Source(request.data, request.rules, request.options)
     sources = [one.name for one in source.inputs]
@@ -48,7 +49,7 @@ def disk_index(
             found_store(index, request.rules)
         stages: dict[str, float] = {}
         with timed(stages, "closure"):
-            adding = Adding(index, request.rules, source)
+            adding = Insertion(index, request.rules, source)
             adding.run(most_pairs)
 
         rules = adding.rules
@@ -60,13 +61,13 @@ def disk_index(
             index.commit()
     tally = Tally.adding(tallies)
     summary = Summary.of(rules, sources, adding.readings, tally.sizes, [], adding.linking_values, tally.conflicts)
-    return Delivery(summary, tally.fingerprint, adding.comparisons, {}, stages=stages, table=table)
+    return DistributedResult(summary, tally.fingerprint, adding.comparisons, {}, stages=stages, table=table)
 
 
 def stored_rows(store: Store, rules: Rules) -> Iterator[tuple[pl.DataFrame, Batch]]:
     """The closure, in the order in which the records came."""
-    forest = Forest(store, 0)
-    for nodes, batch in Records(store, rules):
+    forest = StoredUnionFind(store, 0)
+    for nodes, batch in StoredRecords(store, rules):
         rows = pl.DataFrame({"id": ids_of(nodes), "entity": ids_of(forest.roots(nodes))})
         yield with_sources(rows, [batch.source]) if store.facts["by_source"] else rows, batch
 

@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.digests import Digests
+from erbench.core.digests import Digests
 from erbench.entities.lookup import Lookup
 from erbench.errors import InputError
-from erbench.tables.writing import locked
+from erbench.tables.outputs import locked
 
 FORMAT = 1
 Words = NDArray[np.uint64]

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import partial
 from heapq import nlargest
 
-from erbench.algorithms.distributed.comparing import Comparing
-from erbench.algorithms.distributed.components import Round, contract, up
-from erbench.algorithms.distributed.counting import with_totals
-from erbench.algorithms.distributed.inputs import Inputs
-from erbench.algorithms.distributed.matching import Holders, Matching, Spelling
-from erbench.algorithms.distributed.naming import name_entities, send_ids_to_centres
-from erbench.algorithms.distributed.reading import Reader
+from erbench.algorithms.distributed.count_jobs import with_totals
+from erbench.algorithms.distributed.listed_inputs import ListedInputs
+from erbench.algorithms.distributed.match_jobs import Holders, Matching, TupleText
+from erbench.algorithms.distributed.name_jobs import name_entities, send_ids_to_centres
+from erbench.algorithms.distributed.pair_jobs import Comparing
+from erbench.algorithms.distributed.piece_reader import PieceReader
+from erbench.algorithms.distributed.star_rounds import Round, contract, up
 from erbench.algorithms.finishing import Finishing, Tally
-from erbench.algorithms.request import Delivery, Request
+from erbench.algorithms.request import DistributedResult, Request
 from erbench.errors import InputError, RepeatedIdError
-from erbench.features.comparing import MOST_PAIRS, WORST_NAMED, too_many_pairs
+from erbench.features.key_index import MOST_PAIRS, WORST_NAMED, too_many_pairs
+from erbench.output.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summary
 from erbench.runtimes.tasks import Job, Runtime
-from erbench.source import Source, refuse_unknown_columns
-from erbench.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Reading, Summary
+from erbench.source import Source, TableReport, refuse_unknown_columns
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,17 @@ class Limits:
 def run_dataflow(
     runtime: Runtime,
     request: Request,
-    inputs: Inputs,
+    inputs: ListedInputs,
     limits: Limits,
-    complete: Callable[[list[Reading]], list[Reading]] = list,
-) -> tuple[Job, Delivery]:
+    complete: Callable[[list[TableReport]], list[TableReport]] = list,
+) -> tuple[Job, DistributedResult]:
     """Returns the job whose packets are the result's rows. `complete` adds to what the tasks saw of the input."""
-    reader, buckets = with_totals(Reader(request.rules, request.options), runtime), runtime.partitions
+    reader, buckets = with_totals(PieceReader(request.rules, request.options), runtime), runtime.partitions
     rules, finishing = reader.rules, Finishing(reader.rules, inputs.sources)
     matching = Matching(reader, finishing, buckets, rules.all_features)
 
     scan = runtime.scan("scan", matching.scan)
-    readings = complete([fact for fact in scan.facts if isinstance(fact, Reading)])
+    readings = complete([fact for fact in scan.facts if isinstance(fact, TableReport)])
     refuse_unknown_columns(rules, readings)
     matching = matching.planned(scan)
     with finding_the_line(request, inputs):
@@ -64,7 +64,7 @@ def run_dataflow(
     summary = Summary.of(rules, inputs.sources, readings, tally.sizes, features, values, tally.conflicts)
     counters = {"rounds": len(rounds), "edges": sum(job.counts["edges"] for job in jobs), "partitions": buckets}
     comparisons = sum(job.counts["comparisons"] for job in jobs)
-    return rows, Delivery(summary, tally.fingerprint, comparisons, counters, runtime.tasks)
+    return rows, DistributedResult(summary, tally.fingerprint, comparisons, counters, runtime.tasks)
 
 
 def _compare(runtime: Runtime, matching: Matching, blocks: Job, limits: Limits) -> list[Job]:
@@ -109,7 +109,7 @@ def out_of_rounds(rounds: int) -> InputError:
 
 
 @contextmanager
-def finding_the_line(request: Request, inputs: Inputs) -> Iterator[None]:
+def finding_the_line(request: Request, inputs: ListedInputs) -> Iterator[None]:
     """A repeated id is found far from its file. Where the files are here, the usual reader then names its lines."""
     try:
         yield
@@ -120,7 +120,7 @@ def finding_the_line(request: Request, inputs: Inputs) -> Iterator[None]:
 
 
 def _texts(scan: Job) -> dict[tuple[int, bytes], str]:
-    return {(fact.feature, fact.digest): fact.text for fact in reversed(scan.facts) if isinstance(fact, Spelling)}
+    return {(fact.feature, fact.digest): fact.text for fact in reversed(scan.facts) if isinstance(fact, TupleText)}
 
 
 def _linking_values(matching: Matching, scan: Job, blocks: Job) -> list[LinkingValue]:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.distributed.inputs import Inputs, find_inputs, modules_to_ship
+from erbench.algorithms.distributed.listed_inputs import ListedInputs, find_inputs, modules_to_ship
 from erbench.algorithms.request import Request, written_or_kept
 from erbench.errors import InputError
+from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.pieces import is_uri
-from erbench.runtimes.starting import started_hadoop
 
 if TYPE_CHECKING:
-    from erbench.runtimes.hadoop import Hadoop
+    from erbench.runtimes.hadoop.runtime import Hadoop
 
 
 class HadoopOptions(TypedDict, total=False):
@@ -32,7 +32,7 @@ class HadoopOptions(TypedDict, total=False):
 @contextmanager
 def hadoop_for(
     request: Request, partitions: int | None = None, modules: Sequence[str] = (), **options: Any
-) -> Iterator[tuple["Hadoop", Inputs]]:
+) -> Iterator[tuple["Hadoop", ListedInputs]]:
     with started_hadoop(modules=modules_to_ship(request, modules), **options) as (hadoop, folder):
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
@@ -41,7 +41,9 @@ def hadoop_for(
             yield hadoop, inputs
 
 
-def deliver(tables: Iterable[pa.Table], request: Request, inputs: Inputs, hadoop: "Hadoop") -> pl.DataFrame | None:
+def deliver(
+    tables: Iterable[pa.Table], request: Request, inputs: ListedInputs, hadoop: "Hadoop"
+) -> pl.DataFrame | None:
     """Stream the rows into the output, or return them if there is none."""
     with_sources = len(inputs.sources) > 1
     if not (request.out and is_uri(request.out)):

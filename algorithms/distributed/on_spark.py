@@ -10,25 +10,24 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from erbench.algorithms.distributed.inputs import Inputs
+from erbench.algorithms.distributed.listed_inputs import ListedInputs
 from erbench.algorithms.request import Request
 from erbench.errors import InputError
-from erbench.runtimes import spark_inputs
 from erbench.runtimes.packets import unpack
 from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
-from erbench.runtimes.spark import Spark
-from erbench.runtimes.spark_files import SparkFiles
-from erbench.runtimes.spark_inputs import Batches, column
-from erbench.source import Source
-from erbench.summary import Reading
+from erbench.runtimes.spark import dataframes
+from erbench.runtimes.spark.dataframes import Batches, column
+from erbench.runtimes.spark.filesystem import SparkFiles
+from erbench.runtimes.spark.runtime import Spark
+from erbench.source import Source, TableReport
 from erbench.tables import Input, replacing
 from erbench.tables.columnar import MemoryTable
-from erbench.tables.writing import separator_of
+from erbench.tables.outputs import separator_of
 
-RowInput = tuple[Reading, DataFrame]
+RowInput = tuple[TableReport, DataFrame]
 
 
-def shared_paths(request: Request, inputs: Inputs, scratch: Path | None) -> list[str]:
+def shared_paths(request: Request, inputs: ListedInputs, scratch: Path | None) -> list[str]:
     """What the workers must see."""
     paths = [file.address for file in inputs.files if not is_uri(file.address)]
     paths += [str(scratch)] if scratch else []
@@ -37,28 +36,28 @@ def shared_paths(request: Request, inputs: Inputs, scratch: Path | None) -> list
     return paths
 
 
-def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: Inputs) -> list[RowInput]:
+def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: ListedInputs) -> list[RowInput]:
     """Give the runtime its inputs. Returns those that Spark reads as rows, of which tasks see only some columns."""
     pieces = list(local_pieces([file for file in inputs.files if not is_uri(file.address)], runtime.partitions))
-    runtime.inputs = [spark_inputs.of_pieces(session, pieces)] if pieces else []
+    runtime.inputs = [dataframes.of_pieces(session, pieces)] if pieces else []
     frames = dict(inputs.frames)
     for source in inputs.sources:
         uris = [file.address for file in inputs.files if file.source == source and is_uri(file.address)]
         if parquet := list(filter(is_parquet, uris)):
             frames[source] = session.read.option("mergeSchema", True).parquet(*parquet)
         if others := [uri for uri in uris if not is_parquet(uri)]:
-            runtime.inputs.append(spark_inputs.of_whole_files(session, source, others))
+            runtime.inputs.append(dataframes.of_whole_files(session, source, others))
     described = []
     for source, frame in frames.items():
         header = MemoryTable(pa.table([pa.nulls(0)] * len(frame.columns), frame.columns), source)
         [bound] = Source(Input(source, [header], []), request.rules, share=(0, 1)).tables
         columns = [frame.columns[position] for position in sorted(set(bound.positions.values()))]
-        runtime.inputs.append(spark_inputs.of_rows(frame, source, source, columns))
+        runtime.inputs.append(dataframes.of_rows(frame, source, source, columns))
         described.append((bound.described(), frame))
     return described
 
 
-def complete_readings(row_inputs: list[RowInput], request: Request, readings: list[Reading]) -> list[Reading]:
+def complete_readings(row_inputs: list[RowInput], request: Request, readings: list[TableReport]) -> list[TableReport]:
     """Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read."""
     for whole, frame in row_inputs:
         skipped = sum(reading.empty_rows for reading in readings if reading.label == whole.label)

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from erbench.errors import suggest
-from erbench.rules.model import Model, Name, Pool, Texts, as_list
-from erbench.tables.dates import as_directives
+from erbench.rules.base_model import Model, Name, Pool, Texts, as_list
+from erbench.values.dates import as_directives
 
 Kind = Literal["text", "number", "integer", "date", "boolean"]
 Severity = Literal["error", "warn"]
@@ -54,7 +54,7 @@ class Master(Model):
     """By default, the one of the checked column's name, or else the only one."""
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         return {"file": value} if isinstance(value, str) else value
 
 
@@ -64,7 +64,7 @@ class OutlierRule(Model):
     severity: Severity | None = None
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         return value if isinstance(value, dict) else {} if str(value).lower() in ("true", "yes") else {"beyond": value}
 
 
@@ -85,7 +85,7 @@ class ColumnRule(Model):
     severity: Severity = "error"
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if isinstance(value, dict) and str(value.get("outliers")).lower() in ("false", "no"):
             return {**value, "outliers": None}
         return {"type": value} if value and isinstance(value, str) else value or {}
@@ -113,7 +113,7 @@ class TableRule(Model):
     columns: dict[Name, ColumnRule] | None = None
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if isinstance(value, dict) and not isinstance(value.get("key", {}), dict):
             return {**value, "key": {str(name): name for name in as_list(value["key"])}}
         return value
@@ -130,7 +130,7 @@ class NamedRule(Model):
     severity: Severity = "error"
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if isinstance(value, dict) and isinstance(value.get("fix"), dict) and len(value["fix"]) == 1:
             [(column, fix)] = value["fix"].items()
             return {**value, "column": column, "fix": fix}

@@ -4,10 +4,10 @@ import sys
 
 import typer
 
-from erbench.cli import cleaning, learning, resolving, studying
+from erbench.cli import cleaning_commands, dedupe_commands, experiment_commands, resolve_commands
 from erbench.cli.options import BAD_INPUT
+from erbench.core.process import spare_the_collector, unwind_on_termination
 from erbench.errors import InputError, JobError
-from erbench.process import spare_the_collector, unwind_on_termination
 
 app = typer.Typer(
     help="Resolve records into entities, and compare the algorithms that do it.",
@@ -17,21 +17,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-app.command()(resolving.resolve)
-app.command()(resolving.add)
-app.command()(resolving.explain)
-app.command()(resolving.check)
-app.command()(learning.dedupe)
-app.command()(learning.label)
-app.command()(learning.shell)
-app.command()(cleaning.clean)
-app.command()(cleaning.serve)
-app.command()(resolving.evaluate)
-app.command()(studying.generate)
-app.command()(studying.sample)
-app.command(context_settings={"ignore_unknown_options": True})(studying.run)
-app.command()(studying.report)
-app.command()(studying.compare)
+app.command()(resolve_commands.resolve)
+app.command()(resolve_commands.add)
+app.command()(resolve_commands.explain)
+app.command()(resolve_commands.check)
+app.command()(dedupe_commands.dedupe)
+app.command()(dedupe_commands.label)
+app.command()(dedupe_commands.shell)
+app.command()(cleaning_commands.clean)
+app.command()(cleaning_commands.serve)
+app.command()(resolve_commands.evaluate)
+app.command()(experiment_commands.generate)
+app.command()(experiment_commands.sample)
+app.command(context_settings={"ignore_unknown_options": True})(experiment_commands.run)
+app.command()(experiment_commands.report)
+app.command()(experiment_commands.compare)
 
 
 def main() -> None:

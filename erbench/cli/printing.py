@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import polars as pl
 
-    from erbench.addition import Addition
-    from erbench.checking import Report
-    from erbench.cleaning.report import Cleaning
-    from erbench.deduplication import Deduplication
-    from erbench.deduplication.labelling import Question
-    from erbench.evaluation import Evaluation
+    from erbench.api.add import Addition
+    from erbench.api.check import Report
+    from erbench.api.dedupe import Deduplication
+    from erbench.api.evaluate import Evaluation
+    from erbench.api.explain import Explanation
+    from erbench.api.label import Question
+    from erbench.cleaning.results.findings import Cleaning
     from erbench.experiments.records import Run
-    from erbench.explanation import Explanation
+    from erbench.output.summary import InputSummary, Summary
     from erbench.pipeline.analysers import Analysis
-    from erbench.summary import InputSummary, Summary
 
 _MERGES_SHOWN = _RULES_SHOWN = 20
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))

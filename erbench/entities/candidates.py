@@ -4,8 +4,8 @@ from enum import IntFlag
 
 import numpy as np
 
-from erbench.cores import spans
-from erbench.kernels import Bytes, Counts, Indices, allocate, kernel
+from erbench.core.kernels import Bytes, Counts, Indices, allocate, kernel
+from erbench.core.threads import spans
 
 PAIRS_AT_ONCE = 1 << 17
 
@@ -16,7 +16,7 @@ class Side(IntFlag):
     BOTH = 3
 
 
-class Candidates:
+class BlockPairs:
     """Each pair of a probing key and an equal indexed key, once, whichever way round.
 
     Within a block, keys that are only indexed stand first and keys that only probe stand last. So a probing key's
@@ -41,15 +41,15 @@ class Candidates:
         worst = np.argsort(-pairs, kind="stable")[:count]
         return [(int(pairs[start]), int(self._owners[start])) for start in worst if pairs[start]]
 
-    def slabs(self, share: int = 0, shares: int = 1) -> list[slice]:
+    def chunks(self, share: int = 0, shares: int = 1) -> list[slice]:
         """One share of the pairs, as ranges of their numbers that are small enough to list."""
         first, end = self.pairs * share // shares, self.pairs * (share + 1) // shares
         return [slice(first + span.start, first + span.stop) for span in spans(end - first, PAIRS_AT_ONCE)]
 
-    def listed(self, slab: slice) -> tuple[Indices, Indices]:
+    def listed(self, chunk: slice) -> tuple[Indices, Indices]:
         """The owners of the two keys of each pair in the range."""
-        ones, others = allocate((2, slab.stop - slab.start), np.int32)
-        _list(self._owners, self._block_starts, self._partners, self._pairs_through, slab.start, ones, others)
+        ones, others = allocate((2, chunk.stop - chunk.start), np.int32)
+        _list(self._owners, self._block_starts, self._partners, self._pairs_through, chunk.start, ones, others)
         return ones, others
 
 

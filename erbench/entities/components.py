@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from erbench.kernels import Flags, Indices, allocate, kernel, prefetch, step, swap_if
+from erbench.core.kernels import Flags, Indices, allocate, compare_and_swap, kernel, prefetch, step
 
 Marks = NDArray[np.int32]
 """A bit for each record, 32 to a word. A byte for each would not stay in the cache."""
@@ -132,7 +132,7 @@ def _is_marked(marks: Marks, record: int) -> bool:
 def _mark(marks: Marks, record: int) -> None:
     while not _is_marked(marks, record):
         word = marks[record >> 5]
-        swap_if(marks, record >> 5, word, np.int32(word | 1 << (record & 31)))  # type: ignore[arg-type]
+        compare_and_swap(marks, record >> 5, word, np.int32(word | 1 << (record & 31)))  # type: ignore[arg-type]
 
 
 @kernel
@@ -154,7 +154,7 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Marks) -> i
             one, other = _root(parents, one), _root(parents, other)
             if one == other:
                 break
-            if swap_if(parents, max(one, other), max(one, other), min(one, other)):
+            if compare_and_swap(parents, max(one, other), max(one, other), min(one, other)):
                 merges += 1
                 break
     return merges

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.cores import on_all_cores
-from erbench.digests import Digests, digest_pairs, digest_texts
+from erbench.core.digests import Digests, digest_pairs, digest_texts
+from erbench.core.threads import on_all_cores
 
 
 def fingerprint(entities: pl.DataFrame) -> str:

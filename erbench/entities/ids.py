@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.cores import on_all_cores, spans
-from erbench.digests import digest_texts
+from erbench.core.digests import digest_texts
+from erbench.core.kernels import Bytes, as_texts, text_buffers
+from erbench.core.memory import MemoryBudget
+from erbench.core.threads import on_all_cores, spans
 from erbench.entities.blocks import any_repeat, first_equal
 from erbench.entities.naming import are_ascending
-from erbench.kernels import Bytes, as_texts, text_buffers
-from erbench.room import Room
 
 
-class Part(NamedTuple):
+class IdChunk(NamedTuple):
     """One batch's ids, which may wait on disk."""
 
     rows: int
@@ -24,11 +24,15 @@ class Part(NamedTuple):
     ascends: bool
 
     @classmethod
-    def of(cls, ids: pa.LargeStringArray, room: Room) -> "Part":
+    def of(cls, ids: pa.LargeStringArray, budget: MemoryBudget) -> "IdChunk":
         """It is a copy, since the batch's buffers may hold its other columns too."""
         offsets, data = text_buffers(ids)
         ends, text = offsets[1:] - offsets[0], data[offsets[0] : offsets[-1]].copy()
-        kept = (ends, text) if room.claims(ends, ends.nbytes + text.nbytes) else (room.put(ends), room.put(text))
+        kept = (
+            (ends, text)
+            if budget.try_reserve(ends, ends.nbytes + text.nbytes)
+            else (budget.put(ends), budget.put(text))
+        )
         return cls(len(ids), len(text), kept, are_ascending(ids))
 
 
@@ -38,10 +42,10 @@ class Ids(NamedTuple):
     """Many exports are in the order of their ids. Then none is repeated, and an entity's first record names it."""
 
     @classmethod
-    def joining(cls, parts: list[Part], room: Room) -> "Ids":
+    def joining(cls, parts: list[IdChunk], budget: MemoryBudget) -> "Ids":
         """Empties the list, so that each part is freed once it is copied."""
         rows, places = (np.cumsum([0, *sizes]) for sizes in ([p.rows for p in parts], [p.size for p in parts]))
-        offsets, data = room.array(rows[-1] + 1, np.int64), room.array(places[-1] + 16, np.uint8)
+        offsets, data = budget.array(rows[-1] + 1, np.int64), budget.array(places[-1] + 16, np.uint8)
         ascend, waiting, offsets[0] = all(part.ascends for part in parts), dict(enumerate(parts)), 0
         parts.clear()
 
@@ -49,7 +53,7 @@ class Ids(NamedTuple):
             targets = offsets[rows[number] + 1 : rows[number + 1] + 1], data[places[number] : places[number + 1]]
             for target, kept in zip(targets, waiting.pop(number).kept, strict=True):
                 if isinstance(kept, int):
-                    room.fill(target, kept)
+                    budget.fill(target, kept)
                 else:
                     target[:] = kept
             np.add(targets[0], places[number], out=targets[0])
@@ -58,11 +62,11 @@ class Ids(NamedTuple):
         texts = as_texts(offsets, data)
         return cls(texts, ascend and all(are_ascending(texts[row - 1 : row + 1]) for row in rows[1:-1] if row))
 
-    def first_repeat(self, room: Room) -> tuple[int, int] | None:
+    def first_repeat(self, budget: MemoryBudget) -> tuple[int, int] | None:
         """The first record whose id was used before, and the record that used it."""
         if self.ascend:
             return None
-        words = room.array(len(self.texts), np.uint64)
+        words = budget.array(len(self.texts), np.uint64)
 
         def digest(span: slice) -> None:
             words[span] = digest_texts(self.texts[span])[:, 0]

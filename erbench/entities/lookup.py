@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import Digests, digest_bytes
-from erbench.kernels import Bytes, Indices, Offsets, kernel, step, text_buffers
+from erbench.core.digests import Digests, digest_bytes
+from erbench.core.kernels import Bytes, Indices, Offsets, kernel, step, text_buffers
 
 _SPARSE = 1 << 15
 """Slots that a small table may take, so that few searches meet another digest."""

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.cores import core_count, on_all_cores, spans
-from erbench.kernels import (
+from erbench.core.kernels import (
     Bytes,
     Indices,
     Offsets,
@@ -21,7 +20,8 @@ from erbench.kernels import (
     store_word,
     text_buffers,
 )
-from erbench.room import Room
+from erbench.core.memory import MemoryBudget
+from erbench.core.threads import core_count, on_all_cores, spans
 
 _AT_ONCE = 1 << 18
 _MOST_SHARES = 8
@@ -33,14 +33,14 @@ class Naming(NamedTuple):
     """For each record, the record whose id names its entity."""
 
     @classmethod
-    def of(cls, ids: pa.LargeStringArray, components: Indices, room: Room, ascend: bool = False) -> "Naming":
+    def of(cls, ids: pa.LargeStringArray, components: Indices, budget: MemoryBudget, ascend: bool = False) -> "Naming":
         """Components are numbered below the number of records."""
-        smallest, givers = room.array(len(ids), np.int32), room.array(len(ids), np.int32)
+        smallest, givers = budget.array(len(ids), np.int32), budget.array(len(ids), np.int32)
         smallest[:] = -1
         if ascend:
             _find_first(components, smallest, givers)
             return cls(ids, givers)
-        (offsets, data), ranks = text_buffers(ids), room.array(len(ids), np.int64)
+        (offsets, data), ranks = text_buffers(ids), budget.array(len(ids), np.int64)
         list(on_all_cores(lambda s: _rank(offsets[s.start : s.stop + 1], data, ranks[s]), spans(len(ids), _AT_ONCE)))
         shares = min(core_count(), _MOST_SHARES)
         list(
@@ -67,7 +67,7 @@ class Naming(NamedTuple):
 
 
 def entity_names(ids: pa.LargeStringArray, components: Indices) -> pl.DataFrame:
-    return pl.concat(Naming.of(ids, components, Room()).slices())
+    return pl.concat(Naming.of(ids, components, MemoryBudget()).slices())
 
 
 def are_ascending(ids: pa.LargeStringArray) -> bool:

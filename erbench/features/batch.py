@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.digests import Digests, is_missing
-from erbench.features.missing import Markers
-from erbench.features.normalising import Form, digest_column
-from erbench.kernels import Indices
+from erbench.core.digests import Digests, is_missing
+from erbench.core.kernels import Indices
 from erbench.tables.cells import trim
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form, digest_column
 
 
 class Batch:

@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import digest_pairs
+from erbench.core.digests import digest_pairs
+from erbench.core.kernels import Flags, Indices, Scores
 from erbench.features.batch import Batch
 from erbench.features.feature import Counting, Keys, Plan, Values
 from erbench.features.fields import Pool, columns_of
-from erbench.kernels import Flags, Indices, Scores
 
 TOLERANCE = 1e-9
 """A score this near to a threshold reaches it."""
@@ -56,7 +56,7 @@ class Condition(Counting, ABC):
     def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
         return np.ones(len(ones))
 
-    def spell(self, record: Batch) -> list[str]:
+    def describe(self, record: Batch) -> list[str]:
         """For people: the values of the batch's one record."""
         return [*dict.fromkeys(filter(None, (field.texts(record)[0].as_py() for field in self.pool)))]
 

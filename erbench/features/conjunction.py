@@ -9,14 +9,14 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import Digests, digest_pairs, from_arrow
+from erbench.core.digests import Digests, digest_pairs, from_arrow
+from erbench.core.kernels import Flags, Indices, Scores
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition, each_with_each
 from erbench.features.equality import Equality, EqualityFeature
 from erbench.features.feature import Feature, Keys, Plan, Values
 from erbench.features.fields import lacking
 from erbench.features.totals import Totals
-from erbench.kernels import Flags, Indices, Scores
 
 
 class Conjunction(Feature):
@@ -96,7 +96,7 @@ class Conjunction(Feature):
         chances = [c.probability(tuples.field(number), ones, others) for number, c in enumerate(self.conditions)]
         return reduce(np.multiply, chances)
 
-    def spell(self, record: Batch, digest: Digests) -> str:
+    def describe(self, record: Batch, digest: Digests) -> str:
         held = self.values(record)
         whole = held.tuples.filter((held.digests == digest).all(axis=1))
         spelt = (_spelling(condition, record, whole.field(n)) for n, condition in enumerate(self.conditions))
@@ -124,4 +124,4 @@ def _spelling(condition: Condition, record: Batch, value: pa.Array) -> str:
         fields = [f for f in condition.pool if replace(condition, pool=(f,)).values(record).tuples.equals(value)]
     else:
         fields = []
-    return (fields[0].texts(record)[0].as_py() or "") if fields else " / ".join(condition.spell(record))
+    return (fields[0].texts(record)[0].as_py() or "") if fields else " / ".join(condition.describe(record))

@@ -8,13 +8,13 @@ from itertools import product
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.digests import Digests, are_equal, constant, digest_pairs, from_arrow, to_arrow
+from erbench.core.digests import Digests, are_equal, constant, digest_pairs, from_arrow, to_arrow
+from erbench.core.kernels import Flags, Indices
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.feature import Feature, Keys, Plan, Values
-from erbench.features.fields import Field, Part, distinct_in_each_row
-from erbench.features.normalising import Form, digest_column
-from erbench.kernels import Flags, Indices
+from erbench.features.fields import Field, FieldPart, distinct_in_each_row
+from erbench.values.normal_forms import Form, digest_column
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class EqualityFeature(Feature):
         equal: Flags = pc.equal(left, right).to_numpy(zero_copy_only=False)
         return equal
 
-    def spell(self, record: Batch, digest: Digests) -> str:
+    def describe(self, record: Batch, digest: Digests) -> str:
         choices = zip(product(*(c.pool for c in self.conditions)), self._choices(record), strict=True)
         fields = next(fields for fields, digests in choices if (digests[0] == digest).all())
         return ", ".join(field.texts(record)[0].as_py() for field in fields)
@@ -87,7 +87,7 @@ def sole_column(feature: Feature) -> str | None:
     """The column whose plain value is all that the feature compares, if there is one."""
     if type(feature) is not EqualityFeature or len(feature.columns) != 1:
         return None
-    return feature.columns[0] if feature.conditions == (Equality((Field((Part(feature.columns[0]),)),)),) else None
+    return feature.columns[0] if feature.conditions == (Equality((Field((FieldPart(feature.columns[0]),)),)),) else None
 
 
 def digests_as_values(choices: list[Digests]) -> Values:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import Digests
+from erbench.core.digests import Digests
+from erbench.core.kernels import Bytes, Flags, Indices, Scores
 from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
 from erbench.features.totals import Totals
-from erbench.kernels import Bytes, Flags, Indices, Scores
 
 Plan = dict[str, Any]
 """One way to make a feature's keys, as plain JSON. No plan loses a match."""
@@ -115,6 +115,6 @@ class Feature(Counting, ABC):
         """The same matches, with the keys of this plan."""
         return self
 
-    def spell(self, record: Batch, digest: Digests) -> str:
+    def describe(self, record: Batch, digest: Digests) -> str:
         """For people: the tuple with this digest, which the one record of the batch holds."""
         return ", ".join(filter(None, (record.texts(column)[0].as_py() for column in self.columns)))

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.digests import Digests, constant, digest_pairs, is_missing
+from erbench.core.digests import Digests, constant, digest_pairs, is_missing
+from erbench.core.kernels import Indices, allocate, kernel
 from erbench.features.batch import Batch
-from erbench.features.normalising import Form
-from erbench.kernels import Indices, allocate, kernel
+from erbench.values.normal_forms import Form
 
 
-class Part(NamedTuple):
+class FieldPart(NamedTuple):
     column: str
     optional: bool = False
 
@@ -23,7 +23,7 @@ class Part(NamedTuple):
 class Field:
     """One value of a record: a column, or a combination of columns."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[FieldPart, ...]
 
     @property
     def label(self) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from erbench.cores import on_all_cores
-from erbench.digests import Digests
-from erbench.entities.blocks import Blocks, Dealer, first_equal, for_all_blocks
+from erbench.core.digests import Digests
+from erbench.core.kernels import Counts, Flags
+from erbench.core.threads import on_all_cores
+from erbench.entities.blocks import Blocks, Partitioner, first_equal, for_all_blocks
 from erbench.entities.lookup import Lookup
-from erbench.kernels import Counts, Flags
 
 
 class Totals:
@@ -26,9 +26,11 @@ class Totals:
             counts = np.bincount(blocks.firsts, minlength=len(blocks.firsts))
             return blocks.digests[counts > 0], counts[counts > 0]
 
-        dealer = Dealer()
-        piles = list(on_all_cores(lambda items: dealer.deal(items, np.zeros(len(items), np.int32)), batches))
-        return cls.joining(records, for_all_blocks(piles, tally))
+        partitioner = Partitioner()
+        partitions = list(
+            on_all_cores(lambda items: partitioner.partition(items, np.zeros(len(items), np.int32)), batches)
+        )
+        return cls.joining(records, for_all_blocks(partitions, tally))
 
     @classmethod
     def adding(cls, records: int, items: Digests, counts: Counts) -> "Totals":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from erbench import named_code
+from erbench.core import named_code
 from erbench.errors import InputError
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from erbench.core.kernels import Indices
 from erbench.entities.components import Components
 from erbench.features import Markers
-from erbench.kernels import Indices
-from erbench.metrics.answer import Answer
 from erbench.metrics.gold_layout import NO, YES, find_layout
+from erbench.metrics.result_ids import ResultIds
 from erbench.tables import Input, Table
-from erbench.tables.frames import TextColumns, position_of
+from erbench.tables.text_columns import TextColumns, position_of
 
 
 class Gold(NamedTuple):
@@ -25,7 +25,7 @@ class Gold(NamedTuple):
     """Where pairs come with verdicts."""
 
 
-def read_gold(gold: Input, answer: Answer, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
+def read_gold(gold: Input, answer: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
     first = gold.tables[0]
     layout = find_layout(first, answer, id_column, cluster_column, pairs)
     columns = [*layout.ids, *(column for column in (layout.cluster, layout.verdict) if column is not None)]
@@ -52,7 +52,7 @@ def number_texts(texts: pl.Series) -> Indices:
     return frame.select(first).to_series().to_numpy(writable=True)
 
 
-def _from_clusters(rows: TextColumns, answer: Answer, label: str, reading: str) -> Gold:
+def _from_clusters(rows: TextColumns, answer: ResultIds, label: str, reading: str) -> Gold:
     *sources, ids, labels = rows.columns
     records = sources[0].str.strip_chars() + ":" + answer.tidy(ids) if sources else answer.spelt(ids, label)
     labels, markers = labels.str.strip_chars(), Markers()
@@ -65,7 +65,7 @@ def _from_clusters(rows: TextColumns, answer: Answer, label: str, reading: str) 
     return Gold(records.filter(is_first), clusters[is_first.to_numpy()], reading, is_pairs=False)
 
 
-def _from_pairs(rows: TextColumns, answer: Answer, label: str, reading: str) -> Gold:
+def _from_pairs(rows: TextColumns, answer: ResultIds, label: str, reading: str) -> Gold:
     ones, others = (answer.spelt(ids, label) for ids in rows.columns[:2])
     is_match, non_matches = ones != others, None
     if len(rows.columns) > 2:

@@ -8,11 +8,11 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.errors import InputError
-from erbench.metrics.answer import Answer
+from erbench.metrics.result_ids import ResultIds
 from erbench.tables import Table
 from erbench.tables.cells import as_text
-from erbench.tables.frames import position_of
 from erbench.tables.header import find_column
+from erbench.tables.text_columns import position_of
 
 YES, NO = ["1", "1.0", "true", "yes", "y", "match"], ["0", "0.0", "-1", "false", "no", "n", "non-match"]
 
@@ -23,7 +23,7 @@ _PAIR_MARK = re.compile(r"[12]|[ _][ablr]$|left|right")
 _SAMPLE_ROWS = 10_000
 
 
-class Layout(NamedTuple):
+class GoldLayout(NamedTuple):
     """Positions of columns."""
 
     ids: list[int]
@@ -54,7 +54,9 @@ class _Column:
         return self.known > 0 and not self.names_clusters, self.known * self.sample.n_unique(), self.name == "id"
 
 
-def find_layout(table: Table, answer: Answer, id_column: str | None, cluster_column: str | None, pairs: bool) -> Layout:
+def find_layout(
+    table: Table, answer: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool
+) -> GoldLayout:
     columns = _columns(table, answer)
     if len(columns) < 2:
         raise InputError(f"{table.label}: gold needs two columns: two ids that match, or an id and its cluster.")
@@ -71,9 +73,9 @@ def find_layout(table: Table, answer: Answer, id_column: str | None, cluster_col
     if cluster is None and not pairs:
         cluster = _cluster_column(table.label, ids, others, len(answer.records), headless)
     if cluster is None:
-        return Layout(sorted([ids.position, others[0].position]), verdict=verdict, headless=headless)
+        return GoldLayout(sorted([ids.position, others[0].position]), verdict=verdict, headless=headless)
     source = find_column(table.header, "source", table.label) if answer.sources else None
-    return Layout([chosen] if source is None else [source, chosen], cluster, headless=headless)
+    return GoldLayout([chosen] if source is None else [source, chosen], cluster, headless=headless)
 
 
 def _cluster_column(label: str, ids: _Column, others: list[_Column], records: int, headless: bool) -> int | None:
@@ -100,7 +102,7 @@ def _cluster_column(label: str, ids: _Column, others: list[_Column], records: in
     )
 
 
-def _columns(table: Table, answer: Answer) -> list[_Column]:
+def _columns(table: Table, answer: ResultIds) -> list[_Column]:
     """Those that could hold ids or clusters, with their first values."""
     positions = range(len(table.header))
     arrays = next(table.read_typed(0, positions), None) if table.parts else None

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from erbench.kernels import Counts
+from erbench.core.kernels import Counts
 
 Labels = NDArray[np.integer]
 """For each record, the number of its cluster. Memory grows with the largest number."""

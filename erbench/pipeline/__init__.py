@@ -1,15 +1,15 @@
 """Learned deduplication, after Wilcke's DduP: read, preprocess, block, compare, train, classify, cluster."""
 
-from erbench.pipeline.blocking import KeyPart, SortedNeighbourhood, Standard, SuffixArray, TopK
-from erbench.pipeline.choosing import choose
-from erbench.pipeline.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
-from erbench.pipeline.clustering import Average, Closure
-from erbench.pipeline.comparing import Compare
-from erbench.pipeline.fellegi_sunter import FellegiSunter
+from erbench.pipeline.blocking.blockers import KeyPart, SortedNeighbourhood, Standard, SuffixArray, TopK
+from erbench.pipeline.classify.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
+from erbench.pipeline.classify.fellegi_sunter import FellegiSunter
+from erbench.pipeline.classify.self_training import SelfTraining
+from erbench.pipeline.classify.training_set import TrainingSet
+from erbench.pipeline.cluster.clusterers import Average, Closure
+from erbench.pipeline.compare.vectors import Compare
+from erbench.pipeline.default.choice import choose
 from erbench.pipeline.pipe import Pipe, Pipeline
-from erbench.pipeline.preprocessing import Preprocess
-from erbench.pipeline.self_training import SelfTraining
-from erbench.pipeline.training import TrainingSet
+from erbench.pipeline.prepare.preprocess import Preprocess
 from erbench.pipeline.workbench import Workbench
 
 __all__ = [

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from erbench.core.kernels import Flags
 from erbench.entities.components import Components
-from erbench.kernels import Flags
 from erbench.metrics import Score, score
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import Labels

@@ -8,10 +8,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from erbench.pipeline.comparing import Compare
+from erbench.core.provenance import code_digest, digest_of
+from erbench.pipeline.compare.vectors import Compare
 from erbench.pipeline.pipe import Pipe
 from erbench.pipeline.stages import Candidates, Pairs, Vectors
-from erbench.provenance import code_digest, digest_of
 from erbench.tables import replacing
 
 _KEPT = 12

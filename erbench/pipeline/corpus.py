@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from erbench.digests import Digests, constant, digest_pairs, digest_texts, of_numbers
+from erbench.core.digests import Digests, constant, digest_pairs, digest_texts, of_numbers
+from erbench.core.kernels import Indices
+from erbench.core.provenance import digest_of
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
-from erbench.kernels import Indices
-from erbench.pipeline.tokens import TokenSets, as_words, token_sets
-from erbench.provenance import digest_of
+from erbench.pipeline.tfidf import TokenSets, as_words, token_sets
 from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
 

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from erbench.cores import on_all_cores, spans
-from erbench.kernels import Flags, Scores
+from erbench.core.kernels import Flags, Scores
+from erbench.core.progress import track
+from erbench.core.threads import on_all_cores, spans
 from erbench.pipeline.stages import Pairs
-from erbench.progress import track
 
 if TYPE_CHECKING:
-    from erbench.pipeline.classifiers import Supervised
-    from erbench.pipeline.models import Scorer
+    from erbench.pipeline.classify.classifiers import Supervised
+    from erbench.pipeline.classify.trained_models import Scorer
 
 Outcome = TypeVar("Outcome")
 

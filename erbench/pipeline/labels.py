@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from erbench.core.kernels import Flags, Indices
 from erbench.entities.components import Components
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
-from erbench.kernels import Flags, Indices
-from erbench.metrics.answer import Answer
 from erbench.metrics.gold import read_gold
+from erbench.metrics.result_ids import ResultIds
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.stages import Pairs
 from erbench.tables import ReadOptions, TableLike, open_input
@@ -68,7 +68,7 @@ def read_labels(data: TableLike, corpus: Corpus) -> Labels:
     records = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids})
     records = with_sources(records, corpus.sources) if len(corpus.sources) > 1 else records
     answer, opened = (
-        Answer(open_input(records, lambda _: (), ReadOptions())),
+        ResultIds(open_input(records, lambda _: (), ReadOptions())),
         open_input(data, lambda _: (), ReadOptions()),
     )
     gold, label = read_gold(opened, answer, None, None, False), opened.tables[0].label

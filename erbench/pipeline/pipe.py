@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 
+from erbench.core.kernels import Counts, Indices
 from erbench.errors import InputError, suggest
-from erbench.kernels import Counts, Indices
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import Labels
-from erbench.rules.model import Model
+from erbench.rules.base_model import Model
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
@@ -60,7 +60,7 @@ class Pipe(Model, Generic[In, Out]):
     def columns_read(self) -> Sequence[str]:
         return ()
 
-    def spelt(self) -> dict[str, Any]:
+    def serialise(self) -> dict[str, Any]:
         """As it stands in a pipeline file."""
         return {self.kind: self.model_dump(mode="json", exclude_none=True)}
 

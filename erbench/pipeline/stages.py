@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from erbench.kernels import Counts, Flags, Indices, Similarities
+from erbench.core.kernels import Counts, Flags, Indices, Similarities
 from erbench.pipeline.corpus import Corpus
 
 if TYPE_CHECKING:
-    from erbench.pipeline.comparing import Compare
-    from erbench.pipeline.models import Scorer
+    from erbench.pipeline.classify.trained_models import Scorer
+    from erbench.pipeline.compare.vectors import Compare
 
 Rows = NDArray[np.intp]
 """Positions among the candidates."""

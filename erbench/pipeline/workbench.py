@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from erbench.core.provenance import digest_of
 from erbench.errors import InputError
 from erbench.pipeline.analysers import Analysis, analyse
 from erbench.pipeline.cache import Cache
-from erbench.pipeline.classifiers import Classifier, Trained
+from erbench.pipeline.classify.classifiers import Classifier, Trained
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import Labels
 from erbench.pipeline.pipe import Pipe, Pipeline, Setting, check_fit
 from erbench.pipeline.stages import Candidates, Examples, Scored, Vectors
-from erbench.provenance import digest_of
 
 Stage = TypeVar("Stage")
 
@@ -72,7 +72,7 @@ class Workbench:
         for pipe in pipeline.pipes:
             given, start = stage, time.perf_counter()
             pipe = pipe.settled(given, setting)
-            key = digest_of(key, type(pipe).__qualname__, pipe.spelt(), self._bearing_on(pipe, setting))
+            key = digest_of(key, type(pipe).__qualname__, pipe.serialise(), self._bearing_on(pipe, setting))
             stage = self._cache.find(key, pipe, given) if pipe.gives in (Corpus, Candidates, Vectors) else None
             if not (is_cached := stage is not None):
                 stage = pipe.run(given, setting)

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from erbench.errors import suggest
-from erbench.rules.model import Fraction, Model, Pool
-from erbench.tables.dates import as_directives
+from erbench.rules.base_model import Fraction, Model, Pool
+from erbench.values.dates import as_directives
 
 # For each kind, the settings that it needs and those that it may have.
 _SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -25,17 +25,17 @@ _SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
-class Entities(NamedTuple):
+class EntityCount(NamedTuple):
     number: float
     is_share: bool
 
 
-def _as_entities(value: Any) -> Entities:
+def _as_entities(value: Any) -> EntityCount:
     if found := re.fullmatch(r"([0-9]*\.?[0-9]+) *%", str(value).strip()):
         if 0 < float(found[1]) <= 100:
-            return Entities(float(found[1]) / 100, True)
+            return EntityCount(float(found[1]) / 100, True)
     elif re.fullmatch(r"[1-9][0-9]*(\.0|e[0-9])?|[1-9][0-9]{0,2}([,_ ][0-9]{3})+", str(value).strip()):
-        return Entities(float(re.sub("[,_ ]", "", str(value))), False)
+        return EntityCount(float(re.sub("[,_ ]", "", str(value))), False)
     raise ValueError(f"{value!r} is neither a count, such as 50000, nor a share of the records, such as 40%.")
 
 
@@ -91,10 +91,10 @@ class ConditionRule(Model):
     tokens: Gram = 0
     index: Literal["partition", "deletion", "ngram"] | None = None
     format: Annotated[str, AfterValidator(as_directives)] | None = None
-    entities: Annotated[Entities, BeforeValidator(_as_entities)] | None = None
+    entities: Annotated[EntityCount, BeforeValidator(_as_entities)] | None = None
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return {"kind": "plain", "columns": value}
         kinds = [key for key in value if key in _SETTINGS]

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from erbench import configs
 from erbench.errors import InputError
-from erbench.rules.building import build_rules
+from erbench.rules.build import build_rules
 from erbench.rules.rule_set import Rules
 from erbench.tables.encoding import read_text
 

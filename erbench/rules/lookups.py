@@ -6,7 +6,7 @@ from pathlib import Path
 from erbench.errors import InputError
 from erbench.features import Form
 from erbench.tables import ReadOptions, Table, open_input
-from erbench.tables.frames import TextColumns, position_of
+from erbench.tables.text_columns import TextColumns, position_of
 
 
 def read_entries(path: Path, columns: Sequence[str]) -> dict[str, str]:

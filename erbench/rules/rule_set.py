@@ -11,7 +11,7 @@ import pyarrow as pa
 from erbench.features import Batch, Feature, Markers, Totals
 from erbench.features.conditions.python import Python
 from erbench.features.conjunction import conditions_of
-from erbench.features.deriving import Derived
+from erbench.features.derived_columns import Derived
 from erbench.features.user_code import UserCode
 from erbench.rules.schema import MergeRule
 

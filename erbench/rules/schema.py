@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from erbench.errors import suggest
+from erbench.rules.base_model import Fraction, Model, Name, Pool, Texts, as_list
 from erbench.rules.condition_schema import ConditionRule
-from erbench.rules.model import Fraction, Model, Name, Pool, Texts, as_list
-from erbench.tables.dates import as_directives
+from erbench.values.dates import as_directives
 
 Policy = Literal["most_frequent", "longest", "all", "newest"]
 
@@ -17,7 +17,7 @@ class PartRule(Model):
     optional: bool = False
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return {"columns": value}
         if set(value) != {"optional"}:
@@ -37,7 +37,7 @@ class StepRule(Model):
     new_column: Name | None = Field(None, alias="to")
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         return {value: True} if isinstance(value, str) else value
 
     @model_validator(mode="after")
@@ -56,7 +56,7 @@ class DerivedRule(Model):
     steps: tuple[StepRule, ...]
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if not isinstance(value, list | tuple) or len(value) < 2:
             raise ValueError("name a column and then the steps, as in [phone, {last_digits: 7}].")
         return {"origin": value[0], "steps": value[1:]}
@@ -71,7 +71,7 @@ class FeatureRule(Model):
     weight: Fraction = 1
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         return value if isinstance(value, dict) and value.keys() & cls.model_fields.keys() else {"when": value}
 
     @model_validator(mode="after")
@@ -94,7 +94,7 @@ class MergeRule(Model):
     format: Annotated[str, AfterValidator(as_directives)] | None = None
 
     @classmethod
-    def spell_out(cls, value: Any) -> Any:
+    def expand_shorthand(cls, value: Any) -> Any:
         if isinstance(value, dict) and "newest" in value:
             return {"policy": "newest", **{"by" if key == "newest" else key: one for key, one in value.items()}}
         policy = str(value).replace(" ", "_")
@@ -104,7 +104,7 @@ class MergeRule(Model):
             raise ValueError(f"{value!r} is not a policy. {suggest(policy, get_args(Policy))}")
         return {"policy": policy}
 
-    def spelt(self) -> Any:
+    def serialise(self) -> Any:
         """As it stands in a file."""
         return {"newest": self.by} | ({"format": self.format} if self.format else {}) if self.by else self.policy
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.digests import Digests, from_arrow
+from erbench.core.digests import Digests, from_arrow
 from erbench.runtimes.tasks import Packet
 
 Nodes = NDArray[np.int64]
@@ -25,7 +25,7 @@ def bucket_of_nodes(nodes: Nodes, buckets: int) -> Nodes:
 
 
 def bucket_of_digests(digests: Digests, buckets: int) -> Nodes:
-    """By bits that the piles and tables of `first_equal` do not use."""
+    """By bits that the partitions and tables of `first_equal` do not use."""
     return (digests[:, 0] & np.uint64(0xFFFFFFFF)).view(np.int64) % buckets
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from erbench.cores import on_one_core
+from erbench.core.threads import on_one_core
 from erbench.errors import InputError
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from erbench.core.kernels import Indices
 from erbench.entities.components import count_conflicts, size_counts
 from erbench.entities.naming import Naming
-from erbench.kernels import Indices
 from erbench.source import Source
 
 
@@ -36,7 +36,7 @@ class Entities:
         """For each column, the entities that hold several values of it. Reads those columns again."""
         if not columns or not len(source):
             return {}
-        words = source.room.array((len(columns), len(source)), np.uint64)
+        words = source.budget.array((len(columns), len(source)), np.uint64)
         for start, found in source.scan(lambda batch: [batch.digests(column)[:, 0] for column in columns], columns):
             words[:, start : start + len(found[0])] = found
         return {c: count_conflicts(self.numbers, own[self.records]) for c, own in zip(columns, words, strict=True)}
@@ -46,14 +46,14 @@ def entities_of(source: Source, components: Indices) -> Entities:
     """Weak bridges are cut first. Then comes the user's own split, and `overlap` takes its parts as cores."""
     rules = source.rules
     if rules.bridges_below or rules.split:
-        from erbench.splitting.cutting import cut_weak_bridges, split_by_the_user  # networkx is slow to import
+        from erbench.splitting.cuts import cut_weak_bridges, split_by_the_user  # networkx is slow to import
         from erbench.splitting.match_graph import MatchGraph
 
         graph = MatchGraph(source, np.bincount(components, minlength=1)[components] > 1)
         components = cut_weak_bridges(graph, rules.bridges_below) if rules.bridges_below else components
         components = split_by_the_user(graph, components, rules.split) if rules.split else components
     census = source.census()
-    cores = Entities(Naming.of(census.ids, components, source.room, census.ids_ascend), components, slice(None))
+    cores = Entities(Naming.of(census.ids, components, source.budget, census.ids_ascend), components, slice(None))
     if not rules.overlap:
         return cores
     from erbench.splitting.overlap import overlapping

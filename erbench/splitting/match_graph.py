@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from erbench.cores import on_all_cores
+from erbench.core.kernels import Counts, Flags, Indices, Scores
+from erbench.core.threads import on_all_cores
 from erbench.entities.blocks import first_equal
-from erbench.entities.candidates import Candidates
+from erbench.entities.candidates import BlockPairs
 from erbench.features import Batch, Feature, Values
-from erbench.features.comparing import Index
-from erbench.kernels import Counts, Flags, Indices, Scores
+from erbench.features.key_index import KeyIndex
 from erbench.source import Source
 
 
@@ -46,7 +46,7 @@ class Layer:
         self.digests, self._tuples = values.digests[distinct], values.tuples.take(distinct)
         self.occurrences = values.rows, numbers.astype(np.int32)
         """Records, and the tuples that they hold."""
-        self.holders = Groups(self.occurrences[1], values.rows, len(distinct))
+        self.postings = Groups(self.occurrences[1], values.rows, len(distinct))
         itself = np.arange(len(distinct), dtype=np.int32)
         self.pairs = np.concatenate([np.stack([itself, itself]), self._matching_pairs()], axis=1)
         """Each tuple with itself, and then each two that match."""
@@ -67,14 +67,16 @@ class Layer:
         return Groups(np.append(self.pairs[0], self.pairs[1, count:]), np.append(numbers, numbers[count:]), count)
 
     def _matching_pairs(self) -> Indices:
-        def compare(slab: tuple[Candidates, slice]) -> Counts:
-            ones, others = slab[0].listed(slab[1])
+        def compare(chunk: tuple[BlockPairs, slice]) -> Counts:
+            ones, others = chunk[0].listed(chunk[1])
             fits = self.feature.match_at(self._tuples, ones, others) & (ones != others)
             return np.unique(np.minimum(ones, others)[fits].astype(np.int64) << 32 | np.maximum(ones, others)[fits])
 
         # These are among the pairs that the algorithm has already held to its budget.
-        slabs = [] if self.feature.decisive else Index(self.feature, self.digests, self._tuples).slabs(sys.maxsize, str)
-        pairs = np.unique(np.concatenate([np.empty(0, np.int64), *on_all_cores(compare, slabs)]))
+        chunks = (
+            [] if self.feature.decisive else KeyIndex(self.feature, self.digests, self._tuples).chunks(sys.maxsize, str)
+        )
+        pairs = np.unique(np.concatenate([np.empty(0, np.int64), *on_all_cores(compare, chunks)]))
         return np.stack([pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
 
 
@@ -101,7 +103,7 @@ class MatchGraph:
         """For each record that this one matches, the features that hold and their weights."""
         found: dict[int, dict[str, float]] = {}
         for layer, _, theirs, weight in self.steps(record):
-            for other in layer.holders[theirs]:
+            for other in layer.postings[theirs]:
                 if other != record:
                     weights = found.setdefault(other, {})
                     weights[layer.feature.name] = max(weight, weights.get(layer.feature.name, 0))

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from erbench.core.kernels import Counts, Flags, Indices, kernel, step
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError
 from erbench.features import Feature
-from erbench.kernels import Counts, Flags, Indices, kernel, step
 from erbench.source import Source
 from erbench.splitting.match_graph import Groups
 

@@ -2,9 +2,9 @@
 
 import signal
 
-from erbench.tables.opening import Input, TableLike, open_input
+from erbench.tables.inputs import Input, TableLike, open_input
+from erbench.tables.outputs import check_output, replacing, write_frame, write_tables
 from erbench.tables.table import ReadOptions, Table
-from erbench.tables.writing import check_output, replacing, write_frame, write_tables
 
 __all__ = [
     "Input",

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.kernels import Flags, text_buffers
+from erbench.core.kernels import Flags, text_buffers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +18,7 @@ WHITE_SPACE = "".join(character for character in map(chr, range(0x3001)) if char
 """What `str.strip` removes."""
 
 
-def spell(value: Any) -> str | None:
+def format_value(value: Any) -> str | None:
     """One typed value: a whole number has no `.0`, a date is ISO, and a time of midnight is left off."""
     if value is None or isinstance(value, str):
         return value
@@ -39,7 +39,7 @@ def spell(value: Any) -> str | None:
 
 
 def as_text(array: pa.Array) -> pa.LargeStringArray:
-    """A column as `spell` would give it. Arrow casts the common types; for others, each distinct value is spelt."""
+    """A column as `format_value` would give it. Arrow casts the common types, and others go value by value."""
     kind = array.type
     if pa.types.is_dictionary(kind):
         return as_text(array.dictionary).take(array.indices)
@@ -51,7 +51,7 @@ def as_text(array: pa.Array) -> pa.LargeStringArray:
     if _holds_text(kind) or pa.types.is_integer(kind) or kind in (pa.date32(), pa.bool_(), pa.null()):
         return array.cast(pa.large_string())
     if isinstance(kind, pa.BaseExtensionType):
-        return pa.array(map(spell, array.to_pylist()), pa.large_string())
+        return pa.array(map(format_value, array.to_pylist()), pa.large_string())
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):  # how older programs store text
         return array.cast(pa.large_binary()).cast(pa.large_string())
     return _spell_distinct(array)
@@ -90,5 +90,5 @@ def _holds_text(kind: pa.DataType) -> bool:
 
 def _spell_distinct(array: pa.Array, convert: Any = lambda value: value) -> pa.LargeStringArray:
     coded = array.dictionary_encode()
-    spelt = [spell(convert(value)) for value in coded.dictionary.to_pylist()]
+    spelt = [format_value(convert(value)) for value in coded.dictionary.to_pylist()]
     return pa.array(spelt, pa.large_string()).take(coded.indices)

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from erbench.core.kernels import allocate
 from erbench.errors import InputError
-from erbench.kernels import allocate
 from erbench.tables.encoding import choose_encoding, count_lines, decode, read_text
 from erbench.tables.header import ROWS_SEARCHED, find_header
 from erbench.tables.plain_rows import PADDING, PlainRows, Survey, survey

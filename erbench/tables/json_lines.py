@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from erbench.errors import InputError
-from erbench.tables.cells import spell
+from erbench.tables.cells import format_value
 from erbench.tables.columnar import LoadedTable
 from erbench.tables.encoding import read_text
 from erbench.tables.table import BATCH_ROWS, ReadOptions, refuse_too_many
@@ -54,5 +54,5 @@ def _record(line: str, path: Path, number: int) -> dict[str, Any]:
 
 def _cell(value: Any) -> str | None:
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=spell) if value else None
-    return spell(value)
+        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=format_value) if value else None
+    return format_value(value)

@@ -12,8 +12,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.cores import on_all_cores, spans
-from erbench.kernels import Bytes, Indices, Offsets, allocate, as_texts, count_bits, kernel, load_word, step, store_word
+from erbench.core.kernels import (
+    Bytes,
+    Indices,
+    Offsets,
+    allocate,
+    as_texts,
+    count_bits,
+    kernel,
+    load_word,
+    step,
+    store_word,
+)
+from erbench.core.threads import on_all_cores, spans
 
 PADDING = 64
 """Bytes that a block must have after its end, since the kernels read past it."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from erbench.core.kernels import Flags, text_buffers
 from erbench.errors import InputError
-from erbench.kernels import Flags, text_buffers
 from erbench.tables.cells import as_text, is_blank
 
 BATCH_ROWS = 131_072

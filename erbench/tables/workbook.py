@@ -13,7 +13,7 @@ import openpyxl
 import pyarrow as pa
 
 from erbench.errors import InputError, suggest
-from erbench.tables.cells import spell
+from erbench.tables.cells import format_value
 from erbench.tables.columnar import LoadedTable
 from erbench.tables.header import ROWS_SEARCHED, find_header, names_found
 from erbench.tables.table import BATCH_ROWS, ReadOptions, refuse_too_many
@@ -87,7 +87,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 def _as_shown(cell: Any) -> str:
     """Postal codes and ids are often numbers in a format such as `00000` or `000-00-0000`."""
     # Excel shows 15 digits, so 0.1 + 0.2 is 0.3 there.
-    text = spell(float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value) or ""
+    text = format_value(float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value) or ""
     if (
         cell.data_type == "n"
         and text.isdigit()

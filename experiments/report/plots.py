@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from erbench.drawing import COLOURS
+from erbench.output.picture import COLOURS
 
 _MARKERS = "so^DvPX*<>h"
 _STYLE: Any = {

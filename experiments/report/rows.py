@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from erbench.core.provenance import digest_of
 from erbench.experiments.execution import projected_seconds
 from erbench.experiments.records import Run
-from erbench.provenance import digest_of
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

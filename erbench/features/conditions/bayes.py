@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import Digests, are_equal, constant, digest_pairs, from_arrow, is_missing, to_arrow
+from erbench.core.digests import Digests, are_equal, constant, digest_pairs, from_arrow, is_missing, to_arrow
+from erbench.core.kernels import Counts, Flags, Indices, Scores
 from erbench.entities.candidates import Side
 from erbench.errors import InputError
 from erbench.features.batch import Batch
@@ -20,7 +21,6 @@ from erbench.features.equality import Equality
 from erbench.features.feature import Counting, Keys, Plan, Values
 from erbench.features.fields import Pool, distinct_in_each_row, lacking, or_lacking
 from erbench.features.totals import Totals
-from erbench.kernels import Counts, Flags, Indices, Scores
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import Digests, constant, digest_pairs
+from erbench.core.digests import Digests, constant, digest_pairs
+from erbench.core.kernels import Flags
 from erbench.features.batch import Batch
 from erbench.features.equality import Equality
 from erbench.features.fields import Field
 from erbench.features.totals import Totals
-from erbench.kernels import Flags
-from erbench.tables.dates import KINDS, UNREADABLE, Dates
+from erbench.values.dates import KINDS, UNREADABLE, Dates
 
 _MARK = np.uint64(0xDA7E_DA7E_DA7E_DA7E)
 """The second word of each item that dates count, so that their totals can be told from other conditions'."""

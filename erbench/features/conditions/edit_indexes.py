@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erbench.digests import START, Digests, Lanes, absorb, finish
+from erbench.core.digests import START, Digests, Lanes, absorb, finish
+from erbench.core.kernels import Bytes, Indices, Offsets, allocate, kernel, step
 from erbench.features.conditions.measure import Characters
 from erbench.features.feature import Keys
-from erbench.kernels import Bytes, Indices, Offsets, allocate, kernel, step
 
 _PROBE, _BOTH = 2, 3  # `Side`, for kernels
 _GRAM = 3
@@ -26,8 +26,8 @@ class EditIndex(NamedTuple):
 
     def keys(self, offsets: Offsets, text: Characters, edits: int) -> Keys:
         lengths = np.diff(offsets)
-        room = int(np.broadcast_to(self.most_keys(lengths, edits), len(lengths)).sum())
-        keys = Keys(allocate(room, np.int32), allocate((room, 2), np.uint64), allocate(room, np.uint8))
+        budget = int(np.broadcast_to(self.most_keys(lengths, edits), len(lengths)).sum())
+        keys = Keys(allocate(budget, np.int32), allocate((budget, 2), np.uint64), allocate(budget, np.uint8))
         count = self.write(offsets, text, edits, *keys)
         return Keys(keys.owners[:count], keys.digests[:count], keys.sides[:count])
 

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.digests import START, Digests, absorb, finish
+from erbench.core.digests import START, Digests, absorb, finish
+from erbench.core.kernels import Flags, Indices, Offsets, Scores, Similarities, allocate, kernel, step
 from erbench.features.condition import TOLERANCE
 from erbench.features.conditions.measure import Characters, Measure, as_lists, list_buffers
 from erbench.features.conditions.token_index import Words, commonest, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking
-from erbench.kernels import Flags, Indices, Offsets, Scores, Similarities, allocate, kernel, step
 
 _SPACE = 32
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from erbench.core.kernels import Flags, Indices, Offsets, Similarities, count_bits, kernel, prefetch, step
 from erbench.features.conditions.edit_indexes import INDEXES
 from erbench.features.conditions.measure import Characters, Measure, list_buffers
 from erbench.features.feature import Keys, Plan
-from erbench.kernels import Flags, Indices, Offsets, Similarities, count_bits, kernel, prefetch, step
 
 _REMEMBERED = 2048
 _PLAIN_CHARACTERS = 0x3000

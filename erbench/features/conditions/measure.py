@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
-from erbench.digests import Digests
+from erbench.core.digests import Digests
+from erbench.core.kernels import Offsets, read_only
 from erbench.errors import InputError
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.feature import Values
 from erbench.features.fields import Pool, distinct_in_each_row
-from erbench.features.normalising import Form, digest_column, normal_characters
-from erbench.kernels import Offsets, read_only
+from erbench.values.normal_forms import Form, digest_column, normal_characters
 
 Characters = NDArray[np.uint32]
 LONGEST_MEASURED = 10_000

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import are_equal, constant, from_arrow
+from erbench.core.digests import are_equal, constant, from_arrow
+from erbench.core.kernels import Flags, Indices
 from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.equality import Equality, digests_as_values
 from erbench.features.feature import Keys, Plan, Values
 from erbench.features.fields import lacking, or_lacking
-from erbench.kernels import Flags, Indices
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from erbench.digests import digest_texts
+from erbench.core.digests import digest_texts
+from erbench.core.kernels import Flags, Indices
 from erbench.errors import InputError
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.feature import Keys, Plan, Values
 from erbench.features.user_code import UserCode
-from erbench.kernels import Flags, Indices
 
 
 @dataclass(frozen=True)

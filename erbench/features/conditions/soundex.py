@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 import pyarrow as pa
 
-from erbench.digests import Digests
+from erbench.core.digests import Digests
 from erbench.features.batch import Batch
-from erbench.features.deriving import without_accents
+from erbench.features.derived_columns import without_accents
 from erbench.features.equality import Equality
 from erbench.features.fields import Field
-from erbench.features.normalising import Form, digest_column
 from erbench.tables.cells import from_polars
+from erbench.values.normal_forms import Form, digest_column
 
 _SOUNDS = {"aeiouy": "0", "bfpv": "1", "cgjkqsxz": "2", "dt": "3", "l": "4", "mn": "5", "r": "6", "hw": ""}
 _CODES = {letter: code for letters, code in _SOUNDS.items() for letter in letters}

@@ -6,10 +6,10 @@ The order is rarest first, as a sample shows it. It decides how small the blocks
 import numpy as np
 from numpy.typing import NDArray
 
-from erbench.digests import Digests, digest_pairs
+from erbench.core.digests import Digests, digest_pairs
+from erbench.core.kernels import Counts, Scores
 from erbench.entities.candidates import Side
 from erbench.features.feature import Keys
-from erbench.kernels import Counts, Scores
 
 Words = NDArray[np.uint64]
 _MOST_COMMON = 5_000

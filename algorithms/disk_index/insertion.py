@@ -1,0 +1,160 @@
+"""New records join a store.
+
+What they add to a table is first dealt by its keys, so each page is changed once. Batch by batch, every key would cost
+a page of its own as soon as the table had more pages than a batch has keys.
+"""
+
+from contextlib import ExitStack
+from heapq import nlargest
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.algorithms.disk_index.similarity_index import SimilarTuples
+from erbench.algorithms.disk_index.spill import Spill, spilling
+from erbench.algorithms.disk_index.store import Store
+from erbench.algorithms.disk_index.stored_records import StoredRecords
+from erbench.algorithms.disk_index.union_find import StoredUnionFind, ids_of, keys_of
+from erbench.core.digests import Digests, from_arrow, to_arrow
+from erbench.entities.blocks import first_equal
+from erbench.errors import RepeatedIdError
+from erbench.features import Batch, Totals
+from erbench.output.summary import COMMONEST_KEPT, LinkingValue
+from erbench.rules import Rules
+from erbench.source import Source, TableReport
+from erbench.tables.cells import from_polars
+
+_COUNT_WIDTH = 12
+
+
+class _Shared(NamedTuple):
+    records: int
+    feature: int
+    digest: Digests
+    holder: str
+    chunk: int
+
+
+class Insertion:
+    """For each feature, a table leads from a tuple's digest to the number of its holders and the first one's node."""
+
+    def __init__(self, store: Store, rules: Rules, source: Source) -> None:
+        self._store, self._source = store, source
+        self._add = store.facts["adds"] = store.facts.get("adds", 0) + 1
+        self.rules = rules.given(self._totals(rules))
+        self._forest, self._records = StoredUnionFind(store, self._add), StoredRecords(store, self.rules)
+        features = enumerate(self.rules.all_features)
+        self._similar = {n: SimilarTuples(store, n, feature) for n, feature in features if not feature.decisive}
+        self._shared: list[_Shared] = []
+        self.linking_values: list[LinkingValue] = []
+        """Among the values of the new records."""
+        self.readings: list[TableReport] = []
+        self.comparisons = 0
+
+    def run(self, most_pairs: int) -> pl.DataFrame:
+        """Returns the merges: each earlier `entity` that is gone, and the one that it went `into`."""
+        try:
+            self._join_equal_tuples()
+        except RepeatedIdError:
+            self._source.census()  # names the lines, if both are in one input
+            raise
+        for similar in self._similar.values():
+            self.comparisons += similar.link(self._forest, self._records, most_pairs)
+        self.linking_values = list(
+            map(self._spelt, nlargest(COMMONEST_KEPT, self._shared, lambda value: value.records))
+        )
+
+        facts, added = self._store.facts, sum(reading.records for reading in self.readings)
+        facts["records"] = facts.get("records", 0) + added
+        facts["entities"] = facts.get("entities", 0) + added - self._forest.merges
+        facts["sources"] = list(dict.fromkeys([*facts.get("sources", ()), *(r.source for r in self.readings)]))
+        gone = pl.concat([pl.Series("node", [], pl.String), *self._forest.absorbed]).sort()
+        merges = pl.DataFrame({"entity": ids_of(gone), "into": ids_of(self._forest.roots(gone))})
+        for rows in merges.select(pl.lit(self._add, pl.Int64).alias("add"), pl.all()).to_arrow().to_batches():
+            self._store.chunks("merges").append(rows)
+        return merges
+
+    def _join_equal_tuples(self) -> None:
+        with ExitStack() as stack:
+            nodes, edges, *values = (
+                stack.enter_context(spilling(self._store.folder)) for _ in range(2 + len(self.rules.all_features))
+            )
+            for batch in self._source.stream(self.readings):
+                self._partition(batch, nodes, values)
+            for rows in nodes:
+                self._forest.plant(pl.Series(rows["node"]))
+            for number, spill in enumerate(values):
+                for rows in spill:
+                    later = self._add_values(number, rows)
+                    # It is mostly the later holder whose parent changes.
+                    edges.add(later.to_arrow(), keys_of(later["holder"])[:, 0])
+            for rows in edges:
+                self._forest.join(pl.Series("node", rows["holder"]), pl.Series("node", rows["first"]))
+
+    def _partition(self, batch: Batch, nodes: Spill, values: list[Spill]) -> None:
+        own, chunk = self._records.append(batch, self._add)
+        texts = from_polars(own)
+        nodes.add(pa.table({"node": texts}), keys_of(own)[:, 0])
+        for feature, spill in zip(self.rules.all_features, values, strict=True):
+            rows, digests, tuples = feature.values(batch)
+            self.comparisons += len(rows)
+            held = {"digest": to_arrow(digests), "holder": texts.take(rows), "chunk": np.full(len(rows), chunk, "i4")}
+            spill.add(pa.table(held if feature.decisive else held | {"tuple": tuples}), digests[:, 0])
+
+    def _add_values(self, number: int, rows: pa.RecordBatch) -> pl.DataFrame:
+        """Returns each `holder` of a tuple that was held before, with the `first` holder that the tuple ever had."""
+        table, holders = self._store.texts(f"values {number}"), pl.Series(rows["holder"])
+        digests = from_arrow(rows["digest"])
+        distinct, places, counts = np.unique(first_equal(digests), return_inverse=True, return_counts=True)
+        digests = digests[distinct]
+        stored = pl.Series(table.get(digests))
+        firsts = stored.str.slice(_COUNT_WIDTH).fill_null(holders.gather(distinct))
+        totals = stored.str.head(_COUNT_WIDTH).cast(pl.Int64).fill_null(0) + pl.Series(counts)
+        table.put(digests, from_polars(totals.cast(pl.String).str.zfill(_COUNT_WIDTH) + firsts))
+        if number in self._similar:
+            new = stored.is_null().to_numpy()
+            self._similar[number].append(digests[new], rows["tuple"].take(distinct[new]), firsts.filter(new))
+        for at in totals.arg_sort(descending=True).head(COMMONEST_KEPT):
+            if totals[at] > 1:
+                row = int(distinct[at])
+                self._shared.append(
+                    _Shared(totals[at], number, digests[at].copy(), holders[row], rows["chunk"][row].as_py())
+                )
+        return pl.DataFrame({"holder": holders, "first": firsts.gather(places)}).filter(
+            pl.col("holder") != pl.col("first")
+        )
+
+    def _spelt(self, value: _Shared) -> LinkingValue:
+        feature, record = self.rules.all_features[value.feature], self._records.find(value.holder, value.chunk)
+        return LinkingValue(feature.name, feature.describe(record, value.digest), value.records)
+
+    def _totals(self, rules: Rules) -> list[Totals]:
+        """Summed on disk. Those that are worth keeping are added to the store's."""
+        records, found = 0, []
+        with ExitStack() as stack:
+            spills = [stack.enter_context(spilling(self._store.folder)) for _ in rules.counting]
+            for batch in self._source.stream([]) if spills else ():
+                records += len(batch)
+                for feature, spill in zip(rules.counting, spills, strict=True):
+                    own = Totals.summing(len(batch), [feature.count(batch)])
+                    spill.add(_as_rows(own), own.items[:, 0])
+            for number, (feature, spill) in enumerate(zip(rules.counting, spills, strict=True)):
+                chunks = self._store.chunks(f"totals {number}")
+                for rows in spill:
+                    totals = _as_totals(records, [rows])
+                    kept = Totals(records, *totals.only(feature.worth_keeping(totals)))
+                    for piece in _as_rows(kept).to_batches():
+                        chunks.append(piece)
+                found.append(_as_totals(records + self._store.facts.get("records", 0), list(chunks.since())))
+        return found
+
+
+def _as_rows(totals: Totals) -> pa.Table:
+    return pa.table({"item": to_arrow(totals.items), "count": totals.counts})
+
+
+def _as_totals(records: int, parts: list[pa.RecordBatch]) -> Totals:
+    subtotals = Totals.joining(records, [(from_arrow(rows["item"]), rows["count"].to_numpy()) for rows in parts])
+    return Totals.adding(records, subtotals.items, subtotals.counts)

@@ -1,0 +1,72 @@
+"""The inputs of a distributed run, listed but not read."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from erbench.algorithms.request import Request
+from erbench.errors import InputError
+from erbench.runtimes.pieces import File, files_under, is_uri
+from erbench.source import named_inputs, refuse_namesakes
+from erbench.tables import check_output
+from erbench.tables.inputs import files_of, to_arrow
+
+
+@dataclass
+class ListedInputs:
+    """The names of the sources in order, and what is behind them."""
+
+    sources: list[str] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    frames: dict[str, Any] = field(default_factory=dict)
+    """Spark DataFrames."""
+
+    @property
+    def are_local_files(self) -> bool:
+        return not self.frames and not any(is_uri(file.address) for file in self.files)
+
+
+def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) -> ListedInputs:
+    """List the inputs without reading them, and refuse an output that cannot be. Tables in memory become files."""
+    inputs, guarded = ListedInputs(), request.rules.files
+    for number, (name, data) in enumerate(named_inputs(request.data)):
+        if is_spark_frame(data):
+            inputs.frames[name or "table"] = data
+            inputs.sources.append(name or "table")
+            continue
+        if is_uri(data):
+            files = files_under(str(data), file_system().listing(data), name)
+        elif isinstance(data, str | os.PathLike):
+            stem, paths = files_of(Path(data))
+            guarded += [*paths, *[Path(data)] * Path(data).is_dir()]
+            files = [File(name or stem, str(path.absolute()), path.stat().st_size, str(path)) for path in paths]
+        else:
+            path = folder / f"table-{number}.parquet"
+            pq.write_table(to_arrow(data), path, row_group_size=1 << 17)
+            files = [File(name or "table", str(path), path.stat().st_size, name or "table")]
+        inputs.files += files
+        inputs.sources.append(files[0].source)
+    refuse_namesakes(inputs.sources)
+    if request.out:
+        check_output(Path(request.out), [] if is_uri(request.out) else guarded)
+        if is_uri(request.out) and file_system().exists(request.out):
+            raise InputError(f"{request.out}: this exists, and nothing behind a URI is replaced. Choose another name.")
+    return inputs
+
+
+def modules_to_ship(request: Request, named: Sequence[str]) -> list[str]:
+    """Those that the user names, and the rules' own code where it is one file beside them or here."""
+    beside = [
+        str(code.file)
+        for code in request.rules.user_code
+        if code.file and code.file.parent in (code.folder, Path.cwd())
+    ]
+    return list(dict.fromkeys([*named, *beside]))
+
+
+def is_spark_frame(data: object) -> bool:
+    return type(data).__module__.startswith("pyspark.sql")

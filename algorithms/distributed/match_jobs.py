@@ -1,0 +1,140 @@
+"""Molnár's Algorithm 1, done in batches: from records to the edges of a graph with the match graph's components.
+
+A block is never listed as pairs. Each batch joins the holders of a tuple to its own first holder and sends on only
+that one, so a huge block is spread over all the tasks that read it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.algorithms.distributed.piece_reader import PieceReader
+from erbench.algorithms.distributed.star_rounds import edges
+from erbench.algorithms.finishing import Finishing
+from erbench.core.digests import digest_texts, to_arrow
+from erbench.core.kernels import Counts
+from erbench.entities.blocks import first_equal
+from erbench.errors import repeated_id
+from erbench.features import Batch, Feature, Values
+from erbench.features.index_choice import Sample, best_plan
+from erbench.output.summary import COMMONEST_KEPT
+from erbench.runtimes.packets import (
+    Nodes,
+    bucket_of_digests,
+    bucket_of_nodes,
+    digests,
+    first_node,
+    numbers,
+    received,
+    send,
+)
+from erbench.runtimes.pieces import Piece
+from erbench.runtimes.tasks import Job, Notes, Packet
+
+
+class TupleText(NamedTuple):
+    feature: int
+    digest: bytes
+    text: str
+
+
+class Sampled(NamedTuple):
+    feature: int
+    sample: Sample
+
+
+class Holders(NamedTuple):
+    records: int
+    feature: int
+    digest: bytes
+
+
+@dataclass(frozen=True)
+class Matching:
+    reader: PieceReader
+    finishing: Finishing
+    buckets: int
+    features: tuple[Feature, ...]
+    """Those under `overlap` too. They fuse here, so that all that a split must see meets in one task."""
+
+    def channels(self, kind: str) -> list[str]:
+        return [f"{kind} {number}" for number in range(len(self.features))]
+
+    def scan(self, pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
+        first = first_node(notes.number)
+        samples: dict[int, list[Sample]] = {n: [] for n, feature in enumerate(self.features) if not feature.decisive}
+        for batch in self.reader.batches(pieces, notes):
+            nodes, members = np.arange(first, first + len(batch)), self.finishing.members(batch)
+            first += len(batch)
+            yield from send("ids", members.append_column("node", [nodes]), bucket_of_nodes(nodes, self.buckets))
+            checkers = bucket_of_digests(digest_texts(members["id"].combine_chunks()), self.buckets)
+            yield from send("id check", members.select(["id"]), checkers)
+            for number, feature in enumerate(self.features):
+                values = feature.values(batch)
+                yield from self._scan_feature(number, batch, values, nodes, notes)
+                if number in samples:
+                    samples[number] = [Sample.of([*samples[number], (values.digests, values.tuples)])]
+        notes.facts += [Sampled(number, own[0]) for number, own in samples.items() if own]
+
+    def planned(self, scan: Job) -> "Matching":
+        """With the best index for each feature, by the tasks' samples."""
+        features = list(self.features)
+        for number, feature in enumerate(features):
+            if parts := [fact.sample for fact in scan.facts if isinstance(fact, Sampled) and fact.feature == number]:
+                features[number] = feature.planned(best_plan(feature, Sample.of(parts)))
+        return replace(self, features=tuple(features))
+
+    def spell(self, number: int, wanted: list[bytes], pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
+        """Another scan, for the texts of some of a feature's tuples."""
+        for batch in self.reader.batches(pieces, notes):
+            values = self.features[number].values(batch)
+            for digest in wanted:
+                holding = np.flatnonzero((values.digests == np.frombuffer(digest, np.uint64)).all(axis=1))
+                notes.facts += [self._spelling(number, batch, values, at) for at in holding[:1]]
+        yield from ()
+
+    def _spelling(self, number: int, batch: Batch, values: Values, at: int) -> TupleText:
+        text = self.features[number].describe(batch.take([values.rows[at]]), values.digests[at])
+        return TupleText(number, values.digests[at].tobytes(), text)
+
+    def _scan_feature(self, number: int, batch: Batch, values: Values, nodes: Nodes, notes: Notes) -> Iterator[Packet]:
+        holders, firsts = nodes[values.rows], first_equal(values.digests)
+        notes.counts["comparisons"] += len(holders)
+        yield from edges(holders, holders[firsts], self.buckets, notes, number)
+
+        sizes = np.bincount(firsts, minlength=len(firsts))
+        notes.facts += [self._spelling(number, batch, values, at) for at in _commonest(sizes)]
+        kept = np.flatnonzero(sizes)
+        rows = {"digest": to_arrow(values.digests[kept]), "node": holders[kept], "records": sizes[kept].astype("i4")}
+        rows |= {} if self.features[number].decisive else {"tuple": values.tuples.take(kept)}
+        yield from send(f"values {number}", pa.table(rows), bucket_of_digests(values.digests[kept], self.buckets))
+
+    def join_equal_tuples(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """Also checks the ids, and sends each distinct tuple of a feature that is not decisive to its keys."""
+        if checked := received(packets, "id check"):
+            firsts = first_equal(digest_texts(checked["id"]))
+            if repeats := checked["id"].filter(firsts != np.arange(len(firsts))).to_pylist():
+                raise repeated_id(min(repeats))
+        for number, feature in enumerate(self.features):
+            if not (rows := received(packets, f"values {number}")):
+                continue
+            holders, firsts = numbers(rows, "node"), first_equal(digests(rows))
+            yield from edges(holders, holders[firsts], self.buckets, notes, number)
+            sizes = np.bincount(firsts, numbers(rows, "records"), len(firsts)).astype(np.int64)
+            notes.facts += [Holders(int(sizes[at]), number, rows["digest"][at].as_py()) for at in _commonest(sizes)]
+            if not feature.decisive:
+                distinct = rows.filter(sizes > 0)
+                keys = feature.keys(distinct["tuple"])
+                notes.counts["comparisons"] += len(keys.owners)
+                notes.counts["keys"] += len(keys.owners)
+                keyed = pa.table(distinct.take(keys.owners)).append_column("key", to_arrow(keys.digests))
+                keyed = keyed.append_column("sides", pa.array(keys.sides))
+                yield from send(f"keys {number}", keyed, bucket_of_digests(keys.digests, self.buckets))
+
+
+def _commonest(sizes: Counts) -> list[int]:
+    shared = np.flatnonzero(sizes > 1)
+    return list(shared[np.argsort(-sizes[shared], kind="stable")[:COMMONEST_KEPT]].tolist())

@@ -1,0 +1,72 @@
+"""The jobs for features that are not decisive: count the candidate pairs, and then compare them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.algorithms.distributed.star_rounds import edges
+from erbench.entities.blocks import first_equal
+from erbench.entities.candidates import BlockPairs
+from erbench.features import Feature, Keys
+from erbench.features.index_choice import candidates_among
+from erbench.features.key_index import WORST_NAMED
+from erbench.runtimes.packets import digests, numbers, pack, received
+from erbench.runtimes.tasks import Notes, Packet
+
+
+class Block(NamedTuple):
+    pairs: int
+    feature: int
+    digest: bytes
+    """Of one of its tuples."""
+
+
+@dataclass(frozen=True)
+class Comparing:
+    features: tuple[Feature, ...]
+    buckets: int
+    pairs_for_a_task: int
+    """A block with more is spread over all buckets."""
+
+    def count_pairs(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        for number, rows in self._received(packets, "keys"):
+            candidates = _candidates(rows)
+            notes.counts[f"pairs of {number}"] += candidates.pairs
+            worst = candidates.worst_blocks(WORST_NAMED)
+            notes.facts += [Block(pairs, number, rows["digest"][at].as_py()) for pairs, at in worst]
+        yield from ()
+
+    def compare_small_blocks(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """Large blocks are sent to every bucket."""
+        for number, rows in self._received(packets, "keys"):
+            blocks = first_equal(digests(rows, "key"))
+            is_large = np.bincount(blocks)[blocks] ** 2 // 2 > self.pairs_for_a_task
+            yield from self._compare(number, rows.filter(~is_large), 0, 1, notes)
+            if large := rows.filter(is_large):
+                notes.counts["large blocks"] += 1
+                for other in range(self.buckets):
+                    yield from pack(other, f"large {number}", pa.table(large))
+
+    def compare_large_blocks(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """Every bucket puts the rows in the same order, and compares its own share of their pairs."""
+        for number, rows in self._received(packets, "large"):
+            ordered = rows.sort_by([(column, "ascending") for column in ("key", "digest", "sides")])
+            yield from self._compare(number, ordered, bucket, self.buckets, notes)
+
+    def _received(self, packets: list[Packet], kind: str) -> Iterator[tuple[int, pa.RecordBatch]]:
+        return ((n, rows) for n in range(len(self.features)) if (rows := received(packets, f"{kind} {n}")))
+
+    def _compare(self, number: int, rows: pa.RecordBatch, share: int, shares: int, notes: Notes) -> Iterator[Packet]:
+        candidates, holders = _candidates(rows), numbers(rows, "node")
+        for chunk in candidates.chunks(share, shares):
+            ones, others = candidates.listed(chunk)
+            fits = self.features[number].match_at(rows["tuple"], ones, others)
+            notes.counts["comparisons"] += len(ones)
+            yield from edges(holders[ones[fits]], holders[others[fits]], self.buckets, notes, number)
+
+
+def _candidates(rows: pa.RecordBatch) -> BlockPairs:
+    return candidates_among(Keys(np.arange(len(rows), dtype=np.int32), digests(rows, "key"), rows["sides"].to_numpy()))

@@ -1,0 +1,89 @@
+"""`check`: whether rules keep the promises on which the algorithms rely, tried on a sample of real records."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from rapidfuzz.distance import Prefix
+
+from erbench.errors import InputError
+from erbench.features import Batch
+from erbench.features.laws.contract import check_feature
+from erbench.features.laws.icar import check_pair
+from erbench.features.laws.verdict import Verdict
+from erbench.rules import RulesLike, load_rules
+from erbench.source import Data, Source
+from erbench.tables import ReadOptions
+from erbench.tables.cells import trim
+
+MOST_SAMPLED = 3000
+_NEIGHBOURS = 4
+_TRIED_FOR_A_RUN = 20
+
+
+@dataclass(frozen=True)
+class Report:
+    records: int
+    verdicts: list[Verdict]
+
+    @property
+    def passed(self) -> bool:
+        return not any(verdict.counter_example for verdict in self.verdicts)
+
+
+def check(
+    data: Data,
+    rules: RulesLike,
+    *,
+    sample: int = 300,
+    seed: int = 0,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Report:
+    """Test each feature for reflexivity, symmetry and indexes that lose no match, or a `pair` for ICAR.
+
+    Each gets its own sample of about `sample` records. Of the counter-examples in it, the shortest is reported.
+    """
+    if not 1 <= sample <= MOST_SAMPLED:
+        raise InputError(f"sample: give a number from 1 to {MOST_SAMPLED:,}. All its pairs are compared.")
+    source = Source(data, load_rules(rules), ReadOptions(encoding, sheet))
+    rule_set, batches = source.counted_rules(), list(source.batches())
+    verdicts: list[Verdict] = []
+    for feature in rule_set.all_features:
+        verdicts += check_feature(feature, [*_sampled(batches, feature.columns, sample, seed), rule_set.no_records()])
+    if pair := rule_set.pair:
+        drawn = _sampled(batches, pair.columns(), sample, seed)
+        ids = [record for batch in drawn for record in batch.ids(rule_set.id, len(source.inputs) > 1).to_pylist()]
+        cells = [record for batch in drawn for record in batch.records(pair.columns())]
+        verdicts += check_pair(pair, dict(zip(ids, cells, strict=True)))
+    return Report(len(source), verdicts)
+
+
+def _sampled(batches: list[Batch], columns: tuple[str, ...], size: int, seed: int) -> list[Batch]:
+    """Records drawn at random from a large file hardly ever match, and would test nothing.
+
+    So they are drawn in runs of close neighbours, in the order of each column read forwards and backwards.
+    """
+    starts = np.cumsum([0, *map(len, batches)])
+    if starts[-1] <= size:
+        return batches
+    chance, drawn = np.random.default_rng(seed), []
+    for column in columns:
+        texts = pc.utf8_lower(trim(pa.concat_arrays([batch.texts(column) for batch in batches])))
+        for keys in (texts, pc.utf8_reverse(texts)):
+            order = pc.sort_indices(keys).to_numpy().astype(np.int64)[: len(keys) - keys.null_count]
+            # Neighbours that are equal, for equalities, and neighbours that are only alike, for the measures.
+            distinct = order[np.unique(keys.take(order).dictionary_encode().indices, return_index=True)[1]]
+            for rows in (rows for rows in (order, distinct) if len(rows) > 1):
+                runs = -(-size // (4 * _NEIGHBOURS * len(columns)))
+                tried = np.unique(chance.integers(len(rows) - 1, size=_TRIED_FOR_A_RUN * runs))
+                pairs = zip(keys.take(rows[tried]).to_pylist(), keys.take(rows[tried + 1]).to_pylist(), strict=True)
+                unlike = np.array([len(one) + len(other) - 2 * Prefix.similarity(one, other) for one, other in pairs])
+                best = tried[np.lexsort((chance.random(len(tried)), unlike))[:runs]]
+                drawn += [rows[first : first + _NEIGHBOURS] for first in best]
+    rows = np.unique(np.concatenate([np.empty(0, np.int64), *drawn]))
+    return [
+        batch.take((rows[(start <= rows) & (rows < start + len(batch))] - start).astype(np.int32))
+        for start, batch in zip(starts, batches, strict=False)
+    ]

@@ -1,0 +1,72 @@
+"""`evaluate`: a result against gold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from erbench.errors import InputError
+from erbench.metrics import Scores, score
+from erbench.metrics.gold import number_texts, read_gold
+from erbench.metrics.result_ids import ResultIds
+from erbench.tables import ReadOptions, TableLike, open_input
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    records: int
+    """Of both sides together."""
+    gold_reading: str
+    gold_is_pairs: bool
+    only_in_result: pl.Series
+    """Ids that gold does not name. They are scored as having no duplicate, which is what pairs mean by that."""
+    only_in_gold: pl.Series
+    """Ids that the result lacks. They are scored as left alone, so their pairs count as missed."""
+
+
+def evaluate(
+    result: TableLike,
+    gold: TableLike,
+    *,
+    id_column: str | None = None,
+    cluster_column: str | None = None,
+    pairs: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Evaluation:
+    """Score a table of `id` and `entity` against gold: pairs of ids, or a column of clusters.
+
+    Pairs are closed transitively, so self-pairs, mirrored pairs and repeats add nothing. The keywords describe the
+    gold, and are needed only where it is ambiguous.
+
+    >>> found = pl.DataFrame({"id": ["a", "b", "c"], "entity": ["a", "a", "c"]})
+    >>> evaluate(found, pl.DataFrame({"id1": ["a", "b"], "id2": ["b", "c"]})).scores.pairwise
+    Score(precision=1.0, recall=0.3333333333333333, f1=0.5)
+    """
+    if pairs and cluster_column is not None:
+        raise InputError("Gold is either pairs or clusters. Give --pairs or --cluster, not both.")
+    answer = ResultIds(open_input(result, lambda _: ("id", "entity", "source"), ReadOptions()))
+    named = [name for name in (id_column, cluster_column) if name]
+    gold_input = open_input(gold, lambda _: named, ReadOptions(encoding, sheet))
+    truth = read_gold(gold_input, answer, id_column, cluster_column, pairs)
+
+    found = pl.DataFrame({"record": answer.records, "found": number_texts(answer.entities)})
+    true = pl.DataFrame({"record": truth.records, "true": truth.clusters})
+    both = found.join(true, "record", how="full", coalesce=True, maintain_order="left_right")
+    if len(found) and len(true) and len(both) == len(found) + len(true):
+        raise InputError(
+            f"{gold_input.tables[0].label}: none of its ids, such as {truth.records[0]!r}, is in the result, "
+            f"which has ids such as {answer.records[0]!r}. Check the files, or name gold's id column with --id."
+        )
+
+    def labels(side: str) -> np.ndarray:
+        """A record that this side lacks stands alone."""
+        alone = pl.int_range(pl.len()) + pl.col(side).max().fill_null(0) + 1
+        return both.select(pl.col(side).fill_null(alone)).to_series().to_numpy()
+
+    def lacking(side: str) -> pl.Series:
+        return both.filter(pl.col(side).is_null())["record"]
+
+    scores = score(labels("found"), labels("true"))
+    return Evaluation(scores, len(both), truth.reading, truth.is_pairs, lacking("true"), lacking("found"))

@@ -1,0 +1,144 @@
+"""`generate` and `sample`: write a data set for experiments."""
+
+import inspect
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.core import named_code
+from erbench.core.digests import Digests
+from erbench.core.progress import track
+from erbench.core.threads import on_all_cores, spans
+from erbench.errors import InputError, suggest
+from erbench.generators import tags
+from erbench.generators.clients import Clients
+from erbench.generators.duplicates import Cartesian, Corrupt, Persons
+from erbench.generators.motor import Motor
+from erbench.generators.replication import Replicas, RowSource
+from erbench.generators.sampling import RowsInMemory, sampled, selected
+from erbench.generators.treatments import Treatments
+from erbench.rules import Rules, RulesLike, load_rules
+from erbench.source import Source
+from erbench.source.whole_records import WholeRecords
+from erbench.tables import ReadOptions, TableLike, check_output, write_tables
+from erbench.tables.inputs import to_arrow
+
+KINDS = {"clients": Clients, "persons": Persons, "corrupt": Corrupt, "cartesian": Cartesian, "motor": Motor}
+MOST_REPLICAS = 1_000_000
+_ROW_GROUP = 1 << 17
+
+
+def generate(
+    kind: str,
+    records: int,
+    *,
+    out: str | os.PathLike[str],
+    seed: int = 0,
+    replicas: int = 1,
+    rules: RulesLike | None = None,
+    population: int | None = None,
+    by: str | None = None,
+    **options: Any,
+) -> int:
+    """Write `replicas` copies of `records` records, and return how many rows that makes.
+
+    Under `rules`, the copies hold exactly that many times the entities. Rules under which they would not are refused.
+    With `population`, the records are a sample of that many, drawn at random or `by` a column.
+    `kind` may be `module:function`, which makes a table from `records`, `seed` and the `options`.
+    """
+    rule_set = Rules(()) if rules is None else load_rules(rules)
+    is_path = isinstance(options.get("table"), str | os.PathLike)
+    check_output(Path(out), rule_set.files + ([Path(options["table"])] if is_path else []))
+    if by is not None and population is None:
+        raise InputError("by: say also how large a `population` to draw from.")
+    data = _made(kind, records if population is None else population, seed, options)
+    if isinstance(data, Motor):
+        if replicas != 1 or population is not None:
+            raise InputError(
+                "motor: its faults are listed by row, so it has no replicas or samples. Give more `records`."
+            )
+        write_tables(map(data.faults, spans(records, _ROW_GROUP) or [slice(0, 0)]), faults_beside(Path(out)))
+    if population is not None:
+        data = sampled(data, records, seed, by, rule_set.markers)
+    parameters = {"kind": kind, "population": population, "by": by, **options, "table": None}
+    return _write(data, Path(out), seed, replicas, rule_set, parameters)
+
+
+def faults_beside(out: Path) -> Path:
+    """Where `motor` records the faults that it planted."""
+    return out.with_suffix(".faults.csv")
+
+
+def sample(
+    data: TableLike,
+    records: int | None = None,
+    *,
+    out: str | os.PathLike[str],
+    seed: int = 0,
+    by: str | None = None,
+    where: tuple[str, str] | None = None,
+    replicas: int = 1,
+    rules: RulesLike | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> int:
+    """The same from your own records: those `where` a column holds a value, and of those `records`, or all."""
+    rule_set = Rules(()) if rules is None else load_rules(rules)
+    if by is not None and records is None:
+        raise InputError("by: say also how many `records` to draw.")
+    rule_set = replace(rule_set, id=id_column or rule_set.id)
+    source = Source(data, rule_set, ReadOptions(encoding, sheet))
+    check_output(Path(out), source.paths)
+    source.census()  # which checks the ids
+    rows: RowSource = RowsInMemory(WholeRecords(source).read().to_arrow())
+    rows = rows if where is None else selected(rows, *where, rule_set.markers)
+    rows = rows if records is None else sampled(rows, records, seed, by, rule_set.markers)
+    return _write(rows, Path(out), seed, replicas, rule_set, {"kind": "sample", "by": by, "where": where and where[0]})
+
+
+def _made(kind: str, records: int, seed: int, options: dict[str, Any]) -> RowSource:
+    if kind not in KINDS and ":" not in kind:
+        raise InputError(f"There is no kind of data called {kind!r}. {suggest(kind, KINDS)}")
+    maker = KINDS.get(kind) or named_code.find(kind)
+    try:
+        inspect.signature(maker).bind(records, seed, **options)
+    except TypeError as error:
+        raise InputError(f"Cannot make data of the kind {kind!r}: {error}.") from None
+    made: Any = maker(records, seed, **options)
+    data: RowSource = made if kind in KINDS else RowsInMemory(to_arrow(made))
+    if data.size != records:
+        raise InputError(f"{kind} was asked for {records:,} records, and made {data.size:,}.")
+    return data
+
+
+def _write(data: RowSource, out: Path, seed: int, replicas: int, rules: Rules, parameters: dict[str, Any]) -> int:
+    if not 1 <= replicas <= MOST_REPLICAS:
+        raise InputError(f"replicas: give a number from 1 to {MOST_REPLICAS:,}.")
+    parameters |= {"records": data.size, "seed": seed, "replicas": replicas}
+    if replicas > 1:
+        data = Replicas(data, replicas, seed, Treatments(rules))
+    groups, subtotals = spans(data.size, _ROW_GROUP) or [slice(0, 0)], []
+
+    def make(group: slice) -> tuple[pa.Table, Digests]:
+        rows = data.rows(np.arange(group.start, group.stop))
+        return rows, tags.subtotal(rows, group.start)
+
+    def tables() -> Iterator[pa.Table]:
+        for rows, subtotal in track(on_all_cores(make, groups), "Generating", len(groups)):
+            subtotals.append(subtotal)
+            yield rows
+
+    def footer() -> dict[str, str]:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        tag = {**tags.makers(), "parameters": given, "content": tags.content_digest(subtotals)}
+        return {tags.KEY: json.dumps(tag, default=str)}
+
+    write_tables(tables(), out, footer)
+    return data.size

@@ -1,0 +1,94 @@
+"""`label`: ask about the most informative pairs, and keep each answer at once."""
+
+import csv
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TextIO, Unpack
+
+from erbench.api.shell import Options, PathLike, open_inputs, plan_of
+from erbench.errors import InputError
+from erbench.pipeline import Compare, SelfTraining
+from erbench.pipeline.compare.vectors import WHOLE
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.default.active_learning import questions
+from erbench.pipeline.labels import Labels
+from erbench.pipeline.pipeline_file import PipelineLike
+from erbench.pipeline.stages import Candidates
+from erbench.source import Data
+from erbench.tables import check_output
+
+Answer = Literal["yes", "no", "skip", "undo", "quit"]
+_HEADER = "id1,id2,match"
+
+
+class Question(NamedTuple):
+    ids: tuple[str, str]
+    cells: list[tuple[str, str | None, str | None]]
+    """Each column, with the two records' values."""
+    answered: int
+    """So far in this sitting."""
+
+
+def label(
+    data: Data,
+    labels: PathLike,
+    ask: Callable[[Question], Answer],
+    *,
+    count: int | None = None,
+    pipeline: PipelineLike | None = None,
+    **options: Unpack[Options],
+) -> int:
+    """Add up to `count` answers to the CSV file `labels`, and return how many. Each is on disk at once."""
+    path, plan = Path(labels), plan_of(pipeline, data, options)
+    opened = open_inputs(data, plan, path if _has_answers(path) else None, options, pipeline)
+    check_output(path, [other for other in opened.paths if other != path], endings=[".csv"])
+    bench, corpus, pipes = opened.bench, opened.inputs.corpus, opened.planned()[0]
+    learner = next((pipe for pipe in pipes.pipes if isinstance(pipe, SelfTraining)), SelfTraining())
+    if not (compare := next((pipe for pipe in pipes.pipes if isinstance(pipe, Compare)), None)):
+        raise InputError("The pipeline has no `compare`, so there is nothing to learn from. Add one.")
+    measures: Any = compare.measures if (WHOLE, "tfidf") in compare.features else compare.measures | {WHOLE: "tfidf"}
+    blocking = replace(pipes, pipes=list(takewhile(lambda pipe: pipe.gives in (Corpus, Candidates), pipes.pipes)))
+    coming = questions(bench, blocking >> Compare(measures=measures), learner)
+
+    given: list[tuple[tuple[int, int], Labels, int]] = []
+    waiting: list[tuple[int, int]] = []
+    with _appending(path) as file:
+        while (count is None or len(given) < count) and (pair := waiting.pop() if waiting else next(coming, None)):
+            ids = corpus.ids[pair[0]], corpus.ids[pair[1]]
+            answer = ask(
+                Question(ids, list(zip(corpus.cells.columns, *map(corpus.cells.row, pair), strict=True)), len(given))
+            )
+            if answer == "quit":
+                break
+            if answer == "undo":
+                waiting.append(pair)
+                if given:
+                    last, bench.labels, size = given.pop()
+                    waiting.append(last)
+                    file.truncate(size)
+            elif answer != "skip":
+                given.append((pair, bench.labels, os.fstat(file.fileno()).st_size))
+                csv.writer(file, lineterminator="\n").writerow([*ids, int(answer == "yes")])
+                file.flush()
+                os.fsync(file.fileno())
+                bench.labels = bench.labels.adding(*pair, answer == "yes")
+    return len(given)
+
+
+def _has_answers(path: Path) -> bool:
+    lines = [line for line in path.read_bytes().splitlines() if line.strip()] if path.is_file() else []
+    if lines and lines[0].decode("utf-8-sig", "replace").strip() != _HEADER:
+        raise InputError(f"{path}: answers are added only to a UTF-8 file that starts with {_HEADER}. Name a new one.")
+    return len(lines) > 1
+
+
+def _appending(path: Path) -> TextIO:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    held = path.read_bytes() if path.exists() else b""
+    file = path.open("a", encoding="utf-8", newline="")
+    file.write("\n" * (not held.endswith(b"\n")) if held.strip() else _HEADER + "\n")
+    file.flush()
+    return file

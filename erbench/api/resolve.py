@@ -1,0 +1,188 @@
+"""`resolve`: the stages that all algorithms share, around the one that differs."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from erbench.algorithms import Algorithm, Closure, find_algorithm
+from erbench.algorithms.distributed.listed_inputs import is_spark_frame
+from erbench.algorithms.request import DistributedResult, Request
+from erbench.algorithms.summarise import summarise
+from erbench.core.progress import timed
+from erbench.entities.fingerprint import add_fingerprints, fingerprint
+from erbench.entities.naming import with_sources
+from erbench.errors import InputError
+from erbench.output.summary import Summary
+from erbench.rules import Rules, RulesLike, load_rules
+from erbench.runtimes.pieces import is_uri
+from erbench.source import Data, Source, named_inputs
+from erbench.source.start_from import starting_from
+from erbench.splitting import Entities, entities_of
+from erbench.tables import ReadOptions, TableLike, check_output, write_frame, write_tables
+from erbench.tables.outputs import check_outputs, read_frame
+
+_BYTES_OF_A_ROW = 48
+
+
+class Resolution(Protocol):
+    @property
+    def table(self) -> pl.DataFrame:
+        """`id` and `entity`, and `source` where there are several inputs."""
+
+    @property
+    def summary(self) -> Summary: ...
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    @property
+    def stages(self) -> dict[str, float]:
+        """Seconds."""
+
+    @property
+    def comparisons(self) -> int: ...
+
+    @property
+    def counters(self) -> dict[str, int]: ...
+
+
+class LocalResolution:
+    def __init__(self, entities: Entities, stages: dict[str, float], closure: Closure, source: Source) -> None:
+        self.stages, self.comparisons, self.counters = stages, closure.comparisons, closure.counters
+        self._entities, self._closure, self._source = entities, closure, source
+
+    def slices(self) -> Iterator[pl.DataFrame]:
+        """The table in pieces, so that writing it never needs it whole."""
+        sources, slices = [one.name for one in self._source.inputs], self._entities.slices()
+        return (with_sources(rows, sources) for rows in slices) if len(sources) > 1 else slices
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return pl.concat(self.slices())
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Reads some of the input again, so it must still be there."""
+        return summarise(self._source, self._closure, self._entities)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return add_fingerprints(map(fingerprint, self._entities.slices()))
+
+
+class DistributedResolution:
+    """The rows stay where the algorithm wrote them until `table` is asked for."""
+
+    def __init__(self, outcome: DistributedResult, out: str | None) -> None:
+        self.summary, self.fingerprint = outcome.summary, outcome.fingerprint
+        self.comparisons, self.counters = outcome.comparisons, outcome.counters
+        self.tasks, self.dataframe = outcome.tasks, outcome.dataframe
+        self._table, self._out = outcome.table, out
+        self.stages = dict(outcome.stages)
+        for stage in dict.fromkeys(task.stage.rpartition(" ")[0] for task in self.tasks):
+            own = [task for task in self.tasks if task.stage.rpartition(" ")[0] == stage]
+            self.stages[stage] = max(task.end for task in own) - min(task.start for task in own)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        if self._out:
+            return read_frame(self._out)
+        return pl.DataFrame(self.dataframe.toArrow()) if self._table is None else self._table
+
+
+def resolve(
+    data: Data,
+    rules: RulesLike,
+    *,
+    algorithm: str | Callable[..., Closure] | Callable[..., DistributedResult] = "indexed",
+    out: str | os.PathLike[str] | None = None,
+    merged: str | os.PathLike[str] | None = None,
+    keep_columns: bool = False,
+    start_from: TableLike | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    **options: Any,
+) -> Resolution:
+    """Group records into entities: the connected components of the matches that the rules define.
+
+    `data` is a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    `merged` is a file for one merged record for each entity. `keep_columns` adds the input's columns to the result.
+    `start_from` is an earlier result, whose entities stay whole.
+    `options` go to the algorithm, as `master` to `spark`. Bad input raises `InputError`, and then nothing is written.
+
+    >>> people = pl.DataFrame({"id": [1, 2, 3], "mail": ["eva@kiss.example", "bo@kim.example", "EVA@kiss.example"]})
+    >>> resolve(people, {"features": {"mail": ["mail"]}}).table.rows()
+    [('1', '1'), ('2', '2'), ('3', '1')]
+    """
+    rule_set, reading = load_rules(rules), ReadOptions(encoding, sheet)
+    run = _chosen_algorithm(algorithm, options, rule_set)
+    if start_from is not None:
+        rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
+    request = Request(data, rule_set, reading, None if out is None else os.fspath(out))
+    if is_uri(out) and (keep_columns or run.runtime is None):
+        raise InputError(f"{out}: only spark and mapreduce write to URIs, and keep no columns there. Give a path.")
+    if merged is None and not keep_columns:
+        return _run(run, request)
+
+    from erbench.output.merged_records import MergedRecords
+
+    if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(data))]):
+        raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
+    source = Source(data, rule_set, reading)
+    outputs = check_outputs([out, merged], source.paths)
+    records = MergedRecords(source)
+    result = _run(run, replace(request, out=None))
+    frames = [] if merged is None else [records.merged(result.table)]
+    if keep_columns:
+        result.table = records.beside(result.table)
+    frames[:0] = [] if out is None else [result.table]
+    with ExitStack() as drafts:  # both files, or neither
+        for frame, path in zip(frames, outputs, strict=True):
+            write_frame(frame, path, drafts)
+    return result
+
+
+def _chosen_algorithm(algorithm: str | Callable[..., Any], options: dict[str, Any], rules: Rules) -> Algorithm:
+    run = find_algorithm(algorithm).with_options(**options)
+    if unknown := options.keys() - run.option_names:
+        raise InputError(f"The algorithm {algorithm!r} has no option {min(unknown)!r}. Drop it, or choose another.")
+    if rules.pair and not run.runs_black_box:
+        raise InputError(f"The algorithm {algorithm!r} cannot run a black-box `pair`. Choose r-swoosh.")
+    return run
+
+
+def _run(run: Algorithm, request: Request) -> LocalResolution | DistributedResolution:
+    if run.takes == "request":
+        return DistributedResolution(run(request), request.out)
+    stages: dict[str, float] = {}
+    with timed(stages, "open"):
+        source = Source(request.data, request.rules, request.options)
+        if request.out is not None:
+            check_output(Path(request.out), source.paths)
+    with timed(stages, "closure"):
+        closure = _checked(run(source.rules, source), len(source))
+    with timed(stages, "name"):
+        result = LocalResolution(entities_of(source, closure.components), stages, closure, source)
+    if request.out is not None:
+        with timed(stages, "write"):
+            # Polars writes on all cores, but needs the whole table.
+            if source.budget.has(_BYTES_OF_A_ROW * len(source) + source.census().ids.nbytes):
+                write_frame(result.table, Path(request.out))
+            else:
+                write_tables((rows.to_arrow() for rows in result.slices()), Path(request.out))
+    return result
+
+
+def _checked(closure: Closure, records: int) -> Closure:
+    """Kernels trust these numbers, and the algorithm may be anyone's."""
+    components = np.asarray(closure.components)
+    if components.shape != (records,) or (records and not 0 <= components.min() <= components.max() < records):
+        raise ValueError(f"An algorithm must give each of the {records} records a component from 0 to {records - 1}.")
+    return replace(closure, components=np.require(components, np.int32, ["CONTIGUOUS", "WRITEABLE"]))

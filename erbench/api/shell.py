@@ -1,0 +1,113 @@
+"""What `dedupe`, `label` and `shell` do first: read the inputs, the labels and the gold into a workbench."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from erbench.errors import InputError
+from erbench.pipeline import Pipeline, Workbench, choose
+from erbench.pipeline.analysers import Analysis, analyse
+from erbench.pipeline.engine import Engine
+from erbench.pipeline.labels import read_labels
+from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, load_pipeline
+from erbench.pipeline.prepare.load_corpus import InputSettings, LoadedCorpus, read_inputs
+from erbench.rules.base_model import as_list
+from erbench.rules.loading import naming_the_setting
+from erbench.runtimes.shipping import require
+from erbench.source import Data, source_names
+from erbench.tables import ReadOptions, TableLike
+
+PathLike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """Each takes the place of the pipeline file's setting."""
+
+    id: str | Sequence[str]
+    columns: Sequence[str]
+    ignore: Sequence[str]
+    seed: int
+    gold: TableLike
+    """The truth, for the analysers."""
+    cache: PathLike
+    """A folder for the candidates and vectors, from which later runs take them."""
+    encoding: str
+    sheet: str
+
+
+@dataclass(frozen=True)
+class Opened:
+    inputs: LoadedCorpus
+    bench: Workbench
+    pipeline: Pipeline[Any, Any]
+    reading: Analysis
+    paths: list[Path]
+    """What must not be written to."""
+
+    def planned(self) -> tuple[Pipeline[Any, Any], list[str]]:
+        """The pipeline, which is the default where none was given, and the reasons for what was chosen."""
+        aligned = [
+            f"Column {own!r} of {source} is taken as {name!r}"
+            for source, names in (self.inputs.layout.sources or {}).items()
+            for name, own in names.items()
+        ]
+        if self.pipeline.pipes:
+            return self.pipeline, aligned
+        choice = choose(self.bench, self.pipeline.seed, self.pipeline.duplicate_free)
+        return choice.pipeline, aligned + choice.reasons
+
+
+def plan_of(pipeline: PipelineLike | None, data: Data, options: Options) -> PipelineSpec:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"There is no option {min(unknown)!r}.")
+    layout, pipes = PipelineSpec(InputSettings(), Pipeline(())) if pipeline is None else load_pipeline(pipeline)
+    settings: dict[str, Any] = dict(options)
+    with naming_the_setting("options"):
+        own = InputSettings.model_validate(
+            {name: as_list(settings[name]) for name in ("id", "columns", "ignore") if name in settings}
+        )
+    if not 0 <= (seed := options.get("seed", pipes.seed)) < 2**31:
+        raise InputError(f"seed: give a number from 0 to {2**31 - 1:,}.")
+    layout = layout.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    if strangers := (layout.sources or {}).keys() - set(source_names(data)):
+        raise InputError(f"sources: there is no input {min(strangers)!r}. Name the file so, or mend the pipeline.")
+    return PipelineSpec(layout, replace(pipes, seed=seed))
+
+
+def open_inputs(data: Data, plan: PipelineSpec, labels: TableLike | None, options: Options, *others: object) -> Opened:
+    """`others` may be further paths that were read."""
+    start = time.perf_counter()
+    inputs = read_inputs(data, plan.layout, ReadOptions(options.get("encoding"), options.get("sheet")))
+    known, gold = (None if one is None else read_labels(one, inputs.corpus) for one in (labels, options.get("gold")))
+    bench = Workbench(inputs.corpus, known, gold, cache=Path(options["cache"]) if "cache" in options else None)
+    bench.check(plan.pipeline)
+    middle = time.perf_counter()
+    figures = analyse(None, inputs.corpus, bench.setting(plan.pipeline))
+    reading = Analysis("read", figures, middle - start, time.perf_counter() - middle)
+    read = [Path(one) for one in (labels, options.get("gold"), *others) if isinstance(one, str | os.PathLike)]
+    return Opened(inputs, bench, plan.pipeline, reading, inputs.source.paths + read)
+
+
+def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[Options]) -> Workbench:
+    """The data, loaded for trying pipelines on. What they have in common runs once."""
+    return open_inputs(data, plan_of(None, data, options), labels, options).bench
+
+
+@contextmanager
+def engine_named(name: str, options: dict[str, Any]) -> Iterator[Engine]:
+    if name == "spark":
+        require("pyspark", "spark", ["java"])
+        from erbench.pipeline.spark_engine import spark_engine
+
+        with spark_engine(**options) as engine:
+            yield engine
+    elif name != "local":
+        raise InputError(f"engine: there is no {name!r}. Choose local or spark.")
+    elif options:
+        raise InputError(f"{min(options)} is an option of Spark's. Add --engine spark, or drop it.")
+    else:
+        yield Engine()

@@ -1,0 +1,191 @@
+"""The three levels, on one batch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from erbench.cleaning.checks.column_checks import Faults
+from erbench.cleaning.checks.compiler import LEVELS, Check, Level, RuleSet
+from erbench.cleaning.checks.cross_row_checks import Conclusion, Dependency, Tally
+from erbench.cleaning.checks.typed_batch import TypedBatch
+from erbench.cleaning.expressions import evaluate
+from erbench.core.kernels import Counts, Flags
+
+States = NDArray[np.uint8]
+_PASSED, _FAILED, _UNKNOWN, _OUT_OF_SCOPE = range(4)
+
+
+def _states_of(truths: pa.BooleanArray) -> States:
+    def bits(flags: pa.BooleanArray) -> States:
+        return np.unpackbits(np.frombuffer(flags.buffers()[1], np.uint8), bitorder="little")[flags.offset :][
+            : len(flags)
+        ]
+
+    is_known = bits(truths.is_valid())
+    return np.asarray((bits(truths) ^ 1) & is_known | (is_known ^ 1) * np.uint8(_UNKNOWN))
+
+
+class Findings(NamedTuple):
+    faults: dict[int, Faults]
+    """By the number of the check."""
+    is_rejected: Flags
+    counts: Counts
+    """For each check, the rows that it applied to, and those of them that it could not check."""
+
+
+@dataclass(frozen=True)
+class Checker:
+    rule_set: RuleSet
+    is_staged: bool = False
+    is_row_by_row: bool = False
+    fixer: "Checker | None" = None
+    """Whose suggestions are applied before this one checks."""
+    conclusions: Mapping[int, Conclusion] = field(default_factory=dict)
+
+    def waiting(self) -> list[int]:
+        """The checks whose conclusions one scan can reach next. When staged, a level waits for the one before."""
+        checks = self.rule_set.checks
+        numbers = [n for n, check in enumerate(checks) if check.across and n not in self.conclusions]
+        return [n for n in numbers if not self.is_staged or checks[n].level == checks[numbers[0]].level]
+
+    def concluding(self, number: int, tallies: pa.RecordBatch) -> pl.DataFrame:
+        across = self.rule_set.checks[number].across
+        assert across
+        return across.conclude(tallies)
+
+    def given(self, found: Sequence[tuple[int, pl.DataFrame]]) -> "Checker":
+        """With each waiting check's conclusions, bucket by bucket."""
+        new = {number: Conclusion([rows for own, rows in found if own == number]) for number in self.waiting()}
+        return replace(self, conclusions={**self.conclusions, **new})
+
+    def columns_to_tally(self) -> list[str]:
+        checks = [self.rule_set.checks[number] for number in self.waiting()]
+        if self.fixer or (self.is_staged and checks[0].level != "element"):
+            return list(self.rule_set.columns)
+        return list(dict.fromkeys(name for check in checks for name in self.rule_set.columns_behind(check)))
+
+    def rows(self, cells: Mapping[str, pa.LargeStringArray], places: Counts) -> TypedBatch:
+        rows = TypedBatch(cells, places, self.rule_set.columns)
+        if self.is_row_by_row:
+            rows.judge_row_by_row()
+        return rows
+
+    def tallies(self, rows: TypedBatch, buckets: int) -> Iterator[tuple[int, Tally]]:
+        checks = {number: self.rule_set.checks[number] for number in self.waiting()}
+        rows = self.fixer.fixed(rows, self.fixer.findings(rows))[0] if self.fixer else rows
+        earlier = LEVELS[: LEVELS.index(next(iter(checks.values())).level)] if self.is_staged else ()
+        survives = ~self.findings(rows, earlier).is_rejected
+        for (number, check), states in zip(checks.items(), self._states(rows, list(checks.values())), strict=True):
+            assert check.across
+            yield number, check.across.tally(rows, survives & (states == _PASSED), buckets)
+
+    def findings(self, rows: TypedBatch, levels: Sequence[Level] = LEVELS) -> Findings:
+        checks = {number: check for number, check in enumerate(self.rule_set.checks) if check.level in levels}
+        found = Findings({}, np.zeros(len(rows), np.bool_), np.zeros((len(self.rule_set.checks), 2), np.int64))
+        wider = {number: check for number, check in checks.items() if check.across or check.check}
+        states = dict(zip(wider, self._states(rows, list(wider.values())), strict=True))
+        level, is_out = "element", found.is_rejected.copy()
+        for number, check in checks.items():
+            if self.is_staged and check.level != level:
+                level, is_out = check.level, found.is_rejected.copy()
+            faults: Faults | None
+            if number in wider:
+                if self.is_staged:
+                    states[number][is_out] = _OUT_OF_SCOPE
+                faults, found.counts[number] = self._across_cells(number, rows, states[number])
+            else:
+                judged = rows.judged(check.columns[0])
+                faults, needs_value = judged.faults.get(check.rule), check.rule in ("min", "max", "format")
+                found.counts[number] = (
+                    len(rows),
+                    judged.missing * (check.rule != "required") + judged.unreadable * needs_value,
+                )
+            if faults and len(faults.rows):
+                found.faults[number] = faults
+                found.is_rejected[faults.rows] |= check.rejects
+        for number, check in wider.items():
+            if isinstance(check.across, Dependency):
+                self._fill_gaps(number, check.across, rows, states[number], found)
+        return found
+
+    def fixed(self, rows: TypedBatch, found: Findings) -> tuple[TypedBatch, dict[int, Faults]]:
+        """The rows with the suggestions applied, and those suggestions. Of several for one cell, the first is taken."""
+        cells, applied, is_fixed = dict(rows.cells), {}, dict[str, Flags]()
+        for number, (at, suggestions) in found.faults.items():
+            if suggestions is not None:
+                name = self.rule_set.checks[number].columns[0]
+                done, now = is_fixed.setdefault(name, np.zeros(len(rows), np.bool_)), np.zeros(len(rows), np.bool_)
+                is_new = suggestions.is_valid().to_numpy(zero_copy_only=False) & ~done[at]
+                applied[number] = Faults(at[is_new], suggestions.filter(is_new))
+                now[at[is_new]] = done[at[is_new]] = True
+                cells[name] = pc.replace_with_mask(cells[name], now, applied[number].suggestions)
+        return self.rows(cells, rows.places), applied
+
+    def _states(self, rows: TypedBatch, checks: list[Check]) -> list[States]:
+        """What the SQL of each check says of each row, from one query."""
+        sqls = list(dict.fromkeys(sql for check in checks for sql in (check.when, check.check) if sql))
+        columns = self.rule_set.for_sql(rows, [name for check in checks for name in check.reads])
+        results = dict(zip(sqls, map(_states_of, evaluate(sqls, columns) if sqls else ()), strict=True))
+
+        def states(check: Check) -> States:
+            own = results[check.check].copy() if check.check else np.zeros(len(rows), np.uint8)
+            if check.when:
+                scope = results[check.when]
+                own = own * (scope == _PASSED) | scope | (scope == _FAILED) * np.uint8(_OUT_OF_SCOPE)
+            return own
+
+        return list(map(states, checks))
+
+    def _across_cells(self, number: int, rows: TypedBatch, states: States) -> tuple[Faults, tuple[int, int]]:
+        check = self.rule_set.checks[number]
+        if check.across:
+            (at, suggestions), is_unknown = check.across.judge(rows, self.conclusions[number])
+            applies = states[at] == _PASSED
+            faults = Faults(at[applies], suggestions and self._sound(check, suggestions.filter(applies)))
+            states[is_unknown & (states == _PASSED)] = _UNKNOWN
+        else:
+            faults = Faults(np.flatnonzero(states == _FAILED))
+            faults = faults._replace(suggestions=self._fixes(check, rows, faults.rows))
+        return faults, (int(np.count_nonzero(states != _OUT_OF_SCOPE)), int(np.count_nonzero(states == _UNKNOWN)))
+
+    def _fill_gaps(
+        self, number: int, dependency: Dependency, rows: TypedBatch, states: States, found: Findings
+    ) -> None:
+        """A cell that is required or unreadable is offered the majority of its group."""
+        for other, (at, suggestions) in found.faults.items():
+            check = self.rule_set.checks[other]
+            if (
+                check.level == "element"
+                and check.rule in ("required", "type")
+                and check.columns == (dependency.column,)
+            ):
+                offered = self._sound(check, dependency.majorities(rows, self.conclusions[number], at))
+                offered = pc.if_else(states[at] == _OUT_OF_SCOPE, None, offered)
+                found.faults[other] = Faults(at, pc.coalesce(suggestions, offered) if suggestions else offered)
+
+    def _sound(self, check: Check, suggestions: pa.Array) -> pa.LargeStringArray:
+        """As the column writes them, and without those that its own checks would fail."""
+        element, coded = self.rule_set.columns[check.columns[0]].element, suggestions.dictionary_encode()
+        texts = map(element.spelling.written, coded.dictionary.to_pylist())
+        return pa.array([None if element.judge(text).faults else text for text in texts], pa.large_string()).take(
+            coded.indices
+        )
+
+    def _fixes(self, check: Check, rows: TypedBatch, at: Counts) -> pa.LargeStringArray | None:
+        """The rule's own, where they would pass that rule and the column's checks."""
+        if not check.fix or not len(at):
+            return None
+        name, cells = (
+            check.columns[0],
+            {name: own.take(at) for name, own in rows.cells.items() if name in self.rule_set.columns},
+        )
+        before = TypedBatch(cells, rows.places[at], self.rule_set.columns)
+        fixes = self._sound(check, evaluate([check.fix], self.rule_set.for_sql(before, check.reads))[0])
+        [states] = self._states(TypedBatch(cells | {name: fixes}, before.places, self.rule_set.columns), [check])
+        return pc.if_else(states == _FAILED, None, fixes)

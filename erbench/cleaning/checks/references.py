@@ -1,0 +1,73 @@
+"""Other files that rules look things up in: master lists, and tables that are joined by a key."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.cleaning.checks.cell_checks import Element
+from erbench.cleaning.checks.column_checks import Column
+from erbench.cleaning.checks.typed_batch import TypedBatch
+from erbench.cleaning.column_format import ColumnFormat
+from erbench.cleaning.expressions import exact
+from erbench.cleaning.format_sampling import spellings, value_counts, whole_columns
+from erbench.cleaning.schema import ColumnRule, Master, TableRule
+from erbench.core.digests import is_missing
+from erbench.entities.blocks import first_equal
+from erbench.entities.lookup import Lookup
+from erbench.errors import InputError
+from erbench.features import Form, Markers
+from erbench.tables import ReadOptions, open_input
+
+
+def master_values(master: Master, column: str, markers: Markers) -> list[str]:
+    opened = open_input(master.file, lambda _: [master.column or column], ReadOptions())
+    header = [name for name in opened.tables[0].header if name.strip()]
+    name = master.column or (header[0] if len(header) == 1 else column)
+    return list(value_counts(whole_columns(opened, [name])[name], markers))
+
+
+class Reference:
+    """A table in memory. Keys meet as in a rule file for `resolve`: whatever their letter case and spaces."""
+
+    def __init__(
+        self,
+        rule: TableRule,
+        used: Sequence[str],
+        own_spellings: Mapping[str, ColumnFormat],
+        markers: Markers,
+        today: date,
+    ) -> None:
+        self.key, stated = list(rule.key), {name.casefold(): own for name, own in (rule.columns or {}).items()}
+        names = list(dict.fromkeys([*rule.key.values(), *used]))
+        rules = {name: stated.get(name.casefold(), ColumnRule()) for name in names}
+        rules |= {
+            theirs: rules[theirs].model_copy(update={"type": own_spellings[ours].kind})
+            for ours, theirs in rule.key.items()
+        }
+        opened = open_input(rule.file, lambda _: names, ReadOptions())
+        found, cells = spellings(opened, rules, names, markers, is_whole=True), whole_columns(opened, names)
+        columns = {name: Column(Element(rules[name], found[name], markers, None, today)) for name in names}
+        rows = TypedBatch(cells, np.arange(len(cells[names[0]])), columns)
+
+        keys = rows.keys(list(rule.key.values()), Form.PLAIN)
+        kept = np.flatnonzero(~is_missing(keys))
+        firsts = kept[first_equal(keys[kept])]
+        for name in used:
+            values = rows.keys([name])
+            for row in kept[(values[kept] != values[firsts]).any(axis=1)][:1]:
+                key = ", ".join(cells[theirs][row].as_py() for theirs in rule.key.values())
+                raise InputError(
+                    f"{rule.file}: the key {key!r} stands twice, with two values of {name!r}. Keep one row."
+                )
+        kept = kept[kept == firsts]
+        self._keys = Lookup(keys[kept])
+        typed = {name: rows.values(name).take(kept) for name in used} or {"is there": pa.repeat(True, len(kept))}
+        self._rows = pa.StructArray.from_arrays(list(map(exact, typed.values())), list(typed))
+
+    def joined(self, rows: TypedBatch) -> pa.StructArray:
+        """For each row, the table's row of its key, or null."""
+        positions = self._keys.positions(rows.keys(self.key, Form.PLAIN))
+        return pc.take(self._rows, pa.array(positions, mask=positions < 0), boundscheck=False)

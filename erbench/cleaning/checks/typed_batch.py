@@ -1,0 +1,71 @@
+"""A batch of the checked file. A column is judged and typed once, however many rules read it."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.cleaning.checks.column_checks import Column, Judged
+from erbench.core.digests import Digests, digest_pairs
+from erbench.core.kernels import Counts, Flags
+from erbench.tables.cells import as_text
+from erbench.values.normal_forms import Form, digest_column
+
+_EXACT_BELOW = 1e15
+
+
+class TypedBatch:
+    def __init__(self, cells: Mapping[str, pa.LargeStringArray], places: Counts, columns: Mapping[str, Column]) -> None:
+        """`places` rise through the whole file, and are the same on every reading."""
+        self.cells, self.places, self._columns = cells, places, columns
+        self._judged: dict[str, Judged] = {}
+        self._values: dict[str, pa.Array] = {}
+        self._digests: dict[tuple[str, Form], Digests] = {}
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def judged(self, name: str) -> Judged:
+        if name not in self._judged:
+            self._judged[name] = self._columns[name].judged(self.cells[name])
+        return self._judged[name]
+
+    def judge_row_by_row(self) -> None:
+        """The paper's algorithm (§4.2): for each row, for each element, each check."""
+        names = [name for name in self._columns if name in self.cells]
+        judges = [self._columns[name].element.with_sound_suggestions for name in names]
+        rows = zip(*(self.cells[name].to_pylist() for name in names), strict=True)
+        verdicts = [[judge(cell) for judge, cell in zip(judges, row, strict=True)] for row in rows]
+        for name, own in zip(names, zip(*verdicts, strict=True), strict=True):
+            self._judged[name] = self._columns[name].from_verdicts(list(own))
+
+    def values(self, name: str) -> pa.Array:
+        if name not in self._values:
+            self._values[name] = self.judged(name).values()
+        return self._values[name]
+
+    def lack(self, names: Sequence[str]) -> Flags:
+        """Which rows have no readable value in one of these columns."""
+        lacks = np.zeros(len(self), np.bool_)
+        for name in names:
+            if self.judged(name).missing + self.judged(name).unreadable:
+                lacks |= self.values(name).is_null().to_numpy(zero_copy_only=False)
+        return lacks
+
+    def keys(self, names: Sequence[str], form: Form = Form.EXACT) -> Digests:
+        """Of the typed values, so 7.0 is 7 in a column of numbers. Missing where a part is."""
+        return reduce(digest_pairs, (self._digest(name, form) for name in names))
+
+    def _digest(self, name: str, form: Form) -> Digests:
+        if (name, form) not in self._digests:
+            coded = self.judged(name).coded
+            if coded and not pa.types.is_floating(coded[0].type):
+                self._digests[name, form] = digest_column(as_text(coded[0]), form).take(coded[1], axis=0)
+            else:
+                texts = as_text(values := self.values(name))
+                if pa.types.is_floating(values.type):  # a float would take two long ids for one
+                    texts = pc.if_else(pc.less(pc.abs(values), _EXACT_BELOW), texts, self.cells[name])
+                self._digests[name, form] = digest_column(texts, form)
+        return self._digests[name, form]

@@ -1,0 +1,1 @@
+"""Where the checks run: on this machine's cores, or on a cluster's workers."""

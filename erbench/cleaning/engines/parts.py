@@ -1,0 +1,136 @@
+"""The work on one part of the input, which is what an engine spreads over cores or workers."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.cleaning.checks.checker import Checker
+from erbench.cleaning.checks.column_checks import Faults
+from erbench.cleaning.checks.compiler import Check
+from erbench.cleaning.checks.cross_row_checks import Tally
+from erbench.cleaning.format_sampling import position_in
+from erbench.core.kernels import Counts, Flags, text_buffers
+from erbench.tables import Table
+from erbench.tables.cells import is_blank
+
+_LISTED = pa.schema(
+    {"row": pa.int64(), "check": pa.int32(), "value": pa.large_string(), "suggestion": pa.large_string()}
+)
+
+
+class InputPart(NamedTuple):
+    table: Table
+    file: int
+    number: int
+
+    @property
+    def first_place(self) -> int:
+        """A row's place has 15 bits for its file, 18 for its part and 30 for the rows before it there."""
+        return (self.file << 18 | self.number) << 30
+
+
+class Checked(NamedTuple):
+    """Of one batch, whose rows are counted from 0."""
+
+    place: int
+    rows: int
+    empty_rows: int
+    rejected_rows: int
+    clean: bytes | pa.Buffer
+    rejected: bytes | pa.Buffer
+    anomalies: pa.Table
+    fixes: pa.Table
+    counts: Counts
+
+
+def tally_part(checker: Checker, buckets: int, part: InputPart) -> list[tuple[int, Tally]]:
+    names = sorted(checker.columns_to_tally(), key=lambda name: position_in(part.table, name))
+    found, first = list[tuple[int, Tally]](), part.first_place
+    for arrays in part.table.read(part.number, [position_in(part.table, name) for name in names]):
+        if len(places := np.arange(first, first := first + len(arrays[0]))):
+            found += checker.tallies(checker.rows(dict(zip(names, arrays, strict=True)), places), buckets)
+    return found
+
+
+def check_part(checker: Checker, part: InputPart) -> list[Checked]:
+    found, first = [], part.first_place
+    for arrays, lines in part.table.read_with_lines(part.number):
+        if len(places := np.arange(first, first := first + len(arrays[0]))):
+            found.append(_checked(checker, part, arrays, lines, places))
+    return found
+
+
+def _checked(
+    checker: Checker,
+    part: InputPart,
+    arrays: list[pa.LargeStringArray],
+    lines: pa.LargeStringArray | None,
+    places: Counts,
+) -> Checked:
+    checks, first = checker.rule_set.checks, int(places[0])
+    empty = np.flatnonzero(is_blank(arrays[0]))
+    for cells in arrays[1:]:
+        empty = empty[is_blank(cells.take(empty))] if len(empty) else empty
+    if len(empty):
+        kept = np.delete(np.arange(len(places)), empty)
+        arrays, places, lines = [cells.take(kept) for cells in arrays], places[kept], None
+    if not len(places):
+        return Checked(
+            first,
+            0,
+            len(empty),
+            0,
+            b"",
+            b"",
+            _LISTED.empty_table(),
+            _LISTED.empty_table(),
+            np.zeros((len(checks), 2), np.int64),
+        )
+
+    positions = {name: position_in(part.table, name) for name in checker.rule_set.columns}
+    rows = checker.rows({name: arrays[position] for name, position in positions.items()}, places)
+    found = last = (checker.fixer or checker).findings(rows)
+    anomalies, fixes = _listed(found.faults, rows.cells, checks), _LISTED.empty_table()
+    if checker.fixer:
+        fixed, applied = checker.fixed(rows, found)
+        fixes, last = _listed(applied, rows.cells, checks), checker.findings(fixed)
+        # A fix may bring a fault to light, as when a date that could not be read turns out to be too early.
+        both = pl.DataFrame(pa.concat_tables([anomalies, _listed(last.faults, fixed.cells, checks)]))
+        anomalies = both.unique(["row", "check"], keep="first").sort("row", "check").to_arrow().cast(_LISTED)
+        for name, position in positions.items():
+            arrays[position] = fixed.cells[name]
+    lines = None if len(fixes) else lines
+    clean, rejected = (_as_csv(arrays, lines, chosen) for chosen in (~last.is_rejected, last.is_rejected))
+    return Checked(
+        first, len(places), len(empty), int(last.is_rejected.sum()), clean, rejected, anomalies, fixes, found.counts
+    )
+
+
+def _listed(
+    faults: Mapping[int, Faults], cells: Mapping[str, pa.LargeStringArray], checks: Sequence[Check]
+) -> pa.Table:
+    if not faults:
+        return _LISTED.empty_table()
+    values, suggestions, comma = [], [], pa.scalar(", ", pa.large_string())
+    for number, (rows, suggested) in faults.items():
+        parts = [cells[name].take(rows) for name in checks[number].columns]
+        values.append(parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, comma))
+        suggestions.append(pa.nulls(len(rows), pa.large_string()) if suggested is None else suggested)
+    rows = np.concatenate([own.rows for own in faults.values()])
+    numbers = np.repeat(np.array(list(faults), np.int32), [len(own.rows) for own in faults.values()])
+    listed = pa.table([rows, numbers, pa.concat_arrays(values), pa.concat_arrays(suggestions)], schema=_LISTED)
+    return listed.take(np.argsort(rows, kind="stable"))
+
+
+def _as_csv(arrays: list[pa.LargeStringArray], lines: pa.LargeStringArray | None, chosen: Flags) -> bytes | pa.Buffer:
+    if lines is not None:
+        offsets, data = text_buffers(lines.filter(chosen))
+        return pa.py_buffer(data[offsets[0] : offsets[-1]])
+    file, frame = io.BytesIO(), pl.DataFrame({str(number): cells for number, cells in enumerate(arrays)})
+    frame.filter(chosen).select(pl.all().replace("", None)).write_csv(file, include_header=False)
+    return file.getvalue()

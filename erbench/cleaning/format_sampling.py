@@ -1,0 +1,91 @@
+"""A file to check or to look things up in, with its columns by the names that the rules use."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.cleaning.column_format import OPEN, ColumnFormat, UnsettledError, evident_kind, settle, stated_kind
+from erbench.cleaning.schema import ColumnRule
+from erbench.errors import InputError, suggest
+from erbench.features import Markers
+from erbench.tables import Input, Table
+from erbench.tables.header import find_column
+
+_FIRST_ROWS = 2000
+_ENOUGH_VALUES = 100_000
+
+
+def position_in(table: Table, name: str) -> int:
+    if (position := find_column(table.header, name, table.label)) is None:
+        raise InputError(
+            f"{table.label}: there is no column {name!r}, which the rules use. {suggest(name, table.header)}"
+        )
+    return position
+
+
+def batches(opened: Input, names: Sequence[str]) -> Iterator[dict[str, pa.LargeStringArray]]:
+    for table in opened.tables:
+        positions = [position_in(table, name) for name in names]
+        for part in range(table.parts):
+            for arrays in table.read(part, sorted(set(positions))):
+                by_position = dict(zip(sorted(set(positions)), arrays, strict=True))
+                yield {name: by_position[position] for name, position in zip(names, positions, strict=True)}
+
+
+def whole_columns(opened: Input, names: Sequence[str]) -> dict[str, pa.LargeStringArray]:
+    parts = list(batches(opened, names))
+    return {
+        name: pa.chunked_array([part[name] for part in parts], pa.large_string()).combine_chunks() for name in names
+    }
+
+
+def spellings(
+    opened: Input, rules: Mapping[str, ColumnRule], typed: Collection[str], markers: Markers, is_whole: bool
+) -> dict[str, ColumnFormat]:
+    """From the first rows, or from all. Only the columns that are `typed` get a type that the rules do not state."""
+    kinds = {name: stated_kind(rule) or (None if name in typed else "text") for name, rule in rules.items()}
+    seen = {name: Counter[str]() for name, kind in kinds.items() if kind not in ("text", "boolean")}
+    for batch in batches(opened, list(seen)) if seen else ():
+        for name, cells in batch.items():
+            if not is_whole and (first := value_counts(cells[:_FIRST_ROWS], markers)):
+                seen[name] = seen[name] or first
+                continue
+            if len(seen[name]) > _ENOUGH_VALUES:  # bare digits and ISO dates then have nothing more to tell
+                cells = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^(-?\d+|\d{4}-\d\d-\d\d)$")))
+            if len(seen[name]) < 2 * _ENOUGH_VALUES:
+                seen[name].update(value_counts(cells, markers))
+        if not is_whole and all(seen.values()):
+            break
+
+    def settled(name: str, hint: str | None) -> ColumnFormat:
+        cells = seen.get(name, Counter())
+        spelling = settle(kinds[name] or evident_kind(cells), rules[name], cells, is_whole, hint)
+        return spelling._replace(is_void=not kinds[name] and not cells)
+
+    found: dict[str, ColumnFormat] = {}
+    for name in rules:
+        with suppress(InputError):
+            found[name] = settled(name, None)
+    for name in rules:
+        if name not in found:
+            is_date = (kinds[name] or evident_kind(seen[name])) == "date"
+            others = {one.convention for one in found.values() if (one.kind == "date") == is_date} - {None, OPEN}
+            try:
+                found[name] = settled(name, others.pop() if len(others) == 1 and is_whole else None)
+            except UnsettledError:
+                raise
+            except InputError as error:
+                raise InputError(f"{opened.tables[0].label}, column {name!r}: {error}") from None
+    return {name: found[name] for name in rules}
+
+
+def value_counts(cells: pa.LargeStringArray, markers: Markers) -> Counter[str]:
+    """Of the trimmed cells that are not missing."""
+    counts = Counter[str]()
+    for text, count in zip(*(part.to_pylist() for part in cells.drop_null().value_counts().flatten()), strict=True):
+        if text.strip() and text not in markers:
+            counts[text.strip()] += count
+    return counts

@@ -1,0 +1,150 @@
+"""`clean --suggest`: a first draft of rules, from what nearly all of a file's first rows have in common."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import yaml
+from rapidfuzz.distance import Levenshtein
+
+from erbench.cleaning.checks.cell_checks import Element
+from erbench.cleaning.checks.column_checks import Column
+from erbench.cleaning.column_format import BOOLEANS, ColumnFormat, evident_kind, readings, settle
+from erbench.cleaning.format_sampling import batches, value_counts
+from erbench.cleaning.schema import ColumnRule
+from erbench.errors import InputError
+from erbench.features import Markers
+from erbench.tables import ReadOptions, TableLike, open_input
+
+_SAMPLE = 20_000
+_NEARLY_ALL = 0.95
+_FEWEST_ROWS = 20
+_MOST_ALLOWED = 30
+_MOST_PAIRED = 40
+
+
+def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | None = None) -> str:
+    """The text of a rule file. It describes the data, which only its owner can turn into what the data should be."""
+    opened = open_input(data, lambda _: (), ReadOptions(encoding, sheet))
+    names, frames = [name.strip() for name in opened.tables[0].header if name.strip()], []
+    for batch in batches(opened, names):
+        frames.append(pl.DataFrame(batch).filter(pl.any_horizontal(pl.all().str.strip_chars() != "")))
+        if sum(map(len, frames)) >= _SAMPLE:
+            break
+    if not sum(map(len, frames)):
+        raise InputError(f"{opened.tables[0].label}: there are no rows to draft rules from.")
+    sample = pl.concat(frames).head(_SAMPLE)
+    columns, values, remarks = {}, {}, []
+    for name in names:
+        cells = sample[name].to_arrow().cast(pa.large_string())
+        counts = value_counts(cells, Markers())
+        try:
+            columns[name], spelling = _column(counts, len(sample))
+        except InputError as error:
+            columns[name], spelling = {"type": "text"}, ColumnFormat("text")
+            remarks.append(f"# {name!r} is left as text. {error}\n")
+        element = Element(ColumnRule(), spelling, Markers(), None, date.today())
+        values[name] = pl.Series(Column(element).judged(cells).values())
+    typed = pl.DataFrame(values)[:, :_MOST_PAIRED]
+    business = dict([*_orders(typed), *_dependencies(typed)]) if len(sample) >= _FEWEST_ROWS else {}
+    rules = {"columns": columns} | ({"business": business} if business else {})
+    text = yaml.safe_dump(rules, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+    title = f"# Drafted from {len(sample):,} rows. Read each rule: a common fault looks like the norm.\n"
+    return "".join([title, *remarks, text])
+
+
+def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], ColumnFormat]:
+    total, is_large = counts.total(), counts.total() >= _FEWEST_ROWS
+    is_boolean = (
+        sum(n for text, n in counts.items() if text.lower() in BOOLEANS) > _NEARLY_ALL * total and len(counts) > 1
+    )
+    kind = (
+        "boolean"
+        if is_boolean and {BOOLEANS.get(text.lower()) for text in counts} >= {True, False}
+        else evident_kind(counts, 0.8)
+    )
+    # Digits of one length, five or more, are a code such as a phone number, and no quantity.
+    if kind == "number" and re.fullmatch(r"\[0-9\]\{([5-9]|\d\d)\}", _pattern(counts) or ""):
+        kind = "text"
+    spelling = settle(kind, ColumnRule(), counts, is_whole=True)
+    rule: dict[str, Any] = {"type": kind} | ({"required": True} if total >= _NEARLY_ALL * rows else {})
+    is_key = is_large and len(counts) > 0.99 * total
+    if kind == "date" and spelling.convention in ("dmy", "mdy") and spelling.format[1] != "Y":
+        rule["format"] = spelling.format
+    elif kind == "number":
+        found = (list(readings(text, kind, ColumnRule()).values()) for text in counts.elements())
+        numbers = np.array([own[-1 if spelling.convention == "," else 0] for own in found if own])
+        rule |= {"type": "integer"} if (numbers % 1 == 0).all() else {"decimal": spelling.convention}
+        rule |= {"min": 0} if (numbers >= 0).mean() >= _NEARLY_ALL else {}
+        if is_key and rule["type"] == "integer" and np.ptp(numbers) < 2 * total:
+            rule["unique"] = True
+        elif is_large and len(counts) > _FEWEST_ROWS:
+            rule["outliers"] = {"beyond": 5, "log": bool((numbers > 0).mean() >= _NEARLY_ALL), "severity": "warn"}
+    elif kind == "text" and is_large:
+        common = _common(counts)
+        if len(common) <= min(_MOST_ALLOWED, total / 5) and sum(map(counts.__getitem__, common)) >= _NEARLY_ALL * total:
+            rule["allowed"] = sorted(common)
+        elif pattern := _pattern(counts):
+            rule |= {"pattern": pattern} | ({"unique": True} if is_key else {})
+    return {name: value for name, value in rule.items() if value != "open"}, spelling
+
+
+def _common(counts: Counter[str]) -> list[str]:
+    """Without the values that stand once, or that are a slip away from one ten times as common."""
+    common: list[str] = []
+    for text, count in counts.most_common(10 * _MOST_ALLOWED):
+        slips, digits = max(len(text) // 4, 1), re.findall(r"\d+", text)
+        near = (
+            one
+            for one in common
+            if Levenshtein.distance(one.casefold(), text.casefold()) <= slips and re.findall(r"\d+", one) == digits
+        )
+        if count > max(1, counts.total() / 1000) and not any(counts[one] >= 10 * count for one in near):
+            common.append(text)
+    return common
+
+
+def _pattern(counts: Counter[str]) -> str | None:
+    """The shape of a code, such as [A-Z]{2}-[0-9]{4}."""
+
+    def piece(run: re.Match[str]) -> str:
+        letters = "[0-9]" if run[1] else "[A-Z]" if run[2] else "[a-z]" if run[3] else re.escape(run[0])
+        return letters + f"{{{len(run[0])}}}" * (len(run[0]) > 1)
+
+    shapes = Counter[str]()
+    for text, count in counts.items():
+        shapes[re.sub(r"(?s)([0-9]+)|([A-Z]+)|([a-z]+)|.", piece, text)] += count
+    [(shape, count)] = shapes.most_common(1)
+    return shape if count >= _NEARLY_ALL * counts.total() else None
+
+
+def _orders(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
+    for first, second in permutations(typed.select(pl.col(pl.Date)), 2):
+        follows = (second >= first).drop_nulls()
+        if follows.sum() >= max(_NEARLY_ALL * len(follows), _FEWEST_ROWS) and (second > first).any():
+            later, earlier = ('"' + column.name.replace('"', '""') + '"' for column in (second, first))
+            yield f"{second.name} not before {first.name}", {"check": f"{later} >= {earlier}"}
+
+
+def _dependencies(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Where a key's values repeat, and it foretells a column far better than that column's commonest value does."""
+    for key in typed:
+        if not 1 < key.n_unique() <= key.count() / 4:
+            continue
+        determined = []
+        for column in typed.drop(key.name):
+            pairs = pl.DataFrame({"key": key, "value": column}).drop_nulls()
+            if len(pairs) >= _FEWEST_ROWS:
+                wrong = (
+                    len(pairs) - pairs.group_by(pl.all()).len().group_by("key").agg(pl.col("len").max())["len"].sum()
+                )
+                if wrong < (1 - _NEARLY_ALL) * (len(pairs) - pairs["value"].unique_counts().sort()[-1]):
+                    determined.append(column.name)
+        if determined:
+            yield f"by {key.name}", {"key": key.name, "determines": determined}

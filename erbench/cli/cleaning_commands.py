@@ -1,0 +1,80 @@
+"""The commands for people with a file to clean."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from erbench.cli.options import FINDING, Conf, Encoding, Master, Partitions, Sheet, as_conf, given
+from erbench.core.progress import showing_progress
+from erbench.errors import InputError
+
+Staged = Annotated[bool, typer.Option("--staged", help="Pass only one level's survivors to the next.")]
+_CHECKS = "A YAML file of checks, or the built-in pack motor."
+
+
+def clean(
+    file: Annotated[str, typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")],
+    rules: Annotated[str | None, typer.Option(help=_CHECKS)] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder to write into; or with --suggest, a .yaml file.")] = None,
+    suggest: Annotated[bool, typer.Option("--suggest", help="Draft a rule file from the data instead.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Apply the suggested fixes, and log each in fixes.csv.")] = False,
+    staged: Staged = False,
+    engine: Annotated[str, typer.Option(help="local, serial, mapreduce or spark.")] = "local",
+    master: Master = None,
+    runner: Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")] = None,
+    partitions: Partitions = None,
+    conf: Conf = None,
+    scratch: Annotated[str | None, typer.Option(help="Clusters: a folder or a URI for scratch files.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Check a file's rows at three levels, and part the clean ones from the rest."""
+    if suggest:
+        if rules or fix or staged:
+            raise InputError("--suggest only drafts rules. Run `clean` again with them, and without it.")
+        return _draft(file, out, encoding, sheet)
+    if not (rules and out):
+        raise InputError("Give --rules and --out. If you have no rules yet, --suggest drafts some.")
+    from erbench.api import clean as cleaning
+    from erbench.cli.printing import print_cleaning
+
+    options = given(master=master, runner=runner, partitions=partitions, conf=as_conf(conf), scratch=scratch)
+    with showing_progress():
+        found = cleaning.clean(
+            file, rules, out=out, engine=engine, staged=staged, fix=fix, encoding=encoding, sheet=sheet, **options
+        )
+    print_cleaning(found)
+    raise typer.Exit(FINDING if found.anomalies else 0)
+
+
+def _draft(file: str, out: Path | None, encoding: str | None, sheet: str | None) -> None:
+    from erbench.cleaning.suggest import suggest_rules
+    from erbench.tables import check_output, replacing
+
+    if out is None:
+        return print(suggest_rules(file, encoding=encoding, sheet=sheet), end="")
+    check_output(out, endings=(".yaml", ".yml"))
+    if out.exists():
+        raise InputError(f"{out}: this exists, and may hold rules that you wrote. Choose another name.")
+    with replacing(out) as draft:
+        draft.write_text(suggest_rules(file, encoding=encoding, sheet=sheet), "utf-8")
+    return print(f"Wrote {out}")
+
+
+def serve(
+    rules: Annotated[str, typer.Option(help=_CHECKS)],
+    host: Annotated[
+        str, typer.Option(help="Anyone who reaches this address can use it: there is no login.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    most_mb: Annotated[float, typer.Option(min=0.001, help="The largest upload, in MB.")] = 50,
+    staged: Staged = False,
+) -> None:
+    """Check files as they are uploaded, on a page or as JSON."""
+    from erbench.api.serve import Server
+
+    with Server(rules, host, port, most_mb, staged) as server, suppress(KeyboardInterrupt):
+        print(f"Listening on {server.address} for files of up to {most_mb:g} MB. Ctrl-C ends it.", flush=True)
+        server.serve_forever()

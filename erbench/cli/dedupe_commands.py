@@ -1,0 +1,152 @@
+"""The commands for people with records and no rules."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from erbench.cli.options import (
+    Conf,
+    Encoding,
+    Files,
+    KeepColumns,
+    Master,
+    Merged,
+    Out,
+    Partitions,
+    Sheet,
+    as_conf,
+    given,
+)
+from erbench.core.progress import showing_progress
+from erbench.errors import InputError
+
+if TYPE_CHECKING:
+    from erbench.api.label import Answer, Question
+
+Ids = Annotated[
+    list[str] | None, typer.Option("--id", help="The id column: once, or once for each file. By default id.")
+]
+Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]
+Ignore = Annotated[list[str] | None, typer.Option(help="Columns not to compare, such as a system's own codes.")]
+PipelineFile = Annotated[Path | None, typer.Option(help="A pipeline file. By default one is chosen from the data.")]
+LabelFile = Annotated[Path | None, typer.Option(help="Pairs of ids, with 1 for a match and 0 for none, to learn from.")]
+Gold = Annotated[Path | None, typer.Option(help="The truth, against which each pipe is scored.")]
+Cache = Annotated[Path | None, typer.Option(help="A folder in which runs keep and reuse candidates and vectors.")]
+Seed = Annotated[int | None, typer.Option(help="The same seed gives the same result.")]
+
+_ANSWERS: "dict[str, Answer]" = {"y": "yes", "n": "no", "s": "skip", "u": "undo", "q": "quit"}
+
+
+def dedupe(
+    files: Files,
+    out: Out,
+    ids: Ids = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
+    pipeline: PipelineFile = None,
+    model: Annotated[Path | None, typer.Option(help="Apply a saved model, and learn nothing.")] = None,
+    labels: LabelFile = None,
+    gold: Gold = None,
+    merged: Merged = None,
+    keep_columns: KeepColumns = False,
+    save_pipeline: Annotated[Path | None, typer.Option(help="Write the pipeline here, as YAML to edit.")] = None,
+    save_model: Annotated[Path | None, typer.Option(help="Write the trained model here, as JSON.")] = None,
+    cache: Cache = None,
+    seed: Seed = None,
+    engine: Annotated[str, typer.Option(help="local or spark.")] = "local",
+    master: Master = None,
+    partitions: Partitions = None,
+    conf: Conf = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Find the duplicates in a file, or link several files, with no rules."""
+    from erbench.api import dedupe as deduplication
+    from erbench.cli.printing import print_deduplication
+
+    if pipeline and model:
+        raise InputError("A model holds its own pipeline. Give --model or --pipeline, not both.")
+    options = given(
+        id=ids, columns=columns, ignore=ignore, gold=gold, cache=cache, seed=seed, encoding=encoding, sheet=sheet
+    )
+    saved: dict[str, Any] = {"merged": merged, "save_pipeline": save_pipeline, "save_model": save_model}
+    options |= {"engine": engine, "spark": given(master=master, partitions=partitions, conf=as_conf(conf))}
+    with showing_progress():
+        found = deduplication.dedupe(
+            files, pipeline=pipeline or model, labels=labels, out=out, keep_columns=keep_columns, **saved, **options
+        )
+    print_deduplication(found, out, given(**saved).values())
+
+
+def label(
+    files: Files,
+    labels: Annotated[Path, typer.Option("--labels", "--out", help="The CSV file that answers are added to.")],
+    ids: Ids = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after so many answers.")] = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
+    pipeline: PipelineFile = None,
+    cache: Cache = None,
+    seed: Seed = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Answer questions about the most informative pairs, for `dedupe --labels`."""
+    from erbench.api import label as labelling
+
+    options = given(id=ids, columns=columns, ignore=ignore, cache=cache, seed=seed, encoding=encoding, sheet=sheet)
+    print("Looking for the pairs that are the least certain. Each answer is saved at once.", flush=True)
+    answers = labelling.label(files, labels, _ask, count=count, pipeline=pipeline, **options)
+    print(f"\nAdded {answers:,} to {labels}. Use them with: erbench dedupe --labels {labels}")
+
+
+def _ask(question: "Question") -> "Answer":
+    from erbench.cli.printing import print_question
+
+    try:
+        print_question(question)
+        while (typed := input("The same? [y]es, [n]o, [s]kip, [u]ndo, [q]uit: ").strip().lower()) not in (
+            *_ANSWERS,
+            *_ANSWERS.values(),
+        ):
+            pass
+    except (EOFError, KeyboardInterrupt):
+        return "quit"
+    return _ANSWERS[typed[0]]
+
+
+def shell(
+    files: Files,
+    ids: Ids = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
+    labels: LabelFile = None,
+    gold: Gold = None,
+    cache: Cache = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Open IPython with the data loaded, to try pipelines on."""
+    from IPython import start_ipython
+    from traitlets.config import Config
+
+    import erbench
+    from erbench import pipeline
+    from erbench.cli.printing import print_analyses
+
+    options = given(id=ids, columns=columns, ignore=ignore, gold=gold, cache=cache, encoding=encoding, sheet=sheet)
+    bench = erbench.workbench(files, labels=labels, **options)
+
+    def run(pipes: Any) -> Any:
+        outcome = bench.run(pipes)
+        print_analyses(outcome.analyses)
+        return outcome.output
+
+    names = {name: getattr(pipeline, name) for name in pipeline.__all__}
+    names |= {"erbench": erbench, "bench": bench, "records": bench.corpus.cells, "run": run}
+    print(f"`records` holds {len(bench.corpus):,} records, and `bench` runs pipelines on them. Try:")
+    print("    run(choose(bench).pipeline)\n    run(Preprocess() >> TopK(k=5))", flush=True)
+    # Its history would keep users' values on disk.
+    config = Config(TerminalIPythonApp={"display_banner": False}, HistoryManager={"enabled": False})
+    start_ipython([], user_ns=names, config=config)

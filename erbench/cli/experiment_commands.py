@@ -1,0 +1,132 @@
+"""The commands for people who study algorithms."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from erbench.cli.options import FINDING, Encoding, Out, Sheet, given
+from erbench.core.progress import showing_progress
+from erbench.errors import InputError
+
+Seed = Annotated[int, typer.Option(help="The same seed gives the same data.")]
+By = Annotated[str | None, typer.Option(help="Draw all the records of one value of this column after another.")]
+Replicas = Annotated[int, typer.Option(help="Copies, which hold that many times the entities.")]
+RulesForReplicas = Annotated[str | None, typer.Option(help="The rules under which replicas must stay apart.")]
+
+
+def generate(
+    kind: Annotated[str, typer.Argument(help="clients, persons, corrupt, cartesian, motor, or MODULE:FUNCTION.")],
+    records: Annotated[int, typer.Option(help="How many, in each replica.")],
+    out: Out,
+    seed: Seed = 0,
+    mean_size: Annotated[float | None, typer.Option(help="The records of a person, on average.")] = None,
+    sizes: Annotated[
+        str | None, typer.Option(help="Their distribution: uniform, equal, zipf, giant or chains.")
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option(help="corrupt: your clean table. cartesian: a list in each column.")
+    ] = None,
+    id_column: Annotated[str | None, typer.Option("--id", help="corrupt: the table's id column, to leave out.")] = None,
+    duplicates: Annotated[float | None, typer.Option(help="The share of records that are corrupted copies.")] = None,
+    errors: Annotated[float | None, typer.Option(help="The chance that a copy's cell is wrong. motor: a row.")] = None,
+    population: Annotated[int | None, typer.Option(help="Draw the records as a sample of this many.")] = None,
+    by: By = None,
+    replicas: Replicas = 1,
+    rules: RulesForReplicas = None,
+) -> None:
+    """Make synthetic records, with their truth."""
+    from erbench.api import generate as generators
+
+    options = given(rules=rules, population=population, by=by, mean_size=mean_size, sizes=sizes)
+    options |= given(table=table, id_column=id_column, duplicates=duplicates, errors=errors)
+    with showing_progress():
+        written = generators.generate(kind, records, out=out, seed=seed, replicas=replicas, **options)
+    print(f"Wrote {written:,} records to {out}")
+    if kind == "motor":
+        print(
+            f"Wrote the planted faults to {generators.faults_beside(out)}. Find them with: erbench clean --rules motor"
+        )
+
+
+def sample(
+    file: Annotated[str, typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")],
+    out: Out,
+    records: Annotated[int | None, typer.Option(help="How many, in each replica. By default all.")] = None,
+    seed: Seed = 0,
+    by: By = None,
+    where: Annotated[str | None, typer.Option(help="COLUMN=VALUE: take only the records that hold it.")] = None,
+    replicas: Replicas = 1,
+    rules: RulesForReplicas = None,
+    id_column: Annotated[str | None, typer.Option("--id", help="The id column. By default the rules', or id.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Make a smaller or a larger data set from your own."""
+    from erbench.api import generate as generators
+
+    if where is not None and "=" not in where:
+        raise InputError(f"--where: write {where!r} as COLUMN=VALUE.")
+    options = given(
+        by=by, where=where and where.split("=", 1), rules=rules, id_column=id_column, encoding=encoding, sheet=sheet
+    )
+    with showing_progress():
+        written = generators.sample(file, records, out=out, seed=seed, replicas=replicas, **options)
+    print(f"Wrote {written:,} records to {out}")
+
+
+def run(
+    overrides: Annotated[list[str] | None, typer.Argument(help="Such as experiment=peers size=small out=DIR.")] = None,
+) -> None:
+    """Run an experiment with Hydra: check that the algorithms agree, and time them."""
+    from erbench.cli.printing import print_run, print_verdict
+    from erbench.experiments.composing import under_hydra
+    from erbench.experiments.config import Experiment
+    from erbench.experiments.running import run_experiment
+
+    verdicts = []
+
+    def job(experiment: Experiment) -> None:
+        runs = run_experiment(experiment, on_run=print_run)
+        verdicts.append(print_verdict(runs, Path(experiment.out)))
+
+    under_hydra(job, overrides or [])
+    raise typer.Exit(0 if all(verdicts) else FINDING)
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="The `out` of an experiment, or of several machines' runs.")],
+    out: Annotated[Path | None, typer.Option(help="A folder in which to put their runs together.")] = None,
+) -> None:
+    """Draw report.html, with its figures and tables, from runs.jsonl."""
+    from erbench.experiments.report import put_together, write_report
+
+    if out:
+        put_together(folders, out)
+    elif len(folders) > 1:
+        raise InputError("Name a folder for the runs of all of these, with --out.")
+    print(f"Wrote {write_report(out or folders[0])}")
+
+
+def compare(
+    base: Annotated[str, typer.Argument(help="A folder of runs; or with --revisions, a git revision.")],
+    new: Annotated[str, typer.Argument(help="Likewise. The revision . is the working tree.")],
+    overrides: Annotated[list[str] | None, typer.Argument(help="With --revisions, as for `run`.")] = None,
+    revisions: Annotated[bool, typer.Option("--revisions", help="Run both in turns, and judge time too.")] = False,
+) -> None:
+    """Look for regressions, and print them as Markdown."""
+    from erbench.cli.printing import print_run
+    from erbench.experiments import comparing
+    from erbench.experiments.revisions import run_revisions
+
+    folders = Path(base), Path(new)
+    if revisions:
+        with redirect_stdout(sys.stderr):
+            folders = run_revisions(base, new, overrides or [], print_run)
+    elif overrides:
+        raise InputError(f"{overrides[0]}: overrides go with --revisions.")
+    comparison = comparing.compare(*folders)
+    print(comparison.markdown(), end="")
+    raise typer.Exit(FINDING if comparison.findings else 0)

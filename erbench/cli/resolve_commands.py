@@ -1,0 +1,170 @@
+"""The commands for people with records to resolve."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from erbench.cli.options import (
+    FINDING,
+    Conf,
+    Encoding,
+    Files,
+    KeepColumns,
+    Master,
+    Merged,
+    Partitions,
+    Sheet,
+    as_conf,
+    given,
+)
+from erbench.core.progress import showing_progress
+from erbench.errors import InputError
+
+_ALGORITHMS = (
+    "indexed, relational, disk-index, f-swoosh, r-swoosh, naive, spark, mapreduce, mapreduce-paper, or MODULE:FUNCTION."
+)
+RuleFile = Annotated[str, typer.Option(help="A YAML rule file, or one of the paper's cases, such as case7.")]
+StartFrom = Annotated[str | None, typer.Option(help="An earlier result, whose entities stay whole.")]
+MostPairs = Annotated[int | None, typer.Option(min=1, help="Pairs that one feature may compare. 2 billion by default.")]
+
+
+def resolve(
+    files: Files,
+    rules: RuleFile,
+    out: Annotated[str, typer.Option(help="A .csv, .tsv or .parquet file to write.")],
+    algorithm: Annotated[str, typer.Option(help=_ALGORITHMS)] = "indexed",
+    merged: Merged = None,
+    keep_columns: KeepColumns = False,
+    start_from: StartFrom = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    most_pairs: MostPairs = None,
+    memory: Annotated[
+        str | None, typer.Option(help="indexed, relational: spill to disk past this, such as 4GB.")
+    ] = None,
+    store: Annotated[str | None, typer.Option(help="disk-index: keep the index in this folder, for `add`.")] = None,
+    master: Master = None,
+    runner: Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")] = None,
+    partitions: Partitions = None,
+    conf: Conf = None,
+    scratch: Annotated[str | None, typer.Option(help="A folder for scratch files, or on a cluster a URI.")] = None,
+    module: Annotated[list[str] | None, typer.Option(help="Clusters: your own module or package, to ship.")] = None,
+    environment: Annotated[str | None, typer.Option(help="Clusters: a packed Python environment, to ship.")] = None,
+    most_rounds: Annotated[int | None, typer.Option(min=1, help="Clusters: rounds to find components in.")] = None,
+) -> None:
+    """Group the records of some files into entities, by rules."""
+    from erbench.api import resolve as resolution
+    from erbench.cli.printing import print_summary
+
+    named: dict[str, Any] = {"master": master, "runner": runner, "partitions": partitions, "scratch": scratch}
+    named |= {"modules": module, "environment": environment, "most_rounds": most_rounds}
+    named |= {"conf": as_conf(conf)}
+    named |= {"most_pairs": most_pairs, "memory": memory, "store": store}
+    options = given(**named)
+    with showing_progress():
+        result = resolution.resolve(
+            files,
+            rules,
+            algorithm=algorithm,
+            out=out,
+            merged=merged,
+            keep_columns=keep_columns,
+            start_from=start_from,
+            encoding=encoding,
+            sheet=sheet,
+            **options,
+        )
+        summary = result.summary
+    print_summary(summary, out, merged)
+
+
+def add(
+    store: Annotated[Path, typer.Argument(help="The store's folder. It is made if it is not there.")],
+    files: Annotated[list[str] | None, typer.Argument(help="New records. With none, only write the outputs.")] = None,
+    rules: Annotated[str | None, typer.Option(help="For a new store, which keeps them.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write all the store's ids and entities here.")] = None,
+    merges: Annotated[Path | None, typer.Option(help="Write all the store's merges here.")] = None,
+    source: Annotated[str | None, typer.Option(help="The file's name as a source. By default its stem.")] = None,
+    by_source: Annotated[
+        bool, typer.Option("--by-source", help="For a new store: each source has its own ids.")
+    ] = False,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    most_pairs: MostPairs = None,
+) -> None:
+    """Add records to a store of entities, which keep their names."""
+    from erbench.api import add as addition
+    from erbench.cli.printing import print_addition
+    from erbench.rules import load_rules
+
+    if not (files or out or merges):
+        raise InputError("Name a file to add, or an output with --out or --merges.")
+    rule_set = load_rules(rules) if rules else None
+    addition.check_store_outputs(store, [*(files or ()), *(rule_set.files if rule_set else ())], out, merges)
+    if files:
+        options: dict[str, Any] = {"source": source, "by_source": by_source, "encoding": encoding, "sheet": sheet}
+        with showing_progress():
+            added = addition.add(store, files, rules=rule_set, **options, **given(most_pairs=most_pairs))
+        print_addition(added)
+    if out or merges:
+        addition.export(store, out, merges=merges)
+        print(f"\nWrote {' and '.join(str(path) for path in (out, merges) if path)}")
+
+
+def explain(
+    files: Files,
+    rules: RuleFile,
+    ids: Annotated[list[str], typer.Option("--id", help="Give it once for an entity, or twice for two records.")],
+    picture: Annotated[Path | None, typer.Option(help="Draw the graph into this .svg, .png or .pdf file.")] = None,
+    start_from: StartFrom = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    most_pairs: MostPairs = None,
+) -> None:
+    """Show the features and values that join two records, or why nothing does."""
+    from erbench.api import explain as explanation
+    from erbench.cli.printing import print_explanation
+
+    options = given(picture=picture, start_from=start_from, encoding=encoding, sheet=sheet, most_pairs=most_pairs)
+    with showing_progress():
+        found = explanation.explain(files, rules, ids, **options)
+    print_explanation(found, picture)
+
+
+def check(
+    files: Files,
+    rules: RuleFile,
+    sample: Annotated[int, typer.Option(help="About how many records to try each feature on.")] = 300,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed draws another sample.")] = 0,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Test rules for reflexivity, symmetry and indexes that lose no match, or a match and merge pair for ICAR."""
+    from erbench.api import check as checking
+    from erbench.cli.printing import print_check
+
+    with showing_progress():
+        found = checking.check(files, rules, sample=sample, seed=seed, encoding=encoding, sheet=sheet)
+    print_check(found)
+    raise typer.Exit(0 if found.passed else FINDING)
+
+
+def evaluate(
+    result: Annotated[Path, typer.Argument(help="A file with the columns id and entity.")],
+    gold: Annotated[Path, typer.Option(help="Pairs of ids that match, or ids with a column of clusters.")],
+    id_column: Annotated[str | None, typer.Option("--id", help="Gold's id column.")] = None,
+    cluster: Annotated[str | None, typer.Option(help="Gold's cluster column.")] = None,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Read gold as pairs.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every id that one side lacks.")] = False,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Score a result against gold: pairwise, B-cubed and exact-cluster."""
+    from erbench.api import evaluate as evaluation
+    from erbench.cli.printing import print_evaluation, print_evaluation_as_json
+
+    found = evaluation.evaluate(
+        result, gold, id_column=id_column, cluster_column=cluster, pairs=pairs, encoding=encoding, sheet=sheet
+    )
+    (print_evaluation_as_json if as_json else print_evaluation)(found)

@@ -1,0 +1,106 @@
+"""128-bit digests, which stand for texts and tuples wherever only equality matters.
+
+Two 64-bit lanes with their own constants each take in every word by a folded multiplication. This is quick and
+spreads real data evenly, but it is not cryptographic. Fingerprints are made of it, so it must never change.
+"""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from erbench.core.kernels import Bytes, Flags, Indices, Offsets, allocate, fold, kernel, load_word, step, text_buffers
+
+Digests = NDArray[np.uint64]
+"""Shape (n, 2). A row of zeros stands for a missing value."""
+Lanes = tuple[np.uint64, np.uint64]
+
+# Fractional bits of the square roots of 2, 3, 5 and 7.
+START = np.uint64(0x6A09E667F3BCC908), np.uint64(0xBB67AE8584CAA73B)
+FACTORS = np.uint64(0x3C6EF372FE94F82B), np.uint64(0xA54FF53A5F1D36F1)
+
+
+def digest_texts(texts: pa.LargeStringArray) -> Digests:
+    """Of each text, byte for byte. There must be no nulls."""
+    digests = allocate((len(texts), 2), np.uint64)
+    _digest_texts(*text_buffers(texts), digests)
+    return digests
+
+
+def digest_pairs(firsts: Digests, seconds: Digests) -> Digests:
+    """Of each ordered pair. A pair with a missing half is missing."""
+    digests = allocate((len(firsts), 2), np.uint64)
+    _digest_pairs(firsts, seconds, digests)
+    return digests
+
+
+def constant(text: str, rows: int) -> Digests:
+    return np.repeat(digest_texts(pa.array([text], pa.large_string())), rows, axis=0)
+
+
+def of_numbers(numbers: Indices) -> Digests:
+    """For `digest_pairs`, from numbers that start at 0. Both lanes need them, or equal lanes would crowd one slot."""
+    return np.column_stack([numbers, numbers]).astype(np.uint64) + np.uint64(1)
+
+
+def is_missing(digests: Digests) -> Flags:
+    missing: Flags = (digests[:, 0] | digests[:, 1]) == 0
+    return missing
+
+
+def are_equal(digests: Digests, ones: Indices, others: Indices) -> Flags:
+    """For pairs of positions."""
+    return is_missing(digests.take(ones, axis=0) ^ digests.take(others, axis=0))
+
+
+def to_arrow(digests: Digests) -> pa.FixedSizeBinaryArray:
+    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(digests), [None, pa.py_buffer(digests.ravel())])
+
+
+def from_arrow(array: pa.FixedSizeBinaryArray) -> Digests:
+    words = np.frombuffer(array.buffers()[1] or b"", np.uint64, 2 * len(array), 16 * array.offset)
+    return np.require(words.reshape(-1, 2), requirements=["ALIGNED", "WRITEABLE"])
+
+
+@step
+def absorb(lanes: Lanes, word: np.uint64) -> Lanes:
+    return fold(lanes[0] ^ word, FACTORS[0]), fold(lanes[1] ^ word, FACTORS[1])
+
+
+@step
+def finish(lanes: Lanes, length: int) -> Lanes:
+    return absorb(lanes, np.uint64(length))
+
+
+@step
+def first_bytes(count: int) -> np.uint64:
+    """The mask that keeps a word's first `count` bytes, at least one."""
+    return ~np.uint64(0) >> np.uint64(8 * max(8 - count, 0))
+
+
+@step
+def digest_bytes(data: Bytes, start: int, end: int) -> Lanes:
+    lanes = START
+    for position in range(start, end, 8):
+        if position + 8 <= len(data):
+            word = load_word(data, position) & first_bytes(end - position)
+        else:
+            word = np.uint64(0)
+            for byte in range(end - position):
+                word |= np.uint64(data[position + byte]) << np.uint64(8 * byte)
+        lanes = absorb(lanes, word)
+    return finish(lanes, end - start)
+
+
+@kernel
+def _digest_texts(offsets: Offsets, data: Bytes, out: Digests) -> None:
+    for row in range(len(out)):
+        out[row, 0], out[row, 1] = digest_bytes(data, offsets[row], offsets[row + 1])
+
+
+@kernel
+def _digest_pairs(firsts: Digests, seconds: Digests, out: Digests) -> None:
+    for row in range(len(out)):
+        whole = np.uint64(((firsts[row, 0] | firsts[row, 1]) != 0) & ((seconds[row, 0] | seconds[row, 1]) != 0))
+        for lane in range(2):
+            first = fold(START[lane] ^ firsts[row, lane], FACTORS[1 - lane])
+            out[row, lane] = whole * fold(first ^ seconds[row, lane], FACTORS[lane])

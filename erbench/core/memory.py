@@ -1,0 +1,126 @@
+"""A budget of memory. What does not fit in it goes to files that have no name, so not even a kill leaves them."""
+
+import mmap
+import os
+import re
+import resource
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from erbench.errors import InputError
+
+_OVERHEAD = 600_000_000
+"""Libraries, and the batches in flight."""
+_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def bytes_of(amount: str) -> int:
+    found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", amount.lower())
+    if not found:
+        raise InputError(f"--memory: {amount!r} is not an amount of memory. Write it as in 4GB.")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS[found[2]])
+
+
+@cache
+def _available() -> int:
+    """The machine's memory, or what a container, a batch system or `ulimit -d` grants of it."""
+    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    own, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    limits = [whole, *group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]
+    return min(limits if own == resource.RLIM_INFINITY else [own, *limits])
+
+
+def group_limits(groups: Path, mount: Path) -> Iterator[int]:
+    """Of this process's control group and all above it, in either version of Linux's cgroups."""
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # a container may not see it, and no limit is spelt "max"
+                    yield int((mount / controllers / folder / name).read_text())
+
+
+class MemoryBudget:
+    def __init__(self, memory: str | None = None, scratch: str | None = None) -> None:
+        """By default, half of what there is."""
+        self._budget = (bytes_of(memory) if memory else _available() // 2) - _OVERHEAD
+        self._scratch, self._lock, self._used, self._written = scratch, threading.RLock(), 0, 0
+        self.spilled = 0
+        """Bytes that went to disk."""
+        if scratch and not Path(scratch).is_dir():
+            raise InputError(f"--scratch: there is no folder {scratch}.")
+
+    def has(self, size: int) -> bool:
+        return self._used + size <= self._budget
+
+    def try_reserve(self, owner: object, size: int, share: float = 1) -> bool:
+        """Count so many bytes for as long as `owner` lives, unless over a `share` of the budget would then be used."""
+        with self._lock:
+            if self._used + size > share * max(self._budget, 1):
+                return False
+            self._used += size
+        weakref.finalize(owner, self._release, size)
+        return True
+
+    def array(self, shape: int | tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
+        """Like `np.empty`. Past the budget it is a mapped file, whose pages the system can take back."""
+        size = prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        if not size or self.has(size):
+            self.try_reserve(array := np.empty(shape, dtype), size, np.inf)
+            return array
+        with self._writing(), tempfile.TemporaryFile(dir=self._scratch) as file:
+            for start in range(0, size, 1 << 24):  # for a full disk, a mapped page would get a signal and no error
+                file.write(bytes(min(size - start, 1 << 24)))
+            file.flush()
+            self.spilled += size
+            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
+
+    def put(self, array: NDArray[Any]) -> int:
+        """Write an array to disk, and return its place."""
+        with self._lock, self._writing():
+            place, self._written, file = self._written, self._written + array.nbytes, self._file
+            file.write(np.ascontiguousarray(array).data)
+            file.flush()
+            self.spilled += array.nbytes
+        return place
+
+    def fill(self, array: NDArray[Any], place: int) -> None:
+        """From what was put there."""
+        if array.size:
+            os.preadv(self._file.fileno(), [array.reshape(-1).view(np.uint8).data], place)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
+        weakref.finalize(self, _close, file)
+        return file
+
+    def _release(self, size: int) -> None:
+        with self._lock:
+            self._used -= size
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            folder = self._scratch or tempfile.gettempdir()
+            raise InputError(
+                f"{folder}: cannot write scratch files ({error.strerror}). Choose another --scratch."
+            ) from None
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):
+        file.close()

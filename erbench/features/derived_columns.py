@@ -1,0 +1,105 @@
+"""Derived columns: what a rule file makes of a column before any condition sees it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from erbench.core.digests import is_missing
+from erbench.entities.lookup import Lookup
+from erbench.features.batch import Batch
+from erbench.tables.cells import from_polars
+from erbench.values.normal_forms import Form, digest_column
+
+Step = Callable[[pl.Series], pl.Series]
+
+# Letters that Unicode does not take apart.
+_PLAINER = dict(zip("øØłŁđĐðÐħĦıŧŦ", "oOlLdDdDhHitT", strict=True))
+_PLAINER |= {"ß": "ss", "ẞ": "SS", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "þ": "th", "Þ": "TH"}
+
+
+@dataclass(frozen=True)
+class Derived:
+    name: str
+    origin: str
+    steps: tuple[Step, ...]
+
+    def added_to(self, batch: Batch) -> Batch:
+        """Steps see each distinct cell once, with its white space collapsed, in NFC. A missing cell stays as it is."""
+        cells, coded = batch.cells[self.origin], batch.texts(self.origin).dictionary_encode()
+        texts = pl.Series(coded.dictionary).str.replace_all(r"[\s\x1c-\x1f]+", " ").str.normalize("NFC")
+        for step in self.steps:
+            texts = step(texts).str.strip_chars()
+        derived = pc.if_else(is_missing(batch.digests(self.origin)), cells, from_polars(texts).take(coded.indices))
+        columns = dict(zip(batch.cells.column_names, batch.cells.columns, strict=True)) | {self.name: derived}
+        return Batch(pa.record_batch(columns), batch.source, batch.markers)
+
+
+def without_accents(texts: pl.Series) -> pl.Series:
+    """Of Latin and Greek letters. In other scripts, a mark may make another letter or a vowel."""
+    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    apart = texts.gather(rows).str.normalize("NFKD").str.replace_all(r"([\p{Latin}\p{Greek}])\p{Mn}+", "${1}")
+    return texts.clone().scatter(rows, apart.str.replace_many(_PLAINER).str.normalize("NFC"))
+
+
+@dataclass(frozen=True)
+class Digits:
+    last: int | None = None
+    """A cell with fewer is then missing."""
+
+    def __call__(self, texts: pl.Series) -> pl.Series:
+        digits = texts.str.replace_all("[^0-9]", "")
+        return digits.str.tail(self.last).set(digits.str.len_bytes() < self.last, None) if self.last else digits
+
+
+class Extract:
+    """The pattern's first group, or else all that it matched. A cell in which it finds nothing is missing."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern, self._group = f"(?i){pattern}", min(_groups_in(pattern), 1)
+
+    def __call__(self, texts: pl.Series) -> pl.Series:
+        return texts.str.extract(self._pattern, self._group)
+
+
+class Replace:
+    def __init__(self, pattern: str, replacement: str) -> None:
+        groups = _groups_in(pattern)
+
+        def translate(found: re.Match[str]) -> str:
+            if found[1] and int(found[1]) > groups:
+                raise ValueError(f"{replacement!r} uses group {found[1]}, which {pattern!r} does not have.")
+            return f"${{{found[1]}}}" if found[1] else "$$"
+
+        self._pattern, self._replacement = f"(?i){pattern}", re.sub(r"[\\$]([0-9])|\$", translate, replacement)
+
+    def __call__(self, texts: pl.Series) -> pl.Series:
+        return texts.str.replace_all(self._pattern, self._replacement)
+
+
+class LookUp:
+    """Entries are found as a plain condition would find them. A cell with no entry stays as it is."""
+
+    def __init__(self, table: Mapping[str, str]) -> None:
+        self._keys = Lookup(digest_column(pa.array(list(table), pa.large_string()), Form.PLAIN))
+        self._values = pa.array(list(table.values()), pa.large_string())
+
+    def __call__(self, texts: pl.Series) -> pl.Series:
+        cells = from_polars(texts)
+        digests = digest_column(cells, Form.PLAIN)
+        positions = self._keys.positions(digests)
+        entries = self._values.take(pa.array(positions, mask=np.logical_or(positions < 0, is_missing(digests))))
+        return pl.Series(pc.coalesce(entries, cells))
+
+
+def _groups_in(pattern: str) -> int:
+    try:
+        pl.Series([""]).str.contains(f"(?i){pattern}")
+        return len(pl.Series([""]).str.extract_groups(f"(?i)(){pattern}").struct.fields) - 1
+    except pl.exceptions.PolarsError as error:
+        cause = next((line for line in str(error).splitlines() if line.startswith("error:")), "error: too large")
+        raise ValueError(f"{pattern!r} is not a regular expression that erbench runs ({cause[7:]}).") from None

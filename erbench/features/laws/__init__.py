@@ -1,0 +1,1 @@
+"""Trials of the laws on which the algorithms rely, for `erbench check`."""

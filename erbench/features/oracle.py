@@ -1,0 +1,195 @@
+"""The oracle's definition of a match: plain Python on strings, with no digest, key or kernel.
+
+It repeats on purpose what the rest of this package does quickly, so that each can be held to the other. The string
+measures are RapidFuzz's. Only the reading of dates, the folding of accents and the derived columns are shared.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import groupby, product
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from rapidfuzz import distance
+
+from erbench.features.batch import Batch
+from erbench.features.condition import TOLERANCE, Condition
+from erbench.features.conditions.bayes import Attribute, Bayes, GeneralBayes
+from erbench.features.conditions.date import Date
+from erbench.features.conditions.jaccard import Jaccard
+from erbench.features.conditions.jaro_winkler import JaroWinkler
+from erbench.features.conditions.levenshtein import Levenshtein
+from erbench.features.conditions.measure import Measure
+from erbench.features.conditions.not_different import NotDifferent
+from erbench.features.conditions.python import Python, frozen
+from erbench.features.conditions.soundex import Soundex
+from erbench.features.conjunction import conditions_of
+from erbench.features.derived_columns import without_accents
+from erbench.features.equality import Equality
+from erbench.features.feature import Feature
+from erbench.features.fields import Field, Pool
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form
+
+PairTest = Callable[[int, int], bool]
+"""Whether the records with these two numbers match. The first is the larger."""
+Record = tuple[dict[str, str | None], Batch]
+
+_NORMAL_FORMS: dict[Form, Callable[[str], str]] = {
+    Form.PLAIN: lambda text: unicodedata.normalize("NFC", " ".join(text.split()).casefold()),
+    Form.EXACT: lambda text: unicodedata.normalize("NFC", text.strip()),
+    Form.DIGITS: lambda text: re.sub("[^0-9]", "", text),
+}
+
+
+def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
+    if (conditions := conditions_of(feature)) is None:
+        return _by_its_own_match(feature, batches)
+    records = [(record, batch) for batch in batches for record in batch.cells.to_pylist()]
+    pools = [_equal_values(c, records, batches) for c in conditions if isinstance(c, Equality)]
+    tests = [_test_of(c, records) for c in conditions if not isinstance(c, Equality)]
+
+    def all_conditions_hold(one: int, other: int) -> bool:
+        for pool in pools:  # a generator for each pair would triple the oracle's time
+            if pool[one].isdisjoint(pool[other]):
+                return False
+        return all(holds(one, other) for holds in tests)
+
+    return all_conditions_hold
+
+
+def _equal_values(condition: Equality, records: list[Record], batches: Sequence[Batch]) -> Sequence[set[Any]]:
+    if isinstance(condition, Date):
+        days = (zip(*(condition.days(batch, f).to_pylist() for f in condition.pool), strict=True) for batch in batches)
+        return [set(own) - {None} for batch in days for own in batch]
+    if isinstance(condition, Soundex):
+        return [set(map(soundex, _texts(condition.pool, record))) - {""} for record in records]
+    pools = [_pool(condition, *record) for record in records]
+    if isinstance(condition, Bayes):
+        holders, entities = _holders(pools), condition.entities * (len(records) if condition.is_share else 1)
+        least = condition.least - TOLERANCE
+        return [{value for value in pool if len(records) / (entities * holders[value]) >= least} for pool in pools]
+    return pools
+
+
+def _test_of(condition: Condition, records: list[Record]) -> PairTest:
+    if isinstance(condition, NotDifferent):
+        pools = [_pool(Equality(condition.pool), *record) for record in records]
+        return lambda one, other: not (pools[one] and pools[other] and pools[one].isdisjoint(pools[other]))
+    if isinstance(condition, GeneralBayes):
+        return _likely(condition, records)
+    if isinstance(condition, Python):
+        return _by_the_users_match(condition, records)
+    assert isinstance(condition, Measure)
+    texts = [_texts(condition.pool, record) for record in records]
+    return lambda one, other: any(is_similar(condition, a, b) for a in texts[one] for b in texts[other])
+
+
+def is_similar(measure: Measure, one: str, other: str) -> bool:
+    if isinstance(measure, Levenshtein):
+        return distance.Levenshtein.distance(one, other) <= measure.most_edits
+    if isinstance(measure, JaroWinkler):
+        return distance.JaroWinkler.similarity(one, other) >= measure.least - TOLERANCE
+    assert isinstance(measure, Jaccard)
+    size = measure.gram
+    a, b = (
+        {text[at : at + size] for at in range(max(len(text) - size + 1, 1))} if size else set(text.split(" "))
+        for text in (one, other)
+    )
+    return len(a & b) / len(a | b) >= measure.least - TOLERANCE
+
+
+def soundex(text: str) -> str:
+    """H and W do not part two equal sounds, and vowels do."""
+    letters = re.sub("[^a-z]", "", without_accents(pl.Series([text]))[0].lower())
+    table = str.maketrans("bfpvcgjkqsxzdtlmnr", "111122222222334556")
+    sounds = [sound for sound, _ in groupby((letters[:1] + re.sub("[hw]", "", letters[1:])).translate(table))]
+    return letters and (letters[0].upper() + "".join(filter(str.isdigit, sounds[1:])) + "000")[:4]
+
+
+def _likely(model: GeneralBayes, records: list[Record]) -> PairTest:
+    texts = [[_texts(attribute.pool, record) for record in records] for attribute in model.attributes]
+    holders = [_holders(own) for own in texts]
+    prior = 1 / (model.entities * (max(len(records), 1) if model.is_share else 1))
+
+    def ratio(attribute: Attribute, held: Counter[Hashable], a: str, b: str) -> tuple[float, bool]:
+        levels = (chance for measure, chance in attribute.levels if is_similar(measure, a, b))
+        if chance := attribute.equal if a == b else next(levels, 0):
+            return max(chance * len(records) / max(held[a], held[b]), 1), True
+        return attribute.different, False
+
+    def holds(one: int, other: int) -> bool:
+        probability, agrees = prior, False
+        for attribute, own, held in zip(model.attributes, texts, holders, strict=True):
+            best = max((ratio(attribute, held, *pair) for pair in product(own[one], own[other])), default=(1, False))
+            probability, agrees = probability * best[0], agrees or best[1]
+        return agrees and probability >= model.least - TOLERANCE
+
+    return holds
+
+
+def _holders(pools: Iterable[Iterable[Hashable]]) -> Counter[Hashable]:
+    return Counter(value for pool in pools for value in pool)
+
+
+def _by_the_users_match(condition: Python, records: list[Record]) -> PairTest:
+    given = [
+        {field.label: " ".join(_parts(field, cells, batch.markers)) or None for field in condition.pool}
+        for cells, batch in records
+    ]
+    with condition.code.calling("values") as values_of:
+        found = [[frozen(value) for value in values_of(record) or () if value is not None] for record in given]
+    with condition.code.calling("match") as match:
+        values = [(n, value) for n, own in enumerate(found) for value in own if match(value, value)]
+        matches = {(one, other) for one, a in values for other, b in values if other < one and match(a, b)}
+    return lambda one, other: (one, other) in matches
+
+
+def _texts(pool: Pool, record: Record) -> set[str]:
+    """As the measures see them."""
+    joined = (" ".join(_parts(field, record[0], record[1].markers)) for field in pool)
+    return set(map(_NORMAL_FORMS[Form.PLAIN], joined)) - {""}
+
+
+def _pool(condition: Equality, record: dict[str, str | None], batch: Batch) -> set[tuple[str, ...]]:
+    normal = _NORMAL_FORMS[condition.form]
+    values = set()
+    for field in condition.pool:
+        parts = _parts(field, record, batch.markers)
+        if condition.joins_parts:
+            parts = [" ".join(part for part in parts if part)]
+        value = tuple(normal(part) for part in parts)
+        if any(value):
+            values.add((batch.source, *value) if condition.same_source else value)
+    return values
+
+
+def _parts(field: Field, record: dict[str, str | None], markers: Markers) -> list[str]:
+    """The field's trimmed parts, with "" for a missing optional one; none at all if another one is missing."""
+    parts = []
+    for column, optional in field.parts:
+        text = (record[column] or "").strip()
+        if text in markers.as_written or text.casefold() in markers.any_case:
+            text = ""
+        if not text and not optional:
+            return []
+        parts.append(text)
+    return parts
+
+
+def _by_its_own_match(feature: Feature, batches: Sequence[Batch]) -> PairTest:
+    """A feature from outside has no second definition. All its pairs of tuples are compared, which checks its keys."""
+    values = [feature.values(batch) for batch in batches]
+    starts = np.cumsum([0, *map(len, batches)])
+    holders = [start + row for start, found in zip(starts, values, strict=False) for row in found.rows]
+    matches: set[tuple[int, int]] = set()
+    if holders:
+        tuples = pa.concat_arrays([found.tuples for found in values])
+        for position, holder in enumerate(holders):
+            fits = feature.match(tuples.take(np.full(len(tuples), position)), tuples)
+            matches.update((holder, holders[other]) for other in np.flatnonzero(fits))
+    return lambda one, other: (one, other) in matches

@@ -1,0 +1,52 @@
+"""A result that is to be scored, and how gold may spell its ids."""
+
+import polars as pl
+
+from erbench.errors import InputError
+from erbench.tables import Input
+from erbench.tables.header import find_column
+from erbench.tables.text_columns import TextColumns, position_of
+
+
+class ResultIds:
+    """The `id` and `entity` columns of a result. With a `source` column, a record is spelt `source:id`."""
+
+    def __init__(self, result: Input) -> None:
+        first = result.tables[0]
+        has_sources = find_column(first.header, "source", first.label) is not None
+        names = ["id", "entity", *["source"] * has_sources]
+        rows = TextColumns(result.tables, lambda table: [position_of(table, name) for name in names])
+        ids, self.entities, *sources = rows.columns
+        for name, column in zip(names, rows.columns, strict=True):
+            rows.refuse(column.is_null(), f"the {name} is empty. Every row of a result needs one.")
+        self.sources: list[str] = sources[0].unique(maintain_order=True).to_list() if sources else []
+        spelt = sources[0] + ":" + ids if sources else ids
+        # People type `1, 2` in gold. Spaces around ids count only if the result needs them to tell ids apart.
+        self._trims = bool((ids == ids.str.strip_chars()).all()) or spelt.str.strip_chars().n_unique() == len(spelt)
+        self.records = self.tidy(spelt)
+        rows.refuse(~self.records.is_first_distinct(), "this id stands twice. A result has one row for each record.")
+
+    def tidy(self, ids: pl.Series) -> pl.Series:
+        return ids.str.strip_chars() if self._trims else ids
+
+    def known_share(self, cells: pl.Series) -> float:
+        """The share of these distinct texts that are ids of the result, with or without their source."""
+        return max(self._shares(cells).values())
+
+    def spelt(self, ids: pl.Series, label: str) -> pl.Series:
+        """As `source:id`, where a column of gold holds the bare ids of one source."""
+        if not self.sources:
+            return self.tidy(ids)
+        shares = self._shares(ids)
+        best = [prefix for prefix, share in shares.items() if share == max(shares.values())]
+        if len(best) > 1 and "" not in best:
+            raise InputError(f"{label}: its ids fit several of the result's sources. Spell them as `source:id`.")
+        return best[0] + self.tidy(ids)
+
+    def _shares(self, cells: pl.Series) -> dict[str, float]:
+        distinct = self.tidy(cells).drop_nulls().unique()
+        prefixes = ["", *(f"{source}:" for source in self.sources)]
+        return {
+            prefix: int(self.records.is_in((prefix + distinct).implode()).sum()) / max(len(distinct), 1)
+            for prefix in prefixes
+        }

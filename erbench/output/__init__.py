@@ -1,0 +1,1 @@
+"""What is made of a result for people: the summary, merged records and pictures."""

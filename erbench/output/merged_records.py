@@ -1,0 +1,120 @@
+"""The input's own columns in the output: beside each record's entity, or merged into one record for each entity."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.core.digests import Digests, digest_pairs, digest_texts, is_missing, of_numbers
+from erbench.core.kernels import Indices
+from erbench.core.threads import on_all_cores, on_one_core, spans
+from erbench.entities.blocks import first_equal
+from erbench.errors import InputError, suggest
+from erbench.features import Batch
+from erbench.rules.schema import MergeRule
+from erbench.source import Source
+from erbench.source.whole_records import WholeRecords, apart
+from erbench.tables.cells import from_polars
+from erbench.tables.header import find_column
+from erbench.values.dates import moments
+
+_SEPARATOR = " | "
+_ENTITIES_AT_ONCE = 10_000
+
+
+class MergedRecords:
+    def __init__(self, source: Source) -> None:
+        self._records, self._rules = WholeRecords(source), source.rules
+        self.columns = self._records.columns
+        self._policies = {
+            self._rules.id: MergeRule.model_validate("all"),
+            "*": MergeRule.model_validate("most_frequent"),
+        }
+        for name, rule in self._rules.merge.items():
+            by = rule.by and self._column(rule.by, name)
+            self._policies[name if name == "*" else self._column(name, name)] = rule.model_copy(update={"by": by})
+
+    def beside(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The result's columns, and then the input's. Those that could be taken for the result's get a number."""
+        rows = self._read(table)
+        return table.hstack(rows.drop(self._rules.id).rename(apart(self.columns[1:], ("id", "entity", "source"))))
+
+    def merged(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Missing cells are passed over, and every tie is settled by the values, so row order makes no difference."""
+        rows, entities = self._read(table), table["entity"]
+        merged = entities.value_counts(name="records").sort(pl.col("entity").str.len_chars(), "entity")
+        numbered = entities.to_frame().join(merged.with_row_index("number"), "entity", maintain_order="left")
+        numbers = numbered["number"].to_numpy().astype(np.int32)
+        order, starts = np.argsort(numbers), np.append(0, merged["records"].cast(pl.Int64).cum_sum())
+        names = apart(self.columns, merged.columns)
+        rules = {column: self._policies.get(column, self._policies["*"]) for column in self.columns}
+        times = {
+            rule: moments(self._batch(rows[rule.by]).texts("cell"), rule.format, f"merge, column {rule.by!r}")
+            for rule in dict.fromkeys(rules.values())
+            if rule.by
+        }
+
+        def merge(span: slice) -> pl.DataFrame:
+            """A few whole entities, which fit in the cache."""
+            own = order[starts[span.start] : starts[span.stop]]
+            cells, entities, columns = rows[own], numbers[own] - span.start, {}
+            for column, rule in rules.items():
+                batch, time = self._batch(cells[column]), times[rule].gather(own) if rule.by else None
+                spellings = digest_texts(batch.cells["cell"].fill_null(""))
+                # An id is never missing, and its spelling counts.
+                forms = spellings if column == self._rules.id else batch.digests("cell")
+                with on_one_core():
+                    columns[names[column]] = _chosen(cells[column], entities, spellings, forms, rule.policy, time)
+            return merged[span].hstack(pl.DataFrame(columns))
+
+        if merged.is_empty():
+            return merged.hstack(rows.rename(names))
+        return pl.concat(on_all_cores(merge, spans(len(merged), _ENTITIES_AT_ONCE)))
+
+    def _column(self, name: str, setting: str) -> str:
+        if (position := find_column(self.columns, name, f"merge.{setting}")) is None:
+            raise InputError(f"merge.{setting}: there is no column {name!r}. {suggest(name, self.columns)}")
+        return self.columns[position]
+
+    def _batch(self, cells: pl.Series) -> Batch:
+        return Batch(pa.record_batch({"cell": from_polars(cells)}), "", self._rules.markers)
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return self._records.read()
+
+    def _read(self, table: pl.DataFrame) -> pl.DataFrame:
+        """One row for each of the result's."""
+        rows = self._rows
+        wanted = table["source"] + ":" + table["id"] if "source" in table.columns else table["id"]
+        if rows[self._rules.id].equals(wanted):
+            return rows
+        places = pl.DataFrame({"id": rows[self._rules.id], "row": np.arange(len(rows))})
+        return rows[pl.DataFrame({"id": wanted}).join(places, "id", maintain_order="left")["row"]]
+
+
+def _chosen(
+    cells: pl.Series, entities: Indices, spellings: Digests, forms: Digests, policy: str, times: pl.Series | None
+) -> pl.Series:
+    """A cell for each of the entities, which are numbered in order from 0.
+
+    Spellings of one normal form count as one value, which is then written in its commonest spelling.
+    """
+    own = of_numbers(entities)
+    spelt, held = (first_equal(digest_pairs(own, digests)) for digests in (spellings, forms))
+    rivals, length = held if policy == "all" else entities, pl.col("cell").str.strip_chars().str.len_chars()
+    ranks = [np.bincount(held)[held] << 32 | np.bincount(spelt)[spelt]]
+    if policy == "longest" or times is not None:
+        first = cells.to_frame("cell").select(length).to_series() if times is None else times.rank("dense")
+        ranks.insert(0, first.fill_null(0).cast(pl.Int64).to_numpy())
+    rows = np.flatnonzero(~is_missing(forms))
+    for rank in ranks:
+        np.maximum.at(highest := np.zeros(len(cells), np.int64), rivals[rows], rank[rows])
+        rows = rows[rank[rows] == highest[rivals[rows]]]
+    rows = np.flatnonzero(np.bincount(spelt[rows]))
+    best = pl.DataFrame({"rivals": rivals[rows], "entity": entities[rows], "cell": cells.gather(rows)})
+    best = best.group_by("rivals").agg(pl.col("entity").first(), pl.col("cell").min())
+    if policy == "all":
+        best = best.sort(length, "cell").group_by("entity").agg(pl.col("cell").str.join(_SEPARATOR))
+    return pl.repeat(None, int(entities[-1]) + 1, dtype=pl.String, eager=True).scatter(best["entity"], best["cell"])

@@ -1,0 +1,113 @@
+"""What a person wants to know after a resolution, above all to spot a rule that links too much."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from erbench.errors import suggest
+from erbench.rules import Rules
+from erbench.source.census import TableReport
+
+COMMONEST_KEPT = 5
+
+
+class InputSummary(NamedTuple):
+    source: str
+    records: int
+    reading: str
+    """Encoding and separator, or sheet."""
+    lines_above_header: int
+    empty_rows: int
+
+
+class FeatureSummary(NamedTuple):
+    name: str
+    records_linked: int
+    merges: int | None
+    """Not known where all features link at once, as on a cluster."""
+
+
+class LinkingValue(NamedTuple):
+    feature: str
+    value: str
+    records: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    records: int
+    entities: int
+    sizes: dict[int, int]
+    """For each size, how many entities have it."""
+    inputs: list[InputSummary]
+    features: list[FeatureSummary]
+    linking_values: list[LinkingValue]
+    markers: dict[str, dict[str, int]]
+    """For each column that holds missing-value markers, how often each stands."""
+    conflicts: dict[str, int]
+    """For each id-like column, the entities that hold several values of it, if there are any."""
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        rules: Rules,
+        sources: Sequence[str],
+        readings: Sequence[TableReport],
+        sizes: Mapping[int, int],
+        features: list[FeatureSummary],
+        linking_values: list[LinkingValue],
+        conflicts: Mapping[str, int],
+    ) -> "Summary":
+        """The rules must have been given their totals."""
+        inputs = inputs_of(sources, readings)
+        seen = sum((reading.markers for reading in readings), Counter()).most_common()
+        markers = {column: {marker: n for (where, marker), n in seen if where == column} for column in rules.columns}
+        return cls(
+            records=sum(one.records for one in inputs),
+            entities=sum(sizes.values()),
+            sizes=dict(sorted(sizes.items())),
+            inputs=inputs,
+            features=features,
+            linking_values=linking_values,
+            markers={column: counts for column, counts in markers.items() if counts},
+            conflicts={column: conflicts[column] for column in rules.identifiers if conflicts.get(column)},
+            notes=_notes(rules, sources, readings),
+        )
+
+
+def inputs_of(sources: Sequence[str], readings: Sequence[TableReport]) -> list[InputSummary]:
+    return [_input(source, [reading for reading in readings if reading.source == source]) for source in sources]
+
+
+def _input(source: str, readings: Sequence[TableReport]) -> InputSummary:
+    return InputSummary(
+        source,
+        sum(reading.records for reading in readings),
+        "; ".join(dict.fromkeys(reading.choices for reading in readings if reading.choices)),
+        sum({reading.label: reading.lines_above for reading in readings}.values()),
+        sum(reading.empty_rows for reading in readings),
+    )
+
+
+def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[TableReport]) -> list[str]:
+    notes = list(dict.fromkeys(note for feature in rules.all_features for note in feature.notes()))
+    for column in rules.columns:
+        if lacking := list({reading.label: reading for reading in readings if column not in reading.columns}.values()):
+            more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
+            hint = suggest(column, lacking[0].header)
+            near = f" {hint} Then map it under `sources`." if hint.endswith("?") else ""
+            notes.append(f"{lacking[0].label}{more}: no column {column!r}, so it is missing there.{near}")
+    notes += [f"`sources` names {name!r}, which is not an input." for name in rules.sources if name not in sources]
+    return notes + odd_rows(readings)
+
+
+def odd_rows(readings: Sequence[TableReport]) -> list[str]:
+    """Their ids may be real ones, so the rows are kept."""
+    return [
+        f"{reading.label}: the row with the id {record!r} was read as a record. "
+        "If it is a total, a header or a fence, remove it."
+        for reading in readings
+        for record in reading.odd_ids
+    ]

@@ -1,0 +1,1 @@
+"""Blocking: choosing the few pairs of records that are worth comparing."""

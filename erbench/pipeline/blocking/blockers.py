@@ -1,0 +1,139 @@
+"""Blocking: the few pairs that are worth comparing. A blocker that follows another adds its pairs to that one's."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field
+
+from erbench.errors import InputError
+from erbench.pipeline.blocking.nearest_neighbours import Search, TokenIndex, neighbours
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.stages import Candidates, Pairs
+from erbench.rules.base_model import Model, Name, as_list
+
+MOST_CANDIDATES = 200_000_000
+
+
+class Blocker(Pipe[Corpus | Candidates, Candidates]):
+    takes, gives = (Corpus, Candidates), Candidates
+
+    @abstractmethod
+    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs: ...
+
+    def run(self, stage: Corpus | Candidates, setting: Setting) -> Candidates:
+        corpus = stage if isinstance(stage, Corpus) else stage.corpus
+        pairs, groups = self.pairs(corpus, setting), setting.groups(corpus)
+        pairs = pairs.take(groups[pairs.ones] != groups[pairs.others])
+        return Candidates(corpus, pairs if isinstance(stage, Corpus) else Pairs.distinct(stage.pairs, pairs))
+
+    def _allow(self, pairs: float, advice: str) -> None:
+        if pairs > MOST_CANDIDATES:
+            raise InputError(f"`{self.kind}` leaves {pairs:,.0f} pairs, and the limit is {MOST_CANDIDATES:,}. {advice}")
+
+
+class KeyPart(Model):
+    column: Name
+    first: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """Only so many characters."""
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
+
+
+Key = Annotated[Sequence[KeyPart | str], BeforeValidator(as_list), Field(min_length=1)]
+
+
+def _parts(key: Key) -> list[KeyPart]:
+    return [KeyPart(column=part) if isinstance(part, str) else part for part in key]
+
+
+def _keys(corpus: Corpus, key: Key, separator: str, needs_all: bool) -> pl.DataFrame:
+    cells = [pl.lit(corpus.column(part.column)).str.slice(0, part.first) for part in _parts(key)]
+    keys = pl.select(key=pl.concat_str(cells, separator=separator, ignore_nulls=not needs_all))
+    return keys.with_columns(record=pl.int_range(pl.len(), dtype=pl.Int32)).filter(pl.col("key") != "")
+
+
+class KeyBlocker(Blocker):
+    key: Key
+
+    def columns_read(self) -> Sequence[str]:
+        return [part.column for key in self._passes() for part in _parts(key)]
+
+    def _passes(self) -> list[Sequence[KeyPart | str]]:
+        return [self.key]
+
+    def _sharing(self, keys: pl.DataFrame, setting: Setting, advice: str) -> Pairs:
+        sizes = keys["key"].unique_counts().cast(pl.Float64)
+        self._allow(float((sizes * (sizes - 1) / 2).sum()), advice)
+        return setting.engine.sharing(keys)
+
+
+class Standard(KeyBlocker):
+    """Records with the same key. One that lacks a part of it is in no block."""
+
+    kind = "standard"
+
+    other_keys: Sequence[Key] | None = None
+    """Further passes."""
+
+    def _passes(self) -> list[Sequence[KeyPart | str]]:
+        return [self.key, *(self.other_keys or ())]
+
+    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+        passes = (_keys(corpus, key, "\x1f", needs_all=True) for key in self._passes())
+        return Pairs.distinct(*(self._sharing(keys, setting, "Add a column to its key.") for keys in passes))
+
+
+class SortedNeighbourhood(KeyBlocker):
+    """Records fewer than `window` places apart, in the order of their keys and then their ids."""
+
+    kind = "sorted_neighbourhood"
+
+    window: Annotated[int, Field(ge=2)] = 5
+
+    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+        self._allow(len(corpus) * (min(self.window, len(corpus)) - 1), "Narrow its window.")
+        return setting.engine.neighbouring(_keys(corpus, self.key, " ", needs_all=False), self.window)
+
+
+class SuffixArray(KeyBlocker):
+    """Records whose keys share a suffix of `shortest` characters or more, unless over `largest_block` records do."""
+
+    kind = "suffix_array"
+
+    shortest: Annotated[int, Field(ge=1)] = 6
+    largest_block: Annotated[int, Field(ge=2)] = 10
+
+    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+        keys, blocks = _keys(corpus, self.key, "", needs_all=False), []
+        key, size = pl.col("key"), pl.len().over("suffix")
+        # Whoever shares a longer suffix shares this one too. So only the blocks that are too large need go on.
+        for length in range(self.shortest, self.shortest + 100):
+            keys = keys.with_columns(suffix=key.str.tail(length)).with_columns(size=size)
+            blocks.append(keys.filter(pl.col("size").is_between(2, self.largest_block)).select("record", key="suffix"))
+            keys = keys.filter((pl.col("size") > self.largest_block) & (key.str.len_chars() > length))
+        return self._sharing(pl.concat(blocks), setting, "Lower `largest_block`.")
+
+
+class TopK(Blocker):
+    """Each record's `k` nearest by the TF-IDF cosine of whole records. It needs no key."""
+
+    kind = "top_k"
+
+    k: Annotated[int, Field(ge=1, le=1000)] = 20
+    effort: Annotated[int, Field(ge=10, le=10_000_000)] = 10_000
+    """How many entries of the index one search may visit."""
+
+    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+        self._allow(len(corpus) * min(self.k, len(corpus)), "Lower `k`.")
+        groups, records = setting.groups(corpus), np.arange(len(corpus), dtype=np.int32)
+        # Copies would take up each other's places, so each is paired with its original alone.
+        is_copy = (corpus.originals != records) & (groups >= 0)
+        search = Search(corpus.tokens, TokenIndex.of(corpus.tokens, is_copy, self.effort), groups, self.k, self.effort)
+        found = setting.engine.map("Blocking", neighbours, search, [records[~is_copy]], 4096)
+        return Pairs.distinct((records[is_copy], corpus.originals[is_copy]), *(pairs for _, pairs in found))

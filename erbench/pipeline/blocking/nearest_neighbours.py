@@ -1,0 +1,133 @@
+"""Each record's nearest neighbours by the cosine of TF-IDF, from an inverted index and at a bounded cost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from erbench.core.kernels import Counts, Flags, Indices, Offsets, Similarities, kernel, prefetch, step
+from erbench.pipeline.tfidf import TOKENS, Entries, TokenSets, product
+
+_RESCORED = 3
+"""For each neighbour wanted, so many of the most promising records get their exact cosine."""
+
+
+class TokenIndex(NamedTuple):
+    starts: Offsets
+    holders: Indices
+    """Of each token, unless they are more than a search may visit."""
+
+    @classmethod
+    def of(cls, sets: TokenSets, is_left_out: Flags, effort: int) -> "TokenIndex":
+        rows, starts = np.flatnonzero(~is_left_out), np.zeros(TOKENS + 2, np.int64)
+        _count(sets.offsets, sets.entries, rows, effort, starts)
+        holders = np.empty(starts[-1], np.int32)
+        _fill(sets.offsets, sets.entries, rows, starts, starts[2:] > starts[1:-1], holders)
+        return cls(starts[:-1], holders)
+
+
+class Search(NamedTuple):
+    sets: TokenSets
+    tokens: TokenIndex
+    groups: Indices
+    k: int
+    effort: int
+
+
+def neighbours(search: Search, records: Indices) -> tuple[Indices, Indices]:
+    """For each of `records`, up to `k` others of another group. Ties go to the smaller record.
+
+    A search visits the holders of the record's rarest tokens, `effort` of them at most.
+    """
+    found = np.full((len(records), search.k), -1, np.int32)
+    _search(*search.sets, *search.tokens, search.groups, records, search.effort, found)
+    return np.repeat(records, search.k)[found.ravel() >= 0], found[found >= 0]
+
+
+@kernel
+def _count(offsets: Offsets, entries: Entries, rows: Counts, most: int, starts: Offsets) -> None:
+    """Leaves each token's start one place on, from where `_fill` moves it to its end, which is the next one's start."""
+    for row in rows:
+        for at in range(offsets[row], offsets[row + 1]):
+            prefetch(starts, entries[min(at + 16, len(entries) - 1)] >> 8)
+            starts[(entries[at] >> 8) + 2] += 1
+    for token in range(2, len(starts)):
+        starts[token] = starts[token - 1] + (starts[token] if 1 < starts[token] <= most else 0)
+
+
+@kernel
+def _fill(offsets: Offsets, entries: Entries, rows: Counts, starts: Offsets, is_kept: Flags, holders: Indices) -> None:
+    for row in rows:
+        for at in range(offsets[row], offsets[row + 1]):
+            prefetch(starts, entries[min(at + 16, len(entries) - 1)] >> 8)
+            token = np.int64(entries[at] >> 8)
+            if is_kept[token]:
+                holders[starts[token + 1]] = row
+                starts[token + 1] += 1
+
+
+@step
+def _offer(best: Offsets, score: int, record: int) -> None:
+    """Keep `best` sorted, from the highest score and the smallest record down."""
+    key, place = score << 31 | (0x7FFFFFFF - record), len(best) - 1
+    if key > best[place]:
+        while place and best[place - 1] < key:
+            best[place] = best[place - 1]
+            place -= 1
+        best[place] = key
+
+
+@kernel
+def _search(
+    offsets: Offsets,
+    entries: Entries,
+    norms: Similarities,
+    starts: Offsets,
+    holders: Indices,
+    groups: Indices,
+    records: Indices,
+    effort: int,
+    out: Indices,
+) -> None:
+    sums, seen = np.zeros(len(norms), np.uint16), np.empty(effort + 1, np.int32)
+    promising, best = np.empty(_RESCORED * out.shape[1], np.int64), np.empty(out.shape[1], np.int64)
+    for query, record in enumerate(records):
+        own = entries[offsets[record] : offsets[record + 1]]
+        by_rarity = np.empty(len(own), np.int64)
+        for entry in own:
+            prefetch(starts, entry >> 8)
+        for at, entry in enumerate(own):
+            by_rarity[at] = (starts[(entry >> 8) + 1] - starts[entry >> 8]) << 32 | np.int64(entry)
+        by_rarity.sort()
+        for key in by_rarity:
+            prefetch(holders, starts[key >> 8 & TOKENS - 1])
+        count = visited = 0
+        for key in by_rarity:
+            visited += int(key >> 32)
+            if visited > effort:
+                break
+            first, weight = starts[key >> 8 & TOKENS - 1], key & 255
+            for at in range(first, first + (key >> 32)):
+                prefetch(sums, holders[min(at + 24, len(holders) - 1)])
+                other = seen[count] = holders[at]
+                count += sums[other] == 0
+                sums[other] = min(sums[other] + (weight * weight >> 8) + 1, 0xFFFF)
+        promising[:] = best[:] = 0
+        # A short record is rated as if it were longer. So most are ruled out before their length is fetched.
+        shortest, needed = 0.75 * norms[record], 0.0
+        for other in seen[:count]:
+            if sums[other] >= needed and groups[other] != groups[record]:
+                _offer(promising, int(sums[other] / max(norms[other], shortest) * 2**16) + 1, other)
+                needed = ((promising[-1] >> 31) - 1) * shortest / 2**16
+            sums[other] = 0
+        for key in promising:
+            first = offsets[0x7FFFFFFF - (key & 0x7FFFFFFF) if key else 0]
+            for line in range(6):
+                prefetch(entries, first + 16 * line)
+        for key in promising:
+            if key:
+                other = 0x7FFFFFFF - (key & 0x7FFFFFFF)
+                cosine = product(offsets, entries, record, other) / (norms[record] * norms[other])
+                _offer(best, int(cosine * 2**24) + 1, other)
+        for place, key in enumerate(best):
+            if key:
+                out[query, place] = 0x7FFFFFFF - (key & 0x7FFFFFFF)

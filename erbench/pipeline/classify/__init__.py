@@ -1,0 +1,1 @@
+"""Classification: from a pair's similarities to its match weight."""

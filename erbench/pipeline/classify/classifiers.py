@@ -1,0 +1,197 @@
+"""Classifiers that learn from a training set, with scikit-learn on one machine and with MLlib on Spark."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from erbench.core.kernels import Flags, Scores, Similarities
+from erbench.errors import InputError
+from erbench.pipeline.classify.trained_models import (
+    FOR_MISSING,
+    LEVEL_COUNT,
+    Levels,
+    Linear,
+    Node,
+    Scorer,
+    Trees,
+    levels_of,
+    with_flags,
+)
+from erbench.pipeline.labels import MATCH, NON_MATCH
+from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.stages import Examples, Scored, Vectors
+
+Given = TypeVar("Given", bound=Vectors | Examples)
+Depth = Annotated[int, Field(ge=1, le=30)]
+_SUREST_LEAF = 0.999
+
+
+class Classifier(Pipe[Given, Scored]):
+    gives = Scored
+
+    @abstractmethod
+    def trained(self, stage: Given, setting: Setting) -> Scorer: ...
+
+    def run(self, stage: Given, setting: Setting) -> Scored:
+        return scored(stage if isinstance(stage, Vectors) else stage.vectors, self.trained(stage, setting), setting)
+
+
+def scored(vectors: Vectors, model: Scorer, setting: Setting) -> Scored:
+    """A label overrules the model."""
+    odds = np.empty(len(vectors.pairs.ones), np.float32)
+    for span, found in setting.engine.map("Classifying", type(model).odds, model, [vectors.values], 1 << 17):
+        odds[span] = found
+    verdicts = setting.labels.verdicts(vectors.pairs)
+    known = np.select([verdicts == MATCH, verdicts == NON_MATCH], np.array([np.inf, -np.inf], np.float32), odds)
+    return Scored(vectors.corpus, vectors.pairs, known, odds, model)
+
+
+class Trained(Classifier[Vectors]):
+    """A model that was trained before."""
+
+    kind, takes = "trained", (Vectors,)
+
+    model: Scorer
+
+    def trained(self, stage: Vectors, setting: Setting) -> Scorer:
+        if self.model.width != len(stage.values):
+            raise InputError(f"The model has {self.model.width} features, and `compare` gives {len(stage.values)}.")
+        return self.model
+
+
+class Supervised(Classifier[Examples]):
+    takes = (Examples,)
+
+    @abstractmethod
+    def inputs(self, values: Similarities) -> Scores:
+        """A row for each pair, in which missing is apart from different."""
+
+    @abstractmethod
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer: ...
+
+    @abstractmethod
+    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+        """From a DataFrame of `features` and `label`."""
+
+    def trained(self, stage: Examples, setting: Setting) -> Scorer:
+        inputs = self.inputs(stage.vectors.values[:, stage.training])
+        return setting.engine.fit(self, inputs, stage.is_match[stage.training], setting.seed)
+
+
+class DecisionTree(Supervised):
+    kind = "decision_tree"
+
+    depth: Depth = 5
+
+    def inputs(self, values: Similarities) -> Scores:
+        return np.nan_to_num(values, nan=FOR_MISSING).T.astype(np.float64)
+
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+        from sklearn.tree import DecisionTreeClassifier
+
+        tree = DecisionTreeClassifier(max_depth=self.depth, random_state=seed).fit(inputs, is_match).tree_
+        return Trees(bias=0, width=inputs.shape[1], trees=[_of_sklearn(tree, _leaf_odds(tree.value[:, 0, 1]))])
+
+    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+        from pyspark.ml.classification import DecisionTreeClassifier
+
+        tree = DecisionTreeClassifier(maxDepth=self.depth, seed=seed).fit(frame)
+        nodes = _of_mllib(tree, lambda leaf: _leaf_odds(leaf.impurityStats().prob(1.0)))
+        return Trees(bias=0, width=tree.numFeatures, trees=[nodes])
+
+
+class GradientBoosting(DecisionTree):
+    kind = "gradient_boosting"
+
+    depth: Depth = 3
+    trees: Annotated[int, Field(ge=1, le=10_000)] = 100
+    rate: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+        from sklearn.ensemble import GradientBoostingClassifier
+
+        settings = {"n_estimators": self.trees, "max_depth": self.depth, "learning_rate": self.rate}
+        forest = GradientBoostingClassifier(**settings, random_state=seed).fit(inputs, is_match)
+        trees = [_of_sklearn(one.tree_, self.rate * one.tree_.value[:, 0, 0]) for one in forest.estimators_[:, 0]]
+        return Trees(bias=np.log(is_match.sum() / (~is_match).sum()), width=inputs.shape[1], trees=trees)
+
+    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+        from pyspark.ml.classification import GBTClassifier
+
+        forest = GBTClassifier(maxIter=self.trees, maxDepth=self.depth, stepSize=self.rate, seed=seed).fit(frame)
+        trees = [  # MLlib's margin is half the logarithm of the odds
+            _of_mllib(tree, lambda leaf, weight=weight: 2 * weight * leaf.prediction())
+            for tree, weight in zip(forest.trees, forest.treeWeights, strict=True)
+        ]
+        return Trees(bias=0, width=forest.numFeatures, trees=trees)
+
+
+class NaiveBayes(Supervised):
+    """On levels of agreement, one of which is set for each feature."""
+
+    kind = "naive_bayes"
+
+    def inputs(self, values: Similarities) -> Scores:
+        return np.eye(LEVEL_COUNT)[levels_of(values).T].reshape(values.shape[1], -1)
+
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+        from sklearn.naive_bayes import MultinomialNB
+
+        bayes = MultinomialNB().fit(inputs, is_match)
+        return self._model(bayes.class_log_prior_, bayes.feature_log_prob_)
+
+    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+        from pyspark.ml import classification
+
+        bayes = classification.NaiveBayes().fit(frame)
+        return self._model(bayes.pi.toArray(), bayes.theta.toArray())
+
+    def _model(self, priors: Scores, likelihoods: Scores) -> Levels:
+        weights = (likelihoods[1] - likelihoods[0]).reshape(-1, LEVEL_COUNT)
+        return Levels(bias=priors[1] - priors[0], weights=weights.tolist(), usual_rarities=[None] * len(weights))
+
+
+class LinearSVM(Supervised):
+    """Its margin stands for the odds, so only the threshold 0.5 has the meaning of a probability."""
+
+    kind = "linear_svm"
+
+    def inputs(self, values: Similarities) -> Scores:
+        return with_flags(values)
+
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+        from sklearn.svm import LinearSVC
+
+        machine = LinearSVC(dual=False).fit(inputs, is_match)
+        return Linear.of(machine.coef_[0], machine.intercept_[0])
+
+    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+        from pyspark.ml.classification import LinearSVC
+
+        machine = LinearSVC(regParam=1 / frame.count(), standardization=False, maxIter=30).fit(frame)
+        return Linear.of(machine.coefficients.toArray(), machine.intercept)
+
+
+def _leaf_odds(matches: Any) -> Any:
+    share = np.clip(matches, 1 - _SUREST_LEAF, _SUREST_LEAF)
+    return np.log(share / (1 - share))
+
+
+def _of_sklearn(tree: Any, odds: Scores) -> list[Node]:
+    is_leaf = tree.children_left < 0
+    columns = np.where(is_leaf, -1, tree.feature), np.where(is_leaf, odds, tree.threshold)
+    return list(zip(*(one.tolist() for one in (*columns, tree.children_left, tree.children_right)), strict=True))
+
+
+def _of_mllib(tree: Any, odds: Any) -> list[Node]:
+    """PySpark shows a tree only as text, so the nodes are read from the JVM, breadth first."""
+    waiting, nodes = [tree._java_obj.rootNode()], []
+    for node in waiting:
+        if node.numDescendants():
+            nodes.append((node.split().featureIndex(), node.split().threshold(), len(waiting), len(waiting) + 1))
+            waiting += [node.leftChild(), node.rightChild()]
+        else:
+            nodes.append((-1, float(odds(node)), -1, -1))
+    return nodes

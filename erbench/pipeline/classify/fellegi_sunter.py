@@ -1,0 +1,66 @@
+"""Fellegi and Sunter's model, fitted by EM. It needs no labels."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from erbench.core.kernels import Counts, Scores
+from erbench.errors import InputError
+from erbench.pipeline.classify.classifiers import Classifier
+from erbench.pipeline.classify.trained_models import EQUAL, LEVEL_COUNT, MISSING, Levels, Scorer, levels_of
+from erbench.pipeline.cluster.thresholds import probability
+from erbench.pipeline.compare.similarities import RARITY_SCALE
+from erbench.pipeline.compare.vectors import WHOLE
+from erbench.pipeline.labels import UNKNOWN
+from erbench.pipeline.pipe import Setting
+from erbench.pipeline.stages import Pairs, Vectors
+
+_SAMPLE = 200_000
+_FIRST_GUESS = np.array([0.02, 0.02, 0.02, 0.04, 0.1, 0.8])
+"""How often a match is at each level."""
+
+
+class FellegiSunter(Classifier[Vectors]):
+    """Each column's first measure gives a level of agreement, which weighs log(m/u). A missing value weighs nothing.
+
+    u, a level's chance among non-matches, comes from random pairs. For equal values it is that value's own
+    frequency. m and the share of matches come from EM, where a pair that is no candidate counts as a non-match.
+    Columns are taken as independent, so give it one for each thing.
+    """
+
+    kind, takes = "fellegi_sunter", (Vectors,)
+
+    rounds: Annotated[int, Field(ge=1, le=1000)] = 25
+
+    def trained(self, stage: Vectors, setting: Setting) -> Scorer:
+        features, chance = stage.comparison.features, np.random.default_rng(setting.seed)
+        firsts = {column: row for row, (column, _) in reversed(list(enumerate(features))) if column != WHOLE}
+        if not firsts:
+            raise InputError("`fellegi_sunter` weighs columns. Give `compare` some.")
+        rows, rarities = list(firsts.values()), [features.index((column, "rarity")) for column in firsts]
+        records, candidates = max(len(stage.corpus), 1), len(stage.pairs.ones)
+        random = Pairs.distinct(tuple(chance.integers(records, size=(2, _SAMPLE), dtype=np.int32)))
+        u = _shares(levels_of(stage.comparison.values(stage.corpus, random, setting.engine)[rows]), None, 1 / 6)
+        usual: list[float | None] = [None] * len(features)
+        for row, chances in zip(rarities, u, strict=True):
+            usual[row] = -np.log(chances[EQUAL]) / RARITY_SCALE
+
+        sample = np.sort(chance.permutation(candidates)[:_SAMPLE])
+        values, verdicts = stage.values[:, sample], setting.labels.verdicts(stage.pairs.take(sample))
+        levels, all_pairs = levels_of(values[rows]), max(records * (records - 1) / 2, 1) + 1
+        m, matches = np.tile(_FIRST_GUESS, (len(rows), 1)), min(records / 10, all_pairs / 2)
+        for _ in range(self.rounds):
+            weights = np.zeros((len(features), LEVEL_COUNT))
+            weights[rows, :MISSING] = np.log(m / u)
+            model = Levels(bias=np.log(matches / (all_pairs - matches)), weights=weights.tolist(), usual_rarities=usual)
+            beliefs = np.where(verdicts == UNKNOWN, probability(model.odds(values)), verdicts)
+            m = _shares(levels, beliefs, _FIRST_GUESS)
+            matches = max(beliefs.sum() * candidates / max(len(sample), 1), 0.5)
+        return model
+
+
+def _shares(levels: Counts, weights: Scores | None, prior: Scores | float) -> Scores:
+    """For each column, each level's share among the pairs that have both values."""
+    counts = np.array([np.bincount(row, weights, LEVEL_COUNT)[:MISSING] for row in levels]) + prior
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))

@@ -1,0 +1,121 @@
+"""Trained models, as plain numbers. Whichever library trained one, this code applies it, and JSON holds it."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
+
+from erbench.core.kernels import Counts, Scores, Similarities, kernel
+from erbench.pipeline.compare.similarities import RARITY_SCALE
+from erbench.rules.base_model import Model
+
+LEVELS = (0.25, 0.5, 0.7, 0.85, 0.999)
+"""The borders between the levels of agreement. Missing is a level too, the last."""
+LEVEL_COUNT = len(LEVELS) + 2
+EQUAL, MISSING = LEVEL_COUNT - 2, LEVEL_COUNT - 1
+FOR_MISSING = -1.0
+"""What a tree sees, so that one split tells missing from different."""
+
+
+def levels_of(values: Similarities) -> Counts:
+    return np.where(np.isnan(values), MISSING, np.searchsorted(np.array(LEVELS, np.float32), values, "right"))
+
+
+def with_flags(values: Similarities) -> Scores:
+    """A row for each pair: its values with 0 for missing ones, and then a flag for each that is missing."""
+    return np.concatenate([np.nan_to_num(values), np.isnan(values)], dtype=np.float64).T
+
+
+class Linear(Model):
+    form: Literal["linear"] = "linear"
+    bias: FiniteFloat
+    weights: list[tuple[FiniteFloat, FiniteFloat]]
+    """For each feature, that of its value and that of its being missing."""
+
+    @classmethod
+    def of(cls, weights: Scores, bias: float) -> "Linear":
+        """From weights for the columns of `with_flags`."""
+        return cls(bias=float(bias), weights=list(zip(*np.reshape(weights, (2, -1)).tolist(), strict=True)))
+
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
+    def odds(self, values: Similarities) -> Similarities:
+        odds = np.full(values.shape[1], self.bias, np.float32)
+        for row, (weight, if_missing) in zip(values, self.weights, strict=True):
+            _add_weighted(row, weight, if_missing, odds)
+        return odds
+
+
+class Levels(Model):
+    form: Literal["levels"] = "levels"
+    bias: FiniteFloat
+    weights: list[Annotated[list[FiniteFloat], Field(min_length=LEVEL_COUNT, max_length=LEVEL_COUNT)]]
+    """For each feature and level."""
+    usual_rarities: list[FiniteFloat | None]
+    """For a `rarity` feature, where the weight of agreement is as given. A rarer value adds to it."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Levels":
+        if len(self.weights) != len(self.usual_rarities):
+            raise ValueError("its lists differ in length.")
+        return self
+
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
+    def odds(self, values: Similarities) -> Similarities:
+        odds = np.full(values.shape[1], self.bias, np.float32)
+        for row, weights, usual in zip(values, self.weights, self.usual_rarities, strict=True):
+            odds += np.array(weights, np.float32)[levels_of(row)]
+            if usual is not None:
+                odds += np.where(row > 0, (row - usual) * RARITY_SCALE, 0)
+        return odds
+
+
+Node = tuple[int, FiniteFloat, int, int]
+"""A feature, a value, and the nodes for up to that value and for above it. In a leaf: -1, and the odds to add."""
+
+
+class Trees(Model):
+    form: Literal["trees"] = "trees"
+    bias: FiniteFloat
+    width: int
+    trees: list[Annotated[list[Node], Field(min_length=1)]]
+
+    @model_validator(mode="after")
+    def _leads_to_leaves(self) -> "Trees":
+        """The kernel trusts these numbers, and a file may be anyone's."""
+        for nodes in self.trees:
+            for at, (feature, _, *children) in enumerate(nodes):
+                if feature != -1 and not (
+                    0 <= feature < self.width and at < min(children) <= max(children) < len(nodes)
+                ):
+                    raise ValueError("a tree's node leads nowhere.")
+        return self
+
+    def odds(self, values: Similarities) -> Similarities:
+        odds, filled = np.full(values.shape[1], self.bias, np.float32), np.nan_to_num(values, nan=FOR_MISSING)
+        for nodes in self.trees:
+            _add_leaves(filled, np.array(nodes, np.float64), odds)
+        return odds
+
+
+Scorer = Annotated[Linear | Levels | Trees, Field(discriminator="form")]
+
+
+@kernel
+def _add_weighted(values: Similarities, weight: float, if_missing: float, odds: Similarities) -> None:
+    for pair in range(len(odds)):
+        odds[pair] += if_missing if np.isnan(values[pair]) else weight * values[pair]
+
+
+@kernel
+def _add_leaves(values: Similarities, nodes: Scores, odds: Similarities) -> None:
+    for pair in range(len(odds)):
+        at = 0
+        while nodes[at, 0] >= 0:
+            at = int(nodes[at, 2 + (values[int(nodes[at, 0]), pair] > nodes[at, 1])])
+        odds[pair] += nodes[at, 1]

@@ -1,0 +1,42 @@
+"""Building a training set and a test set."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from erbench.errors import InputError
+from erbench.pipeline.labels import MATCH, NON_MATCH
+from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.stages import Examples, Vectors
+from erbench.rules.base_model import Share
+
+
+class TrainingSet(Pipe[Vectors, Examples]):
+    """The candidates that the labels decide. With no labels, they are drawn from the gold, as in the paper."""
+
+    kind, takes, gives = "training_set", (Vectors,), Examples
+
+    size: Annotated[int, Field(ge=2)] | None = None
+    """Of both sets together. Matches and non-matches keep their shares."""
+    test: Share = 0.2
+
+    def run(self, stage: Vectors, setting: Setting) -> Examples:
+        if len(setting.labels):
+            verdicts = setting.labels.verdicts(stage.pairs, as_complete=True)
+        elif setting.gold:
+            verdicts = setting.gold.clusters[stage.pairs.ones] == setting.gold.clusters[stage.pairs.others]
+        else:
+            raise InputError("`training_set` has no pair to learn from. Give --labels or --gold.")
+        chance = np.random.default_rng(setting.seed)
+        classes = [chance.permutation(np.flatnonzero(verdicts == verdict)) for verdict in (MATCH, NON_MATCH)]
+        share = min((self.size or np.inf) / max(sum(map(len, classes)), 1), 1)
+        training, test = [], []
+        for rows, name in zip(classes, ("match", "non-match"), strict=True):
+            if not len(rows):
+                raise InputError(f"`training_set`: no candidate pair is known to be a {name}. Label some that are.")
+            drawn = max(round(len(rows) * share), 1)
+            held_out = min(round(drawn * self.test), drawn - 1)
+            training.append(rows[held_out:drawn])
+            test.append(rows[:held_out])
+        return Examples(stage, np.sort(np.concatenate(training)), np.sort(np.concatenate(test)), verdicts == MATCH)

@@ -1,0 +1,1 @@
+"""Clustering: from weighted pairs to entities."""

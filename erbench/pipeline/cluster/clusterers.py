@@ -1,0 +1,98 @@
+"""From scored pairs to entities. Labels always hold: a match is joined, and a non-match is kept apart."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from erbench.core.kernels import Flags
+from erbench.errors import InputError
+from erbench.pipeline.cluster.linkage import ConstrainedUnionFind, components, join_best_first, join_by_average
+from erbench.pipeline.cluster.partners import Contest, lowered, second_partners
+from erbench.pipeline.cluster.thresholds import as_setting, by_labels, log_odds, probability, winners
+from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.stages import Clusters, Pairs, Scored
+from erbench.rules.base_model import Fraction
+
+
+class Clustering(Pipe[Scored, Clusters]):
+    takes, gives = (Scored,), Clusters
+
+    def _forest(self, stage: Scored, setting: Setting) -> ConstrainedUnionFind:
+        return ConstrainedUnionFind.of(setting.marks(stage.corpus), stage.pairs.take(stage.odds == -np.inf))
+
+
+class Closure(Clustering):
+    """Deletes the pairs below `threshold`, and closes the rest, best first.
+
+    A pair is passed over if its cluster would hold two records of a duplicate-free source, unless it reaches
+    `unless`. With `most` or `some`, the threshold is worked out for a link in which so many records have a partner.
+    With `auto`, `unless` is the higher the rarer second partners are.
+    """
+
+    kind = "closure"
+
+    threshold: Fraction | Literal["most", "some"] = 0.5
+    unless: Fraction | Literal["auto"] | None = None
+
+    def settled(self, stage: Scored, setting: Setting) -> Self:
+        if not isinstance(self.threshold, str) and self.unless != "auto":
+            return self
+        marks, guesses, is_labelled = setting.marks(stage.corpus), stage.guesses, np.isinf(stage.odds)
+
+        def refined(odds: float, is_alike: Flags, least: float = -np.inf) -> float:
+            rows = is_labelled & is_alike
+            return as_setting(max(by_labels(odds, guesses[rows], stage.odds[rows] > 0), least))
+
+        is_first, threshold, unless = np.zeros(len(guesses), np.bool_), self.threshold, self.unless
+        if is_labelled.any():  # it only sorts the labels, and costs a pass over all pairs
+            is_first[winners(marks, stage.pairs, guesses)] = True
+        if isinstance(threshold, str):
+            if not marks.all():
+                raise InputError(f"`closure`: {threshold!r} is for a link. Give a number, or `duplicate_free: all`.")
+            scores = marks, stage.pairs, guesses
+            odds = Contest.of(*scores, count=2).threshold if threshold == "most" else lowered(0.01, *scores)
+            threshold = refined(min(odds - 0.01, 0), is_first)
+        if unless == "auto":
+            repeats = join_best_first(
+                ConstrainedUnionFind.of(marks, Pairs.distinct()), stage.pairs, guesses, log_odds(threshold), 0
+            )
+            partners = np.bincount(np.concatenate(stage.pairs.take(repeats == 0)), minlength=len(marks))
+            is_second = partners[stage.pairs.ones] + partners[stage.pairs.others] == 1
+            unless = refined(second_partners(int(partners.sum()) // 2, guesses[repeats > 0]), is_second, least=0)
+        return self.model_copy(update={"threshold": threshold, "unless": unless})
+
+    def run(self, stage: Scored, setting: Setting) -> Clusters:
+        forest, settled = self._forest(stage, setting), self.settled(stage, setting)
+        least, again = log_odds(float(settled.threshold)), log_odds(float(settled.unless or 1))
+        join_best_first(forest, stage.pairs, stage.odds, least, again)
+        return Clusters(stage.corpus, components(forest))
+
+
+class Average(Clustering):
+    """Resists chaining: two clusters join only if `share` of the pairs between them are matches."""
+
+    kind = "average"
+
+    threshold: Fraction | Literal["auto"] = 0.5
+    """With `auto` it is 0.5, unless labels move it."""
+    share: Fraction = 0.25
+    reach: Annotated[int, Field(ge=1)] = 20
+    """The most pairs that blocking can be expected to give one record."""
+
+    def settled(self, stage: Scored, setting: Setting) -> Self:
+        if self.threshold != "auto":
+            return self
+        rows = np.isinf(stage.odds)
+        odds = by_labels(0, stage.guesses[rows], stage.odds[rows] > 0)
+        return self.model_copy(update={"threshold": as_setting(odds)})
+
+    def run(self, stage: Scored, setting: Setting) -> Clusters:
+        least = log_odds(float(self.settled(stage, setting).threshold))
+        forest, rows = self._forest(stage, setting), np.flatnonzero(stage.odds >= least)
+        pairs, odds = stage.pairs.take(rows), stage.odds[rows]
+        # Copies of a record are one piece of evidence, as are records that labels join.
+        is_one = (odds == np.inf) | (stage.corpus.originals[pairs.others] == pairs.ones)
+        join_best_first(forest, pairs.take(is_one), odds[is_one], least, np.inf)
+        join_by_average(forest, pairs, np.maximum(probability(odds), 0.5), self.share, self.reach)
+        return Clusters(stage.corpus, components(forest))

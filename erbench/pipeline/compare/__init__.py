@@ -1,0 +1,1 @@
+"""Comparison: a vector of similarities for each candidate pair."""

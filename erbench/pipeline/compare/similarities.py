@@ -1,0 +1,72 @@
+"""Similarity measures, from 0 for different to 1 for equal. Those that rule files have too are the same kernels."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from erbench.core.digests import Digests, are_equal, is_missing
+from erbench.core.kernels import Counts, Indices, Scores, Similarities
+from erbench.features.conditions import jaccard, jaro_winkler, levenshtein
+from erbench.features.conditions.soundex import sound_codes
+from erbench.pipeline.tfidf import LONGEST_TEXT, TokenSets, token_sets
+from erbench.tables.cells import from_polars
+from erbench.values.normal_forms import Form, digest_column, normal_characters
+from erbench.values.numbers import amounts
+
+Measure = Literal[
+    "equal", "digits", "soundex", "levenshtein", "jaro_winkler", "jaccard", "jaccard_3", "tfidf", "containment",
+    "numbers", "ratio", "rarity",
+]  # fmt: skip
+OnPairs = Callable[[Indices, Indices], Similarities]
+"""Is given the numbers of two distinct values for each pair. It can be pickled."""
+
+RARITY_SCALE = 10
+
+
+def prepared(measure: Measure, values: pl.Series, holders: Counts) -> OnPairs:
+    """For a column's distinct values, each held by so many records."""
+    texts = from_polars(values.str.head(LONGEST_TEXT))
+    match measure:
+        case "equal" | "digits":
+            return partial(
+                _equal, digest_column(from_polars(values), Form.PLAIN if measure == "equal" else Form.DIGITS)
+            )
+        case "soundex":
+            return partial(_equal, sound_codes(texts))
+        case "levenshtein":
+            return partial(levenshtein.similarities, normal_characters(texts))
+        case "jaro_winkler":
+            return partial(jaro_winkler.similarities, normal_characters(texts))
+        case "jaccard" | "jaccard_3":
+            return partial(jaccard.similarities, jaccard.token_lists(normal_characters(texts), 3 * ("3" in measure)))
+        case "numbers":
+            numbers = from_polars(pl.Series(texts).str.extract_all("[0-9]+").list.join(" "))
+            return partial(jaccard.similarities, jaccard.token_lists(normal_characters(numbers), 0), of_smaller=True)
+        case "tfidf" | "containment":
+            return of_tokens(measure, token_sets(values.to_frame(), holders))
+        case "ratio":
+            return partial(_ratio, amounts(values).replace(0, None).to_numpy())
+        case "rarity":
+            return partial(_rarity, (np.log(holders.sum() / holders) / RARITY_SCALE).astype(np.float32))
+
+
+def of_tokens(measure: Measure, tokens: TokenSets) -> OnPairs:
+    return partial(tokens.similarities, of_smaller=measure == "containment")
+
+
+def _equal(digests: Digests, ones: Indices, others: Indices) -> Similarities:
+    lacks = is_missing(digests[ones]) | is_missing(digests[others])
+    return np.where(lacks, np.nan, are_equal(digests, ones, others)).astype(np.float32)
+
+
+def _ratio(numbers: Scores, ones: Indices, others: Indices) -> Similarities:
+    """A price of 0 says nothing, so it is missing."""
+    quotients = numbers[ones] / numbers[others]
+    return np.asarray(np.minimum(quotients, 1 / quotients).clip(0), np.float32)
+
+
+def _rarity(rarities: Similarities, ones: Indices, others: Indices) -> Similarities:
+    return np.where(ones == others, rarities[ones], np.float32(0))

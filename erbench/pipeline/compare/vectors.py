@@ -1,0 +1,104 @@
+"""The similarity vector of each candidate pair."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, get_args
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field, model_validator
+
+from erbench.core.kernels import Indices, Similarities
+from erbench.errors import suggest
+from erbench.pipeline.compare.similarities import Measure, OnPairs, of_tokens, prepared
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.engine import Engine
+from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.stages import Candidates, Pairs, Vectors
+from erbench.rules.base_model import Name, as_list
+from erbench.tables.cells import from_polars
+
+WHOLE = "*"
+"""Stands for the whole record, whichever column holds a word."""
+_IMPLIED: list[Measure] = ["rarity"]
+
+
+def _known(names: Any) -> Any:
+    for name in as_list(names):
+        if name not in get_args(Measure):
+            raise ValueError(f"there is no measure {name!r}. {suggest(str(name), get_args(Measure))}")
+    return as_list(names)
+
+
+class Compare(Pipe[Candidates, Vectors]):
+    """One measure or several for each column. Where either record lacks the value, the result is NaN and not 0."""
+
+    kind, takes, gives = "compare", (Candidates,), Vectors
+
+    measures: Annotated[
+        dict[Name, Annotated[Sequence[Measure] | Measure, BeforeValidator(_known)]], Field(min_length=1)
+    ]
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        is_spelt_out = isinstance(value, dict) and isinstance(value.get("measures"), dict)
+        return value if is_spelt_out else {"measures": value}
+
+    @model_validator(mode="after")
+    def _suits_whole_records(self) -> "Compare":
+        if {measure for column, measure in self.features if column == WHOLE} - {"tfidf", "containment"}:
+            raise ValueError(f"whole records ('{WHOLE}') are compared by tfidf or containment only.")
+        return self
+
+    @property
+    def features(self) -> list[tuple[str, Measure]]:
+        """A vector's dimensions. Each column ends in `rarity`: how rare the value is, if both records have it."""
+        return [
+            (column, measure)
+            for column, measures in self.measures.items()
+            for measure in dict.fromkeys([*as_list(measures), *_IMPLIED * (column != WHOLE)])
+        ]
+
+    def columns_read(self) -> Sequence[str]:
+        return [column for column in self.measures if column != WHOLE]
+
+    def serialise(self) -> dict[str, Any]:
+        return {
+            self.kind: {column: as_list(own)[:] for column, own in self.model_dump(mode="json")["measures"].items()}
+        }
+
+    def run(self, stage: Candidates, setting: Setting) -> Vectors:
+        """Labelled pairs are compared too, whether or not the blocking found them."""
+        labels = setting.labels
+        pairs = Pairs.distinct(stage.pairs, labels.matches, labels.non_matches) if len(labels) else stage.pairs
+        return Vectors(stage.corpus, pairs, self, self.values(stage.corpus, pairs, setting.engine))
+
+    def values(self, corpus: Corpus, pairs: Pairs, engine: Engine) -> Similarities:
+        """A column at a time, so that only one column's tokens are in memory."""
+        values, first = np.empty((len(self.features), len(pairs.ones)), np.float32), 0
+        for column in self.measures:
+            measures = [measure for own, measure in self.features if own == column]
+            ready = _ready(corpus, column, measures)
+            for span, found in engine.map(f"Comparing {column}", _compared, ready, pairs, 1 << 17):
+                values[first : first + len(measures), span] = found
+            first += len(measures)
+        return values
+
+
+def _ready(corpus: Corpus, column: str, measures: list[Measure]) -> tuple[Indices, list[OnPairs]]:
+    """Each record's value as a number, or -1, and the measures on such numbers."""
+    if column == WHOLE:
+        return np.arange(len(corpus), dtype=np.int32), [of_tokens(measure, corpus.tokens) for measure in measures]
+    coded = from_polars(corpus.column(column)).dictionary_encode()
+    codes = coded.indices.fill_null(-1).to_numpy()
+    values, holders = pl.Series(coded.dictionary), np.bincount(codes[codes >= 0], minlength=len(coded.dictionary))
+    return codes, [prepared(measure, values, holders) for measure in measures]
+
+
+def _compared(ready: tuple[Indices, list[OnPairs]], ones: Indices, others: Indices) -> Similarities:
+    codes, measures = ready
+    left, right = codes[ones], codes[others]
+    present = np.flatnonzero((left >= 0) & (right >= 0))
+    left, right, values = left[present], right[present], np.full((len(measures), len(ones)), np.nan, np.float32)
+    for row, measure in zip(values, measures, strict=True):
+        row[present] = measure(left, right)
+    return values

@@ -1,0 +1,1 @@
+"""What `dedupe` and `label` do when they are given no pipeline."""

@@ -1,0 +1,105 @@
+"""Pipeline files, in YAML, and model files, in JSON. A model is a pipeline whose classifier is already trained.
+
+Both hold only names and numbers, and name no code, so loading one runs none.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import yaml
+from pydantic import Field
+
+from erbench.errors import InputError, suggest
+from erbench.pipeline.blocking.blockers import SortedNeighbourhood, Standard, SuffixArray, TopK
+from erbench.pipeline.classify.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
+from erbench.pipeline.classify.fellegi_sunter import FellegiSunter
+from erbench.pipeline.classify.self_training import SelfTraining
+from erbench.pipeline.classify.training_set import TrainingSet
+from erbench.pipeline.cluster.clusterers import Average, Closure
+from erbench.pipeline.compare.vectors import Compare
+from erbench.pipeline.pipe import Pipe, Pipeline
+from erbench.pipeline.prepare.load_corpus import InputSettings
+from erbench.pipeline.prepare.preprocess import Preprocess
+from erbench.rules.base_model import Texts
+from erbench.rules.loading import naming_the_setting, read_yaml
+from erbench.tables.encoding import read_text
+
+FORMAT = 1
+_BLOCKERS = Standard, SortedNeighbourhood, SuffixArray, TopK
+_CLASSIFIERS = DecisionTree, NaiveBayes, LinearSVM, GradientBoosting, FellegiSunter, SelfTraining, Trained
+PIPES: dict[str, type[Pipe[Any, Any]]] = {
+    pipe.kind: pipe for pipe in (Preprocess, *_BLOCKERS, Compare, TrainingSet, *_CLASSIFIERS, Closure, Average)
+}
+PipelineLike = Pipeline[Any, Any] | Mapping[str, Any] | str | os.PathLike[str]
+
+
+class _File(InputSettings):
+    format: int = FORMAT
+    duplicate_free: Literal["all"] | Texts = ()
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    pipes: tuple[Any, ...] = ()
+
+
+class PipelineSpec(NamedTuple):
+    layout: InputSettings
+    pipeline: Pipeline[Any, Any]
+    """With no pipes, the default is chosen."""
+
+
+def load_pipeline(given: PipelineLike) -> PipelineSpec:
+    if isinstance(given, Pipeline):
+        return PipelineSpec(InputSettings(), given)
+    label = "pipeline" if isinstance(given, Mapping) else Path(given)
+    content = given if isinstance(given, Mapping) else _read(Path(given))
+    with naming_the_setting(label):
+        if not isinstance(content, Mapping):
+            raise InputError("a pipeline needs a section such as `pipes: [top_k, ...]`.")
+        if str(content.get("format", FORMAT)) != str(FORMAT):
+            raise InputError("a later erbench wrote this. Upgrade to read it.")
+        file = _File.model_validate(dict(content))
+        layout = InputSettings(
+            **{name: getattr(file, name) for name in file.model_fields_set & InputSettings.model_fields.keys()}
+        )
+        return PipelineSpec(layout, Pipeline(list(map(_pipe, file.pipes)), file.duplicate_free, file.seed))
+
+
+def as_yaml(plan: PipelineSpec) -> str:
+    return yaml.safe_dump(_spelt(plan), sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+
+
+def as_json(plan: PipelineSpec) -> str:
+    return json.dumps({"format": FORMAT, **_spelt(plan)}, ensure_ascii=False) + "\n"
+
+
+def _read(path: Path) -> Any:
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return read_yaml(path, "pipeline file")
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: this is not a whole model file. Save it again with --save-model.") from None
+
+
+def _pipe(item: Any) -> Pipe[Any, Any]:
+    if not isinstance(item, str) and not (isinstance(item, Mapping) and len(item) == 1):
+        raise InputError("pipes: give each pipe its own dash, and indent its settings further than its name.")
+    [(kind, settings)] = [(item, None)] if isinstance(item, str) else item.items()
+    if kind not in PIPES:
+        raise InputError(f"pipes: there is no pipe {kind!r}. {suggest(str(kind), PIPES)}")
+    with naming_the_setting(kind):
+        return PIPES[kind].model_validate(settings or {})
+
+
+def _spelt(plan: PipelineSpec) -> dict[str, Any]:
+    layout, pipeline = plan.layout.model_dump(mode="json", exclude_defaults=True), plan.pipeline
+    if plan.layout.merge:
+        layout["merge"] = {column: rule.serialise() for column, rule in plan.layout.merge.items()}
+    free = pipeline.duplicate_free if isinstance(pipeline.duplicate_free, str) else list(pipeline.duplicate_free)
+    return layout | {
+        "duplicate_free": free,
+        "seed": pipeline.seed,
+        "pipes": [pipe.serialise() for pipe in pipeline.pipes],
+    }

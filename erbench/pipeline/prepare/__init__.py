@@ -1,0 +1,1 @@
+"""The first pipes: from input files to a corpus whose cells are in one form."""

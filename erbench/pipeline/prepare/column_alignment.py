@@ -1,0 +1,45 @@
+"""Which columns of several files hold the same thing, where their names do not say."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from erbench.pipeline.tfidf import as_words
+
+_SAMPLE = 50_000
+_LEAST_LIKENESS = 0.1
+
+
+def align(files: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
+    """For each later file, its own names of earlier files' columns. The likest two columns are paired first."""
+    known: dict[str, pl.Series] = {}
+    aligned: dict[str, dict[str, str]] = {}
+    for source, cells in files.items():
+        ours = {name: _profile(column) for name, column in known.items() if name not in cells.columns}
+        theirs = {column.name: _profile(column) for column in cells if ours and column.name not in known}
+        ranked = sorted((-_likeness(ours[name], theirs[own]), name, own) for name in ours for own in theirs)
+        names: dict[str, str] = {}
+        for likeness, name, own in ranked:
+            if -likeness >= _LEAST_LIKENESS and name not in names and own not in names.values():
+                names[name] = own
+        known = {column.name: column for column in cells if column.name not in names.values()} | known
+        aligned |= {source: names} if names else {}
+    return aligned
+
+
+def _profile(column: pl.Series) -> pl.DataFrame:
+    """A vector of length 1 over words, and over the shapes of cells, which tell where few values are shared."""
+    cells = column.drop_nulls()
+    cells = cells.gather_every(len(cells) // _SAMPLE + 1)
+    words = as_words(cells)
+    shapes = "#" + words.str.replace_all(r"\d", "9").str.replace_all(r"\pL+", "a").filter(words.str.contains(r"\d"))
+    parts = []
+    for tokens, share in ((words.str.extract_all(r"\S+").list.unique().explode(), 0.8), (shapes, 0.2)):
+        counts = tokens.drop_nulls().alias("token").value_counts()
+        parts.append(counts.select("token", weight=(share * pl.col("count") / pl.col("count").sum()).sqrt()))
+    return pl.concat(parts)
+
+
+def _likeness(one: pl.DataFrame, other: pl.DataFrame) -> float:
+    both = one.join(other, "token")
+    return round(float((both["weight"] * both["weight_right"]).sum()), 6)

@@ -1,0 +1,118 @@
+"""The first pipe: from files to a corpus."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.core.digests import is_missing
+from erbench.core.kernels import Indices
+from erbench.errors import InputError, suggest
+from erbench.features import Batch, Markers
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.prepare.column_alignment import align
+from erbench.rules import Rules
+from erbench.rules.base_model import Model, Name, Pool, Texts
+from erbench.rules.schema import MergeRule
+from erbench.source import Data, Source, source_names
+from erbench.source.whole_records import WholeRecords
+from erbench.tables import ReadOptions
+from erbench.tables.cells import from_polars
+from erbench.tables.header import find_column
+from erbench.tables.text_columns import position_of
+
+MOST_SOURCES = 63
+MOST_COLUMNS = 200
+
+
+class InputSettings(Model):
+    """How to read the inputs. But for `columns` and `ignore`, these are as in a rule file."""
+
+    id: Pool = ("id",)
+    """One name for all inputs, or one for each."""
+    columns: Texts = ()
+    ignore: Texts = ()
+    sources: dict[Name, dict[Name, Name]] | None = None
+    """By default, columns are aligned by their names and then by their values."""
+    missing: Texts | None = None
+    also_missing: Texts = ()
+    merge: dict[Name, MergeRule] | None = None
+
+
+@dataclass(frozen=True)
+class LoadedCorpus:
+    corpus: Corpus
+    records: Indices
+    """For each row of the inputs, its record's number."""
+    source: Source
+    layout: InputSettings
+    """With the alignment that was used."""
+
+
+def read_inputs(data: Data, layout: InputSettings, options: ReadOptions) -> LoadedCorpus:
+    names = source_names(data)
+    if len(names) > MOST_SOURCES:
+        raise InputError(f"There are {len(names)} inputs, and the limit is {MOST_SOURCES}. Give parts as one folder.")
+    if len(layout.id) not in (1, len(names)):
+        raise InputError(f"There are {len(layout.id)} id columns for {len(names)} inputs. Give one, or one for each.")
+    source = Source(data, _rules(layout, names), options)
+    for bound in source.tables:
+        for own in (layout.sources or {}).get(bound.source, {}).values():
+            position_of(bound.table, own)
+    census, markers = source.census(), source.rules.markers
+    rows = WholeRecords(source).read()
+    counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
+    order = rows.select(id=pl.nth(0)).select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
+    origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
+    ids = rows.drop_in_place(source.rules.id).gather(order)
+    ignored = _named(layout.ignore, rows.columns, "ignore")
+    kept = [name for name in rows.columns if name not in ignored]
+    if len(layout.columns or kept) > MOST_COLUMNS:
+        raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
+    cells = pl.DataFrame([_present(rows.drop_in_place(name).gather(order), markers) for name in kept])
+
+    if layout.sources is None and len(names) > 1:
+        files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
+        aligned = align({name: own.select(c.name for c in own if c.count()) for name, own in files.items()})
+        cells = _renamed(cells, origins, names, aligned)
+        layout = layout.model_copy(update={"sources": aligned})
+        source = source.under(_rules(layout, names))
+    cells = cells.select(pl.selectors.by_name(_named(layout.columns, cells.columns, "columns") or cells.columns))
+    if not cells.width:
+        raise InputError(f"{source.tables[0].table.label}: there is no column to compare beside the id.")
+    return LoadedCorpus(Corpus(ids, cells, tuple(names), origins), np.argsort(order).astype(np.int32), source, layout)
+
+
+def _rules(layout: InputSettings, names: list[str]) -> Rules:
+    sources = {name: dict(own) for name, own in (layout.sources or {}).items()}
+    for name, own_id in zip(names, layout.id, strict=False):
+        if own_id != layout.id[0]:
+            sources.setdefault(name, {})[layout.id[0]] = own_id
+    rules = Rules((), layout.id[0], Markers.of(layout.missing, layout.also_missing), sources)
+    return replace(rules, merge=layout.merge or {})
+
+
+def _named(names: tuple[str, ...], columns: list[str], setting: str) -> list[str]:
+    positions = {name: find_column(columns, name, setting) for name in names}
+    for name, position in positions.items():
+        if position is None:
+            raise InputError(f"{setting}: there is no column {name!r} beside the id. {suggest(name, columns)}")
+    return [columns[position] for position in dict.fromkeys(positions.values()) if position is not None]
+
+
+def _present(cells: pl.Series, markers: Markers) -> pl.Series:
+    digests = Batch(pa.record_batch({"cell": from_polars(cells)}), "", markers).digests("cell")
+    return cells.set(pl.Series(is_missing(digests)), None)
+
+
+def _renamed(
+    cells: pl.DataFrame, origins: Indices, sources: list[str], aligned: dict[str, dict[str, str]]
+) -> pl.DataFrame:
+    for source, names in aligned.items():
+        is_own = pl.Series(origins == sources.index(source))
+        for name, own in names.items():
+            cells = cells.with_columns(
+                cells[own].zip_with(is_own, cells[name]).alias(name), cells[own].set(is_own, None)
+            )
+    return cells.drop({own for names in aligned.values() for own in names.values() if not cells[own].count()})

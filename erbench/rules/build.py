@@ -1,0 +1,205 @@
+"""From a checked rule file to the rules that algorithms run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from erbench.errors import InputError
+from erbench.features import Feature, Form, Markers, derived_columns
+from erbench.features.condition import Condition
+from erbench.features.conditions.bayes import Attribute, Bayes, GeneralBayes
+from erbench.features.conditions.date import Date
+from erbench.features.conditions.edit_indexes import INDEXES
+from erbench.features.conditions.jaccard import Jaccard
+from erbench.features.conditions.jaro_winkler import JaroWinkler
+from erbench.features.conditions.levenshtein import Levenshtein
+from erbench.features.conditions.measure import Measure
+from erbench.features.conditions.not_different import NotDifferent
+from erbench.features.conditions.python import Python
+from erbench.features.conditions.soundex import Soundex
+from erbench.features.conjunction import Conjunction
+from erbench.features.equality import Equality, EqualityFeature
+from erbench.features.fields import Field, FieldPart, Pool
+from erbench.features.user_code import UserCode
+from erbench.rules.condition_schema import AttributeRule, ConditionRule, LevelRule
+from erbench.rules.lookups import checked_entries, read_entries
+from erbench.rules.rule_set import Rules
+from erbench.rules.schema import FeatureRule, RuleFile, StepRule
+
+MOST_TUPLES = 256
+"""For one record and feature. Pools multiply, and the memory with them."""
+
+
+def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> Rules:
+    """Other files and the user's code are looked for in `folder`."""
+    file = RuleFile.model_validate(content)
+    builder = _Builder(file, folder)
+    features = {name: builder.feature(name, rule) for name, rule in file.features.items()}
+    if undecided := [name for name in file.overlap if not features[name].decisive]:
+        raise InputError(f"overlap: {undecided[0]!r} is not decisive. Use equalities only, and no `key`.")
+
+    definition, derived, tables = deepcopy(dict(content)), [], []
+    for name, rule in file.derive.items():
+        with _at(f"derive.{name}"):
+            if name == file.id or {name, rule.origin} & file.combine.keys():
+                raise InputError("the id cannot be derived, and a derived column neither is nor reads a combined one.")
+            steps = list(rule.steps)
+            for number, step in enumerate(steps):
+                if isinstance(step.lookup, str):
+                    tables.append(folder / step.lookup)
+                    columns = [name for name in (step.value_column, step.new_column) if name]
+                    steps[number] = step.model_copy(update={"lookup": read_entries(tables[-1], columns)})
+                    written = definition["derive"][name] = list(definition["derive"][name])
+                    written[number + 1] = {"lookup": steps[number].lookup}
+            derived.append(derived_columns.Derived(name, rule.origin, tuple(map(_step, steps))))
+
+    with _at("pair"):
+        pair = builder.code(file.pair, "record", "match", "merge") if file.pair else None
+        if pair:
+            pair.columns()
+    with _at("split"):
+        split = builder.code(file.split.python) if file.split and file.split.python else None
+    return Rules(
+        tuple(feature for name, feature in features.items() if name not in file.overlap),
+        file.id,
+        Markers.of(file.missing, file.also_missing),
+        file.sources,
+        tuple(derived),
+        pair,
+        overlap=tuple(feature for name, feature in features.items() if name in file.overlap),
+        weights={name: rule.weight for name, rule in file.features.items()},
+        bridges_below=file.split.bridges_below if file.split else None,
+        split=split,
+        identifiers=_identifiers(file) if file.identifiers is None else file.identifiers,
+        merge=file.merge,
+        path=path,
+        tables=tuple(tables),
+        definition=definition,
+    )
+
+
+@dataclass(frozen=True)
+class _Builder:
+    file: RuleFile
+    folder: Path
+
+    def feature(self, name: str, rule: FeatureRule) -> Feature:
+        with _at(f"features.{name}"):
+            pools = [c.columns for c in rule.when if c.columns] + [a.of for c in rule.when for a in c.attributes]
+            if (tuples := prod(sum(map(self._field_count, pool)) for pool in pools)) > MOST_TUPLES:
+                raise InputError(
+                    f"its pools give each record {tuples:,} tuples, and the limit is {MOST_TUPLES}. "
+                    "Use fewer or smaller pools."
+                )
+            conditions = [self._condition(c, f"features.{name}, condition {n}") for n, c in enumerate(rule.when, 1)]
+        key = {number for number, condition in enumerate(rule.when) if condition in (rule.key or rule.when)}
+        if chosen := {number for number in key if rule.when[number].index}:
+            key = chosen | {number for number in key if isinstance(conditions[number], Equality)}
+        equalities = [condition for condition in conditions if type(condition) is Equality]
+        if len(equalities) == len(key) == len(conditions):
+            return EqualityFeature(name, equalities)
+        return Conjunction(name, conditions, key if rule.key or chosen else None)
+
+    def code(self, name: str, *functions: str) -> UserCode:
+        code = UserCode(name, self.folder)
+        code.load(functions)
+        return code
+
+    def _condition(self, rule: ConditionRule, setting: str) -> Condition:
+        if rule.kind == "python":
+            code = self.code(", ".join(rule.columns or ()), "values", "keys", "match")
+            return Python(tuple(Field((FieldPart(column),)) for column in code.columns()), code)
+        pool = self._pool(rule.columns or ())
+        match rule.kind:
+            case "same_source":
+                return Equality(pool, same_source=True)
+            case "date":
+                return Date(pool, format=rule.format, salt=setting)
+            case "soundex":
+                return Soundex(pool)
+            case "levenshtein":
+                if rule.index and rule.max > (most := INDEXES[rule.index].most_edits):
+                    raise InputError(f"the index `{rule.index}` is for at most {most} edits. Drop `index`.")
+                return Levenshtein(pool, rule.max, rule.index)
+            case "jaccard":
+                return Jaccard(pool, rule.min, rule.tokens)
+            case "jaro_winkler":
+                return JaroWinkler(pool, rule.min)
+            case "not_different":
+                return NotDifferent(pool)
+            case "bayes":
+                return self._bayes(rule, pool, setting)
+        return Equality(pool, Form(rule.kind))
+
+    def _bayes(self, rule: ConditionRule, pool: Pool, setting: str) -> Condition:
+        assert rule.entities
+        model: dict[str, Any] = {"entities": rule.entities.number, "is_share": rule.entities.is_share}
+        model |= {"least": rule.min, "setting": setting}
+        if attributes := tuple(map(self._attribute, rule.attributes)):
+            return GeneralBayes(tuple(f for one in attributes for f in one.pool), attributes=attributes, **model)
+        bayes = Bayes(pool, weighs=self.file.split is not None, **model)
+        if bayes.is_share:  # then the number of records makes no difference
+            bayes.check_reachable(2)
+        return bayes
+
+    def _attribute(self, rule: AttributeRule) -> Attribute:
+        pool = self._pool(rule.of)
+        return Attribute(pool, rule.chance_of_equal, tuple((_measure(one, pool), one.chance) for one in rule.levels))
+
+    def _pool(self, names: tuple[str, ...]) -> Pool:
+        return tuple(field for name in names for field in self._fields(name))
+
+    def _field_count(self, name: str) -> int:
+        return prod(len(part.columns) for part in self.file.combine.get(name, ()))
+
+    def _fields(self, name: str) -> list[Field]:
+        """A column is one field. A combination is one field for each choice from the pools among its parts."""
+        combine = self.file.combine
+        if name not in combine:
+            return [Field((FieldPart(name),))]
+        pools = [[FieldPart(column, part.optional) for column in part.columns] for part in combine[name]]
+        for column, _ in (part for pool in pools for part in pool):
+            if column != name and column in combine:
+                raise InputError(f"combine.{name}: {column!r} is itself combined. List its columns here instead.")
+        return [Field(parts) for parts in product(*pools)]
+
+
+def _measure(level: LevelRule, pool: Pool) -> Measure:
+    if level.levenshtein is not None:
+        return Levenshtein(pool, level.levenshtein)
+    return Jaccard(pool, level.jaccard, level.tokens) if level.jaccard else JaroWinkler(pool, level.jaro_winkler or 1)
+
+
+def _step(rule: StepRule) -> derived_columns.Step:
+    if rule.extract:
+        return derived_columns.Extract(rule.extract)
+    if rule.replace:
+        return derived_columns.Replace(rule.replace, rule.replacement or "")
+    if isinstance(rule.lookup, dict):
+        return derived_columns.LookUp(checked_entries(rule.lookup.items()))
+    return derived_columns.without_accents if rule.fold_accents else derived_columns.Digits(rule.last_digits)
+
+
+def _identifiers(file: RuleFile) -> tuple[str, ...]:
+    """A column looks like an id if its plain value makes a match by itself, or if it must be `not_different`."""
+    pools = [
+        condition.columns or ()
+        for name, rule in file.features.items()
+        for condition in rule.when
+        if condition.kind == "not_different"
+        or (condition.kind in ("plain", "exact") and len(rule.when) == 1 and name not in file.overlap)
+    ]
+    return tuple(dict.fromkeys(pool[0] for pool in pools if len(pool) == 1 and pool[0] not in file.combine))
+
+
+@contextmanager
+def _at(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(error if str(error).startswith(setting) else f"{setting}: {error}") from None

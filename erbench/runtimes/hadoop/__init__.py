@@ -1,0 +1,1 @@
+"""Jobs on Hadoop MapReduce, through mrjob."""

@@ -1,0 +1,155 @@
+"""Running one mrjob job on the chosen runner, and cancelling it."""
+
+import logging
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from mrjob.step import StepFailedException
+
+from erbench.core.threads import core_count
+from erbench.errors import InputError, JobError, suggest
+from erbench.runtimes.hadoop.job import PlannedJob
+from erbench.runtimes.hadoop.local_command import hadoop_command, installed_hadoop
+from erbench.runtimes.shipping import ENVIRONMENT, pack_code
+
+RUNNERS = ("local", "inline", "hadoop-local", "hadoop")
+
+
+class Runner:
+    """`inline` runs tasks in this process, `local` as processes, and the other two through a `hadoop` command."""
+
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        workers: int | None,
+        conf: Mapping[str, str],
+        modules: Sequence[str],
+        environment: str | None,
+    ) -> None:
+        if name not in RUNNERS:
+            raise InputError(f"There is no runner {name!r}. {suggest(name, RUNNERS)}")
+        self.name, self.workers, self._folder = name, workers or core_count(), folder
+        self._conf = dict(conf)
+        self._hadoop = _own_hadoop() if name == "hadoop" else None
+        self._options = [
+            "--no-bootstrap-mrjob",
+            "--no-check-input-paths",
+            "--cleanup=NONE",
+            "--cleanup-on-failure=NONE",
+        ]
+        self._options += [f"--local-tmp-dir={folder}", "--runner=" + name.removesuffix("-local")]
+        if name == "hadoop":  # with the user's own mrjob.conf
+            # Hadoop removes a task's own folder, even if the task is killed.
+            self._options += [f"--py-files={pack_code(folder, modules)}", "--cmdenv=TMPDIR=."]
+        else:
+            entries = [*(Path(module).parent for module in modules), *map(Path, sys.path)]
+            path = os.pathsep.join(str(entry.resolve()) for entry in entries)
+            self._options += ["--no-conf", f"--cmdenv=PYTHONPATH={path}", f"--cmdenv=TMPDIR={folder}"]
+        if environment:
+            self._options += [f"--archives={environment}#{ENVIRONMENT}", f"--python-bin={ENVIRONMENT}/bin/python"]
+        elif name == "hadoop-local":
+            self._options += [f"--python-bin={shlex.quote(sys.executable)}"]
+        if name == "hadoop-local":
+            self._options += ["--hadoop-streaming-jar=bridge", "--no-read-logs"]
+            self._conf = self._local_conf() | self._conf
+
+    @property
+    def hadoop(self) -> str:
+        """The command, which the runners without Hadoop need only for URIs."""
+        self._hadoop = self._hadoop or str(hadoop_command(self._folder))
+        return self._hadoop
+
+    def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int, scratch: str) -> None:
+        conf = {"mapreduce.job.name": "erbench", **self._conf, "mapreduce.job.reduces": reducers}
+        options = [*self._options, *(f"--jobconf={name}={value}" for name, value in conf.items())]
+        if self.name.startswith("hadoop"):
+            options += [f"--hadoop-bin={shlex.quote(self.hadoop)}", f"--hadoop-tmp-dir={_uri(scratch)}"]
+            inputs, out = [_uri(address) for address in inputs], _uri(out)
+        else:
+            options += [f"--num-cores={self.workers}"]
+        job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *inputs])
+        earlier = set(psutil.Process().children())
+        with _listening() as heard, job.make_runner() as runner:
+            try:
+                runner.run()
+            except StepFailedException as error:
+                raise JobError("\n".join(heard.last_lines) or str(error)) from None
+            except BaseException:
+                self._cancel(heard.job_id, earlier)
+                raise
+            finally:
+                shutil.rmtree(runner._get_local_tmp_dir(), ignore_errors=True)
+
+    def _cancel(self, job_id: str | None, earlier: set[psutil.Process]) -> None:
+        """mrjob would leave both its client and the cluster's job running."""
+        for child in set(psutil.Process().children()) - earlier:
+            with suppress(psutil.Error):
+                for process in (child, *child.children(recursive=True)):
+                    with suppress(psutil.Error):
+                        process.kill()
+                child.wait(5)
+        if self.name == "hadoop" and job_id:
+            subprocess.run([self.hadoop, "job", "-kill", job_id], capture_output=True, timeout=60)
+
+    def _local_conf(self) -> dict[str, str]:
+        return {
+            "mapreduce.framework.name": "local",
+            "mapreduce.local.map.tasks.maximum": str(self.workers),
+            "mapreduce.local.reduce.tasks.maximum": str(self.workers),
+            "mapreduce.client.completion.pollinterval": "20",
+            "mapreduce.fileoutputcommitter.algorithm.version": "2",
+            # All tasks share one heap.
+            "mapreduce.task.io.sort.mb": str(min(100, 800 // self.workers)),
+            "mapreduce.reduce.shuffle.input.buffer.percent": str(0.4 / self.workers),
+            "fs.local.block.size": str(128 << 20),
+            "hadoop.tmp.dir": str(self._folder / "hadoop-tmp"),
+            "mapreduce.jobtracker.staging.root.dir": str(self._folder / "staging"),
+        }
+
+
+class _Listener(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self.job_id: str | None = None
+        self.last_lines: deque[str] = deque(maxlen=15)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not (line := record.getMessage().strip()).startswith(("at ", "... ")):  # Java's frames hide the cause
+            self.last_lines.append(line)
+        # mrjob passes a line on only when the next one comes. Hadoop names a job twice before it may sit in a queue.
+        if found := re.search(r"job: (job_\w+)", record.getMessage()):
+            self.job_id = found[1]
+
+
+@contextmanager
+def _listening() -> Iterator[_Listener]:
+    """mrjob tells of a running job, and of why it failed, only in its log."""
+    logger, listener = logging.getLogger("mrjob"), _Listener()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(listener)
+    try:
+        yield listener
+    finally:
+        logger.removeHandler(listener)
+        logger.setLevel(level)
+
+
+def _own_hadoop() -> str:
+    if found := installed_hadoop():
+        return found
+    raise InputError("The runner `hadoop` needs your cluster's `hadoop` command, on PATH or under HADOOP_HOME.")
+
+
+def _uri(address: str) -> str:
+    return f"file://{address}" if address.startswith("/") else address

@@ -1,0 +1,129 @@
+"""Jobs on Hadoop MapReduce, through mrjob."""
+
+import pickle
+import secrets
+from base64 import b64encode
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from erbench.errors import InputError, JobError
+from erbench.runtimes.hadoop import streaming_lines
+from erbench.runtimes.hadoop.filesystem import HadoopFiles
+from erbench.runtimes.hadoop.job import JobPlan, Lines
+from erbench.runtimes.hadoop.runners import Runner
+from erbench.runtimes.pieces import File, Piece, is_uri, local_pieces, partitions_for
+from erbench.runtimes.shipping import essentials, preflight
+from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task
+
+ATTEMPTS = 3
+"""For each job. A cluster tries a task again by itself, but the runners on one machine do not."""
+
+
+class Hadoop:
+    def __init__(self, runner: Runner, folder: Path, conf: Mapping[str, str], scratch: str | None) -> None:
+        self._runner, self._folder, self._conf = runner, folder, conf
+        self._is_remote = runner.name == "hadoop" or is_uri(scratch)
+        if self._is_remote and not runner.name.startswith("hadoop"):
+            raise InputError(f"--scratch: the runner {runner.name!r} needs a local folder, not a URI.")
+        root = scratch if is_uri(scratch) else "hdfs:///tmp"
+        self._scratch = f"{root}/erbench-{secrets.token_hex(6)}" if self._is_remote else str(folder)
+        self._jobs = 0
+        self._pieces: list[Piece | None] = []
+        self.partitions = 1
+        self.tasks: list[Task] = []
+
+    @property
+    def files(self) -> HadoopFiles:
+        return HadoopFiles(self._runner.hadoop, self._conf)
+
+    @contextmanager
+    def reading(self, files: list[File], partitions: int | None) -> Iterator[None]:
+        """Make these files the input of `scan`, and remove all scratch files afterwards."""
+        self.partitions = partitions or partitions_for(files, self._runner.workers)
+        with ExitStack() as stack:
+            if self._is_remote:
+                stack.callback(self.files.remove, self._scratch)
+                self.files.run("-mkdir", "-p", self._scratch)
+                self.files.run("-chmod", "700", self._scratch)
+            if self._runner.name == "hadoop":
+                files = [file if is_uri(file.address) else self._uploaded(file, n) for n, file in enumerate(files)]
+                self._pieces = [None] * min(self.partitions, 32)
+                self.scan("preflight", partial(preflight, [], essentials()))
+            self._pieces = list(local_pieces([file for file in files if not is_uri(file.address)], self.partitions))
+            for source, address, _, label in files:
+                if is_uri(address):
+                    self._pieces.append(Piece(source, label, partial(self._files_for_tasks().fetched, address)))
+            yield
+
+    def scan(self, name: str, work: Scan) -> Job:
+        return self.scan_lines(name, partial(streaming_lines.as_lines, work), None)
+
+    def reduce(
+        self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
+    ) -> Job:
+        mapper, reducer = partial(streaming_lines.choosing, channels, gather), partial(streaming_lines.reducing, work)
+        folders = [folder for job in after for folder in job.folders]
+        return self.run(name, folders, mapper, reducer, 1 if gather else self.partitions)
+
+    def scan_lines(
+        self, name: str, work: Callable[[Iterator[Any], Notes], Iterator[bytes]], reducer: Lines | None
+    ) -> Job:
+        """Each piece stands in a file of its own, which gives it a map task of its own."""
+        manifest = self._folder / f"pieces-{self._jobs}"
+        manifest.mkdir()
+        for number, piece in enumerate(self._pieces):
+            (manifest / f"{number:06}").write_bytes(b64encode(pickle.dumps(piece)) + b"\n")
+        if self._is_remote:
+            self.files.put(manifest, self._scratch)
+        mapper = partial(streaming_lines.reading, work)
+        return self.run(name, [f"{self._scratch}/{manifest.name}"], mapper, reducer, self.partitions if reducer else 0)
+
+    def run(self, name: str, inputs: Sequence[str], mapper: Lines, reducer: Lines | None, reducers: int) -> Job:
+        for attempt in range(1, ATTEMPTS + 1):
+            self._jobs += 1
+            out, reports = f"{self._scratch}/job-{self._jobs}", f"{self._scratch}/reports-{self._jobs}"
+            if self._is_remote:
+                self.files.run("-mkdir", reports)
+            else:
+                Path(reports).mkdir()
+            files, plan_file = self._files_for_tasks() if self._is_remote else None, self._folder / "plan"
+            plan = JobPlan(name, pickle.dumps(mapper), reducer and pickle.dumps(reducer), reports, files)
+            plan_file.write_bytes(pickle.dumps(tuple(plan)))
+            try:
+                self._runner.run(plan_file, inputs, out, reducers, self._scratch)
+                break
+            except JobError as error:
+                if attempt == ATTEMPTS:
+                    raise JobError(f"The job {name!r} failed {ATTEMPTS} times. Its log ends:\n{error}") from None
+        with self._at_hand(reports) as folder:
+            heard = [pickle.loads(file.read_bytes()) for file in (*folder.glob("map-*"), *folder.glob("reduce-*"))]
+        if not heard:  # its counts would be zero, which the driver would take for a finished graph
+            raise JobError(f"The job {name!r} ended, but no task reported to {reports}. Choose another --scratch.")
+        self.tasks += [task for _, task in heard]
+        return Job.of([out], [notes for notes, _ in heard])
+
+    def fetched(self, job: Job) -> Iterator[Packet]:
+        return map(streaming_lines.from_line, self.lines(job))
+
+    def lines(self, job: Job) -> Iterator[bytes]:
+        for address in job.folders:
+            with self._at_hand(address) as folder:
+                for part in sorted(folder.glob("part-*")):
+                    with part.open("rb") as lines:
+                        yield from lines
+
+    @contextmanager
+    def _at_hand(self, address: str) -> Iterator[Path]:
+        with ExitStack() as stack:
+            yield stack.enter_context(self.files.fetched(address)) if self._is_remote else Path(address)
+
+    def _files_for_tasks(self) -> HadoopFiles:
+        return HadoopFiles("hadoop", self._conf) if self._runner.name == "hadoop" else self.files
+
+    def _uploaded(self, file: File, number: int) -> File:
+        address = f"{self._scratch}/input-{number}{PurePosixPath(file.address).suffix}"
+        self.files.put(Path(file.address), address)
+        return file._replace(address=address)

@@ -1,0 +1,89 @@
+"""The one way to start each runtime. Their libraries are extras, so they are loaded only here."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from erbench.runtimes.pieces import File, is_uri, local_pieces, partitions_for
+from erbench.runtimes.shipping import require
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from erbench.runtimes.hadoop.runtime import Hadoop
+    from erbench.runtimes.spark.runtime import Spark
+
+
+@contextmanager
+def started_hadoop(
+    runner: str = "local",
+    workers: int | None = None,
+    conf: Mapping[str, str] | None = None,
+    scratch: str | None = None,
+    modules: Sequence[str] = (),
+    environment: str | None = None,
+) -> Iterator[tuple["Hadoop", Path]]:
+    """With a folder for local scratch files."""
+    require("mrjob", "hadoop")
+    from erbench.runtimes.hadoop.runners import Runner
+    from erbench.runtimes.hadoop.runtime import Hadoop
+
+    with _working_folder(scratch) as folder, ExitStack() as stack:
+        # Hadoop's shuffle and file cache fail on a path that a URI must escape, so such a one gets a plain second name.
+        if quote(str(folder)) != str(folder):
+            link = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")), "link")
+            link.symlink_to(folder)
+            folder = link
+        conf = conf or {}
+        yield Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch), folder
+
+
+@contextmanager
+def started_spark(
+    master: str | None = None,
+    session: "SparkSession | None" = None,
+    conf: Mapping[str, str] | None = None,
+    scratch: str | None = None,
+    modules: Sequence[str] = (),
+    environment: str | None = None,
+    ship: bool | None = None,
+) -> Iterator[tuple["SparkSession", Path]]:
+    """`ship` sends erbench's own code to the workers. By default it is sent unless the master is local."""
+    require("pyspark", "spark", ["java"])
+    from erbench.runtimes.spark.session import is_local, ship_code, spark_session
+
+    with _working_folder(scratch) as folder, spark_session(folder, master, conf or {}, environment, session) as running:
+        if not is_local(running) if ship is None else ship:
+            ship_code(running, modules)
+        yield running, folder
+
+
+@contextmanager
+def hadoop_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Hadoop"]:
+    """A runtime whose `scan` reads these local files."""
+    with started_hadoop(**options) as (hadoop, _), hadoop.reading(files, partitions):
+        yield hadoop
+
+
+@contextmanager
+def spark_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Spark"]:
+    with started_spark(**options) as (session, folder):
+        from erbench.runtimes.spark.dataframes import of_pieces
+        from erbench.runtimes.spark.runtime import Spark
+
+        shared = options["scratch"] if is_uri(options.get("scratch")) else None
+        partitions = partitions or partitions_for(files, session.sparkContext.defaultParallelism)
+        runtime = Spark(session, shared or f"file://{folder}", partitions)
+        with runtime.running():
+            runtime.check_workers([file.address for file in files] + ([] if shared else [str(folder)]))
+            runtime.inputs = [of_pieces(session, list(local_pieces(files, partitions)))]
+            yield runtime
+
+
+@contextmanager
+def _working_folder(scratch: str | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="erbench-", dir=None if is_uri(scratch) else scratch) as name:
+        yield Path(name).resolve()

@@ -1,0 +1,16 @@
+"""The records that an algorithm resolves: the inputs, seen through the rules."""
+
+from erbench.source.census import BoundTable, TableReport
+from erbench.source.input_names import Data, named_inputs, refuse_namesakes, source_names
+from erbench.source.scan import Source, refuse_unknown_columns
+
+__all__ = [
+    "BoundTable",
+    "Data",
+    "Source",
+    "TableReport",
+    "named_inputs",
+    "refuse_namesakes",
+    "refuse_unknown_columns",
+    "source_names",
+]

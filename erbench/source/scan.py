@@ -1,0 +1,220 @@
+"""Reading the inputs in batches, with the columns that the rules use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.core.kernels import Indices
+from erbench.core.memory import MemoryBudget
+from erbench.core.progress import track
+from erbench.core.threads import on_all_cores
+from erbench.entities.ids import IdChunk, Ids
+from erbench.errors import InputError, suggest
+from erbench.features import Batch, Feature, Totals
+from erbench.rules import Rules
+from erbench.source.census import BatchOrigin, BatchReport, BoundTable, Census, TableReport
+from erbench.source.input_names import Data, named_inputs, refuse_namesakes
+from erbench.tables import Input, ReadOptions, Table, open_input
+from erbench.tables.cells import found_among, is_blank
+from erbench.tables.header import find_column
+
+Outcome = TypeVar("Outcome")
+
+MOST_RECORDS = 2**31 - 1
+_ODD_IDS = ("Total", "Totals", "TOTAL", "Sum", "Grand Total", "```")
+"""Of a spreadsheet's last line, or a Markdown fence. So is the id's heading, where a second export was pasted below."""
+
+
+class Source:
+    """Can be scanned again and again. Records are numbered from 0, in the order of the scan.
+
+    The first scan also takes the census, and ends with an error if an id is repeated. So no input is read twice
+    for the sake of its ids or of the summary.
+    """
+
+    def __init__(
+        self, data: Data | Input, rules: Rules, options: ReadOptions | None = None, share: tuple[int, int] | None = None
+    ) -> None:
+        """A task on a cluster reads `share` i of n, and leaves it to the driver to miss a column in all inputs."""
+        self.rules, self._used, self._columns = rules, rules.used, rules.columns
+        self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
+        self.tables = [self._bind(one.name, table) for one in self.inputs for table in one.tables]
+        first, step = share or (0, 1)
+        self._places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
+        self._census: Census | None = None
+        self.budget = MemoryBudget()
+        """For what grows with the records. An algorithm may set another before the first scan."""
+        if share is None:
+            refuse_unknown_columns(rules, [bound.described() for bound in self.tables])
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders that must not be written to."""
+        return [path for one in self.inputs for path in (*one.files, one.folder) if path] + self.rules.files
+
+    def under(self, rules: Rules) -> "Source":
+        """The same records, under rules that read the same columns and may have other names for the rest."""
+        other = copy(self)
+        other.rules = rules
+        return other
+
+    def scan(
+        self, work: Callable[[Batch], Outcome], only: Sequence[str] | None = None
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Apply `work` to every batch, on all cores. Yields in order: the batch's first record, and the outcome.
+
+        After the first scan, `only` these columns need be read.
+        """
+        is_first_scan = self._census is None
+        columns = None if is_first_scan else only
+
+        def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, tuple[BatchReport, IdChunk] | None]]:
+            return [
+                (len(batch), work(batch), (self._report(origin, batch), self._ids(batch)) if is_first_scan else None)
+                for origin, batch in self._read(*place, columns)
+            ]
+
+        start, reports, ids = 0, [], []
+        for outcomes in track(on_all_cores(scan_part, self._places), "TableReport", len(self._places)):
+            for length, outcome, report in outcomes:
+                if start + length > MOST_RECORDS:
+                    raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
+                if report:
+                    reports.append(report[0])
+                    ids.append(report[1])
+                if length:
+                    yield start, outcome
+                start += length
+        if is_first_scan:
+            pa.default_memory_pool().release_unused()  # memory peaks here, and the scan's buffers are free
+            self._census = self._sum_up(reports, Ids.joining(ids, self.budget))
+
+    def stream(self, readings: list[TableReport]) -> Iterator[Batch]:
+        """For those that may keep nothing of a record, and check the ids themselves. Adds to `readings` as it goes."""
+        own = {bound: bound.described() for bound in self.tables}
+        readings += own.values()
+        for place in track(self._places, "TableReport", len(self._places)):
+            for origin, batch in self._read(*place):
+                self._report(origin, batch).add_to(own[origin.bound])
+                if len(batch):
+                    yield batch
+
+    def batches(self) -> Iterator[Batch]:
+        return (batch for _, batch in self.scan(lambda batch: batch))
+
+    def census(self) -> Census:
+        if self._census is None:
+            list(self.scan(len))
+        assert self._census
+        return self._census
+
+    def __len__(self) -> int:
+        return len(self.census().ids)
+
+    def counted_rules(self) -> Rules:
+        """The rules, ready to run. One more scan sums the counts of the features that need totals."""
+        if counting := self.rules.counting:
+            counts = [found for _, found in self.scan(lambda batch: [feature.count(batch) for feature in counting])]
+            totals = [Totals.summing(len(self), [found[n] for found in counts]) for n in range(len(counting))]
+            self.rules = self.rules.given(totals)
+        return self.rules
+
+    def features(self) -> list[Feature]:
+        """The features that fuse, ready to run."""
+        return list(self.counted_rules().features)
+
+    def record(self, number: int) -> Batch:
+        """One record, read again."""
+        origin, row = self.census().locate(number)
+        _, batch = next(islice(self._read(origin.bound, origin.part), origin.batch, None))
+        return batch.take([row])
+
+    def _open(self, data: Data, options: ReadOptions) -> list[Input]:
+        inputs = [
+            open_input(one, lambda source: self.rules.names_in(source).values(), options, name)
+            for name, one in named_inputs(data)
+        ]
+        refuse_namesakes([one.name for one in inputs])
+        return inputs
+
+    def _bind(self, source: str, table: Table) -> BoundTable:
+        positions = {}
+        for column, name in self.rules.names_in(source).items():
+            if (position := find_column(table.header, name, table.label)) is not None:
+                positions[column] = position
+            elif name != column:
+                raise _no_column(name, [table], f"`sources.{source}.{column}` names")
+            elif column == self.rules.id:
+                raise _no_column(name, [table], "is named as the `id`")
+        return BoundTable(source, table, positions)
+
+    def _read(
+        self, bound: BoundTable, part: int, only: Sequence[str] | None = None
+    ) -> Iterator[tuple[BatchOrigin, Batch]]:
+        columns, derived = self.rules.origins([self.rules.id, *(self._used if only is None else only)])
+        table, positions = bound.table, sorted({bound.positions[name] for name in columns if name in bound.positions})
+        first_row, empty_rows = 0, None
+        for number, arrays in enumerate(table.read(part, positions)):
+            found, length = dict(zip(positions, arrays, strict=True)), len(arrays[0])
+            absent = pa.nulls(length, pa.large_string())
+            cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in columns})
+            rows: Indices | range = range(first_row, first_row + length)
+            if (no_id := is_blank(cells[self.rules.id])).any():
+                empty_rows = table.empty_rows(part) if empty_rows is None else empty_rows
+                if len(faulty := np.flatnonzero(no_id & ~empty_rows[first_row : first_row + length])):
+                    raise InputError(
+                        f"{table.label}, {table.place(part, first_row + int(faulty[0]))}: the id "
+                        f"({self.rules.id!r}) is empty. Give the row an id, or remove it."
+                    )
+                cells, rows = cells.filter(~no_id), np.array(rows, np.int32)[~no_id]
+            batch = Batch(cells, bound.source, self.rules.markers)
+            for column in derived:
+                batch = column.added_to(batch)
+            yield BatchOrigin(bound, part, number, rows, length - len(rows)), batch
+            first_row += length
+
+    def _report(self, origin: BatchOrigin, batch: Batch) -> BatchReport:
+        heading = origin.bound.table.header[origin.bound.positions[self.rules.id]]
+        markers = {column: batch.markers_seen(column) for column in self._columns}
+        return BatchReport(origin, markers, found_among(batch.cells[self.rules.id], [heading, *_ODD_IDS]))
+
+    def _ids(self, batch: Batch) -> IdChunk:
+        return IdChunk.of(batch.ids(self.rules.id, with_source=len(self.inputs) > 1), self.budget)
+
+    def _sum_up(self, reports: list[BatchReport], ids: Ids) -> Census:
+        readings = {bound: bound.described() for bound in self.tables}
+        origins = [report.origin for report in reports]
+        for report in reports:
+            report.add_to(readings[report.origin.bound])
+        starts = np.cumsum([0, *(len(origin.rows) for origin in origins)])[:-1].tolist()
+        census = Census(*ids, list(readings.values()), origins, starts)
+        if repeat := ids.first_repeat(self.budget):
+            raise self._repeated_id(census, *repeat)
+        return census
+
+    def _repeated_id(self, census: Census, again: int, first: int) -> InputError:
+        (origin, row), (first_origin, first_row) = census.locate(again), census.locate(first)
+        table, first_table = origin.bound.table, first_origin.bound.table
+        before = first_table.place(first_origin.part, int(first_origin.rows[first_row]))
+        before = before if first_table is table else f"{first_table.label}, {before}"
+        return InputError(
+            f"{table.label}, {table.place(origin.part, int(origin.rows[row]))}: the id {census.ids[again].as_py()!r} "
+            f"was already used in {before}. Give every record its own id, or name another column as the `id`."
+        )
+
+
+def refuse_unknown_columns(rules: Rules, readings: Sequence[TableReport]) -> None:
+    for column in rules.columns:
+        if not any(column in reading.columns for reading in readings):
+            raise _no_column(column, readings, "the rules use")
+
+
+def _no_column(name: str, tables: Sequence[Table | TableReport], cause: str) -> InputError:
+    labels = ", ".join(list(dict.fromkeys(table.label for table in tables))[:3])
+    known = [cell for table in tables for cell in table.header]
+    return InputError(f"{labels}: there is no column {name!r}, which {cause}. {suggest(name, known)}")

@@ -1,0 +1,66 @@
+"""Every column of every input, as text, in memory."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from erbench.core.threads import on_all_cores
+from erbench.source import BoundTable, Source
+from erbench.tables.cells import is_blank
+from erbench.tables.header import find_column
+
+
+class WholeRecords:
+    """Files' columns meet where the rules or their names say so. The id comes first."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._rules = source, source.rules
+        self.columns = [self._rules.id]
+        self._names = {bound: self._names_in(bound) for bound in source.tables}
+
+    def read(self) -> pl.DataFrame:
+        """With several sources, an id is spelt `source:id`."""
+
+        def read_part(place: tuple[BoundTable, int]) -> list[pl.DataFrame]:
+            bound, frames = place[0], []
+            prefix = f"{bound.source}:" if len(self._source.inputs) > 1 else ""
+            for arrays in bound.table.read(place[1], range(len(bound.table.header))):
+                rows = pl.DataFrame(dict(zip(self._names[bound], arrays, strict=True)))
+                rows = rows.filter(~is_blank(arrays[bound.positions[self._rules.id]]))
+                frames.append(
+                    rows.with_columns((prefix + rows[self._rules.id]).alias(self._rules.id)) if prefix else rows
+                )
+            return frames
+
+        places = [(bound, part) for bound in self._source.tables for part in range(bound.table.parts)]
+        frames = [frame for own in on_all_cores(read_part, places) for frame in own]
+        return pl.concat([pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), *frames], how="diagonal")
+
+    def _names_in(self, bound: BoundTable) -> list[str]:
+        """For each of a table's columns, its name in the output. New ones are added to `columns`."""
+        header, label = bound.table.header, bound.table.label
+        known = {position: column for column, position in reversed(bound.positions.items())}
+        for column, own in self._rules.sources.get(bound.source, {}).items():
+            if (position := find_column(header, own, label)) is not None:
+                known.setdefault(position, column)
+        names: list[str] = []
+        for position, cell in enumerate(header):
+            name = known.get(position)
+            if name is None:
+                spelt = cell.strip() or f"column {position + 1}"
+                earlier = next((other for other in self.columns if other.casefold() == spelt.casefold()), spelt)
+                taken = [*names, *known.values()]
+                name = apart([earlier if earlier not in taken else spelt], taken).popitem()[1]
+            names.append(name)
+        self.columns += [name for name in names if name not in self.columns]
+        return names
+
+
+def apart(names: list[str], taken: Collection[str]) -> dict[str, str]:
+    """For each name, itself or, where that is taken, itself with the first free number."""
+    used, free, folded = {*taken, *names}, {}, {name.casefold() for name in taken}
+    for name in names:
+        numbered = (f"{name}_{number}" for number in range(2, len(used) + 3))
+        free[name] = next(other for other in numbered if other not in used) if name.casefold() in folded else name
+        used.add(free[name])
+    return free

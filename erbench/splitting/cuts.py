@@ -1,0 +1,97 @@
+"""Two ways to take an entity of the closure apart."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+import polars as pl
+
+from erbench.core.kernels import Indices
+from erbench.entities.components import Components
+from erbench.errors import InputError
+from erbench.features.condition import TOLERANCE
+from erbench.features.user_code import UserCode
+from erbench.splitting.match_graph import Groups, Layer, MatchGraph
+
+
+class Match(NamedTuple):
+    """What the user's split is told of two records."""
+
+    one: str
+    other: str
+    weight: float
+    features: tuple[str, ...]
+
+
+def cut_weak_bridges(graph: MatchGraph, least: float) -> Indices:
+    """The components, without each match that weighs less than `least` and is the only way between its two sides.
+
+    Where several features hold for a pair, they are taken as independent: it is wrong only if all of them are.
+    """
+    records = len(graph.source)
+    nothing = pl.DataFrame(schema={"one": pl.Int32, "other": pl.Int32, "weight": pl.Float64})
+    doubt = (1 - pl.col("weight")).log().sum().exp()
+    edges = pl.concat([nothing, *map(_edges, graph.layers)]).group_by("one", "other").agg(weight=1 - doubt)
+    ends = np.stack([edges["one"].to_numpy(), edges["other"].to_numpy()])
+    is_weak = (edges["weight"] < least - TOLERANCE).to_numpy()
+
+    components = Components(records)
+    components.join(ends[0, ~is_weak], ends[1, ~is_weak])
+    weak: nx.MultiGraph[int] = nx.MultiGraph()
+    weak.add_edges_from((one, other) for one, other in components.labels()[ends[:, is_weak]].T.tolist() if one != other)
+    bridges: list[Any] = list(nx.bridges(weak))
+    weak.remove_edges_from(bridges)
+    components.join(*np.array(list(weak.edges()), np.int32).reshape(-1, 2).T.copy())
+    return components.labels()
+
+
+def _edges(layer: Layer) -> pl.DataFrame:
+    """The holders of two tuples that match all match each other. Among three or more, no match is a bridge.
+
+    So those are joined by a star of certain edges, and only a lone pair keeps its weight.
+    """
+    holders, (ones, others) = layer.postings, layer.pairs
+    first, last = holders.items[holders.starts], holders.items[holders.starts + holders.sizes - 1]
+    corners = np.sort(np.stack([first[ones], last[ones], first[others], last[others]]), axis=0)
+    is_lone = (holders.sizes[layer.pairs] <= 2).all(axis=0) & ((np.diff(corners, axis=0) > 0).sum(axis=0) <= 1)
+    in_a_crowd = np.zeros(len(first), np.bool_)
+    in_a_crowd[layer.pairs[:, ~is_lone]] = True
+    records, tuples = (side[in_a_crowd[layer.occurrences[1]]] for side in layer.occurrences)
+    between = np.where(is_lone, corners[[0, 3]], first[layer.pairs])
+    ends = np.sort(np.concatenate([between, np.stack([first[tuples], records])], axis=1), axis=0)
+    weights = np.append(np.where(is_lone, layer.weights, 1), np.ones(len(records)))
+    edges = pl.DataFrame({"one": ends[0], "other": ends[1], "weight": weights})
+    return edges.filter(pl.col("one") != pl.col("other")).group_by("one", "other").max()
+
+
+def split_by_the_user(graph: MatchGraph, components: Indices, code: UserCode) -> Indices:
+    """Their function gets each entity of two or more records, in the order of the ids, and returns its parts."""
+    ids: list[str] = graph.source.census().ids.to_pylist()
+    cells = graph.cells(graph.source.rules.used)
+    entities, parts = Groups(components, np.arange(len(components)), len(components)), components.copy()
+
+    def matches(members: list[int]) -> Iterator[Match]:
+        places = {record: place for place, record in enumerate(members)}
+        for record in members:
+            found = graph.matches(record)
+            for other in sorted(
+                (other for other in found if places.get(other, 0) > places[record]), key=places.__getitem__
+            ):
+                doubt = prod(1 - weight for weight in found[other].values())
+                yield Match(ids[record], ids[other], 1 - doubt, tuple(found[other]))
+
+    with code.calling() as split:
+        for entity in np.flatnonzero(entities.sizes > 1).tolist():
+            members = sorted(entities[entity], key=lambda record: (len(ids[record]), ids[record]))
+            numbers = {ids[record]: record for record in members}
+            groups = [list(group) for group in split({ids[n]: cells[n] for n in members}, matches(members))]
+            if sorted(member for group in groups for member in group) != sorted(numbers):
+                raise InputError(
+                    f"{code.name} must put each id of an entity into exactly one part. "
+                    f"For the entity of {ids[members[0]]!r}, it returned {str(groups)[:200]}."
+                )
+            for group in filter(None, groups):
+                parts[[numbers[member] for member in group]] = numbers[group[0]]
+    return parts

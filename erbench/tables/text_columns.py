@@ -1,0 +1,56 @@
+"""A whole input as columns of text, for the tables that are read once: results and gold."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from erbench.core.threads import on_all_cores
+from erbench.errors import InputError, suggest
+from erbench.tables.header import find_column
+from erbench.tables.table import Table
+
+
+class TextColumns:
+    """Some columns, without the rows that are blank in all of them. Blank cells are null."""
+
+    def __init__(
+        self, tables: Sequence[Table], positions: Callable[[Table], Sequence[int]], header_is_row: bool = False
+    ) -> None:
+        self._tables = tables
+        names = [f"column {number}" for number in range(len(positions(tables[0])))]
+        schema = dict.fromkeys(names, pl.String)
+
+        def read(place: tuple[int, int]) -> pl.DataFrame:
+            table, part = tables[place[0]], place[1]
+            if part < 0:
+                frames = [pl.DataFrame([[table.header[at] for at in positions(table)]], schema, orient="row")]
+            else:
+                batches = table.read(part, positions(table))
+                frames = [pl.DataFrame(dict(zip(names, arrays, strict=True))) for arrays in batches]
+            frame = pl.concat([pl.DataFrame(schema=schema), *frames])
+            return frame.select(
+                *(pl.when(pl.col(name).str.strip_chars() != "").then(name) for name in names),
+                table=pl.repeat(place[0], pl.len(), dtype=pl.Int32),
+                part=pl.repeat(part, pl.len(), dtype=pl.Int32),
+                row=pl.int_range(pl.len(), dtype=pl.Int32),
+            ).filter(pl.any_horizontal(pl.col(names).is_not_null()))
+
+        places = [(n, part) for n, table in enumerate(tables) for part in range(-header_is_row, table.parts)]
+        nothing = pl.DataFrame(schema={**schema, "table": pl.Int32, "part": pl.Int32, "row": pl.Int32})
+        self._frame = pl.concat([nothing, *on_all_cores(read, places)])
+        self.columns = [self._frame[name] for name in names]
+
+    def refuse(self, faulty: pl.Series, problem: str) -> None:
+        """Raise an error for the first faulty row, if there is one."""
+        if faulty.any():
+            *cells, number, part, row = self._frame.filter(faulty).row(0)
+            table = self._tables[number]
+            place = table.place(part, row) if part >= 0 else f"line {table.lines_above + 1}"
+            raise InputError(f"{table.label}, {place} ({', '.join(repr(cell or '') for cell in cells)}): {problem}")
+
+
+def position_of(table: Table, name: str) -> int:
+    position = find_column(table.header, name, table.label)
+    if position is None:
+        raise InputError(f"{table.label}: there is no column {name!r}. {suggest(name, table.header)}")
+    return position

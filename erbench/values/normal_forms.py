@@ -1,0 +1,228 @@
+"""The one normalising kernel: from a column of text to the digests of its normal forms.
+
+A cell takes the first of three ways that is right for it. Tidy ASCII is folded and digested eight bytes at a time.
+Other text is rewritten through a table of characters. Text whose characters act on their neighbours (combining
+marks) goes to `Form.apply`, once for each distinct cell.
+"""
+
+import unicodedata
+from enum import Enum
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from erbench.core.digests import START, Digests, Lanes, absorb, digest_bytes, digest_texts, finish, first_bytes
+from erbench.core.kernels import (
+    Bytes,
+    Flags,
+    Indices,
+    Offsets,
+    allocate,
+    kernel,
+    load_word,
+    read_only,
+    step,
+    store_word,
+    text_buffers,
+)
+
+
+class Form(Enum):
+    """What is left of a text before it is compared."""
+
+    PLAIN = "plain"
+    EXACT = "exact"
+    DIGITS = "digits"
+
+    def apply(self, text: str) -> str:
+        if self is Form.DIGITS:
+            return "".join(character for character in text if character in "0123456789")
+        return unicodedata.normalize("NFC", text.strip() if self is Form.EXACT else " ".join(text.split()).casefold())
+
+
+def digest_column(cells: pa.LargeStringArray, form: Form) -> Digests:
+    """The digest of `form.apply(cell)` for each cell; missing where the cell is null or nothing is left of it."""
+    digests, deferred = allocate((len(cells), 2), np.uint64), allocate(len(cells), np.int32)
+    validity = read_only(cells.buffers()[0] if cells.null_count else None, np.uint8)
+    table, scratch = _character_table(form), np.empty(4096, np.uint8)
+    settings = form is not Form.DIGITS, form is Form.PLAIN
+    count = _digest_cells(*text_buffers(cells), validity, cells.offset, *settings, table, scratch, digests, deferred)
+    if count:
+        coded = cells.take(deferred[:count]).dictionary_encode()
+        texts = coded.dictionary.to_pylist()
+        _learn(table, form, set("".join(texts)))
+        normal = [form.apply(text) for text in texts]
+        distinct = digest_texts(pa.array(normal, pa.large_string()))
+        distinct[[not text for text in normal]] = 0
+        digests[deferred[:count]] = distinct[coded.indices.to_numpy()]
+    return digests
+
+
+def normal_characters(cells: pa.LargeStringArray) -> pa.LargeListArray:
+    """The code points of each cell's plain form. There must be no nulls."""
+    offsets, data = text_buffers(cells)
+    bounds, points = np.zeros(len(offsets), np.int64), allocate(int(offsets[-1] - offsets[0]), np.uint32)
+    table, deferred = _character_table(Form.PLAIN), np.zeros(len(cells), np.bool_)
+    _write_characters(offsets, data, table, np.empty(4096, np.uint8), bounds, points, deferred)
+    characters = pa.LargeListArray.from_arrays(bounds, points[: bounds[-1]])
+    if not deferred.any():
+        return characters
+    coded = cells.filter(deferred).dictionary_encode()
+    texts = coded.dictionary.to_pylist()
+    _learn(table, Form.PLAIN, set("".join(texts)))
+    rest = pa.array([list(map(ord, Form.PLAIN.apply(text))) for text in texts], characters.type)
+    positions = np.arange(len(cells))
+    positions[deferred] = len(cells) + coded.indices.to_numpy()
+    return pa.concat_arrays([characters, rest]).take(positions)
+
+
+# A table entry: up to seven bytes of UTF-8 that replace the character, their count, and two flags.
+Table = NDArray[np.uint64]
+_LENGTH_SHIFT = np.uint64(56)
+_SPACE = np.uint64(1 << 62)
+_KNOWN = np.uint64(1 << 63)
+
+
+@cache
+def _character_table(form: Form) -> Table:
+    """Starts with ASCII and learns other characters as they turn up: all of Unicode would take a second."""
+    table = np.zeros(0x110000, np.uint64)
+    _learn(table, form, set(map(chr, range(128))))
+    return table
+
+
+def _learn(table: Table, form: Form, characters: set[str]) -> None:
+    for character in characters:
+        space = character.isspace() and form is not Form.DIGITS
+        if space:
+            normal = " " if form is Form.PLAIN else unicodedata.normalize("NFC", character)
+        else:
+            normal = form.apply(character)
+        replacement = normal.encode()
+        if len(replacement) < 8 and not joins_previous(normal):
+            entry = int.from_bytes(replacement, "little") | len(replacement) << 56
+            table[ord(character)] = np.uint64(entry) | _KNOWN | _SPACE * np.uint64(space)
+
+
+def joins_previous(text: str) -> bool:
+    """Whether NFC might compose or reorder the start of this text with what stands before it."""
+    first = unicodedata.normalize("NFD", text)[:1]
+    if not first:
+        return False
+    is_hangul_vowel_or_tail = "\u1160" <= first <= "\u11ff"
+    # Scripts beyond the basic plane are still being added to Unicode, some with letters that compose.
+    return is_hangul_vowel_or_tail or first > "\uffff" or unicodedata.category(first).startswith("M")
+
+
+_EACH_BYTE = 0x0101010101010101
+_HIGH_BITS = np.uint64(0x80 * _EACH_BYTE)
+# Adding one of these to a word of ASCII sets the high bit of the bytes that are at least the named one.
+_FROM_SPACE, _FROM_BANG, _FROM_A, _FROM_BRACKET = (np.uint64((0x80 - ord(first)) * _EACH_BYTE) for first in " !A[")
+
+
+@step
+def _digest_tidy(data: Bytes, start: int, end: int, fold_case: bool) -> tuple[Lanes, bool]:
+    """The digest of a cell, and whether it holds: printable ASCII with single spaces between words."""
+    lanes = START
+    untidy = np.uint64(data[end - 1] == 32)
+    space_before = np.uint64(0x80)
+    foldable = _HIGH_BITS * np.uint64(fold_case)
+    for position in range(start, end, 8):
+        mask = first_bytes(end - position)
+        word = load_word(data, position) & mask
+        spaces = ~(word + _FROM_BANG) & mask
+        untidy |= (word | ~(word + _FROM_SPACE) & mask | spaces & (spaces << np.uint64(8) | space_before)) & _HIGH_BITS
+        space_before = spaces >> np.uint64(56)
+        capitals = (word + _FROM_A) & ~(word + _FROM_BRACKET) & foldable
+        lanes = absorb(lanes, word | capitals >> np.uint64(2))
+    return finish(lanes, end - start), untidy == 0
+
+
+@step
+def _decode(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    """The character at `start`, and where the next one starts."""
+    point = int(np.int64(data[start]))
+    start += 1
+    if point >= 0x80:
+        following = 1 + (point >= 0xE0) + (point >= 0xF0)
+        point &= 0x3F >> following
+        for _ in range(min(following, end - start)):
+            point = point << 6 | data[start] & 0x3F
+            start += 1
+    return point, start
+
+
+@step
+def _rewrite(data: Bytes, start: int, end: int, collapse: bool, table: Table, scratch: Bytes) -> int:
+    """Write a cell's normal form into `scratch` and return its length, or -1 where the table cannot tell."""
+    written = kept = 0
+    while start < end:
+        point, start = _decode(data, start, end)
+        entry = table[min(point, len(table) - 1)]
+        if entry == 0 or written + 16 > len(scratch):
+            return -1
+        if entry & _SPACE and (written == 0 or (collapse and written > kept)):
+            continue
+        store_word(scratch, written, entry)
+        written += int(np.int64(entry >> _LENGTH_SHIFT) & 7)
+        if not entry & _SPACE:
+            kept = written
+    return kept
+
+
+@kernel
+def _digest_cells(
+    offsets: Offsets,
+    data: Bytes,
+    validity: Bytes,
+    first_bit: int,
+    keeps_ascii: bool,
+    is_plain: bool,
+    table: Table,
+    scratch: Bytes,
+    out: Digests,
+    deferred: Indices,
+) -> int:
+    """Fill `out`, but for the rows that it lists in `deferred`. Returns how many those are."""
+    count = 0
+    for row in range(len(out)):
+        start, end = offsets[row], offsets[row + 1]
+        bit = first_bit + row
+        if start == end or (len(validity) and not validity[bit >> 3] >> (bit & 7) & 1):
+            out[row, 0] = out[row, 1] = 0
+            continue
+        if keeps_ascii and end + 8 <= len(data):
+            lanes, tidy = _digest_tidy(data, start, end, is_plain)
+            if tidy:
+                out[row, 0], out[row, 1] = lanes
+                continue
+        length = _rewrite(data, start, end, is_plain, table, scratch)
+        if length > 0:
+            out[row, 0], out[row, 1] = digest_bytes(scratch, 0, length)
+        else:
+            out[row, 0] = out[row, 1] = 0
+            deferred[count] = row
+            count += length < 0
+    return count
+
+
+@kernel
+def _write_characters(
+    offsets: Offsets,
+    data: Bytes,
+    table: Table,
+    scratch: Bytes,
+    bounds: Offsets,
+    out: NDArray[np.uint32],
+    deferred: Flags,
+) -> None:
+    count = 0
+    for row in range(len(deferred)):
+        length, position = _rewrite(data, offsets[row], offsets[row + 1], True, table, scratch), 0
+        deferred[row] = length < 0 or count + length > len(out)
+        while position < length and not deferred[row]:
+            out[count], position = _decode(scratch, position, length)
+            count += 1
+        bounds[row + 1] = count

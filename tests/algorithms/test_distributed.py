@@ -1,0 +1,204 @@
+"""What `mapreduce`, `mapreduce-paper` and `spark` promise beyond the contract in test_algorithms.py."""
+
+from collections import defaultdict
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import erbench
+from answers import DISTRIBUTED, groups, spread
+from erbench.algorithms.distributed.dataflow import Limits, find_components
+from erbench.algorithms.distributed.paper_components import id_of, node_of
+from erbench.algorithms.distributed.star_rounds import NO_FEATURE, edges, up
+from erbench.experiments.execution import describe, projected_seconds
+from erbench.runtimes.hadoop.streaming_lines import from_line, key_of, to_line
+from erbench.runtimes.packets import received
+from erbench.runtimes.pieces import files_under
+from erbench.runtimes.tasks import Job, Notes, Packet, Task
+
+POOL = {"features": {"f": [["a", "b"]]}}
+every_engine = pytest.mark.parametrize("algorithm", DISTRIBUTED, indirect=True)
+both_good_engines = pytest.mark.parametrize("algorithm", ["mapreduce", "spark"], indirect=True)
+
+
+def chain(length):
+    links = np.random.default_rng(0).permutation(length)
+    return pl.DataFrame({"id": links, "a": links, "b": links + 1})
+
+
+@pytest.fixture(scope="module")
+def clients(tmp_path_factory):
+    """In several row groups, so that several tasks read it."""
+    path = tmp_path_factory.mktemp("data") / "clients.parquet"
+    erbench.generate("clients", 1500, out=path)
+    pl.read_parquet(path).write_parquet(path, row_group_size=200)
+    return path
+
+
+@every_engine
+@pytest.mark.parametrize("partitions", [1, 2, 7])
+def test_any_number_of_partitions_gives_the_answer_of_indexed(algorithm, partitions, clients):
+    expected = erbench.resolve(clients, "case8")
+    found = erbench.resolve(clients, "case8", algorithm=algorithm, **spread(algorithm, partitions))
+    assert found.fingerprint == expected.fingerprint
+    assert sorted(found.table.rows()) == sorted(expected.table.rows())
+    for fact in ("records", "sizes", "inputs", "markers", "notes"):
+        assert getattr(found.summary, fact) == getattr(expected.summary, fact)
+    if found.summary.features:
+        # `indexed` passes over the pairs that are already connected.
+        assert found.comparisons == erbench.resolve(clients, "case8", algorithm="relational").comparisons
+        assert [row[:2] for row in found.summary.features] == [row[:2] for row in expected.summary.features]
+        assert found.summary.linking_values[0].records == expected.summary.linking_values[0].records
+
+
+@pytest.mark.parametrize("adaptive", ["true", "false"])
+def test_adaptive_execution_changes_nothing_and_the_session_is_left_as_it_was(adaptive, session, clients):
+    before, conf = session.conf.getAll, {"spark.sql.adaptive.enabled": adaptive}
+    options = {"partitions": 7, "limits": {"edges_for_a_task": 0}}
+    found = erbench.resolve(clients, "case7", algorithm="spark", session=session, conf=conf, **options)
+    assert found.fingerprint == erbench.resolve(clients, "case7").fingerprint
+    assert session.conf.getAll == before
+
+
+@both_good_engines
+def test_a_long_chain_takes_few_rounds_even_with_no_finish_on_one_task(algorithm):
+    found = erbench.resolve(chain(20_000), POOL, algorithm=algorithm, **spread(algorithm, 7))
+    assert found.summary.sizes == {20_000: 1}
+    assert 1 < found.counters["rounds"] <= 20
+
+
+@both_good_engines
+def test_a_huge_block_is_joined_by_the_tasks_that_read_it(algorithm, tmp_path):
+    table = pl.DataFrame({"id": range(200_000), "a": "dummy", "b": None})
+    table.write_parquet(tmp_path / "in.parquet", row_group_size=50_000)
+    found = erbench.resolve(tmp_path / "in.parquet", POOL, algorithm=algorithm, partitions=4)
+    assert found.summary.linking_values == [("f", "dummy", 200_000)]
+    assert (found.comparisons, found.counters["edges"]) == (200_000, 199_999)
+
+
+@both_good_engines
+def test_a_huge_block_of_pairs_is_shared_out_and_has_a_budget(algorithm):
+    table = pl.DataFrame({"id": range(101), "home": "Elm", "family": [*range(100), 0]})
+    rules = {"features": {"f": {"when": ["home", "family"], "key": ["home"]}}}
+    found = erbench.resolve(table, rules, algorithm=algorithm, partitions=3, limits={"pairs_for_a_task": 99})
+    assert groups(found.table) == [["0", "100"]]
+    assert found.comparisons == 101 + 100 + 4950
+    assert sum(task.stage.startswith("compare large") for task in found.tasks) > 3
+    with pytest.raises(erbench.InputError, match="4,950 pairs"):
+        erbench.resolve(table, rules, algorithm=algorithm, limits={"pairs_for_a_task": 99}, most_pairs=4949)
+
+
+@every_engine
+def test_the_round_limit_is_an_error_and_no_answer(algorithm, tmp_path):
+    with pytest.raises(erbench.InputError, match="not final after 1 rounds"):
+        erbench.resolve(
+            chain(300), POOL, algorithm=algorithm, out=tmp_path / "out.csv", most_rounds=1, **spread(algorithm, 7)
+        )
+    assert not list(tmp_path.iterdir())
+
+
+@every_engine
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_any_text_survives(algorithm, name, tmp_path):
+    ids = ["a\tb", "a\nb", "a\r\nb", " a ", '"', "\\", "\\N", "\0", "é😀", ",", "#", "null", "x" * 5000]
+    table = pl.DataFrame({"id": ids, "a": [ids[n // 2] for n in range(len(ids))], "b": None})
+    found = erbench.resolve(table, POOL, algorithm=algorithm, out=tmp_path / name)
+    assert sorted(found.table.rows()) == sorted(erbench.resolve(table, POOL).table.rows())
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@every_engine
+def test_an_id_repeated_in_another_part_is_found(algorithm, write, tmp_path):
+    write("parts/0.csv", "id,a,b\n1,x,\n2,y,\n")
+    write("parts/1.csv", "id,a,b\n2,z,\n")
+    with pytest.raises(erbench.InputError, match=r"1.csv, line 2: the id '2' was already used in .*0.csv, line 3"):
+        erbench.resolve(tmp_path / "parts", POOL, algorithm=algorithm)
+
+
+def test_a_dataframe_in_and_a_dataframe_out(session):
+    rows = [(1, 7.0, None, "x"), (2, None, "7", None), (None, None, None, " "), (3, 0.5, None, None)]
+    frame = session.createDataFrame(rows, "ID int, a double, b string, `a.note` string")
+    found = erbench.resolve(frame, POOL, algorithm="spark")
+    assert sorted(map(tuple, found.dataframe.collect())) == [("1", "1"), ("2", "1"), ("3", "3")]
+    assert found.summary.inputs[0].empty_rows == 1
+    with pytest.raises(erbench.InputError, match=r"a row's id .* is empty"):
+        erbench.resolve(
+            frame.union(session.createDataFrame([(None, None, None, "x")], frame.schema)), POOL, algorithm="spark"
+        )
+    with pytest.raises(erbench.InputError, match=r"no column 'note'.*'a.note'"):
+        erbench.resolve(frame, {"features": {"f": ["note"]}}, algorithm="spark")
+
+
+class InMemory:
+    """A runtime for the rounds alone, quick enough for many graphs and buckets. A job's `folders` are its packets."""
+
+    def __init__(self, partitions):
+        self.partitions = partitions
+
+    def reduce(self, name, work, after, channels, gather):
+        buckets, notes = defaultdict(list), Notes()
+        for packet in (packet for job in after for packet in job.folders if packet.channel in channels):
+            buckets[0 if gather else packet.bucket].append(packet)
+        return Job([out for bucket in buckets.items() for out in work(*bucket, notes)], notes.counts, [])
+
+    def components(self, ones, others):
+        notes = Notes()
+        graph = Job(list(edges(np.array(ones), np.array(others), self.partitions, notes, NO_FEATURE)), notes.counts, [])
+        rounds = find_components(self, [graph], Limits(edges_for_a_task=0))
+        stars = received(rounds[-1].folders, up(len(rounds)))
+        return set(zip(stars["larger"].to_pylist(), stars["smaller"].to_pylist(), strict=True)), rounds
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=50), st.sampled_from([1, 2, 7, 50]))
+def test_the_rounds_end_in_stars_around_the_smallest_nodes(pairs, partitions):
+    pairs = [*pairs, (0, 1)]
+    stars, _ = InMemory(partitions).components(*zip(*pairs, strict=True))
+    components = nx.connected_components(nx.Graph(pairs))
+    assert stars == {(node, min(nodes)) for nodes in components for node in nodes if node != min(nodes)}
+
+
+@pytest.mark.parametrize("nodes", [np.arange(20_000), np.random.default_rng(1).permutation(20_000)])
+def test_many_buckets_keep_rounds_and_edges_few(nodes):
+    stars, rounds = InMemory(64).components(nodes[:-1], nodes[1:])
+    assert stars == {(node, 0) for node in range(1, 20_000)}
+    assert len(rounds) <= 20
+    assert max(job.counts["edges"] for job in rounds) <= 10 * 20_000
+
+
+@given(st.integers(0, 31**4 - 1), st.binary())
+def test_a_packet_is_one_line_whose_key_hashes_to_its_bucket(bucket, payload):
+    line = to_line(Packet(bucket, "up 1", payload))
+    assert (len(line.splitlines()), from_line(line)) == (1, (bucket, "up 1", payload))
+
+    def as_hadoop_hashes(key):
+        return sum(byte * 31**place for place, byte in enumerate(reversed(b"\x01" + key)))
+
+    assert as_hadoop_hashes(key_of(bucket)) - as_hadoop_hashes(key_of(0)) == bucket
+
+
+@given(st.lists(st.text(min_size=1, max_size=40), min_size=2))
+def test_the_papers_nodes_sort_as_entities_are_named(ids):
+    assert [*map(id_of, sorted(map(node_of, ids)))] == sorted(ids, key=lambda text: (len(text), text.encode()))
+
+
+@pytest.mark.parametrize("uri", ["hdfs:///_raw/crm.d", "hdfs:///_raw/crm.d/", "hdfs:///_raw/crm.d/*"])
+def test_the_data_files_under_a_uri(uri):
+    names = ["0.csv", "_SUCCESS", ".0.csv.crc", "_temporary/1.csv", "x=1/2.csv"]
+    files = files_under(uri, [(f"hdfs://host:8020/_raw/crm.d/{name}", 1) for name in names], None)
+    assert [(file.source, file.address.rpartition("/")[2]) for file in files] == [("crm", "0.csv"), ("crm", "2.csv")]
+
+
+def test_the_projection_puts_each_stages_tasks_on_separate_machines():
+    tasks = [Task("a", "host", "1", start, start + 4, cpu, 10) for start, cpu in ((0, 3), (0, 2), (4, 2))]
+    execution = describe([*tasks, Task("b", "host", "2", 9, 10, 1, 0)])
+    assert (execution["seconds_in_tasks"], execution["executors"], execution["shuffle_bytes"]) == (9, 2, 30)
+    assert [projected_seconds(12, execution, machines) for machines in (1, 2, 3)] == [11, 8, 7]
+
+
+def test_a_given_session_cannot_take_another_master(session, clients):
+    with pytest.raises(erbench.InputError, match="already running"):
+        erbench.resolve(clients, "case1", algorithm="spark", session=session, master="local[7]")
