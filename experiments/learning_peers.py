@@ -18,7 +18,7 @@ from erbench.entities.components import Components
 from erbench.metrics import score
 from erbench.metrics.gold import number_texts
 from erbench.pipeline.prepare.column_alignment import align
-from erbench.pipeline.tfidf import as_words
+from erbench.values.folding import as_words
 
 _THRESHOLDS = (0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999, 0.99999, 1 - 1e-9)
 _MOST_KEYS = 12

@@ -4,11 +4,12 @@ from itertools import product
 from typing import Any
 
 from erbench.errors import InputError
-from erbench.features import Feature, Form
+from erbench.features import Feature
 from erbench.features.conditions.levenshtein import Levenshtein
 from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.rules import Rules
+from erbench.values.normal_forms import Form
 
 
 def outline(rules: Rules) -> dict[str, Any]:

@@ -6,13 +6,14 @@ import pyarrow as pa
 from erbench.core.digests import Digests, constant, digest_pairs, is_missing
 from erbench.core.threads import on_all_cores, spans
 from erbench.errors import InputError, suggest
-from erbench.features import Batch, Form, Markers
 from erbench.generators.replication import RowSource
 from erbench.generators.rng import Numbers, permuted
 from erbench.tables.cells import as_text
 from erbench.tables.header import find_column
 from erbench.tables.table import BATCH_ROWS
-from erbench.values.normal_forms import digest_column
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form, digest_column
+from erbench.values.text_column import TextColumn
 
 
 class RowsInMemory:
@@ -69,6 +70,6 @@ def _digests(original: RowSource, column: str, markers: Markers) -> Digests:
 
     def read(span: slice) -> Digests:
         cells = as_text(original.rows(np.arange(span.start, span.stop)).column(position).combine_chunks())
-        return Batch(pa.record_batch({column: cells}), "", markers).digests(column)
+        return TextColumn(cells, markers).digests()
 
     return np.concatenate([np.empty((0, 2), np.uint64), *on_all_cores(read, spans(original.size, BATCH_ROWS))])

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from erbench.core.kernels import as_texts
+from erbench.core.kernels import as_texts, list_buffers
 from erbench.errors import InputError, suggest
 from erbench.features import Batch
-from erbench.features.conditions.measure import Measure, list_buffers
+from erbench.features.conditions.measure import Measure
 from erbench.generators.rng import Numbers
 from erbench.generators.treatments import Treatment, Treatments, refusal
 from erbench.values.normal_forms import normal_characters

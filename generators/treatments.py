@@ -5,7 +5,7 @@ from enum import IntEnum
 import networkx as nx
 
 from erbench.errors import InputError
-from erbench.features import Feature, Form
+from erbench.features import Feature
 from erbench.features.condition import Condition
 from erbench.features.conditions.bayes import Bayes, GeneralBayes
 from erbench.features.conditions.measure import Measure
@@ -13,6 +13,7 @@ from erbench.features.conditions.not_different import NotDifferent
 from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.rules import Rules
+from erbench.values.normal_forms import Form
 
 
 class Treatment(IntEnum):

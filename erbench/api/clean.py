@@ -9,7 +9,6 @@ from typing import Any
 
 from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.checks.compiler import compile_rules, named_columns
-from erbench.cleaning.column_format import UnsettledError
 from erbench.cleaning.engines.local import CleaningEngine, Local
 from erbench.cleaning.loading import ChecksLike, load_checks
 from erbench.cleaning.results.findings import Cleaning
@@ -17,6 +16,7 @@ from erbench.cleaning.results.folder import check_folder, write_folder
 from erbench.core.threads import on_one_core
 from erbench.errors import InputError, suggest
 from erbench.tables import Input, ReadOptions, TableLike, open_input
+from erbench.values.column_format import UnsettledError
 
 ENGINES = {
     "local": (),

@@ -1,48 +1,25 @@
-"""A file to check or to look things up in, with its columns by the names that the rules use."""
+"""Finding each column's type and format from the rules and a sample of its cells."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.cleaning.column_format import OPEN, ColumnFormat, UnsettledError, evident_kind, settle, stated_kind
 from erbench.cleaning.schema import ColumnRule
-from erbench.errors import InputError, suggest
-from erbench.features import Markers
-from erbench.tables import Input, Table
-from erbench.tables.header import find_column
+from erbench.errors import InputError
+from erbench.tables import Input
+from erbench.tables.text_columns import batches
+from erbench.values.column_format import OPEN, ColumnFormat, Kind, UnsettledError, evident_kind, settle
+from erbench.values.missing import Markers
+from erbench.values.numbers import number_readings
 
 _FIRST_ROWS = 2000
 _ENOUGH_VALUES = 100_000
 
 
-def position_in(table: Table, name: str) -> int:
-    if (position := find_column(table.header, name, table.label)) is None:
-        raise InputError(
-            f"{table.label}: there is no column {name!r}, which the rules use. {suggest(name, table.header)}"
-        )
-    return position
-
-
-def batches(opened: Input, names: Sequence[str]) -> Iterator[dict[str, pa.LargeStringArray]]:
-    for table in opened.tables:
-        positions = [position_in(table, name) for name in names]
-        for part in range(table.parts):
-            for arrays in table.read(part, sorted(set(positions))):
-                by_position = dict(zip(sorted(set(positions)), arrays, strict=True))
-                yield {name: by_position[position] for name, position in zip(names, positions, strict=True)}
-
-
-def whole_columns(opened: Input, names: Sequence[str]) -> dict[str, pa.LargeStringArray]:
-    parts = list(batches(opened, names))
-    return {
-        name: pa.chunked_array([part[name] for part in parts], pa.large_string()).combine_chunks() for name in names
-    }
-
-
-def spellings(
+def column_formats(
     opened: Input, rules: Mapping[str, ColumnRule], typed: Collection[str], markers: Markers, is_whole: bool
 ) -> dict[str, ColumnFormat]:
     """From the first rows, or from all. Only the columns that are `typed` get a type that the rules do not state."""
@@ -80,6 +57,16 @@ def spellings(
             except InputError as error:
                 raise InputError(f"{opened.tables[0].label}, column {name!r}: {error}") from None
     return {name: found[name] for name in rules}
+
+
+def stated_kind(rule: ColumnRule) -> Kind | None:
+    """The type, where the settings leave no doubt about it."""
+    limits = [limit for limit in (rule.min, rule.max) if limit is not None]
+    if rule.type or rule.format or not all(map(number_readings, limits)):
+        return rule.type or "date"
+    if limits or rule.decimal or rule.unit or rule.outliers:
+        return "number"
+    return "text" if rule.pattern or rule.length or rule.allowed or rule.lookup else None
 
 
 def value_counts(cells: pa.LargeStringArray, markers: Markers) -> Counter[str]:

@@ -7,9 +7,9 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from erbench.errors import suggest
 from erbench.rules.base_model import Model, Name, Pool, Texts, as_list
+from erbench.values.column_format import Kind
 from erbench.values.dates import as_directives
 
-Kind = Literal["text", "number", "integer", "date", "boolean"]
 Severity = Literal["error", "warn"]
 _KINDS = {"string": "text", "str": "text", "float": "number", "decimal": "number", "int": "integer", "bool": "boolean"}
 _KINDS |= {kind: kind for kind in _KINDS.values()} | {"date": "date"}

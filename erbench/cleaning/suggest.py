@@ -15,12 +15,13 @@ from rapidfuzz.distance import Levenshtein
 
 from erbench.cleaning.checks.cell_checks import Element
 from erbench.cleaning.checks.column_checks import Column
-from erbench.cleaning.column_format import BOOLEANS, ColumnFormat, evident_kind, readings, settle
-from erbench.cleaning.format_sampling import batches, value_counts
+from erbench.cleaning.format_sampling import value_counts
 from erbench.cleaning.schema import ColumnRule
 from erbench.errors import InputError
-from erbench.features import Markers
 from erbench.tables import ReadOptions, TableLike, open_input
+from erbench.tables.text_columns import batches
+from erbench.values.column_format import BOOLEANS, ColumnFormat, evident_kind, readings, settle
+from erbench.values.missing import Markers
 
 _SAMPLE = 20_000
 _NEARLY_ALL = 0.95

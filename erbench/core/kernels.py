@@ -20,6 +20,7 @@ Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Offsets = NDArray[np.int64]
 Counts = NDArray[np.int64]
+Characters = NDArray[np.uint32]
 Scores = NDArray[np.float64]
 Similarities = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -67,6 +68,18 @@ def read_only(buffer: pa.Buffer | bytes | None, dtype: DTypeLike) -> NDArray[Any
     array = np.frombuffer(buffer or b"", dtype)
     array.flags.writeable = False
     return array
+
+
+def list_buffers(lists: pa.LargeListArray, dtype: DTypeLike = np.uint32) -> tuple[Offsets, NDArray[Any]]:
+    """The offsets and items behind an array of lists, without a copy."""
+    items = lists.values
+    offsets = read_only(lists.buffers()[1] or bytes(8), np.int64)[lists.offset : lists.offset + len(lists) + 1]
+    return offsets, read_only(items.buffers()[1], dtype)[items.offset :]
+
+
+def as_lists(offsets: Offsets, items: NDArray[Any]) -> pa.LargeListArray:
+    """An array of lists made of these offsets and items: the inverse of `list_buffers`."""
+    return pa.LargeListArray.from_arrays(offsets, items)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

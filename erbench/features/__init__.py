@@ -4,7 +4,5 @@ from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
 from erbench.features.feature import Feature, Keys, Plan, Values
 from erbench.features.totals import Totals
-from erbench.values.missing import Markers
-from erbench.values.normal_forms import Form
 
-__all__ = ["Batch", "Feature", "Form", "Keys", "Markers", "Plan", "Side", "Totals", "Values"]
+__all__ = ["Batch", "Feature", "Keys", "Plan", "Side", "Totals", "Values"]

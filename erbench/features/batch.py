@@ -1,16 +1,15 @@
 """Some records of one source, as features see them."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.core.digests import Digests, is_missing
+from erbench.core.digests import Digests
 from erbench.core.kernels import Indices
-from erbench.tables.cells import trim
 from erbench.values.missing import Markers
-from erbench.values.normal_forms import Form, digest_column
+from erbench.values.normal_forms import Form
+from erbench.values.text_column import TextColumn
 
 
 class Batch:
@@ -20,25 +19,24 @@ class Batch:
         self.cells = cells
         self.source = source
         self.markers = markers
-        self._digests: dict[tuple[str, Form], Digests] = {}
-        self._marked: dict[str, tuple[Indices, Counter[str]]] = {}
+        self._columns: dict[str, TextColumn] = {}
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
 
+    def column(self, name: str) -> TextColumn:
+        """The column that the rules know by this name."""
+        if name not in self._columns:
+            self._columns[name] = TextColumn(self.cells[name], self.markers)
+        return self._columns[name]
+
     def digests(self, column: str, form: Form = Form.PLAIN) -> Digests:
         """Of the column's normal forms, with zeros for missing cells."""
-        if (column, form) not in self._digests:
-            digests = digest_column(self.cells[column], form)
-            if form is Form.PLAIN:
-                self._marked[column] = self.markers.find(self.cells[column], digests)
-            digests[self._markers_in(column)[0]] = 0
-            self._digests[column, form] = digests
-        return self._digests[column, form]
+        return self.column(column).digests(form)
 
     def texts(self, column: str) -> pa.LargeStringArray:
         """The column's trimmed cells, with nulls for missing ones."""
-        return pc.if_else(is_missing(self.digests(column)), None, trim(self.cells[column]))
+        return self.column(column).texts()
 
     def ids(self, column: str, with_source: bool) -> pa.LargeStringArray:
         ids = self.cells[column]
@@ -50,11 +48,3 @@ class Batch:
 
     def take(self, rows: Indices | Sequence[int]) -> "Batch":
         return Batch(self.cells.take(rows), self.source, self.markers)
-
-    def markers_seen(self, column: str) -> Counter[str]:
-        return self._markers_in(column)[1]
-
-    def _markers_in(self, column: str) -> tuple[Indices, Counter[str]]:
-        if column not in self._marked:
-            self.digests(column)
-        return self._marked[column]

@@ -13,13 +13,10 @@ from erbench.core.digests import is_missing
 from erbench.entities.lookup import Lookup
 from erbench.features.batch import Batch
 from erbench.tables.cells import from_polars
+from erbench.values.folding import collapsed, digits_of
 from erbench.values.normal_forms import Form, digest_column
 
 Step = Callable[[pl.Series], pl.Series]
-
-# Letters that Unicode does not take apart.
-_PLAINER = dict(zip("øØłŁđĐðÐħĦıŧŦ", "oOlLdDdDhHitT", strict=True))
-_PLAINER |= {"ß": "ss", "ẞ": "SS", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "þ": "th", "Þ": "TH"}
 
 
 @dataclass(frozen=True)
@@ -31,19 +28,12 @@ class Derived:
     def added_to(self, batch: Batch) -> Batch:
         """Steps see each distinct cell once, with its white space collapsed, in NFC. A missing cell stays as it is."""
         cells, coded = batch.cells[self.origin], batch.texts(self.origin).dictionary_encode()
-        texts = pl.Series(coded.dictionary).str.replace_all(r"[\s\x1c-\x1f]+", " ").str.normalize("NFC")
+        texts = collapsed(pl.Series(coded.dictionary))
         for step in self.steps:
             texts = step(texts).str.strip_chars()
         derived = pc.if_else(is_missing(batch.digests(self.origin)), cells, from_polars(texts).take(coded.indices))
         columns = dict(zip(batch.cells.column_names, batch.cells.columns, strict=True)) | {self.name: derived}
         return Batch(pa.record_batch(columns), batch.source, batch.markers)
-
-
-def without_accents(texts: pl.Series) -> pl.Series:
-    """Of Latin and Greek letters. In other scripts, a mark may make another letter or a vowel."""
-    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
-    apart = texts.gather(rows).str.normalize("NFKD").str.replace_all(r"([\p{Latin}\p{Greek}])\p{Mn}+", "${1}")
-    return texts.clone().scatter(rows, apart.str.replace_many(_PLAINER).str.normalize("NFC"))
 
 
 @dataclass(frozen=True)
@@ -52,7 +42,7 @@ class Digits:
     """A cell with fewer is then missing."""
 
     def __call__(self, texts: pl.Series) -> pl.Series:
-        digits = texts.str.replace_all("[^0-9]", "")
+        digits = digits_of(texts)
         return digits.str.tail(self.last).set(digits.str.len_bytes() < self.last, None) if self.last else digits
 
 

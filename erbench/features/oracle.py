@@ -28,10 +28,10 @@ from erbench.features.conditions.not_different import NotDifferent
 from erbench.features.conditions.python import Python, frozen
 from erbench.features.conditions.soundex import Soundex
 from erbench.features.conjunction import conditions_of
-from erbench.features.derived_columns import without_accents
 from erbench.features.equality import Equality
 from erbench.features.feature import Feature
 from erbench.features.fields import Field, Pool
+from erbench.values.folding import without_accents
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
 

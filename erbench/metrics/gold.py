@@ -8,11 +8,11 @@ import polars as pl
 
 from erbench.core.kernels import Indices
 from erbench.entities.components import Components
-from erbench.features import Markers
 from erbench.metrics.gold_layout import NO, YES, find_layout
 from erbench.metrics.result_ids import ResultIds
 from erbench.tables import Input, Table
 from erbench.tables.text_columns import TextColumns, position_of
+from erbench.values.missing import Markers
 
 
 class Gold(NamedTuple):

@@ -4,20 +4,18 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from erbench.core.digests import Digests, digest_pairs, digest_texts, is_missing, of_numbers
 from erbench.core.kernels import Indices
 from erbench.core.threads import on_all_cores, on_one_core, spans
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
-from erbench.features import Batch
 from erbench.rules.schema import MergeRule
 from erbench.source import Source
 from erbench.source.whole_records import WholeRecords, apart
-from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
 from erbench.values.dates import moments
+from erbench.values.text_column import TextColumn
 
 _SEPARATOR = " | "
 _ENTITIES_AT_ONCE = 10_000
@@ -50,7 +48,9 @@ class MergedRecords:
         names = apart(self.columns, merged.columns)
         rules = {column: self._policies.get(column, self._policies["*"]) for column in self.columns}
         times = {
-            rule: moments(self._batch(rows[rule.by]).texts("cell"), rule.format, f"merge, column {rule.by!r}")
+            rule: moments(
+                TextColumn(rows[rule.by], self._rules.markers).texts(), rule.format, f"merge, column {rule.by!r}"
+            )
             for rule in dict.fromkeys(rules.values())
             if rule.by
         }
@@ -60,10 +60,11 @@ class MergedRecords:
             own = order[starts[span.start] : starts[span.stop]]
             cells, entities, columns = rows[own], numbers[own] - span.start, {}
             for column, rule in rules.items():
-                batch, time = self._batch(cells[column]), times[rule].gather(own) if rule.by else None
-                spellings = digest_texts(batch.cells["cell"].fill_null(""))
+                texts = TextColumn(cells[column], self._rules.markers)
+                time = times[rule].gather(own) if rule.by else None
+                spellings = digest_texts(texts.cells.fill_null(""))
                 # An id is never missing, and its spelling counts.
-                forms = spellings if column == self._rules.id else batch.digests("cell")
+                forms = spellings if column == self._rules.id else texts.digests()
                 with on_one_core():
                     columns[names[column]] = _chosen(cells[column], entities, spellings, forms, rule.policy, time)
             return merged[span].hstack(pl.DataFrame(columns))
@@ -76,9 +77,6 @@ class MergedRecords:
         if (position := find_column(self.columns, name, f"merge.{setting}")) is None:
             raise InputError(f"merge.{setting}: there is no column {name!r}. {suggest(name, self.columns)}")
         return self.columns[position]
-
-    def _batch(self, cells: pl.Series) -> Batch:
-        return Batch(pa.record_batch({"cell": from_polars(cells)}), "", self._rules.markers)
 
     @cached_property
     def _rows(self) -> pl.DataFrame:

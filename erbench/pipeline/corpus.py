@@ -11,9 +11,10 @@ from erbench.core.kernels import Indices
 from erbench.core.provenance import digest_of
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
-from erbench.pipeline.tfidf import TokenSets, as_words, token_sets
+from erbench.pipeline.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
+from erbench.values.folding import as_words
 
 
 @dataclass(frozen=True, eq=False)

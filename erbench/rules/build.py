@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from erbench.errors import InputError
-from erbench.features import Feature, Form, Markers, derived_columns
+from erbench.features import Feature, derived_columns
 from erbench.features.condition import Condition
 from erbench.features.conditions.bayes import Attribute, Bayes, GeneralBayes
 from erbench.features.conditions.date import Date
@@ -30,6 +30,9 @@ from erbench.rules.condition_schema import AttributeRule, ConditionRule, LevelRu
 from erbench.rules.lookups import checked_entries, read_entries
 from erbench.rules.rule_set import Rules
 from erbench.rules.schema import FeatureRule, RuleFile, StepRule
+from erbench.values.folding import without_accents
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form
 
 MOST_TUPLES = 256
 """For one record and feature. Pools multiply, and the memory with them."""
@@ -182,7 +185,7 @@ def _step(rule: StepRule) -> derived_columns.Step:
         return derived_columns.Replace(rule.replace, rule.replacement or "")
     if isinstance(rule.lookup, dict):
         return derived_columns.LookUp(checked_entries(rule.lookup.items()))
-    return derived_columns.without_accents if rule.fold_accents else derived_columns.Digits(rule.last_digits)
+    return without_accents if rule.fold_accents else derived_columns.Digits(rule.last_digits)
 
 
 def _identifiers(file: RuleFile) -> tuple[str, ...]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from erbench.errors import InputError
-from erbench.features import Form
 from erbench.tables import ReadOptions, Table, open_input
 from erbench.tables.text_columns import TextColumns, position_of
+from erbench.values.normal_forms import Form
 
 
 def read_entries(path: Path, columns: Sequence[str]) -> dict[str, str]:

@@ -8,12 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from erbench.features import Batch, Feature, Markers, Totals
+from erbench.features import Batch, Feature, Totals
 from erbench.features.conditions.python import Python
 from erbench.features.conjunction import conditions_of
 from erbench.features.derived_columns import Derived
 from erbench.features.user_code import UserCode
 from erbench.rules.schema import MergeRule
+from erbench.values.missing import Markers
 
 
 @dataclass(frozen=True)

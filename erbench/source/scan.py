@@ -180,7 +180,7 @@ class Source:
 
     def _report(self, origin: BatchOrigin, batch: Batch) -> BatchReport:
         heading = origin.bound.table.header[origin.bound.positions[self.rules.id]]
-        markers = {column: batch.markers_seen(column) for column in self._columns}
+        markers = {column: batch.column(column).markers_seen() for column in self._columns}
         return BatchReport(origin, markers, found_among(batch.cells[self.rules.id], [heading, *_ODD_IDS]))
 
     def _ids(self, batch: Batch) -> IdChunk:

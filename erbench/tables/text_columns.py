@@ -1,12 +1,14 @@
-"""A whole input as columns of text, for the tables that are read once: results and gold."""
+"""Some columns of an input, found by name and read as text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
+import pyarrow as pa
 
 from erbench.core.threads import on_all_cores
 from erbench.errors import InputError, suggest
 from erbench.tables.header import find_column
+from erbench.tables.inputs import Input
 from erbench.tables.table import Table
 
 
@@ -49,8 +51,31 @@ class TextColumns:
             raise InputError(f"{table.label}, {place} ({', '.join(repr(cell or '') for cell in cells)}): {problem}")
 
 
-def position_of(table: Table, name: str) -> int:
-    position = find_column(table.header, name, table.label)
-    if position is None:
-        raise InputError(f"{table.label}: there is no column {name!r}. {suggest(name, table.header)}")
+def position_of(table: Table, name: str, cause: str = "") -> int:
+    """Where the column of this name stands. If there is none, the error gives the `cause` for wanting it."""
+    if (position := find_column(table.header, name, table.label)) is None:
+        raise InputError(f"{table.label}: there is no column {name!r}{cause}. {suggest(name, table.header)}")
     return position
+
+
+def position_in(table: Table, name: str) -> int:
+    """Where a column that the rules name stands."""
+    return position_of(table, name, ", which the rules use")
+
+
+def batches(opened: Input, names: Sequence[str]) -> Iterator[dict[str, pa.LargeStringArray]]:
+    """The named columns of all an input's tables, a batch at a time, with their empty rows."""
+    for table in opened.tables:
+        positions = {name: position_in(table, name) for name in names}
+        wanted = sorted(set(positions.values()))
+        for part in range(table.parts):
+            for arrays in table.read(part, wanted):
+                yield {name: arrays[wanted.index(position)] for name, position in positions.items()}
+
+
+def whole_columns(opened: Input, names: Sequence[str]) -> dict[str, pa.LargeStringArray]:
+    """The named columns of all an input's tables, each as one array."""
+    parts = list(batches(opened, names))
+    return {
+        name: pa.chunked_array([part[name] for part in parts], pa.large_string()).combine_chunks() for name in names
+    }

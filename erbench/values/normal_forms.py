@@ -39,7 +39,8 @@ class Form(Enum):
     def apply(self, text: str) -> str:
         if self is Form.DIGITS:
             return "".join(character for character in text if character in "0123456789")
-        return unicodedata.normalize("NFC", text.strip() if self is Form.EXACT else " ".join(text.split()).casefold())
+        text = text.strip() if self is Form.EXACT else " ".join(text.split()).casefold()
+        return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def digest_column(cells: pa.LargeStringArray, form: Form) -> Digests:

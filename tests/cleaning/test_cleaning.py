@@ -15,10 +15,10 @@ import erbench
 from erbench import InputError
 from erbench.cleaning.checks.cell_checks import Element
 from erbench.cleaning.checks.column_checks import Column
-from erbench.cleaning.column_format import ColumnFormat
 from erbench.cleaning.schema import ColumnRule
-from erbench.features import Markers
 from erbench.tables.outputs import holding
+from erbench.values.column_format import ColumnFormat
+from erbench.values.missing import Markers
 
 FILES = ("anomalies.csv", "clean.csv", "rejected.csv")
 

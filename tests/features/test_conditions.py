@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 import erbench
 from answers import ALGORITHMS, DISTRIBUTED, entities, groups
-from erbench.features import Batch, Form, Markers
+from erbench.features import Batch
 from erbench.features.index_choice import Sample, best_plan, candidates_among
 from erbench.features.oracle import is_similar, soundex
-from erbench.values.normal_forms import normal_characters
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form, normal_characters
 
 
 def column(*cells, **others):

@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from erbench.core.digests import FACTORS, START, digest_pairs, digest_texts, is_missing
-from erbench.features import Batch, Form, Markers
+from erbench.features import Batch
 from erbench.tables.cells import WHITE_SPACE
-from erbench.values.normal_forms import digest_column, joins_previous
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form, digest_column, joins_previous
 
 AWKWARD = " \t\n\x00\x1f\x7f\x85\u00a0\u2000\u3000@AZ[`az{09ßİıſKÅΣςᾳǅﬃ\u0301\u0323\u0345\u1100\u1161\u11a8가٣😀"
 texts = st.one_of(st.text(AWKWARD, max_size=20), st.text("aZ 1", max_size=30), st.text(max_size=10))

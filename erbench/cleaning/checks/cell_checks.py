@@ -6,16 +6,16 @@ from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 from rapidfuzz.distance import DamerauLevenshtein
 from rapidfuzz.process import extract
 
-from erbench.cleaning.column_format import BOOLEANS, ColumnFormat, UnsettledError, readings
 from erbench.cleaning.schema import ColumnRule, matcher
 from erbench.errors import InputError
-from erbench.features import Markers
+from erbench.values.column_format import BOOLEANS, ColumnFormat, UnsettledError, readings
 from erbench.values.dates import date_in_format, date_readings
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form
 from erbench.values.numbers import number_readings
 
 Fault = tuple[str, str | None]
@@ -41,7 +41,9 @@ class Element:
         if self.least is not None and self.most is not None and self.least > self.most:
             raise InputError("`min` is above `max`, so no value could pass.")
         lists = {"allowed": rule.allowed, "lookup": master}
-        self.lists = {name: frozenset(map(_tidy, values)) for name, values in lists.items() if values is not None}
+        self.lists = {
+            name: frozenset(map(Form.EXACT.apply, values)) for name, values in lists.items() if values is not None
+        }
         self.is_typed = self.kind != "text" and bool(rule.model_fields_set - {"required", "unique", "severity"})
         """Whether the rules ask for the type. One that is only evident makes no cell an anomaly."""
         self._maybe_markers = {marker.casefold() for marker in markers.any_case | markers.as_written}
@@ -60,7 +62,7 @@ class Element:
         return [name for name, is_asked in asked.items() if is_asked] + list(self.lists)
 
     def judge(self, cell: str | None) -> CellVerdict:
-        rule, text = self.rule, _tidy(cell or "")
+        rule, text = self.rule, Form.EXACT.apply(cell or "")
         if not text or (
             text.casefold() in self._maybe_markers and text in self.markers and text not in (rule.allowed or ())
         ):
@@ -140,12 +142,12 @@ class Element:
         loose: dict[str, dict[str, list[str]]] = {name: {} for name in self.lists}
         for name, values in self.lists.items():
             for text in sorted(values):
-                loose[name].setdefault(_loose(text), []).append(text)
+                loose[name].setdefault(Form.PLAIN.apply(text), []).append(text)
         return loose
 
     def _nearest(self, text: str, value: Any, name: str) -> str | None:
         """The one listed value that is a slip away. Another digit makes another number, and is no slip."""
-        listed, loose = self._listed_loosely[name], _loose(text)
+        listed, loose = self._listed_loosely[name], Form.PLAIN.apply(text)
         if self.kind == "boolean":
             near = [one for one in self.lists[name] if value is not None and BOOLEANS.get(one.lower()) == value]
         elif loose in listed or len(listed) > _LONGEST_SEARCH:
@@ -156,11 +158,3 @@ class Element:
             near = [one for other, edits, _ in found if edits == found[0][1] for one in listed[other]]
             near *= all(re.findall(r"\d", one) == re.findall(r"\d", text) for one in near)
         return near[0] if len(near) == 1 else None
-
-
-def _tidy(cell: str) -> str:
-    return cell.strip() if cell.isascii() else normalize("NFC", cell.strip())
-
-
-def _loose(text: str) -> str:
-    return " ".join(text.casefold().split())

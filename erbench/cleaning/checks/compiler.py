@@ -14,13 +14,14 @@ from erbench.cleaning.checks.cross_row_checks import Across, Dependency, Outlier
 from erbench.cleaning.checks.references import Reference, master_values
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.expressions import Expression, evaluate, parsed
-from erbench.cleaning.format_sampling import position_in, spellings
+from erbench.cleaning.format_sampling import column_formats
 from erbench.cleaning.loading import LoadedChecks
 from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
 from erbench.errors import InputError, suggest
-from erbench.features import Markers
 from erbench.rules.loading import naming_the_setting
 from erbench.tables import Input
+from erbench.tables.text_columns import position_in
+from erbench.values.missing import Markers
 
 Level = Literal["element", "business", "industry"]
 LEVELS: tuple[Level, ...] = ("element", "business", "industry")
@@ -96,7 +97,7 @@ class _Compiler:
     def compiled(self, is_whole: bool) -> RuleSet:
         for name, rule in self._file.columns.items():
             if self._rules.get(self._column(name)) != ColumnRule():
-                raise InputError(f"{self._label}: columns: {name!r} stands twice, in two spellings. Join them.")
+                raise InputError(f"{self._label}: columns: {name!r} stands twice, in two column_formats. Join them.")
             self._rules[self._column(name)] = rule
         keys = [tuple(map(self._column, key)) for key in self._file.unique]
         named = []
@@ -108,7 +109,7 @@ class _Compiler:
             name: {self._column(a): b for a, b in self._file.tables[name].key.items()} for name in self._table_columns
         }
 
-        found, columns = spellings(self._opened, self._rules, self._typed, self._markers, is_whole), {}
+        found, columns = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole), {}
         for name, rule in self._rules.items():
             with naming_the_setting(f"{self._label}: columns.{name}"):
                 master = master_values(rule.lookup, name, self._markers) if rule.lookup else None

@@ -10,16 +10,18 @@ import pyarrow.compute as pc
 from erbench.cleaning.checks.cell_checks import Element
 from erbench.cleaning.checks.column_checks import Column
 from erbench.cleaning.checks.typed_batch import TypedBatch
-from erbench.cleaning.column_format import ColumnFormat
 from erbench.cleaning.expressions import exact
-from erbench.cleaning.format_sampling import spellings, value_counts, whole_columns
+from erbench.cleaning.format_sampling import column_formats, value_counts
 from erbench.cleaning.schema import ColumnRule, Master, TableRule
 from erbench.core.digests import is_missing
 from erbench.entities.blocks import first_equal
 from erbench.entities.lookup import Lookup
 from erbench.errors import InputError
-from erbench.features import Form, Markers
 from erbench.tables import ReadOptions, open_input
+from erbench.tables.text_columns import whole_columns
+from erbench.values.column_format import ColumnFormat
+from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form
 
 
 def master_values(master: Master, column: str, markers: Markers) -> list[str]:
@@ -48,7 +50,7 @@ class Reference:
             for ours, theirs in rule.key.items()
         }
         opened = open_input(rule.file, lambda _: names, ReadOptions())
-        found, cells = spellings(opened, rules, names, markers, is_whole=True), whole_columns(opened, names)
+        found, cells = column_formats(opened, rules, names, markers, is_whole=True), whole_columns(opened, names)
         columns = {name: Column(Element(rules[name], found[name], markers, None, today)) for name in names}
         rows = TypedBatch(cells, np.arange(len(cells[names[0]])), columns)
 

@@ -13,10 +13,10 @@ from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.checks.column_checks import Faults
 from erbench.cleaning.checks.compiler import Check
 from erbench.cleaning.checks.cross_row_checks import Tally
-from erbench.cleaning.format_sampling import position_in
 from erbench.core.kernels import Counts, Flags, text_buffers
 from erbench.tables import Table
 from erbench.tables.cells import is_blank
+from erbench.tables.text_columns import position_in
 
 _LISTED = pa.schema(
     {"row": pa.int64(), "check": pa.int32(), "value": pa.large_string(), "suggestion": pa.large_string()}

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.core.digests import START, Digests, Lanes, absorb, finish
-from erbench.core.kernels import Bytes, Indices, Offsets, allocate, kernel, step
-from erbench.features.conditions.measure import Characters
+from erbench.core.kernels import Bytes, Characters, Indices, Offsets, allocate, kernel, step
 from erbench.features.feature import Keys
 
 _PROBE, _BOTH = 2, 3  # `Side`, for kernels

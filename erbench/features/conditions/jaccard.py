@@ -7,15 +7,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.core.digests import START, Digests, absorb, finish
-from erbench.core.kernels import Flags, Indices, Offsets, Scores, Similarities, allocate, kernel, step
+from erbench.core.kernels import (
+    Flags,
+    Indices,
+    Offsets,
+    Scores,
+    Similarities,
+    kernel,
+    list_buffers,
+)
 from erbench.features.condition import TOLERANCE
-from erbench.features.conditions.measure import Characters, Measure, as_lists, list_buffers
+from erbench.features.conditions.measure import Measure
 from erbench.features.conditions.token_index import Words, commonest, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking
-
-_SPACE = 32
+from erbench.values.tokens import token_lists
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,6 @@ class Jaccard(Measure):
         return np.asarray((spaces > 0) & (self.gram == 1) & (self.least - TOLERANCE <= 1 / 3))
 
 
-def token_lists(characters: pa.LargeListArray, gram: int) -> pa.LargeListArray:
-    offsets, text = list_buffers(characters)
-    bounds, tokens = np.zeros(len(offsets), np.int64), allocate((int(offsets[-1] - offsets[0]), 2), np.uint64)
-    _tokenise(offsets, text, gram, bounds, tokens)
-    return as_lists(2 * bounds, tokens[: bounds[-1]].ravel())
-
-
 def similarities(values: pa.Array, ones: Indices, others: Indices, of_smaller: bool = False) -> Similarities:
     """The shared tokens' part of the union, or of the smaller set. NaN where that is empty."""
     scores = np.empty(len(ones))
@@ -69,42 +68,6 @@ def _tokens(values: pa.LargeListArray) -> tuple[Offsets, Words]:
     """How many each value has, and half of each one's digest."""
     offsets, words = list_buffers(values, np.uint64)
     return np.diff(offsets) // 2, words[offsets[0] : offsets[-1] : 2]
-
-
-@kernel
-def _tokenise(offsets: Offsets, text: Characters, gram: int, bounds: Offsets, out: Digests) -> None:
-    for row in range(len(offsets) - 1):
-        start, end, first = offsets[row], offsets[row + 1], bounds[row]
-        count = first
-        while start < end:
-            stop, lanes = start, START
-            while stop < end and (stop - start < gram if gram else text[stop] != _SPACE):
-                lanes = absorb(lanes, np.uint64(text[stop]))
-                stop += 1
-            out[count, 0], out[count, 1] = finish(lanes, stop - start)
-            count += 1
-            start = start + 1 if gram and stop < end else stop + 1
-        bounds[row + 1] = first + _sort_distinct(out[first:count])
-
-
-@step
-def _sort_distinct(tokens: Digests) -> int:
-    """Shell's sort, in place, since most sets are tiny. Returns how many are left."""
-    gap = len(tokens)
-    while gap > 1:
-        gap = max(gap * 5 // 11, 1)
-        for moving in range(gap, len(tokens)):
-            token, place = (tokens[moving, 0], tokens[moving, 1]), moving
-            while place >= gap and (tokens[place - gap, 0], tokens[place - gap, 1]) > token:
-                tokens[place, 0], tokens[place, 1] = tokens[place - gap, 0], tokens[place - gap, 1]
-                place -= gap
-            tokens[place, 0], tokens[place, 1] = token
-    count = 0
-    for at in range(len(tokens)):
-        if count == 0 or (tokens[at, 0], tokens[at, 1]) != (tokens[count - 1, 0], tokens[count - 1, 1]):
-            tokens[count, 0], tokens[count, 1] = tokens[at, 0], tokens[at, 1]
-            count += 1
-    return count
 
 
 @kernel

@@ -8,9 +8,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from erbench.core.digests import digest_pairs
-from erbench.core.kernels import Counts, Flags, Indices, Offsets, Scores, Similarities, kernel, step
+from erbench.core.kernels import (
+    Characters,
+    Counts,
+    Flags,
+    Indices,
+    Offsets,
+    Scores,
+    Similarities,
+    kernel,
+    list_buffers,
+    step,
+)
 from erbench.features.condition import TOLERANCE
-from erbench.features.conditions.measure import Characters, Measure, list_buffers
+from erbench.features.conditions.measure import Measure
 from erbench.features.conditions.token_index import Words, commonest, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking

@@ -7,9 +7,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.core.kernels import Flags, Indices, Offsets, Similarities, count_bits, kernel, prefetch, step
+from erbench.core.kernels import (
+    Characters,
+    Flags,
+    Indices,
+    Offsets,
+    Similarities,
+    count_bits,
+    kernel,
+    list_buffers,
+    prefetch,
+    step,
+)
 from erbench.features.conditions.edit_indexes import INDEXES
-from erbench.features.conditions.measure import Characters, Measure, list_buffers
+from erbench.features.conditions.measure import Measure
 from erbench.features.feature import Keys, Plan
 
 _REMEMBERED = 2048

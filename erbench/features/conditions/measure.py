@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from erbench.core.digests import Digests
-from erbench.core.kernels import Offsets, read_only
 from erbench.errors import InputError
 from erbench.features.batch import Batch
 from erbench.features.condition import Condition
@@ -18,7 +17,6 @@ from erbench.features.feature import Values
 from erbench.features.fields import Pool, distinct_in_each_row
 from erbench.values.normal_forms import Form, digest_column, normal_characters
 
-Characters = NDArray[np.uint32]
 LONGEST_MEASURED = 10_000
 """The time for a pair can grow with the square of this."""
 
@@ -58,14 +56,3 @@ def pooled_characters(pool: Pool, batch: Batch, choices: list[Digests]) -> Value
             f"for a measure is {LONGEST_MEASURED:,}. Compare its start, which `derive` can extract."
         )
     return Values(rows, digests, normal_characters(texts.fill_null("")))
-
-
-def list_buffers(lists: pa.LargeListArray, dtype: DTypeLike = np.uint32) -> tuple[Offsets, NDArray[Any]]:
-    """The offsets and items behind an array, without a copy."""
-    items = lists.values
-    offsets = read_only(lists.buffers()[1] or bytes(8), np.int64)[lists.offset : lists.offset + len(lists) + 1]
-    return offsets, read_only(items.buffers()[1], dtype)[items.offset :]
-
-
-def as_lists(offsets: Offsets, items: NDArray[Any]) -> pa.LargeListArray:
-    return pa.LargeListArray.from_arrays(offsets, items)

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from erbench.core.digests import Digests
 from erbench.features.batch import Batch
-from erbench.features.derived_columns import without_accents
 from erbench.features.equality import Equality
 from erbench.features.fields import Field
 from erbench.tables.cells import from_polars
+from erbench.values.folding import without_accents
 from erbench.values.normal_forms import Form, digest_column
 
 _SOUNDS = {"aeiouy": "0", "bfpv": "1", "cgjkqsxz": "2", "dt": "3", "l": "4", "mn": "5", "r": "6", "hw": ""}

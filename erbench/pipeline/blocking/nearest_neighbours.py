@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Offsets, Similarities, kernel, prefetch, step
-from erbench.pipeline.tfidf import TOKENS, Entries, TokenSets, product
+from erbench.pipeline.tfidf import TOKENS, TokenSets, product
+from erbench.values.tokens import Entries
 
 _RESCORED = 3
 """For each neighbour wanted, so many of the most promising records get their exact cosine."""

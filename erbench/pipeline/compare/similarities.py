@@ -11,10 +11,12 @@ from erbench.core.digests import Digests, are_equal, is_missing
 from erbench.core.kernels import Counts, Indices, Scores, Similarities
 from erbench.features.conditions import jaccard, jaro_winkler, levenshtein
 from erbench.features.conditions.soundex import sound_codes
-from erbench.pipeline.tfidf import LONGEST_TEXT, TokenSets, token_sets
+from erbench.pipeline.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
+from erbench.values.folding import LONGEST_TEXT
 from erbench.values.normal_forms import Form, digest_column, normal_characters
 from erbench.values.numbers import amounts
+from erbench.values.tokens import token_lists
 
 Measure = Literal[
     "equal", "digits", "soundex", "levenshtein", "jaro_winkler", "jaccard", "jaccard_3", "tfidf", "containment",
@@ -41,10 +43,10 @@ def prepared(measure: Measure, values: pl.Series, holders: Counts) -> OnPairs:
         case "jaro_winkler":
             return partial(jaro_winkler.similarities, normal_characters(texts))
         case "jaccard" | "jaccard_3":
-            return partial(jaccard.similarities, jaccard.token_lists(normal_characters(texts), 3 * ("3" in measure)))
+            return partial(jaccard.similarities, token_lists(normal_characters(texts), 3 * ("3" in measure)))
         case "numbers":
             numbers = from_polars(pl.Series(texts).str.extract_all("[0-9]+").list.join(" "))
-            return partial(jaccard.similarities, jaccard.token_lists(normal_characters(numbers), 0), of_smaller=True)
+            return partial(jaccard.similarities, token_lists(normal_characters(numbers), 0), of_smaller=True)
         case "tfidf" | "containment":
             return of_tokens(measure, token_sets(values.to_frame(), holders))
         case "ratio":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from erbench.pipeline.tfidf import as_words
+from erbench.values.folding import as_words
 
 _SAMPLE = 50_000
 _LEAST_LIKENESS = 0.1

@@ -4,12 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from erbench.core.digests import is_missing
 from erbench.core.kernels import Indices
 from erbench.errors import InputError, suggest
-from erbench.features import Batch, Markers
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.prepare.column_alignment import align
 from erbench.rules import Rules
@@ -18,9 +15,10 @@ from erbench.rules.schema import MergeRule
 from erbench.source import Data, Source, source_names
 from erbench.source.whole_records import WholeRecords
 from erbench.tables import ReadOptions
-from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
 from erbench.tables.text_columns import position_of
+from erbench.values.missing import Markers
+from erbench.values.text_column import TextColumn
 
 MOST_SOURCES = 63
 MOST_COLUMNS = 200
@@ -102,8 +100,7 @@ def _named(names: tuple[str, ...], columns: list[str], setting: str) -> list[str
 
 
 def _present(cells: pl.Series, markers: Markers) -> pl.Series:
-    digests = Batch(pa.record_batch({"cell": from_polars(cells)}), "", markers).digests("cell")
-    return cells.set(pl.Series(is_missing(digests)), None)
+    return cells.set(pl.Series(TextColumn(cells, markers).is_missing()), None)
 
 
 def _renamed(

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 from pydantic import AfterValidator
 
-from erbench.features.derived_columns import Replace, without_accents
+from erbench.features.derived_columns import Replace
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipe import Pipe, Setting
 from erbench.rules.base_model import Name, Texts
 from erbench.tables.cells import WHITE_SPACE, from_polars
 from erbench.values.dates import KINDS, UNREADABLE, Dates
+from erbench.values.folding import without_accents
 
 
 def _checked(pattern: str) -> str:

@@ -5,19 +5,35 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
-from erbench.cleaning.schema import ColumnRule, Kind
 from erbench.errors import InputError
 from erbench.values.dates import date_in_format, date_readings
 from erbench.values.numbers import number_readings
 
+Kind = Literal["text", "number", "integer", "date", "boolean"]
 BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 OPEN = "open"
 """The convention of a column that settles nothing. Its few ambiguous cells are anomalies."""
 _ISO = "%Y-%m-%d"
 _FORMATS = [_ISO, "%Y/%m/%d", "%Y%m%d", *(f"%{a}{mark}%{b}{mark}%Y" for a, b in ("dm", "md") for mark in "/.-")]
 _CLEAR_MAJORITY = 0.8
+
+
+class Stated(Protocol):
+    """What a user's rules say of how a column is written."""
+
+    @property
+    def format(self) -> str | None:
+        """For dates, as `strptime` takes it."""
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark."""
+
+    @property
+    def unit(self) -> str | None:
+        """A text that may stand before or after a number."""
 
 
 class UnsettledError(InputError):
@@ -47,23 +63,13 @@ class ColumnFormat(NamedTuple):
         return str(value)
 
 
-def readings(text: str, kind: Kind, rule: ColumnRule) -> Mapping[str, Any]:
+def readings(text: str, kind: Kind, rule: Stated) -> Mapping[str, Any]:
     """For each convention under which the text is a value of its kind, that value."""
     if kind == "date":
         return date_readings(text)
     if rule.unit:
         text = re.sub(f"(?i)^{re.escape(rule.unit)}|{re.escape(rule.unit)}$", "", text).strip()
     return number_readings(text)
-
-
-def stated_kind(rule: ColumnRule) -> Kind | None:
-    """The type, where the settings leave no doubt about it."""
-    limits = [limit for limit in (rule.min, rule.max) if limit is not None]
-    if rule.type or rule.format or not all(map(number_readings, limits)):
-        return rule.type or "date"
-    if limits or rule.decimal or rule.unit or rule.outliers:
-        return "number"
-    return "text" if rule.pattern or rule.length or rule.allowed or rule.lookup else None
 
 
 def evident_kind(cells: Counter[str], least: float = 0.5) -> Kind:
@@ -73,7 +79,7 @@ def evident_kind(cells: Counter[str], least: float = 0.5) -> Kind:
     return "text" if max(numbers, dates) <= least * cells.total() else "date" if dates >= numbers else "number"
 
 
-def settle(kind: Kind, rule: ColumnRule, cells: Counter[str], is_whole: bool, hint: str | None = None) -> ColumnFormat:
+def settle(kind: Kind, rule: Stated, cells: Counter[str], is_whole: bool, hint: str | None = None) -> ColumnFormat:
     """By the cells that can be read in one way only. `hint` is what the file's other columns do."""
     if kind in ("text", "boolean"):
         return ColumnFormat(kind)
@@ -113,7 +119,7 @@ def settle(kind: Kind, rule: ColumnRule, cells: Counter[str], is_whole: bool, hi
     )
 
 
-def _ambiguity(text: str, kind: Kind, rule: ColumnRule, is_mixed: bool) -> str:
+def _ambiguity(text: str, kind: Kind, rule: Stated, is_mixed: bool) -> str:
     values = " or ".join(dict.fromkeys(map(ColumnFormat(kind).written, readings(text, kind, rule).values())))
     cause = "other cells mix both ways" if is_mixed else "no other cell settles it"
     advice = 'format: "%d/%m/%Y"' if kind == "date" else 'decimal: "." or decimal: ","'
