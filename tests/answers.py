@@ -20,7 +20,7 @@ def entities(data, features, algorithm="indexed", **rules):
 
 def spread(algorithm, partitions):
     """Options under which even a small input takes the ways that a large one would."""
-    if algorithm.func.__name__ not in ("mapreduce", "mapreduce_paper", "spark"):
+    if algorithm.runtime is None:
         return {}
-    limits = {} if "paper" in algorithm.func.__name__ else {"limits": {"edges_for_a_task": 0, "pairs_for_a_task": 2}}
+    limits = {} if "paper" in algorithm.function.__name__ else {"limits": {"edges_for_a_task": 0, "pairs_for_a_task": 2}}
     return {"partitions": partitions, **limits}

@@ -44,7 +44,7 @@ def test_case(name, algorithm, write, tmp_path):
 
 def examples(algorithm, usual):
     """Each example is several jobs on Spark, and takes seconds."""
-    name = algorithm.func.__name__
+    name = algorithm.function.__name__
     return settings(
         max_examples={"spark": 10}.get(
             name, 40 if name in ("mapreduce", "mapreduce_paper", "relational", "disk_index") else usual
