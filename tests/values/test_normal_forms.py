@@ -93,4 +93,4 @@ def test_markers_are_missing_in_every_form(form):
     values = ["Null 1", "00 00", "00000"] + ([] if form is Form.DIGITS else ["Na", "Null", "NAN", "---"])
     batch = Batch(pa.record_batch({"a": column(missing + values)}), "", markers)
     assert is_missing(batch.digests("a", form)).tolist() == [True] * len(missing) + [False] * len(values)
-    assert batch.markers_seen("a")["0000"] == 2
+    assert batch.column("a").markers_seen()["0000"] == 2
