@@ -80,7 +80,7 @@ class Source:
             ]
 
         start, reports, ids = 0, [], []
-        for outcomes in track(on_all_cores(scan_part, self._places), "TableReport", len(self._places)):
+        for outcomes in track(on_all_cores(scan_part, self._places), "Reading", len(self._places)):
             for length, outcome, report in outcomes:
                 if start + length > MOST_RECORDS:
                     raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
@@ -98,7 +98,7 @@ class Source:
         """For those that may keep nothing of a record, and check the ids themselves. Adds to `readings` as it goes."""
         own = {bound: bound.described() for bound in self.tables}
         readings += own.values()
-        for place in track(self._places, "TableReport", len(self._places)):
+        for place in track(self._places, "Reading", len(self._places)):
             for origin, batch in self._read(*place):
                 self._report(origin, batch).add_to(own[origin.bound])
                 if len(batch):
