@@ -9,7 +9,7 @@ from typing import Any
 
 from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.checks.compiler import compile_rules, named_columns
-from erbench.cleaning.engines.local import CleaningEngine, Local
+from erbench.cleaning.engines.local import CleaningEngine, LocalEngine
 from erbench.cleaning.loading import ChecksLike, load_checks
 from erbench.cleaning.results.findings import Cleaning
 from erbench.cleaning.results.folder import check_folder, write_folder
@@ -24,6 +24,7 @@ ENGINES = {
     "mapreduce": ("runner", "workers", "partitions", "conf", "scratch", "environment"),
     "spark": ("master", "session", "partitions", "conf", "scratch", "environment", "ship"),
 }
+"""The options that each engine takes."""
 
 
 def clean(
@@ -38,11 +39,29 @@ def clean(
     sheet: str | None = None,
     **options: Any,
 ) -> Cleaning:
-    """Check every row, and write clean.csv, rejected.csv, anomalies.csv and report.html into the folder `out`.
+    """Check every row of a table by cleaning rules, write the outcome into a folder, and return its counts.
 
-    With `staged`, a level sees only the rows that the one before did not reject. With `fix`, suggestions are applied
-    and logged in fixes.csv, and the rows are then checked again. `options` go to the engine, as `master` to `spark`.
-    Bad input raises `InputError`, and then nothing is written.
+    The folder gets clean.csv, rejected.csv, anomalies.csv and report.html. Bad input raises `InputError`, and then
+    nothing is written.
+
+    Args:
+        data: A file, folder or glob, or a Polars, pandas or Arrow table.
+        rules: A YAML file, the name of a built-in pack such as `motor`, or a mapping of the file's shape.
+        out: The folder to write into, which is made if need be.
+        engine: `local` (all cores), `serial` (row by row), `mapreduce` or `spark`. All give the same result.
+        staged: Let a level see only the rows that the one before did not reject.
+        fix: Apply the suggestions, log them in fixes.csv, and check the rows again.
+        encoding: A text file's encoding, if it is not UTF-8, UTF-16 or cp1252.
+        sheet: The sheet of a workbook. By default, the one whose header fits the rules best.
+        **options: Settings of the engine, such as `master` for `spark`. `ENGINES` lists them.
+
+    >>> import polars as pl
+    >>> claims = pl.DataFrame({"policy": ["P1", "P2", "P3"], "premium": ["120", "-5", "80"]})
+    >>> found = clean(claims, {"columns": {"premium": {"type": "number", "min": 0}}}, out="checked")
+    >>> found.clean, found.rejected
+    (2, 1)
+    >>> Path("checked/rejected.csv").read_text().splitlines()
+    ['policy,premium', 'P2,-5']
     """
     if engine not in ENGINES:
         raise InputError(f"There is no engine {engine!r}. {suggest(engine, ENGINES)}")
@@ -72,7 +91,7 @@ def clean(
 
 
 def _concluded(checker: Checker, engine: CleaningEngine) -> Checker:
-    while checker.waiting():
+    while checker.pending():
         checker = engine.concluded(checker)
     return checker
 
@@ -83,7 +102,7 @@ def _started(
 ) -> Iterator[CleaningEngine]:
     if engine in ("local", "serial"):
         with on_one_core() if engine == "serial" else nullcontext():
-            yield Local(opened)
+            yield LocalEngine(opened)
     else:
         from erbench.cleaning.engines.on_cluster import PartReader, distributed
 

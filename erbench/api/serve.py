@@ -19,22 +19,27 @@ from urllib.parse import parse_qs, urlsplit
 
 from erbench.api.clean import clean
 from erbench.cleaning.loading import ChecksLike, load_checks
-from erbench.cleaning.results.findings import rendered
+from erbench.cleaning.results.findings import render_page
 from erbench.errors import InputError
 from erbench.tables.outputs import read_frame
 
 MOST_MB = 50
+"""The default limit on an upload, in MB."""
 LISTED = 1000
 """Anomalies of each level that an answer lists one by one. Its `anomalies.csv` has them all."""
 _AT_ONCE = 2
 
 
 class RefusalError(Exception):
-    """An HTTP status, and a message."""
+    """A request that the server refuses. Its arguments are the HTTP status and a message for the user."""
 
 
 class Server(ThreadingHTTPServer):
-    """Call `serve_forever`. Closing it waits for running checks, so that their files are removed."""
+    """An HTTP server that checks uploaded files by `rules`: the page is at /, and the JSON endpoint at /check.
+
+    Call `serve_forever` to run it. Closing it waits for running checks, so that their files are removed. An upload over
+    `most_mb` MB is refused, and `staged` is as in `clean`.
+    """
 
     daemon_threads = False
 
@@ -59,6 +64,11 @@ class Server(ThreadingHTTPServer):
         self.address = f"http://{host}:{self.server_port}/"
 
     def check(self, name: str, content: bytes, fix: bool) -> dict[str, Any]:
+        """Clean one uploaded file in a temporary folder, and return the answer, ready to be sent as JSON.
+
+        The answer has the counts, the first `LISTED` anomalies of each level, and the text of each CSV output. The
+        ending of `name` decides the file's format. Bad input raises `RefusalError`.
+        """
         name = re.sub(r"[^\w .-]", "_", PureWindowsPath(name).name)[-60:].strip(". ") or "upload.csv"
         with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
             file, out = Path(folder, "in", name), Path(folder, "out")
@@ -99,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
         except RefusalError as refusal:
             return self._refuse(refusal)
         nonce = secrets.token_urlsafe()
-        page = rendered("upload.html.jinja", nonce=nonce, most_mb=self.server.most_mb)
+        page = render_page("upload.html.jinja", nonce=nonce, most_mb=self.server.most_mb)
         return self._send(HTTPStatus.OK, "text/html", page, f"; script-src 'nonce-{nonce}'; connect-src 'self'")
 
     def do_POST(self) -> None:
@@ -114,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(HTTPStatus.OK, "application/json", json.dumps(answer))
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A request's line holds the name of the user's file."""
+        """Log nothing, since a request's line holds the name of the user's file."""
 
     def _admit(self, path: str) -> None:
         """Another site's page may neither post here nor, under a name of its own for this address, read the answers."""
@@ -128,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise RefusalError(HTTPStatus.NOT_FOUND, "Open / in a browser, or POST a file to /check.")
 
     def _upload(self, name: str) -> tuple[str, bytes]:
-        """The body itself, or the file of a form."""
+        """Return the uploaded file's name and content, from the bare body or from a multipart form."""
         if not re.fullmatch("[0-9]{1,18}", length := self.headers.get("Content-Length", "")):
             raise RefusalError(HTTPStatus.LENGTH_REQUIRED, "Send the file with a Content-Length.")
         if int(length) > self.server.most_mb * 1e6:

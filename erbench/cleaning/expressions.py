@@ -47,13 +47,16 @@ _own = threading.local()
 
 
 class Expression(NamedTuple):
+    """A rule's SQL expression that has been parsed, and found to stay within one row."""
+
     sql: str
-    """In brackets, as DuckDB writes it back, with no comment and no second statement."""
+    """The expression in brackets, as DuckDB writes it back, with no comment and no second statement."""
     names: list[tuple[str, ...]]
-    """Of columns: alone, or after a table's."""
+    """The columns that it reads, each as `(column,)` or `(table, column)`."""
 
 
-def parsed(text: str) -> Expression:
+def parse_expression(text: str) -> Expression:
+    """Parse a rule's SQL. Raises `InputError` unless it is one expression on one row that calls only `FUNCTIONS`."""
     if len(text) > _LONGEST:
         raise InputError(f"the expression is longer than the limit of {_LONGEST:,} characters.")
     try:
@@ -80,8 +83,12 @@ def parsed(text: str) -> Expression:
 
 
 def evaluate(sqls: Sequence[str], columns: Mapping[str, pa.Array]) -> list[pa.Array]:
-    """Where an expression fails on a row, as by an overflow, its result there is unknown."""
-    table = pa.record_batch({name: exact(values) for name, values in columns.items()})
+    """Evaluate SQL expressions on these columns in one query, and return an array for each.
+
+    Where an expression fails on a row, as by an overflow, its result there is null. One that cannot run at all raises
+    `InputError`.
+    """
+    table = pa.record_batch({name: as_decimals(values) for name, values in columns.items()})
     rows = pa.RecordBatchReader.from_batches(table.schema, [table]).__arrow_c_stream__()
     try:
         found = _connection().from_arrow(rows).project(", ".join(f'TRY({sql}) AS "{n}"' for n, sql in enumerate(sqls)))
@@ -110,8 +117,11 @@ def _cause(error: BaseException) -> str:
     return str(error).splitlines()[0].partition("Error: ")[2].rstrip(". ") or "it is nested too deeply"
 
 
-def exact(values: pa.Array) -> pa.Array:
-    """Numbers as decimals with few places, so that 0.1 + 0.2 = 0.3 holds and a product has room."""
+def as_decimals(values: pa.Array) -> pa.Array:
+    """Return floats as decimals, so that 0.1 + 0.2 = 0.3 holds. Arrays of other types are returned as they are.
+
+    The decimals get few places where that is exact, so that a product of them does not overflow.
+    """
     if not pa.types.is_floating(values.type):
         return values
     plain = (values.fill_null(0) if values.null_count else values).to_numpy()

@@ -22,7 +22,11 @@ _ENOUGH_VALUES = 100_000
 def column_formats(
     opened: Input, rules: Mapping[str, ColumnRule], typed: Collection[str], markers: Markers, is_whole: bool
 ) -> dict[str, ColumnFormat]:
-    """From the first rows, or from all. Only the columns that are `typed` get a type that the rules do not state."""
+    """Return the type and format of each column in `rules`, from the first rows or, with `is_whole`, from all.
+
+    Only the columns that are `typed` get a type that the rules do not state. When all rows leave a column's convention
+    in doubt, it takes the one that the other columns of its kind share.
+    """
     kinds = {name: stated_kind(rule) or (None if name in typed else "text") for name, rule in rules.items()}
     seen = {name: Counter[str]() for name, kind in kinds.items() if kind not in ("text", "boolean")}
     for batch in batches(opened, list(seen)) if seen else ():
@@ -39,8 +43,8 @@ def column_formats(
 
     def settled(name: str, hint: str | None) -> ColumnFormat:
         cells = seen.get(name, Counter())
-        spelling = settle(kinds[name] or evident_kind(cells), rules[name], cells, is_whole, hint)
-        return spelling._replace(is_void=not kinds[name] and not cells)
+        column_format = settle(kinds[name] or evident_kind(cells), rules[name], cells, is_whole, hint)
+        return column_format._replace(is_void=not kinds[name] and not cells)
 
     found: dict[str, ColumnFormat] = {}
     for name in rules:
@@ -60,7 +64,10 @@ def column_formats(
 
 
 def stated_kind(rule: ColumnRule) -> Kind | None:
-    """The type, where the settings leave no doubt about it."""
+    """Return the type that a column's rule states or implies, as `format` implies a date.
+
+    None if it leaves that open.
+    """
     limits = [limit for limit in (rule.min, rule.max) if limit is not None]
     if rule.type or rule.format or not all(map(number_readings, limits)):
         return rule.type or "date"
@@ -70,7 +77,7 @@ def stated_kind(rule: ColumnRule) -> Kind | None:
 
 
 def value_counts(cells: pa.LargeStringArray, markers: Markers) -> Counter[str]:
-    """Of the trimmed cells that are not missing."""
+    """Count how often each trimmed cell occurs, leaving out the missing ones."""
     counts = Counter[str]()
     for text, count in zip(*(part.to_pylist() for part in cells.drop_null().value_counts().flatten()), strict=True):
         if text.strip() and text not in markers:

@@ -14,14 +14,19 @@ ChecksLike = Mapping[str, Any] | str | os.PathLike[str]
 
 
 class LoadedChecks(NamedTuple):
+    """Validated cleaning rules, with their `label` for messages and the `files` that they come from or name."""
+
     rules: ChecksFile
-    """All in one, with whole paths."""
+    """The file merged with all that it includes. Its paths have been joined to their own file's folder."""
     label: str
     files: list[Path]
 
 
 def load_checks(checks: ChecksLike) -> LoadedChecks:
-    """From a YAML file, the name of a built-in pack such as `motor`, or a mapping of the file's shape."""
+    """Load cleaning rules from a YAML file, a built-in pack such as `motor`, or a mapping of the file's shape.
+
+    Included files are merged in. Rules that are malformed, conflict or check nothing raise `InputError`.
+    """
     merged: dict[str, Any] = {}
     files: list[Path] = []
     label = "rules" if isinstance(checks, Mapping) else str(checks)

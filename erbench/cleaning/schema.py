@@ -15,15 +15,20 @@ _KINDS = {"string": "text", "str": "text", "float": "number", "decimal": "number
 _KINDS |= {kind: kind for kind in _KINDS.values()} | {"date": "date"}
 
 
-def whole(pattern: str) -> str:
+def anchored(pattern: str) -> str:
+    """Return a regular expression that matches only where `pattern` matches the whole text."""
     return f"^(?:{pattern})$"
 
 
 def matcher(pattern: str) -> SchemaValidator:
-    """Pydantic runs Rust's regular expressions, as Polars does. They take linear time on any cell."""
+    """Compile a pattern to a validator whose `isinstance_python` says whether it matches a whole text.
+
+    Pydantic runs Rust's regular expressions, as Polars does, and they take linear time on any cell. A pattern that they
+    cannot run raises `ValueError`.
+    """
     try:
         SchemaValidator(core_schema.str_schema(pattern=pattern))
-        return SchemaValidator(core_schema.str_schema(pattern=whole(pattern)))
+        return SchemaValidator(core_schema.str_schema(pattern=anchored(pattern)))
     except SchemaError as error:
         cause = str(error).splitlines()[-1].strip().removeprefix("error: ")
         raise ValueError(f"{pattern!r} is not a regular expression that erbench runs ({cause}).") from None
@@ -49,9 +54,11 @@ Written = Annotated[str, BeforeValidator(_as_written)]
 
 
 class Master(Model):
+    """A column's `lookup`: the file that lists its valid values. A bare file name is short for `{file: NAME}`."""
+
     file: Name
     column: Name | None = None
-    """By default, the one of the checked column's name, or else the only one."""
+    """The column that holds the list. By default, the one of the checked column's name, or else the only one."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -59,6 +66,11 @@ class Master(Model):
 
 
 class OutlierRule(Model):
+    """A column's `outliers`: how many robust standard deviations are too far, and whether on a log scale.
+
+    `true` stands for the defaults, and a bare number for `beyond`. The severity is by default the column's.
+    """
+
     beyond: Annotated[float, Field(gt=0)] = 3.5
     log: bool = False
     severity: Severity | None = None
@@ -69,6 +81,8 @@ class OutlierRule(Model):
 
 
 class ColumnRule(Model):
+    """An entry under `columns`: one column's type, format and element-level checks. A bare word is its `type`."""
+
     type: Annotated[Kind, BeforeValidator(_kind)] | None = None
     format: Annotated[str, AfterValidator(as_directives)] | None = None
     decimal: Literal[".", ","] | None = None
@@ -107,9 +121,11 @@ class ColumnRule(Model):
 
 
 class TableRule(Model):
+    """An entry under `tables`: a reference file that rules can read, and the key by which it is joined."""
+
     file: Name
     key: Annotated[dict[Name, Name], Field(min_length=1)]
-    """For each column of the checked file, the table's column that it meets."""
+    """For each key column of the checked file, the table's column that it is joined to."""
     columns: dict[Name, ColumnRule] | None = None
 
     @classmethod
@@ -120,10 +136,15 @@ class TableRule(Model):
 
 
 class NamedRule(Model):
+    """An entry under `business` or `industry`: an SQL `check` on each row, or a `key` that `determines` columns.
+
+    `when` limits either kind to some rows. A bare text is short for `{check: TEXT}`.
+    """
+
     check: Name | None = None
     when: Name | None = None
     column: Name | None = None
-    """That an anomaly names, and that `fix` is for. By default the first in `check`."""
+    """The column that an anomaly names, and that `fix` is for. By default the first in `check`."""
     fix: Written | None = None
     key: Pool | None = None
     determines: Pool | None = None
@@ -150,6 +171,8 @@ def _as_keys(keys: Any) -> Any:
 
 
 class ChecksFile(Model):
+    """A whole file of cleaning rules, with one field for each section."""
+
     include: Texts = ()
     missing: Texts | None = None
     also_missing: Texts = ()

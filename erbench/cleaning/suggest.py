@@ -13,8 +13,8 @@ import pyarrow as pa
 import yaml
 from rapidfuzz.distance import Levenshtein
 
-from erbench.cleaning.checks.cell_checks import Element
-from erbench.cleaning.checks.column_checks import Column
+from erbench.cleaning.checks.cell_checks import CellChecker
+from erbench.cleaning.checks.column_checks import ColumnChecker
 from erbench.cleaning.format_sampling import value_counts
 from erbench.cleaning.schema import ColumnRule
 from erbench.errors import InputError
@@ -31,7 +31,22 @@ _MOST_PAIRED = 40
 
 
 def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | None = None) -> str:
-    """The text of a rule file. It describes the data, which only its owner can turn into what the data should be."""
+    """Draft cleaning rules from a table's first 20,000 rows, and return them as the text of a YAML file.
+
+    The draft describes the data as it is, so a common fault looks like the norm. Only the data's owner can turn it
+    into what the data should be. A table with no rows raises `InputError`.
+
+    Args:
+        data: A file, folder or glob, or a Polars, pandas or Arrow table.
+        encoding: A text file's encoding, if it is not UTF-8, UTF-16 or cp1252.
+        sheet: The sheet to read, if a workbook has several.
+
+    >>> import polars as pl
+    >>> print(suggest_rules(pl.DataFrame({"premium": ["120", "95", "80"]})), end="")
+    # Drafted from 3 rows. Read each rule: a common fault looks like the norm.
+    columns:
+      premium: {type: integer, required: true, min: 0}
+    """
     opened = open_input(data, lambda _: (), ReadOptions(encoding, sheet))
     names, frames = [name.strip() for name in opened.tables[0].header if name.strip()], []
     for batch in batches(opened, names):
@@ -46,12 +61,12 @@ def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | 
         cells = sample[name].to_arrow().cast(pa.large_string())
         counts = value_counts(cells, Markers())
         try:
-            columns[name], spelling = _column(counts, len(sample))
+            columns[name], column_format = _column(counts, len(sample))
         except InputError as error:
-            columns[name], spelling = {"type": "text"}, ColumnFormat("text")
+            columns[name], column_format = {"type": "text"}, ColumnFormat("text")
             remarks.append(f"# {name!r} is left as text. {error}\n")
-        element = Element(ColumnRule(), spelling, Markers(), None, date.today())
-        values[name] = pl.Series(Column(element).judged(cells).values())
+        cell_checker = CellChecker(ColumnRule(), column_format, Markers(), None, date.today())
+        values[name] = pl.Series(ColumnChecker(cell_checker).judged(cells).values())
     typed = pl.DataFrame(values)[:, :_MOST_PAIRED]
     business = dict([*_orders(typed), *_dependencies(typed)]) if len(sample) >= _FEWEST_ROWS else {}
     rules = {"columns": columns} | ({"business": business} if business else {})
@@ -73,15 +88,15 @@ def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], ColumnForm
     # Digits of one length, five or more, are a code such as a phone number, and no quantity.
     if kind == "number" and re.fullmatch(r"\[0-9\]\{([5-9]|\d\d)\}", _pattern(counts) or ""):
         kind = "text"
-    spelling = settle(kind, ColumnRule(), counts, is_whole=True)
+    column_format = settle(kind, ColumnRule(), counts, is_whole=True)
     rule: dict[str, Any] = {"type": kind} | ({"required": True} if total >= _NEARLY_ALL * rows else {})
     is_key = is_large and len(counts) > 0.99 * total
-    if kind == "date" and spelling.convention in ("dmy", "mdy") and spelling.format[1] != "Y":
-        rule["format"] = spelling.format
+    if kind == "date" and column_format.convention in ("dmy", "mdy") and column_format.format[1] != "Y":
+        rule["format"] = column_format.format
     elif kind == "number":
         found = (list(readings(text, kind, ColumnRule()).values()) for text in counts.elements())
-        numbers = np.array([own[-1 if spelling.convention == "," else 0] for own in found if own])
-        rule |= {"type": "integer"} if (numbers % 1 == 0).all() else {"decimal": spelling.convention}
+        numbers = np.array([own[-1 if column_format.convention == "," else 0] for own in found if own])
+        rule |= {"type": "integer"} if (numbers % 1 == 0).all() else {"decimal": column_format.convention}
         rule |= {"min": 0} if (numbers >= 0).mean() >= _NEARLY_ALL else {}
         if is_key and rule["type"] == "integer" and np.ptp(numbers) < 2 * total:
             rule["unique"] = True
@@ -93,18 +108,18 @@ def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], ColumnForm
             rule["allowed"] = sorted(common)
         elif pattern := _pattern(counts):
             rule |= {"pattern": pattern} | ({"unique": True} if is_key else {})
-    return {name: value for name, value in rule.items() if value != "open"}, spelling
+    return {name: value for name, value in rule.items() if value != "open"}, column_format
 
 
 def _common(counts: Counter[str]) -> list[str]:
-    """Without the values that stand once, or that are a slip away from one ten times as common."""
+    """Return the common values, without the rare ones and those that are a typo of one ten times as common."""
     common: list[str] = []
     for text, count in counts.most_common(10 * _MOST_ALLOWED):
-        slips, digits = max(len(text) // 4, 1), re.findall(r"\d+", text)
+        most_edits, digits = max(len(text) // 4, 1), re.findall(r"\d+", text)
         near = (
             one
             for one in common
-            if Levenshtein.distance(one.casefold(), text.casefold()) <= slips and re.findall(r"\d+", one) == digits
+            if Levenshtein.distance(one.casefold(), text.casefold()) <= most_edits and re.findall(r"\d+", one) == digits
         )
         if count > max(1, counts.total() / 1000) and not any(counts[one] >= 10 * count for one in near):
             common.append(text)
@@ -112,7 +127,7 @@ def _common(counts: Counter[str]) -> list[str]:
 
 
 def _pattern(counts: Counter[str]) -> str | None:
-    """The shape of a code, such as [A-Z]{2}-[0-9]{4}."""
+    """Return a pattern that nearly all values fit, such as [A-Z]{2}-[0-9]{4}, if there is one."""
 
     def piece(run: re.Match[str]) -> str:
         letters = "[0-9]" if run[1] else "[A-Z]" if run[2] else "[a-z]" if run[3] else re.escape(run[0])
@@ -134,7 +149,7 @@ def _orders(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _dependencies(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Where a key's values repeat, and it foretells a column far better than that column's commonest value does."""
+    """Yield a rule for each key whose values repeat and predict a column far better than its commonest value does."""
     for key in typed:
         if not 1 < key.n_unique() <= key.count() / 4:
             continue

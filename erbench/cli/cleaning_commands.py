@@ -1,4 +1,4 @@
-"""The commands for people with a file to clean."""
+"""The commands `clean` and `serve`, which check a file's rows against cleaning rules."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -37,12 +37,12 @@ def clean(
         return _draft(file, out, encoding, sheet)
     if not (rules and out):
         raise InputError("Give --rules and --out. If you have no rules yet, --suggest drafts some.")
-    from erbench.api import clean as cleaning
+    from erbench.api.clean import clean
     from erbench.cli.printing import print_cleaning
 
     options = given(master=master, runner=runner, partitions=partitions, conf=as_conf(conf), scratch=scratch)
     with showing_progress():
-        found = cleaning.clean(
+        found = clean(
             file, rules, out=out, engine=engine, staged=staged, fix=fix, encoding=encoding, sheet=sheet, **options
         )
     print_cleaning(found)

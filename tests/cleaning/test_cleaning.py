@@ -13,8 +13,8 @@ import yaml
 
 import erbench
 from erbench import InputError
-from erbench.cleaning.checks.cell_checks import Element
-from erbench.cleaning.checks.column_checks import Column
+from erbench.cleaning.checks.cell_checks import CellChecker
+from erbench.cleaning.checks.column_checks import ColumnChecker
 from erbench.cleaning.schema import ColumnRule
 from erbench.tables.outputs import holding
 from erbench.values.column_format import ColumnFormat
@@ -114,7 +114,7 @@ def test_a_late_cell_settles_the_column(clean):
 
 
 @pytest.mark.parametrize(
-    ("rule", "spelling"),
+    ("rule", "column_format"),
     [
         ({"required": True, "length": [2, 5]}, ColumnFormat("text")),
         ({"pattern": r"[\d.]+\w?"}, ColumnFormat("text")),
@@ -130,21 +130,19 @@ def test_a_late_cell_settles_the_column(clean):
         ({"format": "%d.%m.%Y"}, ColumnFormat("date", "dmy", "%d.%m.%Y")),
     ],
 )
-def test_the_compiled_screen_agrees_with_the_definition(rule, spelling):
-    chance, pieces = (
+def test_the_fast_path_agrees_with_the_definition(rule, column_format):
+    rng, pieces = (
         random.Random(1),
         [*"0123456789" * 3, *".,-+ e'\u00a0\té", "e\u0301", "nan", "N/A", "inf", "Unknown", "000"],
     )
-    cells = ["".join(chance.choices(pieces, k=chance.randint(0, 6))) for _ in range(6000)]
+    cells = ["".join(rng.choices(pieces, k=rng.randint(0, 6))) for _ in range(6000)]
     for _ in range(2000):
-        day, month, year = (
-            str(chance.randrange(most)).zfill(chance.choice([1, 2, 2, 2, 4])) for most in (33, 14, 2100)
-        )
+        day, month, year = (str(rng.randrange(most)).zfill(rng.choice([1, 2, 2, 2, 4])) for most in (33, 14, 2100))
         cells += [f"{year}-{month}-{day}", f"{day}.{month}.{year}"]
-    element = Element(ColumnRule(**rule), spelling, Markers.of(None, ["999"]), None, date.today())
-    column = Column(element)
+    cell_checker = CellChecker(ColumnRule(**rule), column_format, Markers.of(None, ["999"]), None, date.today())
+    column = ColumnChecker(cell_checker)
     fast = column.judged(pa.array([*cells, None], pa.large_string()))
-    plain = column.from_verdicts([element.with_sound_suggestions(cell) for cell in [*cells, None]])
+    plain = column.from_verdicts([cell_checker.judge_and_vet_suggestions(cell) for cell in [*cells, None]])
     assert fast.values().to_pylist() == plain.values().to_pylist()
     assert {name: own.rows.tolist() for name, own in fast.faults.items()} == {
         n: o.rows.tolist() for n, o in plain.faults.items()

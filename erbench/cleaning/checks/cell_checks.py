@@ -1,4 +1,4 @@
-"""The element level, on one cell. This is the definition: every engine asks it about each cell that it is unsure of."""
+"""The element-level checks on one cell. This is their definition: a cell that no fast path clears is judged here."""
 
 import re
 from collections.abc import Collection
@@ -19,24 +19,37 @@ from erbench.values.normal_forms import Form
 from erbench.values.numbers import number_readings
 
 Fault = tuple[str, str | None]
-"""A rule, and the suggested value."""
+"""The name of a failed check, and the suggested value if there is one."""
 _ISO_DAY, _PLAIN_NUMBER = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}"), re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 _LONGEST_SEARCH = 20_000
-"""Past so many allowed values, only another letter case is suggested."""
+"""In a list of more allowed values than this, typos are not searched for: only another letter case is suggested."""
 
 
 class CellVerdict(NamedTuple):
+    """The outcome of a column's checks on one cell: its typed value, and its faults."""
+
     value: Any
-    """Typed. None for a cell that is missing or unreadable."""
+    """None for a cell that is missing or unreadable."""
     faults: tuple[Fault, ...] = ()
     is_missing: bool = False
 
 
-class Element:
+class CellChecker:
+    """One column's element-level checks, applied to a single cell in plain Python.
+
+    `master` holds the values of the rule's `lookup` file, and `today` is the date that a limit of `today` means. A
+    limit that cannot be read, or a `min` above `max`, raises `InputError`.
+    """
+
     def __init__(
-        self, rule: ColumnRule, spelling: ColumnFormat, markers: Markers, master: Collection[str] | None, today: date
+        self,
+        rule: ColumnRule,
+        column_format: ColumnFormat,
+        markers: Markers,
+        master: Collection[str] | None,
+        today: date,
     ) -> None:
-        self.rule, self.spelling, self.markers, self.kind = rule, spelling, markers, spelling.kind
+        self.rule, self.column_format, self.markers, self.kind = rule, column_format, markers, column_format.kind
         self.least, self.most = (None if one is None else self._limit(one, today) for one in (rule.min, rule.max))
         if self.least is not None and self.most is not None and self.least > self.most:
             raise InputError("`min` is above `max`, so no value could pass.")
@@ -54,14 +67,21 @@ class Element:
 
     @property
     def rules(self) -> list[str]:
-        """The names of its checks."""
-        rule, is_readable_twice = self.rule, self.kind not in ("text", "boolean") and self.spelling.convention == "open"
-        asked = {"required": rule.required, "type": self.is_typed, "ambiguous": self.is_typed and is_readable_twice}
+        """The names of the checks that the column's rule asks for, such as `required` and `max`."""
+        rule, can_be_ambiguous = (
+            self.rule,
+            self.kind not in ("text", "boolean") and self.column_format.convention == "open",
+        )
+        asked = {"required": rule.required, "type": self.is_typed, "ambiguous": self.is_typed and can_be_ambiguous}
         asked |= {"format": bool(rule.format), "length": bool(rule.length), "pattern": bool(rule.pattern)}
         asked |= {"min": self.least is not None, "max": self.most is not None}
         return [name for name, is_asked in asked.items() if is_asked] + list(self.lists)
 
     def judge(self, cell: str | None) -> CellVerdict:
+        """Return a cell's typed value and the checks that it fails. A missing cell can fail only `required`.
+
+        Raises `UnsettledError` if the cell can be read in two ways and the column's format does not yet say which.
+        """
         rule, text = self.rule, Form.EXACT.apply(cell or "")
         if not text or (
             text.casefold() in self._maybe_markers and text in self.markers and text not in (rule.allowed or ())
@@ -82,8 +102,8 @@ class Element:
                 faults.append((name, self._nearest(text, value, name)))
         return CellVerdict(value, tuple(faults))
 
-    def with_sound_suggestions(self, cell: str | None) -> CellVerdict:
-        """A suggestion is kept only if it would pass all of the column's checks."""
+    def judge_and_vet_suggestions(self, cell: str | None) -> CellVerdict:
+        """Judge a cell, and keep only those suggestions that would themselves pass all of the column's checks."""
         verdict = self.judge(cell)
         if not verdict.faults:
             return verdict
@@ -97,27 +117,27 @@ class Element:
         return value, faults * self.is_typed
 
     def _read(self, text: str) -> tuple[Any, list[Fault]]:
-        spelling, format = self.spelling, self.rule.format
+        column_format, format = self.column_format, self.rule.format
         if self.kind == "boolean":
             return (value := BOOLEANS.get(text.lower())), [("type", None)] * (value is None)
         if self.kind == "date" and format in (None, "%Y-%m-%d") and _ISO_DAY.fullmatch(text):
             with suppress(ValueError):
                 return date.fromisoformat(text), []
-        if self.kind != "date" and spelling.convention == "." and _PLAIN_NUMBER.fullmatch(text):
+        if self.kind != "date" and column_format.convention == "." and _PLAIN_NUMBER.fullmatch(text):
             return float(text), []
         if format and (day := date_in_format(text, format)):
             return day, []
         found = readings(text, self.kind, self.rule)
-        if spelling.convention and spelling.convention in found:
-            value = found[spelling.convention]
-            return value, [("format", spelling.written(value))] if format else []
-        if len(values := set(found.values())) > 1 and spelling.convention is None:
+        if column_format.convention and column_format.convention in found:
+            value = found[column_format.convention]
+            return value, [("format", column_format.written(value))] if format else []
+        if len(values := set(found.values())) > 1 and column_format.convention is None:
             raise UnsettledError
         if len(values) > 1:
             return None, [("ambiguous" if "ambiguous" in self.rules else "type", None)]
-        if values and spelling.convention in (None, "open"):
+        if values and column_format.convention in (None, "open"):
             return values.pop(), []
-        return None, [("type", spelling.written(values.pop()) if values else None)]
+        return None, [("type", column_format.written(values.pop()) if values else None)]
 
     def _limit(self, text: str, today: date) -> Any:
         if self.kind != "date":
@@ -133,7 +153,7 @@ class Element:
 
     @cached_property
     def _listed_values(self) -> dict[str, set[Any]]:
-        """For numbers and dates, where 20.0 is 20."""
+        """The typed values of each list, so that in a column of numbers 20.0 is 20."""
         found = {name: (readings(text, self.kind, self.rule) for text in own) for name, own in self.lists.items()}
         return {name: {next(iter(one.values())) for one in own if one} for name, own in found.items()}
 
@@ -146,15 +166,15 @@ class Element:
         return loose
 
     def _nearest(self, text: str, value: Any, name: str) -> str | None:
-        """The one listed value that is a slip away. Another digit makes another number, and is no slip."""
+        """Return the one listed value of which `text` is a typo. Another digit makes another number, and no typo."""
         listed, loose = self._listed_loosely[name], Form.PLAIN.apply(text)
         if self.kind == "boolean":
             near = [one for one in self.lists[name] if value is not None and BOOLEANS.get(one.lower()) == value]
         elif loose in listed or len(listed) > _LONGEST_SEARCH:
             near = listed.get(loose, [])
         else:
-            slips = min(len(loose) // 4, 2 + len(loose) // 10)
-            found = extract(loose, listed.keys(), scorer=DamerauLevenshtein.distance, score_cutoff=slips, limit=2)
+            most_edits = min(len(loose) // 4, 2 + len(loose) // 10)
+            found = extract(loose, listed.keys(), scorer=DamerauLevenshtein.distance, score_cutoff=most_edits, limit=2)
             near = [one for other, edits, _ in found if edits == found[0][1] for one in listed[other]]
             near *= all(re.findall(r"\d", one) == re.findall(r"\d", text) for one in near)
         return near[0] if len(near) == 1 else None

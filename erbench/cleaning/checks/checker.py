@@ -1,4 +1,4 @@
-"""The three levels, on one batch."""
+"""Running the checks of all three levels on one batch of rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +18,7 @@ from erbench.cleaning.expressions import evaluate
 from erbench.core.kernels import Counts, Flags
 
 States = NDArray[np.uint8]
+"""For each row, whether it passed a check, failed it, could not be checked, or is out of its scope."""
 _PASSED, _FAILED, _UNKNOWN, _OUT_OF_SCOPE = range(4)
 
 
@@ -32,8 +33,10 @@ def _states_of(truths: pa.BooleanArray) -> States:
 
 
 class Findings(NamedTuple):
+    """What the checks found in one batch: the faults, the rejected rows, and how many rows each check saw."""
+
     faults: dict[int, Faults]
-    """By the number of the check."""
+    """The failing rows of each check that has any, by the check's position in the rule set."""
     is_rejected: Flags
     counts: Counts
     """For each check, the rows that it applied to, and those of them that it could not check."""
@@ -41,64 +44,81 @@ class Findings(NamedTuple):
 
 @dataclass(frozen=True)
 class Checker:
+    """A compiled rule set, with the conclusions that its cross-row checks have reached so far.
+
+    An engine scans the input until no check is `pending`, and can then ask for the `findings` of any batch. It is never
+    changed, and can be pickled for workers.
+    """
+
     rule_set: RuleSet
     is_staged: bool = False
     is_row_by_row: bool = False
     fixer: "Checker | None" = None
-    """Whose suggestions are applied before this one checks."""
+    """For `--fix`, the checker whose suggestions are applied before this one checks."""
     conclusions: Mapping[int, Conclusion] = field(default_factory=dict)
 
-    def waiting(self) -> list[int]:
-        """The checks whose conclusions one scan can reach next. When staged, a level waits for the one before."""
+    def pending(self) -> list[int]:
+        """Return the numbers of the cross-row checks that the next scan can conclude.
+
+        When staged, a level waits for the one before.
+        """
         checks = self.rule_set.checks
-        numbers = [n for n, check in enumerate(checks) if check.across and n not in self.conclusions]
+        numbers = [n for n, check in enumerate(checks) if check.cross_row and n not in self.conclusions]
         return [n for n in numbers if not self.is_staged or checks[n].level == checks[numbers[0]].level]
 
-    def concluding(self, number: int, tallies: pa.RecordBatch) -> pl.DataFrame:
-        across = self.rule_set.checks[number].across
-        assert across
-        return across.conclude(tallies)
+    def conclude(self, number: int, tallies: pa.RecordBatch) -> pl.DataFrame:
+        """Reduce all the tallies of one bucket to that bucket's part of the conclusion of check `number`."""
+        cross_row = self.rule_set.checks[number].cross_row
+        assert cross_row
+        return cross_row.conclude(tallies)
 
-    def given(self, found: Sequence[tuple[int, pl.DataFrame]]) -> "Checker":
-        """With each waiting check's conclusions, bucket by bucket."""
-        new = {number: Conclusion([rows for own, rows in found if own == number]) for number in self.waiting()}
+    def with_conclusions(self, found: Sequence[tuple[int, pl.DataFrame]]) -> "Checker":
+        """Return a copy in which the pending checks are concluded.
+
+        `found` has a check's number and rows for each bucket.
+        """
+        new = {number: Conclusion([rows for own, rows in found if own == number]) for number in self.pending()}
         return replace(self, conclusions={**self.conclusions, **new})
 
     def columns_to_tally(self) -> list[str]:
-        checks = [self.rule_set.checks[number] for number in self.waiting()]
+        """Return the columns that the next scan must read: all of them if fixes or an earlier stage come first."""
+        checks = [self.rule_set.checks[number] for number in self.pending()]
         if self.fixer or (self.is_staged and checks[0].level != "element"):
             return list(self.rule_set.columns)
         return list(dict.fromkeys(name for check in checks for name in self.rule_set.columns_behind(check)))
 
     def rows(self, cells: Mapping[str, pa.LargeStringArray], places: Counts) -> TypedBatch:
+        """Wrap raw cells as a `TypedBatch` of this rule set's columns. The `serial` engine judges them at once."""
         rows = TypedBatch(cells, places, self.rule_set.columns)
         if self.is_row_by_row:
             rows.judge_row_by_row()
         return rows
 
     def tallies(self, rows: TypedBatch, buckets: int) -> Iterator[tuple[int, Tally]]:
-        checks = {number: self.rule_set.checks[number] for number in self.waiting()}
+        """Yield each pending check's number, with its tally of the batch's rows that are in its scope."""
+        checks = {number: self.rule_set.checks[number] for number in self.pending()}
         rows = self.fixer.fixed(rows, self.fixer.findings(rows))[0] if self.fixer else rows
         earlier = LEVELS[: LEVELS.index(next(iter(checks.values())).level)] if self.is_staged else ()
         survives = ~self.findings(rows, earlier).is_rejected
         for (number, check), states in zip(checks.items(), self._states(rows, list(checks.values())), strict=True):
-            assert check.across
-            yield number, check.across.tally(rows, survives & (states == _PASSED), buckets)
+            assert check.cross_row
+            yield number, check.cross_row.tally(rows, survives & (states == _PASSED), buckets)
 
     def findings(self, rows: TypedBatch, levels: Sequence[Level] = LEVELS) -> Findings:
+        """Run the checks of these levels on a batch. Their cross-row checks must have been concluded."""
         checks = {number: check for number, check in enumerate(self.rule_set.checks) if check.level in levels}
         found = Findings({}, np.zeros(len(rows), np.bool_), np.zeros((len(self.rule_set.checks), 2), np.int64))
-        wider = {number: check for number, check in checks.items() if check.across or check.check}
-        states = dict(zip(wider, self._states(rows, list(wider.values())), strict=True))
+        row_checks = {number: check for number, check in checks.items() if check.cross_row or check.check}
+        states = dict(zip(row_checks, self._states(rows, list(row_checks.values())), strict=True))
         level, is_out = "element", found.is_rejected.copy()
         for number, check in checks.items():
             if self.is_staged and check.level != level:
                 level, is_out = check.level, found.is_rejected.copy()
             faults: Faults | None
-            if number in wider:
+            if number in row_checks:
                 if self.is_staged:
                     states[number][is_out] = _OUT_OF_SCOPE
-                faults, found.counts[number] = self._across_cells(number, rows, states[number])
+                faults, found.counts[number] = self._row_faults(number, rows, states[number])
             else:
                 judged = rows.judged(check.columns[0])
                 faults, needs_value = judged.faults.get(check.rule), check.rule in ("min", "max", "format")
@@ -109,13 +129,16 @@ class Checker:
             if faults and len(faults.rows):
                 found.faults[number] = faults
                 found.is_rejected[faults.rows] |= check.rejects
-        for number, check in wider.items():
-            if isinstance(check.across, Dependency):
-                self._fill_gaps(number, check.across, rows, states[number], found)
+        for number, check in row_checks.items():
+            if isinstance(check.cross_row, Dependency):
+                self._fill_gaps(number, check.cross_row, rows, states[number], found)
         return found
 
     def fixed(self, rows: TypedBatch, found: Findings) -> tuple[TypedBatch, dict[int, Faults]]:
-        """The rows with the suggestions applied, and those suggestions. Of several for one cell, the first is taken."""
+        """Return the rows with the suggestions applied, and those suggestions.
+
+        Of several for a cell, the first wins.
+        """
         cells, applied, is_fixed = dict(rows.cells), {}, dict[str, Flags]()
         for number, (at, suggestions) in found.faults.items():
             if suggestions is not None:
@@ -142,12 +165,12 @@ class Checker:
 
         return list(map(states, checks))
 
-    def _across_cells(self, number: int, rows: TypedBatch, states: States) -> tuple[Faults, tuple[int, int]]:
+    def _row_faults(self, number: int, rows: TypedBatch, states: States) -> tuple[Faults, tuple[int, int]]:
         check = self.rule_set.checks[number]
-        if check.across:
-            (at, suggestions), is_unknown = check.across.judge(rows, self.conclusions[number])
+        if check.cross_row:
+            (at, suggestions), is_unknown = check.cross_row.judge(rows, self.conclusions[number])
             applies = states[at] == _PASSED
-            faults = Faults(at[applies], suggestions and self._sound(check, suggestions.filter(applies)))
+            faults = Faults(at[applies], suggestions and self._vetted(check, suggestions.filter(applies)))
             states[is_unknown & (states == _PASSED)] = _UNKNOWN
         else:
             faults = Faults(np.flatnonzero(states == _FAILED))
@@ -157,7 +180,7 @@ class Checker:
     def _fill_gaps(
         self, number: int, dependency: Dependency, rows: TypedBatch, states: States, found: Findings
     ) -> None:
-        """A cell that is required or unreadable is offered the majority of its group."""
+        """Suggest its group's majority value for each cell that is unreadable, or required and missing."""
         for other, (at, suggestions) in found.faults.items():
             check = self.rule_set.checks[other]
             if (
@@ -165,20 +188,20 @@ class Checker:
                 and check.rule in ("required", "type")
                 and check.columns == (dependency.column,)
             ):
-                offered = self._sound(check, dependency.majorities(rows, self.conclusions[number], at))
+                offered = self._vetted(check, dependency.majorities(rows, self.conclusions[number], at))
                 offered = pc.if_else(states[at] == _OUT_OF_SCOPE, None, offered)
                 found.faults[other] = Faults(at, pc.coalesce(suggestions, offered) if suggestions else offered)
 
-    def _sound(self, check: Check, suggestions: pa.Array) -> pa.LargeStringArray:
-        """As the column writes them, and without those that its own checks would fail."""
-        element, coded = self.rule_set.columns[check.columns[0]].element, suggestions.dictionary_encode()
-        texts = map(element.spelling.written, coded.dictionary.to_pylist())
-        return pa.array([None if element.judge(text).faults else text for text in texts], pa.large_string()).take(
+    def _vetted(self, check: Check, suggestions: pa.Array) -> pa.LargeStringArray:
+        """Return the suggestions in the column's format, with null for those that its own checks would fail."""
+        cell_checker, coded = self.rule_set.columns[check.columns[0]].cell_checker, suggestions.dictionary_encode()
+        texts = map(cell_checker.column_format.written, coded.dictionary.to_pylist())
+        return pa.array([None if cell_checker.judge(text).faults else text for text in texts], pa.large_string()).take(
             coded.indices
         )
 
     def _fixes(self, check: Check, rows: TypedBatch, at: Counts) -> pa.LargeStringArray | None:
-        """The rule's own, where they would pass that rule and the column's checks."""
+        """Evaluate a rule's `fix` on the rows `at`, with null where it would fail that rule or the column's checks."""
         if not check.fix or not len(at):
             return None
         name, cells = (
@@ -186,6 +209,6 @@ class Checker:
             {name: own.take(at) for name, own in rows.cells.items() if name in self.rule_set.columns},
         )
         before = TypedBatch(cells, rows.places[at], self.rule_set.columns)
-        fixes = self._sound(check, evaluate([check.fix], self.rule_set.for_sql(before, check.reads))[0])
+        fixes = self._vetted(check, evaluate([check.fix], self.rule_set.for_sql(before, check.reads))[0])
         [states] = self._states(TypedBatch(cells | {name: fixes}, before.places, self.rule_set.columns), [check])
         return pc.if_else(states == _FAILED, None, fixes)

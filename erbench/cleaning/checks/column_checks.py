@@ -1,7 +1,7 @@
 """The element level, on a column of a batch.
 
 Where values repeat, each distinct one is judged once. Where they do not, compiled tests clear the cells that are
-surely sound, and only the rest are judged.
+surely clean, and only the rest are judged.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.cleaning.checks.cell_checks import CellVerdict, Element
+from erbench.cleaning.checks.cell_checks import CellChecker, CellVerdict
 from erbench.cleaning.checks.fast_paths import FastPath
 from erbench.core.digests import Digests, digest_texts
 from erbench.core.kernels import Counts, Flags, Indices
@@ -29,18 +29,25 @@ _PROBE = 512
 
 
 class Faults(NamedTuple):
+    """The rows of a batch that fail one check, and a suggested value or null for each. None if none has one."""
+
     rows: Counts
     suggestions: pa.LargeStringArray | None = None
 
 
-class Judged(NamedTuple):
+class ColumnVerdicts(NamedTuple):
+    """The outcome of the element-level checks on one column of a batch.
+
+    `faults` is keyed by the name of the check. `missing` and `unreadable` count the cells that have no value.
+    """
+
     values: Callable[[], pa.Array]
-    """Typed. Made only when a rule needs them."""
+    """Returns the typed values, which are made only when a rule needs them."""
     faults: dict[str, Faults]
     missing: int
     unreadable: int
     coded: tuple[pa.Array, Indices] | None = None
-    """The same values, as distinct ones and each cell's number among them."""
+    """The typed values, dictionary-encoded: the distinct ones, and each cell's position among them."""
 
 
 class _Known(NamedTuple):
@@ -53,47 +60,53 @@ class _Known(NamedTuple):
     """Whether a verdict has a fault, or no value."""
 
 
-class Column:
-    def __init__(self, element: Element) -> None:
-        self.element, self._screen = element, FastPath(element)
+class ColumnChecker:
+    """A `CellChecker` applied to whole columns, with a cache of its verdicts that threads share."""
+
+    def __init__(self, cell_checker: CellChecker) -> None:
+        self.cell_checker, self._fast_path = cell_checker, FastPath(cell_checker)
         self._known = self._nothing = self._with([], np.empty((0, 2), np.uint64))
         self._is_varied: bool | None = None
 
     def __reduce__(self) -> Any:
-        return Column, (self.element,)
+        return ColumnChecker, (self.cell_checker,)
 
-    def judged(self, cells: pa.LargeStringArray) -> Judged:
+    def judged(self, cells: pa.LargeStringArray) -> ColumnVerdicts:
+        """Return the verdicts on these cells, which are those that the `CellChecker` would give one by one.
+
+        The first large batch decides whether the column is varied enough for the fast path.
+        """
         if self._is_varied is None and len(cells) >= _PROBE:
             self._is_varied = len(cells[: 40 * _PROBE].unique()) > min(len(cells), 40 * _PROBE) // 4
-        if not self._is_varied or (screened := self._screen(cells)) is None:
+        if not self._is_varied or (cleared := self._fast_path(cells)) is None:
             return self._by_distinct(cells)
-        is_sound, values = screened
-        rows = np.flatnonzero(~is_sound)
+        is_clean, values = cleared
+        rows = np.flatnonzero(~is_clean)
         rest = self._by_distinct(cells.take(rows))
 
-        def mended() -> pa.Array:
+        def all_values() -> pa.Array:
             if not len(rows) or (values is cells and rest.values().equals(cells.take(rows))):
                 return values
-            return pc.replace_with_mask(values, ~is_sound, rest.values())
+            return pc.replace_with_mask(values, ~is_clean, rest.values())
 
         return rest._replace(
-            values=mended,
+            values=all_values,
             coded=None,
             faults={rule: own._replace(rows=rows[own.rows]) for rule, own in rest.faults.items()},
         )
 
-    def from_verdicts(self, verdicts: list[CellVerdict]) -> Judged:
-        """One for each cell."""
+    def from_verdicts(self, verdicts: list[CellVerdict]) -> ColumnVerdicts:
+        """Gather the verdicts on single cells, one for each row, into those of a column."""
         return _judged(self._with(verdicts, np.empty((0, 2), np.uint64)), np.arange(len(verdicts), dtype=np.int32))
 
-    def _by_distinct(self, cells: pa.LargeStringArray) -> Judged:
+    def _by_distinct(self, cells: pa.LargeStringArray) -> ColumnVerdicts:
         known = self._known if len(self._known.verdicts) < _REMEMBERED else self._nothing
         cells = cells.fill_null("") if cells.null_count else cells
         codes = known.cells.positions_of_texts(cells)
         if len(new := np.flatnonzero(codes < 0)):
             coded = cells.take(new).dictionary_encode()
             codes[new] = len(known.verdicts) + coded.indices.to_numpy()
-            verdicts = list(map(self.element.with_sound_suggestions, coded.dictionary.to_pylist()))
+            verdicts = list(map(self.cell_checker.judge_and_vet_suggestions, coded.dictionary.to_pylist()))
             more = self._with(verdicts, digest_texts(coded.dictionary))
             known = self._known = _Known(
                 Lookup(np.concatenate([known.cells.digests, more.cells.digests])),
@@ -104,7 +117,7 @@ class Column:
         return _judged(known, codes)
 
     def _with(self, verdicts: list[CellVerdict], digests: Digests) -> _Known:
-        values = pa.array([one.value for one in verdicts], TYPES[self.element.kind])
+        values = pa.array([one.value for one in verdicts], TYPES[self.cell_checker.kind])
         return _Known(
             Lookup(digests),
             verdicts,
@@ -113,8 +126,8 @@ class Column:
         )
 
 
-def _judged(known: _Known, codes: Indices) -> Judged:
-    """`codes` says which verdict is each cell's."""
+def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
+    """Expand the verdicts on distinct cells to a column. `codes` says which verdict is each cell's."""
     rows = np.flatnonzero(known.is_odd.take(codes)) if known.is_odd.any() else np.empty(0, np.int64)
     distinct, places, counts = np.unique(codes[rows], return_inverse=True, return_counts=True)
     odd, faults = [known.verdicts[code] for code in distinct.tolist()], {}
@@ -126,7 +139,7 @@ def _judged(known: _Known, codes: Indices) -> Judged:
         )
     missing = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.is_missing)
     lacking = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.value is None)
-    return Judged(
+    return ColumnVerdicts(
         lambda: pc.take(known.values, codes, boundscheck=False),
         faults,
         missing,

@@ -1,4 +1,4 @@
-"""From rules and a file's first rows to the one compiled rule set that every engine runs."""
+"""Compiling cleaning rules, with a file's first rows, into the one rule set that every engine runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from erbench.cleaning.checks.cell_checks import Element
-from erbench.cleaning.checks.column_checks import Column
-from erbench.cleaning.checks.cross_row_checks import Across, Dependency, Outliers, Unique
+from erbench.cleaning.checks.cell_checks import CellChecker
+from erbench.cleaning.checks.column_checks import ColumnChecker
+from erbench.cleaning.checks.cross_row_checks import CrossRowCheck, Dependency, Outliers, Unique
 from erbench.cleaning.checks.references import Reference, master_values
 from erbench.cleaning.checks.typed_batch import TypedBatch
-from erbench.cleaning.expressions import Expression, evaluate, parsed
+from erbench.cleaning.expressions import Expression, evaluate, parse_expression
 from erbench.cleaning.format_sampling import column_formats
 from erbench.cleaning.loading import LoadedChecks
 from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
@@ -30,12 +30,19 @@ _TODAY = ("today", "current_date")
 
 @dataclass(frozen=True)
 class Check:
+    """One compiled check, whose failures are reported under its level, rule and columns.
+
+    It is a cross-row check if it has `cross_row`, a test on one row if it has the SQL `check`, and otherwise the cell
+    check that `rule` names. `when` limits its scope, and `fix` computes its suggestion. Unless it `rejects`, it only
+    warns.
+    """
+
     level: Level
     rule: str
     columns: tuple[str, ...]
-    """Those that an anomaly names. A suggestion is for the first."""
+    """The columns that an anomaly names. A suggestion is for the first."""
     rejects: bool
-    across: Across | None = None
+    cross_row: CrossRowCheck | None = None
     check: str | None = None
     when: str | None = None
     fix: str | None = None
@@ -45,44 +52,61 @@ class Check:
 
 @dataclass(frozen=True)
 class RuleSet:
-    """Columns go by their names in the header."""
+    """Cleaning rules compiled for one input: its columns' checkers, all the checks, and the reference tables.
 
-    columns: Mapping[str, Column]
+    Columns go by their names in the header, and a check's number is its position in `checks`.
+    """
+
+    columns: Mapping[str, ColumnChecker]
     checks: Sequence[Check]
     tables: Mapping[str, Reference]
     today: date
     notes: list[str] = field(default_factory=list)
 
     def for_sql(self, rows: TypedBatch, names: Sequence[str]) -> dict[str, pa.Array]:
+        """Return what these names mean in SQL for a batch: a typed column, a joined table's rows, or today's date."""
+
         def values(name: str) -> pa.Array:
             if name in self.columns:
-                return pa.nulls(len(rows)) if self.columns[name].element.spelling.is_void else rows.values(name)
+                return (
+                    pa.nulls(len(rows)) if self.columns[name].cell_checker.column_format.is_void else rows.values(name)
+                )
             return self.tables[name].joined(rows) if name in self.tables else pa.repeat(self.today, len(rows))
 
         return {name.strip(): values(name) for name in dict.fromkeys(names)}
 
     def columns_behind(self, check: Check) -> list[str]:
+        """Return the input's columns that a cross-row or SQL check reads, the keys of its joins included."""
         keys = [name for table in check.reads if table in self.tables for name in self.tables[table].key]
-        return [*(check.across.columns if check.across else ()), *keys, *(n for n in check.reads if n in self.columns)]
+        return [
+            *(check.cross_row.columns if check.cross_row else ()),
+            *keys,
+            *(n for n in check.reads if n in self.columns),
+        ]
 
 
 def named_columns(rules: ChecksFile) -> list[str]:
-    """By which a file's header is found."""
+    """Return the column names that the rules mention, by which a file's header is found. Some may repeat."""
     named = [*rules.business.values(), *rules.industry.values()]
-    in_sql = [name[0] for rule in named for text in (rule.check, rule.when) if text for name in _names_if_sound(text)]
+    in_sql = [
+        name[0] for rule in named for text in (rule.check, rule.when) if text for name in _names_if_parsable(text)
+    ]
     keys = [name for rule in named for name in (*(rule.key or ()), *(rule.determines or ()))]
     return [*rules.columns, *(name for key in rules.unique for name in key), *in_sql, *keys]
 
 
-def _names_if_sound(text: str) -> list[tuple[str, ...]]:
+def _names_if_parsable(text: str) -> list[tuple[str, ...]]:
     try:
-        return parsed(text).names
+        return parse_expression(text).names
     except InputError:  # it is reported with its rule's name when the rules are compiled
         return []
 
 
 def compile_rules(loaded: LoadedChecks, opened: Input, is_whole: bool) -> RuleSet:
-    """With `is_whole`, all rows and not only the first are asked how numbers and dates are written."""
+    """Bind the rules to an input's columns, or raise `InputError` for a rule that cannot run.
+
+    The formats of numbers and dates are inferred from the first rows, or with `is_whole` from all.
+    """
     return _Compiler(loaded, opened).compiled(is_whole)
 
 
@@ -97,7 +121,7 @@ class _Compiler:
     def compiled(self, is_whole: bool) -> RuleSet:
         for name, rule in self._file.columns.items():
             if self._rules.get(self._column(name)) != ColumnRule():
-                raise InputError(f"{self._label}: columns: {name!r} stands twice, in two column_formats. Join them.")
+                raise InputError(f"{self._label}: columns: {name!r} stands twice, in two spellings. Join them.")
             self._rules[self._column(name)] = rule
         keys = [tuple(map(self._column, key)) for key in self._file.unique]
         named = []
@@ -113,14 +137,14 @@ class _Compiler:
         for name, rule in self._rules.items():
             with naming_the_setting(f"{self._label}: columns.{name}"):
                 master = master_values(rule.lookup, name, self._markers) if rule.lookup else None
-                columns[name] = Column(Element(rule, found[name], self._markers, master, self._today))
+                columns[name] = ColumnChecker(CellChecker(rule, found[name], self._markers, master, self._today))
         tables = {
             name: Reference(
                 self._file.tables[name].model_copy(update={"key": joins[name]}), used, found, self._markers, self._today
             )
             for name, used in self._table_columns.items()
         }
-        elements = [check for name, column in columns.items() for check in _element_checks(name, column.element)]
+        elements = [check for name, column in columns.items() for check in _element_checks(name, column.cell_checker)]
         elements += [Check("element", "unique", key, True, Unique(key)) for key in dict.fromkeys(keys)]
         rule_set = RuleSet(columns, elements + named, tables, self._today, [*_notes(columns, self._typed)])
         self._try(rule_set)
@@ -133,7 +157,9 @@ class _Compiler:
         return own
 
     def _named(self, level: Level, name: str, rule: NamedRule) -> list[Check]:
-        check, when, fix = (None if text is None else parsed(text) for text in (rule.check, rule.when, rule.fix))
+        check, when, fix = (
+            None if text is None else parse_expression(text) for text in (rule.check, rule.when, rule.fix)
+        )
         reads = tuple(dict.fromkeys(self._read(path) for one in (check, when, fix) if one for path in one.names))
         sql = {"when": _sql(when), "reads": reads}
         if rule.key and rule.determines:
@@ -174,7 +200,7 @@ class _Compiler:
         return column
 
     def _try(self, rule_set: RuleSet) -> None:
-        """On no rows, so that a rule that cannot run is refused before any is read."""
+        """Evaluate all SQL on an empty batch, so that a rule that cannot run is refused before any is checked."""
         empty = TypedBatch(
             dict.fromkeys(rule_set.columns, pa.array([], pa.large_string())), np.empty(0, np.int64), rule_set.columns
         )
@@ -191,9 +217,9 @@ def _sql(expression: Expression | None) -> str | None:
     return expression.sql if expression else None
 
 
-def _element_checks(name: str, element: Element) -> Iterator[Check]:
-    rule, rejects = element.rule, element.rule.severity == "error"
-    yield from (Check("element", own, (name,), rejects) for own in element.rules)
+def _element_checks(name: str, cell_checker: CellChecker) -> Iterator[Check]:
+    rule, rejects = cell_checker.rule, cell_checker.rule.severity == "error"
+    yield from (Check("element", own, (name,), rejects) for own in cell_checker.rules)
     if rule.unique:
         yield Check("element", "unique", (name,), rejects, Unique((name,)))
     if far := rule.outliers:
@@ -206,11 +232,13 @@ def _element_checks(name: str, element: Element) -> Iterator[Check]:
         )
 
 
-def _notes(columns: Mapping[str, Column], typed: set[str]) -> Iterator[str]:
+def _notes(columns: Mapping[str, ColumnChecker], typed: set[str]) -> Iterator[str]:
     words = {",": "has a decimal comma", "dmy": "has the day first", "mdy": "has the month first"}
     for name, column in columns.items():
-        element = column.element
-        if name in typed and element.kind != "text" and not element.is_typed:
-            yield f"Column {name!r} has no `type`, and rules see it as a {element.kind}"
-        if element.spelling.convention in words and not (element.rule.format or element.rule.decimal):
-            yield f"Column {name!r} {words[element.spelling.convention]}"
+        cell_checker = column.cell_checker
+        if name in typed and cell_checker.kind != "text" and not cell_checker.is_typed:
+            yield f"Column {name!r} has no `type`, and rules see it as a {cell_checker.kind}"
+        if cell_checker.column_format.convention in words and not (
+            cell_checker.rule.format or cell_checker.rule.decimal
+        ):
+            yield f"Column {name!r} {words[cell_checker.column_format.convention]}"

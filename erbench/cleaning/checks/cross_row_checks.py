@@ -22,13 +22,13 @@ from erbench.runtimes.packets import bucket_of_digests, digests, numbers
 from erbench.tables.cells import from_polars
 
 Tally = tuple[pa.Table, Counts]
-"""Rows, and the bucket of each."""
+"""What a cross-row check must know of one batch, as the rows of a table, and the bucket that each goes to."""
 Outcome = tuple[Faults, Flags]
-"""And which rows could not be checked."""
+"""A cross-row check's faults in one batch, and a flag for each row that it could not check."""
 
 
 class Conclusion:
-    """Of all the buckets."""
+    """What one cross-row check concluded from the whole input: the rows from all buckets, sorted. False if empty."""
 
     def __init__(self, parts: Sequence[pl.DataFrame]) -> None:
         self.rows = pl.concat(parts).sort(parts[0].columns[0]).rechunk() if parts else pl.DataFrame()
@@ -38,47 +38,60 @@ class Conclusion:
 
     @cached_property
     def lookup(self) -> Lookup:
+        """An index from a key's digest to its position in `rows`, for conclusions that have a `digest` column."""
         return Lookup(from_arrow(self.rows["digest"].to_arrow().cast(pa.large_binary()).cast(pa.binary(16))))
 
 
 @dataclass(frozen=True)
 class Unique:
-    """The first holder of a key is sound, and each later one is an anomaly. A key with a part missing is no key."""
+    """The check that no key repeats. The first row with a key passes, and each later one is an anomaly.
+
+    A key with a part missing is no key.
+    """
 
     columns: tuple[str, ...]
 
-    def tally(self, rows: TypedBatch, counts: Flags, buckets: int) -> Tally:
+    def tally(self, rows: TypedBatch, in_scope: Flags, buckets: int) -> Tally:
+        """Return the key's digest and the place of each row in scope, bucketed by the digest."""
         keys = rows.keys(self.columns)
-        kept = np.flatnonzero(counts & ~is_missing(keys))
+        kept = np.flatnonzero(in_scope & ~is_missing(keys))
         keys = keys if len(kept) == len(keys) else keys[kept]
         return pa.table({"digest": to_arrow(keys), "place": rows.places[kept]}), bucket_of_digests(keys, buckets)
 
     def conclude(self, tallies: pa.RecordBatch) -> pl.DataFrame:
+        """Return the places of the rows whose key an earlier row has."""
         firsts, places = first_equal(digests(tallies)), numbers(tallies, "place")
         earliest, repeats = places.copy(), np.flatnonzero(firsts != np.arange(len(firsts)))
         np.minimum.at(earliest, firsts[repeats], places[repeats])
         return pl.DataFrame({"place": places[places != earliest[firsts]]})
 
     def judge(self, rows: TypedBatch, conclusion: Conclusion) -> Outcome:
+        """Return the batch's rows that repeat a key, and flags for those that have no whole key."""
         places = conclusion.rows["place"].to_numpy() if conclusion else np.empty(0, np.int64)
         own = places[slice(*np.searchsorted(places, [rows.places[0], rows.places[-1] + 1]))]
-        return Faults(np.searchsorted(rows.places, own)), rows.lack(self.columns)
+        return Faults(np.searchsorted(rows.places, own)), rows.missing_in(self.columns)
 
 
 @dataclass(frozen=True)
 class Outliers:
-    """Further from the median than `beyond` robust standard deviations (Iglewicz and Hoaglin's modified z-score)."""
+    """The check that no value is further from the median than `beyond` robust standard deviations.
+
+    That is Iglewicz and Hoaglin's modified z-score. With `log`, it is taken of the logarithms, and a value that is not
+    positive is not checked.
+    """
 
     columns: tuple[str]
     beyond: float
     log: bool
 
-    def tally(self, rows: TypedBatch, counts: Flags, buckets: int) -> Tally:
+    def tally(self, rows: TypedBatch, in_scope: Flags, buckets: int) -> Tally:
+        """Return the distinct values in scope and their counts, all in one bucket, since a median needs them all."""
         values = self._values(rows)
-        distinct, times = np.unique(values[counts & ~np.isnan(values)], return_counts=True)
+        distinct, times = np.unique(values[in_scope & ~np.isnan(values)], return_counts=True)
         return pa.table({"value": distinct, "times": times}), np.zeros(len(distinct), np.int64)
 
     def conclude(self, tallies: pa.RecordBatch) -> pl.DataFrame:
+        """Return one row: the median (`middle`), and the greatest distance from it that passes (`reach`)."""
         values, times = tallies["value"].to_numpy(), numbers(tallies, "times")
         values, times = pl.DataFrame({"v": values, "t": times}).group_by("v").sum().sort("v").to_numpy().T
         middle = _median(values, times)
@@ -88,6 +101,7 @@ class Outliers:
         return pl.DataFrame({"middle": [middle], "reach": [self.beyond * deviation]})
 
     def judge(self, rows: TypedBatch, conclusion: Conclusion) -> Outcome:
+        """Return the batch's outlying rows, and flags for those that have no value to check."""
         values, (middle, reach) = self._values(rows), conclusion.rows.row(0) if conclusion else (0, 0)
         return Faults(np.flatnonzero(np.abs(values - middle) > reach)), np.isnan(values)
 
@@ -104,17 +118,22 @@ def _median(values: Scores, times: Scores) -> float:
 
 @dataclass(frozen=True)
 class Dependency:
-    """Rows with the same key have the same value. Those outside the majority are anomalies, and in a tie all are."""
+    """The check of a functional dependency: rows with the same `key` have the same value in `column`.
+
+    Those outside their key's majority are anomalies, and in a tie all are.
+    """
 
     key: tuple[str, ...]
     column: str
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """All the columns that the check reads: the dependent one, and then the key."""
         return self.column, *self.key
 
-    def tally(self, rows: TypedBatch, counts: Flags, buckets: int) -> Tally:
-        kept, forms = np.flatnonzero(counts & ~rows.lack(self.key)), rows.keys([self.column])
+    def tally(self, rows: TypedBatch, in_scope: Flags, buckets: int) -> Tally:
+        """Return each distinct pair of key and value in scope, with a cell and a count, bucketed by the key."""
+        kept, forms = np.flatnonzero(in_scope & ~rows.missing_in(self.key)), rows.keys([self.column])
         firsts = first_equal(
             digest_pairs(rows.keys(self.key), forms | np.uint64(1))[kept]
         )  # a missing value counts too
@@ -126,7 +145,7 @@ class Dependency:
         )
 
     def conclude(self, tallies: pa.RecordBatch) -> pl.DataFrame:
-        """For each key with several values or a gap, its commonest value, or null in a tie."""
+        """Return, for each key with several values or a gap, its commonest value, or null in a tie."""
         values = (
             pl.DataFrame(tallies)
             .group_by("digest", "form")
@@ -142,21 +161,22 @@ class Dependency:
         return majorities.join(values.filter(pl.len().over("digest") > 1), "digest", "semi")
 
     def judge(self, rows: TypedBatch, conclusion: Conclusion) -> Outcome:
-        unknown = rows.lack(self.columns)
+        """Return the rows that differ from their key's majority, which is suggested, and flags for incomplete rows."""
+        unknown = rows.missing_in(self.columns)
         if not conclusion:
             return Faults(np.empty(0, np.int64)), unknown
         positions = conclusion.lookup.positions(rows.keys(self.key))
-        torn = np.flatnonzero((positions >= 0) & ~unknown)
-        majorities = conclusion.rows[positions[torn]]
-        differs = majorities["form"].ne_missing(pl.Series(to_arrow(rows.keys([self.column])[torn])))
-        return Faults(torn[differs.to_numpy()], from_polars(majorities["cell"].filter(differs))), unknown
+        disputed = np.flatnonzero((positions >= 0) & ~unknown)
+        majorities = conclusion.rows[positions[disputed]]
+        differs = majorities["form"].ne_missing(pl.Series(to_arrow(rows.keys([self.column])[disputed])))
+        return Faults(disputed[differs.to_numpy()], from_polars(majorities["cell"].filter(differs))), unknown
 
     def majorities(self, rows: TypedBatch, conclusion: Conclusion, at: Counts) -> pa.LargeStringArray:
-        """For rows that lack the value."""
+        """Return the majority value of the key of each row in `at`, to fill a gap with. Null where there is none."""
         if not conclusion:
             return pa.nulls(len(at), pa.large_string())
         positions = conclusion.lookup.positions(rows.keys(self.key)[at])
         return from_polars(conclusion.rows["cell"].gather(pl.Series(positions).replace(-1, None)))
 
 
-Across = Unique | Outliers | Dependency
+CrossRowCheck = Unique | Outliers | Dependency

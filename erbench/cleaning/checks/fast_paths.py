@@ -1,4 +1,4 @@
-"""Compiled tests that clear the cells of a column which are surely sound. They may pass over a sound one."""
+"""Compiled tests that clear the cells of a column which surely pass. Any other cell is left to the `CellChecker`."""
 
 import re
 from functools import cached_property
@@ -7,62 +7,66 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.cleaning.checks.cell_checks import Element
-from erbench.cleaning.schema import matcher, whole
+from erbench.cleaning.checks.cell_checks import CellChecker
+from erbench.cleaning.schema import anchored, matcher
 from erbench.core.kernels import Bytes, Flags, Offsets, Scores, kernel, text_buffers
 from erbench.entities.lookup import Lookup
 from erbench.values.normal_forms import Form, digest_column
 from erbench.values.numbers import LARGEST, grouped_digits
 
 _LONGEST = 64
-"""Of a number, a date, a code or a marker that is screened."""
+"""The most characters of a number, a date, a code or a marker that the fast path handles."""
 _PLACE = re.compile(r"([A-Za-z0-9_/ -]|\\[d.-]|\[[A-Za-z0-9-]+\])(?:\{([0-9]{1,2})\})?")
 
 
 class FastPath:
-    def __init__(self, element: Element) -> None:
-        self._element = element
+    """A vectorised form of one `CellChecker`. It never clears a faulty cell, but may fail to clear a clean one."""
+
+    def __init__(self, cell_checker: CellChecker) -> None:
+        self._cell_checker = cell_checker
 
     def __call__(self, cells: pa.LargeStringArray) -> tuple[Flags, pa.Array] | None:
-        """Which cells are surely sound, and the values of those. None for a column that it knows no test for."""
-        element, rule, buffers = self._element, self._element.rule, text_buffers(cells)
-        if (values := cells if element.kind == "text" else self._values(cells)) is None:
+        """Return which cells are surely clean, and typed values that hold for those. None if the type has no test."""
+        cell_checker, rule, buffers = self._cell_checker, self._cell_checker.rule, text_buffers(cells)
+        if (values := cells if cell_checker.kind == "text" else self._values(cells)) is None:
             return None
-        is_sound, (shortest, longest) = np.empty(len(cells), np.bool_), rule.length or (1, 2**31)
+        is_clean, (shortest, longest) = np.empty(len(cells), np.bool_), rule.length or (1, 2**31)
         _are_tidy(
             *buffers,
             shortest,
-            longest if element.kind == "text" else min(longest, _LONGEST),
+            longest if cell_checker.kind == "text" else min(longest, _LONGEST),
             self._marker_starts,
-            is_sound,
+            is_clean,
         )
         if cells.null_count:
-            is_sound &= cells.is_valid().to_numpy(zero_copy_only=False)
+            is_clean &= cells.is_valid().to_numpy(zero_copy_only=False)
         for lookup in self._lookups:
-            is_sound &= lookup.positions(digest_column(cells, Form.EXACT)) >= 0
+            is_clean &= lookup.positions(digest_column(cells, Form.EXACT)) >= 0
         if self._places is not None:
-            _keep_fitting(*buffers, self._places, is_sound)
+            _keep_fitting(*buffers, self._places, is_clean)
         elif rule.pattern:
-            is_sound &= pl.Series(cells).str.contains(whole(rule.pattern)).fill_null(False).to_numpy()
-        if element.kind == "text":
-            return is_sound, values
+            is_clean &= pl.Series(cells).str.contains(anchored(rule.pattern)).fill_null(False).to_numpy()
+        if cell_checker.kind == "text":
+            return is_clean, values
         plain = values.to_numpy(zero_copy_only=False)
-        if element.kind == "date":
-            limits = np.array([element.least or "1000-01-01", element.most or "9999-12-31", "1000-01-01"], "M8[D]")
-            return is_sound & (plain >= limits[[0, 2]].max()) & (plain <= limits[1]), values
-        is_sound &= (
+        if cell_checker.kind == "date":
+            limits = np.array(
+                [cell_checker.least or "1000-01-01", cell_checker.most or "9999-12-31", "1000-01-01"], "M8[D]"
+            )
+            return is_clean & (plain >= limits[[0, 2]].max()) & (plain <= limits[1]), values
+        is_clean &= (
             np.abs(plain) < LARGEST
-            if element.kind == "number"
+            if cell_checker.kind == "number"
             else (plain == np.floor(plain)) & (np.abs(plain) < LARGEST)
         )
-        for limit, is_within in ((element.least, np.greater_equal), (element.most, np.less_equal)):
+        for limit, is_within in ((cell_checker.least, np.greater_equal), (cell_checker.most, np.less_equal)):
             if limit is not None:
-                is_sound &= is_within(plain, limit)
-        return is_sound, values
+                is_clean &= is_within(plain, limit)
+        return is_clean, values
 
     def _values(self, cells: pa.LargeStringArray) -> pa.Array | None:
-        """Of the cells that are in the column's usual spelling."""
-        cell, (kind, convention, format, is_grouped, _) = pl.col("cell"), self._element.spelling
+        """Parse the cells that are in the column's usual format. None if that format has no fast parser."""
+        cell, (kind, convention, format, is_grouped, _) = pl.col("cell"), self._cell_checker.column_format
         if kind == "date" and sorted(re.findall("%.", format)) == ["%Y", "%d", "%m"]:
             # Only at full length, since Polars would also take a year of other than four digits.
             value = pl.when(cell.str.len_bytes() == len(format) + 2).then(
@@ -72,7 +76,7 @@ class FastPath:
             return None
         elif is_grouped and convention in (".", ","):
             bare = cell.str.replace_many({",": "", " ": ""} if convention == "." else {".": "", " ": "", ",": "."})
-            value = pl.when(cell.str.contains(whole("-?" + grouped_digits(convention)))).then(
+            value = pl.when(cell.str.contains(anchored("-?" + grouped_digits(convention)))).then(
                 bare.cast(pl.Float64, strict=False)
             )
         else:
@@ -84,7 +88,7 @@ class FastPath:
     @cached_property
     def _places(self) -> Flags | None:
         """For a pattern of fixed length, such as P[0-9]{6}, the bytes that each place allows."""
-        pattern = self._element.rule.pattern
+        pattern = self._cell_checker.rule.pattern
         if not pattern or _PLACE.sub("", pattern):
             return None
         places = [place for place, times in _PLACE.findall(pattern) for _ in range(int(times or 1))]
@@ -93,25 +97,25 @@ class FastPath:
 
     @cached_property
     def _lookups(self) -> list[Lookup]:
-        lists = self._element.lists.values()
+        lists = self._cell_checker.lists.values()
         return [Lookup(digest_column(pa.array(sorted(values), pa.large_string()), Form.EXACT)) for values in lists]
 
     @cached_property
     def _marker_starts(self) -> Flags:
         """By length and first byte, whether a cell could be a marker of a missing value."""
-        markers, table = self._element.markers, np.zeros((_LONGEST + 1, 256), np.bool_)
+        markers, table = self._cell_checker.markers, np.zeros((_LONGEST + 1, 256), np.bool_)
         for marker in filter(None, (*markers.as_written, *markers.any_case, *map(str.upper, markers.any_case))):
             table[min(len(marker), _LONGEST), marker.encode()[0]] = True
         return table
 
 
 @kernel
-def _keep_fitting(offsets: Offsets, data: Bytes, places: Flags, is_sound: Flags) -> None:
-    for row in range(len(is_sound)):
-        start, fits = offsets[row], is_sound[row] and offsets[row + 1] - offsets[row] == len(places)
+def _keep_fitting(offsets: Offsets, data: Bytes, places: Flags, is_clean: Flags) -> None:
+    for row in range(len(is_clean)):
+        start, fits = offsets[row], is_clean[row] and offsets[row + 1] - offsets[row] == len(places)
         for place in range(len(places) if fits else 0):
             fits &= places[place, data[np.uint64(start + place)]]
-        is_sound[row] = fits
+        is_clean[row] = fits
 
 
 @kernel

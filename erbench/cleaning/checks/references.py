@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.cleaning.checks.cell_checks import Element
-from erbench.cleaning.checks.column_checks import Column
+from erbench.cleaning.checks.cell_checks import CellChecker
+from erbench.cleaning.checks.column_checks import ColumnChecker
 from erbench.cleaning.checks.typed_batch import TypedBatch
-from erbench.cleaning.expressions import exact
+from erbench.cleaning.expressions import as_decimals
 from erbench.cleaning.format_sampling import column_formats, value_counts
 from erbench.cleaning.schema import ColumnRule, Master, TableRule
 from erbench.core.digests import is_missing
@@ -25,6 +25,7 @@ from erbench.values.normal_forms import Form
 
 
 def master_values(master: Master, column: str, markers: Markers) -> list[str]:
+    """Return the distinct, trimmed values of the master list that `column` is looked up in, without missing ones."""
     opened = open_input(master.file, lambda _: [master.column or column], ReadOptions())
     header = [name for name in opened.tables[0].header if name.strip()]
     name = master.column or (header[0] if len(header) == 1 else column)
@@ -32,13 +33,17 @@ def master_values(master: Master, column: str, markers: Markers) -> list[str]:
 
 
 class Reference:
-    """A table in memory. Keys meet as in a rule file for `resolve`: whatever their letter case and spaces."""
+    """A reference table, held in memory, that rules join to the checked rows by a key.
+
+    Keys are compared as in a rule file for `resolve`: whatever their letter case and spaces. Only the `used` columns
+    are kept. A key that stands twice with different values in those raises `InputError`.
+    """
 
     def __init__(
         self,
         rule: TableRule,
         used: Sequence[str],
-        own_spellings: Mapping[str, ColumnFormat],
+        input_formats: Mapping[str, ColumnFormat],
         markers: Markers,
         today: date,
     ) -> None:
@@ -46,12 +51,12 @@ class Reference:
         names = list(dict.fromkeys([*rule.key.values(), *used]))
         rules = {name: stated.get(name.casefold(), ColumnRule()) for name in names}
         rules |= {
-            theirs: rules[theirs].model_copy(update={"type": own_spellings[ours].kind})
+            theirs: rules[theirs].model_copy(update={"type": input_formats[ours].kind})
             for ours, theirs in rule.key.items()
         }
         opened = open_input(rule.file, lambda _: names, ReadOptions())
         found, cells = column_formats(opened, rules, names, markers, is_whole=True), whole_columns(opened, names)
-        columns = {name: Column(Element(rules[name], found[name], markers, None, today)) for name in names}
+        columns = {name: ColumnChecker(CellChecker(rules[name], found[name], markers, None, today)) for name in names}
         rows = TypedBatch(cells, np.arange(len(cells[names[0]])), columns)
 
         keys = rows.keys(list(rule.key.values()), Form.PLAIN)
@@ -67,9 +72,9 @@ class Reference:
         kept = kept[kept == firsts]
         self._keys = Lookup(keys[kept])
         typed = {name: rows.values(name).take(kept) for name in used} or {"is there": pa.repeat(True, len(kept))}
-        self._rows = pa.StructArray.from_arrays(list(map(exact, typed.values())), list(typed))
+        self._rows = pa.StructArray.from_arrays(list(map(as_decimals, typed.values())), list(typed))
 
     def joined(self, rows: TypedBatch) -> pa.StructArray:
-        """For each row, the table's row of its key, or null."""
+        """Return, for each checked row, the table's row with its key as a struct, or null if there is none."""
         positions = self._keys.positions(rows.keys(self.key, Form.PLAIN))
         return pc.take(self._rows, pa.array(positions, mask=positions < 0), boundscheck=False)

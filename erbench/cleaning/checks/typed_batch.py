@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.cleaning.checks.column_checks import Column, Judged
+from erbench.cleaning.checks.column_checks import ColumnChecker, ColumnVerdicts
 from erbench.core.digests import Digests, digest_pairs
 from erbench.core.kernels import Counts, Flags
 from erbench.tables.cells import as_text
@@ -17,37 +17,45 @@ _EXACT_BELOW = 1e15
 
 
 class TypedBatch:
-    def __init__(self, cells: Mapping[str, pa.LargeStringArray], places: Counts, columns: Mapping[str, Column]) -> None:
-        """`places` rise through the whole file, and are the same on every reading."""
+    """Some rows' raw cells, with their verdicts, typed values and digests, each computed on first use.
+
+    `places` identify the rows: they rise through the whole input, and are the same on every reading.
+    """
+
+    def __init__(
+        self, cells: Mapping[str, pa.LargeStringArray], places: Counts, columns: Mapping[str, ColumnChecker]
+    ) -> None:
         self.cells, self.places, self._columns = cells, places, columns
-        self._judged: dict[str, Judged] = {}
+        self._judged: dict[str, ColumnVerdicts] = {}
         self._values: dict[str, pa.Array] = {}
         self._digests: dict[tuple[str, Form], Digests] = {}
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def judged(self, name: str) -> Judged:
+    def judged(self, name: str) -> ColumnVerdicts:
+        """Return the verdicts of the element-level checks on this column."""
         if name not in self._judged:
             self._judged[name] = self._columns[name].judged(self.cells[name])
         return self._judged[name]
 
     def judge_row_by_row(self) -> None:
-        """The paper's algorithm (§4.2): for each row, for each element, each check."""
+        """Judge all cells now, by the paper's algorithm (§4.2): for each row, for each element, each check."""
         names = [name for name in self._columns if name in self.cells]
-        judges = [self._columns[name].element.with_sound_suggestions for name in names]
+        judges = [self._columns[name].cell_checker.judge_and_vet_suggestions for name in names]
         rows = zip(*(self.cells[name].to_pylist() for name in names), strict=True)
         verdicts = [[judge(cell) for judge, cell in zip(judges, row, strict=True)] for row in rows]
         for name, own in zip(names, zip(*verdicts, strict=True), strict=True):
             self._judged[name] = self._columns[name].from_verdicts(list(own))
 
     def values(self, name: str) -> pa.Array:
+        """Return a column's typed values, with null for a cell that is missing or unreadable."""
         if name not in self._values:
             self._values[name] = self.judged(name).values()
         return self._values[name]
 
-    def lack(self, names: Sequence[str]) -> Flags:
-        """Which rows have no readable value in one of these columns."""
+    def missing_in(self, names: Sequence[str]) -> Flags:
+        """Flag the rows that have no readable value in at least one of these columns."""
         lacks = np.zeros(len(self), np.bool_)
         for name in names:
             if self.judged(name).missing + self.judged(name).unreadable:
@@ -55,7 +63,10 @@ class TypedBatch:
         return lacks
 
     def keys(self, names: Sequence[str], form: Form = Form.EXACT) -> Digests:
-        """Of the typed values, so 7.0 is 7 in a column of numbers. Missing where a part is."""
+        """Return one digest for each row's typed values in these columns, so 7.0 is 7 in a column of numbers.
+
+        The digest is missing where any of the values is.
+        """
         return reduce(digest_pairs, (self._digest(name, form) for name in names))
 
     def _digest(self, name: str, form: Form) -> Digests:

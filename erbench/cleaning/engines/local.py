@@ -1,4 +1,4 @@
-"""The engines. They run one compiled rule set on the same parts, and differ only in where."""
+"""What every cleaning engine offers, and the engine that runs on this machine."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.cleaning.checks.checker import Checker
-from erbench.cleaning.engines.parts import Checked, InputPart, check_part, tally_part
+from erbench.cleaning.engines.parts import CheckedBatch, InputPart, check_part, tally_part
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores
 from erbench.runtimes.packets import by_bucket
@@ -19,15 +19,17 @@ _BUCKETS = 16
 
 
 class CleaningEngine(Protocol):
+    """A way to scan one input with a `Checker`. Engines give the same results, and differ only in where they run."""
+
     def concluded(self, checker: Checker) -> Checker:
-        """With the conclusions that it is waiting for."""
+        """Scan the input once, and return a copy of the checker in which its pending checks are concluded."""
 
-    def checked(self, checker: Checker) -> Iterator[Checked]:
-        """In the order of the input."""
+    def checked(self, checker: Checker) -> Iterator[CheckedBatch]:
+        """Check every batch, and yield the results in the order of the input. No check may be pending."""
 
 
-class Local:
-    """On all cores, holding a few parts at a time, and the tallies."""
+class LocalEngine:
+    """The engine that uses this machine's cores. It holds only a few parts at a time, and the tallies."""
 
     def __init__(self, opened: Input) -> None:
         self._parts = [
@@ -45,11 +47,11 @@ class Local:
 
         def conclude(partition: tuple[int, int]) -> pl.DataFrame:
             [tallies] = pa.concat_tables(partitions.pop(partition)).combine_chunks().to_batches()
-            return checker.concluding(partition[0], tallies)
+            return checker.conclude(partition[0], tallies)
 
         found = dict(zip(list(partitions), on_all_cores(conclude, list(partitions)), strict=True))
-        return checker.given([(number, rows) for (number, _), rows in found.items()])
+        return checker.with_conclusions([(number, rows) for (number, _), rows in found.items()])
 
-    def checked(self, checker: Checker) -> Iterator[Checked]:
+    def checked(self, checker: Checker) -> Iterator[CheckedBatch]:
         for batches in track(on_all_cores(partial(check_part, checker), self._parts), "Checking", len(self._parts)):
             yield from batches

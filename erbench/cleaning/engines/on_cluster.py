@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from erbench.cleaning.checks.checker import Checker
-from erbench.cleaning.engines.parts import Checked, InputPart, check_part, tally_part
+from erbench.cleaning.engines.parts import CheckedBatch, InputPart, check_part, tally_part
 from erbench.runtimes.launch import hadoop_reading, spark_reading
 from erbench.runtimes.packets import received, send
 from erbench.runtimes.pieces import File, Piece
@@ -27,11 +27,13 @@ _PAYLOAD = 400_000
 
 @dataclass(frozen=True)
 class PartReader:
+    """How a worker opens its pieces of the input: the columns by which a header is found, and the user's options."""
+
     wanted: Sequence[str]
     options: ReadOptions
 
     def parts(self, pieces: Iterator[Piece]) -> Iterator[InputPart]:
-        """A piece's source is its file's number."""
+        """Yield the parts of the input that these pieces stand for. A piece's source is its file's number."""
         for piece in pieces:
             with piece.opened(lambda _: self.wanted, self.options) as opened:
                 [table] = opened.tables
@@ -40,17 +42,21 @@ class PartReader:
                 )
 
 
-class Distributed:
+class DistributedEngine:
+    """The engine that runs each scan as a job on Spark or MapReduce. Results wait in the driver's `folder`."""
+
     def __init__(self, runtime: Runtime, reader: PartReader, folder: Path) -> None:
         self._runtime, self._reader, self._folder = runtime, reader, folder
 
     def concluded(self, checker: Checker) -> Checker:
         tallies = self._runtime.scan("tally", partial(_tally, self._reader, checker, self._runtime.partitions))
-        channels = list(map(str, checker.waiting()))
-        return checker.given(self._runtime.reduce("conclude", partial(_conclude, checker), [tallies], channels).facts)
+        channels = list(map(str, checker.pending()))
+        return checker.with_conclusions(
+            self._runtime.reduce("conclude", partial(_conclude, checker), [tallies], channels).facts
+        )
 
-    def checked(self, checker: Checker) -> Iterator[Checked]:
-        """Packets come in any order, so they wait on disk, under names that sort by place."""
+    def checked(self, checker: Checker) -> Iterator[CheckedBatch]:
+        """Yield the checked batches in the input's order. They arrive in any order, so they wait on disk."""
         for packet in self._runtime.fetched(self._runtime.scan("check", partial(_check, self._reader, checker))):
             (self._folder / f"{packet.channel}-{packet.bucket:09}").write_bytes(packet.payload)
         for _, files in groupby(sorted(self._folder.glob("*-*")), lambda file: file.name.partition("-")[0]):
@@ -60,14 +66,18 @@ class Distributed:
 @contextmanager
 def distributed(
     name: str, data: TableLike, opened: Input, reader: PartReader, options: dict[str, Any]
-) -> Iterator[Distributed]:
+) -> Iterator[DistributedEngine]:
+    """Start the engine `spark` or `mapreduce` on an input, for the length of a `with` block.
+
+    A table in memory is first written to a temporary Parquet file, for workers to read. `options` go to the runtime.
+    """
     with tempfile.TemporaryDirectory(prefix="erbench-") as scratch:
         paths, folder = opened.files, Path(scratch).resolve()
         if not paths:
             pq.write_table(to_arrow(data), (paths := [folder / "table.parquet"])[0], row_group_size=BATCH_ROWS)
         files = [File(str(n), str(path.absolute()), path.stat().st_size, str(path)) for n, path in enumerate(paths)]
         with (spark_reading if name == "spark" else hadoop_reading)(files, **options) as runtime:
-            yield Distributed(runtime, reader, folder)
+            yield DistributedEngine(runtime, reader, folder)
 
 
 def _tally(
@@ -79,9 +89,9 @@ def _tally(
 
 
 def _conclude(checker: Checker, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
-    for number in checker.waiting():
+    for number in checker.pending():
         if tallies := received(packets, str(number)):
-            notes.facts.append((number, checker.concluding(number, tallies)))
+            notes.facts.append((number, checker.conclude(number, tallies)))
     yield from ()
 
 

@@ -1,4 +1,4 @@
-"""What a cleaning found, and its page."""
+"""The summary of a run of `clean`, and its HTML report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from erbench.cleaning.checks.compiler import LEVELS, Check
-from erbench.cleaning.engines.parts import Checked
+from erbench.cleaning.engines.parts import CheckedBatch
 from erbench.output.summary import InputSummary
 from erbench.tables import Input
 
@@ -17,6 +17,8 @@ _EXAMPLES = 5
 
 
 class RuleCount(NamedTuple):
+    """What one check found in the whole input: its counts of rows, and its first few anomalies."""
+
     level: str
     rule: str
     column: str
@@ -24,19 +26,21 @@ class RuleCount(NamedTuple):
     applied: int
     """The rows in its scope: all but those that `when` or an earlier stage leaves out."""
     not_checked: int
-    """Those of them where a cell that it needs is missing or unreadable."""
+    """The rows in its scope where a cell that it needs is missing or unreadable."""
     anomalies: int
     fixed: int
     examples: list[tuple[int, str | None, str | None]]
-    """Row, value and suggestion."""
+    """The row, value and suggestion of each of the first anomalies."""
 
 
 @dataclass(frozen=True)
 class Cleaning:
+    """The result of `clean`: counts for the input and for each check. The rows themselves are in the folder `out`."""
+
     input: InputSummary
     rejected: int
     rows_with_anomalies: dict[str, int]
-    """For each level."""
+    """For each level, the number of rows with at least one anomaly at that level."""
     rules: list[RuleCount]
     notes: list[str]
     """What was taken from the data where the rules were silent."""
@@ -44,23 +48,27 @@ class Cleaning:
 
     @property
     def rows(self) -> int:
+        """The number of rows that were checked. Empty rows do not count."""
         return self.input.records
 
     @property
     def clean(self) -> int:
+        """The number of rows in clean.csv, which includes those that have only warnings."""
         return self.rows - self.rejected
 
     @property
     def anomalies(self) -> int:
+        """The number of anomalies, warnings included. One row may have several."""
         return sum(rule.anomalies for rule in self.rules)
 
     @property
     def fixes(self) -> int:
+        """The number of cells that were changed, which is 0 without `fix`."""
         return sum(rule.fixed for rule in self.rules)
 
 
 class RunningCounts:
-    """Of the batches so far."""
+    """The counts and examples of the batches checked so far, from which a `Cleaning` is made."""
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self._checks, self._levels = checks, np.array([LEVELS.index(check.level) for check in checks], np.int64)
@@ -70,7 +78,8 @@ class RunningCounts:
         self._counts, self._faulty = np.zeros((len(checks), 4), np.int64), np.zeros(len(LEVELS), np.int64)
         self._examples: list[list[tuple[int, str | None, str | None]]] = [[] for _ in checks]
 
-    def add(self, batch: Checked) -> None:
+    def add(self, batch: CheckedBatch) -> None:
+        """Count one more batch. Batches must come in the input's order, since rows are numbered as they come."""
         numbers, rows, seen = batch.anomalies["check"].to_numpy(), batch.anomalies["row"].to_numpy(), self._counts[:, 2]
         for number in np.unique(numbers[seen[numbers] < _EXAMPLES]):
             more = batch.anomalies.take(np.flatnonzero(numbers == number)[: _EXAMPLES - seen[number]]).to_pylist()
@@ -83,6 +92,7 @@ class RunningCounts:
         self._rejected += batch.rejected_rows
 
     def cleaning(self, opened: Input, notes: list[str], out: Path) -> Cleaning:
+        """Return the summary of all the batches that were added."""
         rules = [
             RuleCount._make([*names, check.rejects, *counts, examples])
             for names, check, counts, examples in zip(
@@ -97,10 +107,12 @@ class RunningCounts:
 
 
 def as_html(cleaning: Cleaning) -> str:
-    return rendered("report.html.jinja", found=cleaning)
+    """Return the text of report.html, a page that needs no other file."""
+    return render_page("report.html.jinja", found=cleaning)
 
 
-def rendered(template: str, **values: object) -> str:
+def render_page(template: str, **values: object) -> str:
+    """Fill a Jinja template from `cleaning/pages` with these values, which are escaped as HTML."""
     import jinja2
 
     pages = jinja2.Environment(

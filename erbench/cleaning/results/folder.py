@@ -10,7 +10,7 @@ from typing import BinaryIO
 import polars as pl
 
 from erbench.cleaning.checks.compiler import RuleSet
-from erbench.cleaning.engines.parts import Checked
+from erbench.cleaning.engines.parts import CheckedBatch
 from erbench.cleaning.results.findings import Cleaning, RunningCounts, as_html
 from erbench.errors import InputError
 from erbench.tables import Input, replacing
@@ -22,13 +22,20 @@ _FILES = ("clean.csv", "rejected.csv", "anomalies.csv", "fixes.csv", "report.htm
 
 
 def check_folder(out: Path, inputs: Sequence[Path]) -> None:
+    """Raise `InputError`, before any work, if `out` is a file or an output in it would overwrite or join an input."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: this is a file. Name a folder to write into.")
     for name in _FILES:
         check_output(out / name, inputs, endings=(".csv", ".html"))
 
 
-def write_folder(out: Path, opened: Input, rule_set: RuleSet, batches: Iterable[Checked], is_fixing: bool) -> Cleaning:
+def write_folder(
+    out: Path, opened: Input, rule_set: RuleSet, batches: Iterable[CheckedBatch], is_fixing: bool
+) -> Cleaning:
+    """Write the checked batches and the report into the folder `out`, and return their summary.
+
+    The folder is locked meanwhile. Without `is_fixing`, a fixes.csv that an earlier run wrote is removed.
+    """
     totals = RunningCounts(rule_set.checks)
     headers = dict.fromkeys(("clean.csv", "rejected.csv"), opened.tables[0].header) | {"anomalies.csv": ANOMALY_COLUMNS}
     headers |= {"fixes.csv": _FIX_COLUMNS} if is_fixing else {}
