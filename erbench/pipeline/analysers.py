@@ -9,8 +9,9 @@ from erbench.entities.components import Components
 from erbench.metrics import Score, score
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import Labels
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Setting
-from erbench.pipeline.stages import Candidates, Clusters, Examples, Pairs, Scored, Vectors
+from erbench.pipeline.stages import Candidates, Clusters, Examples, Scored, Vectors
 
 Figures = dict[str, int | float]
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from erbench.core.provenance import code_digest, digest_of
 from erbench.pipeline.compare.vectors import Compare
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe
-from erbench.pipeline.stages import Candidates, Pairs, Vectors
+from erbench.pipeline.stages import Candidates, Vectors
 from erbench.tables import replacing
 
 _KEPT = 12

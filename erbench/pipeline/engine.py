@@ -1,7 +1,7 @@
 """Where the pipes' heavy work runs. This is the engine of one machine, and `on_spark` has the other."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,20 @@ from numpy.typing import NDArray
 from erbench.core.kernels import Flags, Scores
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores, spans
-from erbench.pipeline.stages import Pairs
-
-if TYPE_CHECKING:
-    from erbench.pipeline.classify.classifiers import Supervised
-    from erbench.pipeline.classify.trained_models import Scorer
+from erbench.pipeline.pairs import Pairs
 
 Outcome = TypeVar("Outcome")
+Fitted = TypeVar("Fitted", covariant=True)
+
+
+class Learner(Protocol[Fitted]):
+    """A supervised classifier that either engine can train, each with its own library."""
+
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Fitted:
+        """Train with scikit-learn, on a row of `inputs` for each pair."""
+
+    def with_mllib(self, frame: Any, seed: int) -> Fitted:
+        """Train with MLlib, on a Spark DataFrame with the columns `features` and `label`."""
 
 
 class Engine:
@@ -39,5 +46,5 @@ class Engine:
         ranked = np.asarray(keys.sort("key", "record")["record"].to_numpy())
         return Pairs.distinct(*((ranked[:-gap], ranked[gap:]) for gap in range(1, min(window, len(ranked)))))
 
-    def fit(self, classifier: "Supervised", inputs: Scores, is_match: Flags, seed: int) -> "Scorer":
+    def fit(self, classifier: Learner[Fitted], inputs: Scores, is_match: Flags, seed: int) -> Fitted:
         return classifier.with_sklearn(inputs, is_match, seed)

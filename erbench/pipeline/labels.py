@@ -14,7 +14,7 @@ from erbench.errors import InputError
 from erbench.metrics.gold import read_gold
 from erbench.metrics.result_ids import ResultIds
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.stages import Pairs
+from erbench.pipeline.pairs import Pairs
 from erbench.tables import ReadOptions, TableLike, open_input
 
 MATCH, NON_MATCH, UNKNOWN = 1, 0, -1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,14 +14,11 @@ from pyspark.sql import functions as sql
 
 from erbench.core.kernels import Flags, Scores
 from erbench.core.threads import on_one_core, spans
-from erbench.pipeline.classify.classifiers import Supervised
-from erbench.pipeline.classify.trained_models import Scorer
-from erbench.pipeline.engine import Engine
-from erbench.pipeline.stages import Pairs
+from erbench.pipeline.engine import Engine, Fitted, Learner, Outcome
+from erbench.pipeline.pairs import Pairs
 from erbench.runtimes.launch import started_spark
 from erbench.runtimes.spark.session import as_job_errors, settings
 
-Outcome = TypeVar("Outcome")
 _TASK_BYTES = 4 << 20
 """A task's input travels in one message, and a large one can hang a small executor."""
 
@@ -87,7 +84,7 @@ class SparkEngine(Engine):
         finally:
             placed.unpersist()
 
-    def fit(self, classifier: Supervised, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+    def fit(self, classifier: Learner[Fitted], inputs: Scores, is_match: Flags, seed: int) -> Fitted:
         rows = pa.ListArray.from_arrays(np.arange(len(inputs) + 1, dtype=np.int32) * inputs.shape[1], inputs.ravel())
         frame = self._session.createDataFrame(pa.table({"row": rows, "label": is_match.astype(np.float64)}))
         # MLlib's samples follow the partitions, and a seed must fix the model on any cluster.

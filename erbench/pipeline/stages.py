@@ -1,39 +1,31 @@
 """What passes between the pipes, after Wilcke's Fig. 1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from erbench.core.kernels import Counts, Flags, Indices, Similarities
+from erbench.core.kernels import Flags, Indices, Similarities
 from erbench.pipeline.corpus import Corpus
-
-if TYPE_CHECKING:
-    from erbench.pipeline.classify.trained_models import Scorer
-    from erbench.pipeline.compare.vectors import Compare
-
-Rows = NDArray[np.intp]
-"""Positions among the candidates."""
+from erbench.pipeline.engine import Engine
+from erbench.pipeline.pairs import Pairs, Rows
 
 
-class Pairs(NamedTuple):
-    ones: Indices
-    others: Indices
+class Comparator(Protocol):
+    """What made the similarity vectors. A classifier may ask it for those of further pairs."""
 
-    @classmethod
-    def distinct(cls, *parts: tuple[Indices, Indices]) -> "Pairs":
-        """Each pair once, the smaller record first, in order, and none of a record with itself."""
-        keys = np.concatenate([np.empty(0, np.int64), *(cls(*part).keys()[part[0] != part[1]] for part in parts)])
-        keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) != 0]
-        return cls((keys >> 32).astype(np.int32), keys.astype(np.int32))
+    @property
+    def features(self) -> Sequence[tuple[str, str]]:
+        """The column and the measure of each dimension of a vector."""
 
-    def keys(self) -> Counts:
-        return np.asarray(np.minimum(*self).astype(np.int64) << 32 | np.maximum(*self))
+    def values(self, corpus: Corpus, pairs: Pairs, engine: Engine) -> Similarities:
+        """The similarities of any pairs of the corpus: a row for each feature, and a column for each pair."""
 
-    def take(self, rows: Rows | Flags | slice) -> "Pairs":
-        return Pairs(self.ones[rows], self.others[rows])
+
+class Scorer(Protocol):
+    """A trained model, as far as the pipes after the classifier need to know it."""
+
+    def odds(self, values: Similarities) -> Similarities:
+        """The logit of a match for each pair, from similarities with a row for each feature."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +38,7 @@ class Candidates:
 class Vectors:
     corpus: Corpus
     pairs: Pairs
-    comparison: "Compare"
+    comparison: Comparator
     values: Similarities
     """A row for each of the comparison's features, and a column for each pair. NaN where a value is missing."""
 
@@ -68,7 +60,7 @@ class Scored:
     """The logarithm of the odds that a pair matches. Infinite where a label says."""
     guesses: Similarities
     """The same from the model alone."""
-    model: "Scorer"
+    model: Scorer
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,7 +86,7 @@ class Workbench:
             analyses.append(Analysis(pipe.kind, figures, seconds, time.perf_counter() - middle, is_cached))
             settled.append(pipe)
             if isinstance(pipe, Classifier) and isinstance(stage, Scored):
-                trained.append(Trained(model=stage.model))
+                trained.append(Trained.model_validate({"model": stage.model}))
             elif pipe.gives is not Examples:
                 trained.append(pipe)
         return Outcome(stage, analyses, replace(pipeline, pipes=settled), replace(pipeline, pipes=trained))

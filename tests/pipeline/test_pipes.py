@@ -40,7 +40,8 @@ from erbench.pipeline import (
 from erbench.pipeline.cluster.partners import Contest, lowered
 from erbench.pipeline.cluster.thresholds import ONLY_COPIES, valley
 from erbench.pipeline.compare.similarities import prepared
-from erbench.pipeline.stages import Pairs, Scored
+from erbench.pipeline.pairs import Pairs
+from erbench.pipeline.stages import Scored
 
 PERSONS = pl.DataFrame(Persons(1500, 3).rows(np.arange(1500)))
 COMPARE = Compare(measures={"ssn": "levenshtein", "family_name": "jaro_winkler", "born": "equal", "street": "tfidf"})

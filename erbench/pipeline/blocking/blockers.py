@@ -11,8 +11,9 @@ from pydantic import BeforeValidator, Field
 from erbench.errors import InputError
 from erbench.pipeline.blocking.nearest_neighbours import Search, TokenIndex, neighbours
 from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe, Setting
-from erbench.pipeline.stages import Candidates, Pairs
+from erbench.pipeline.stages import Candidates
 from erbench.rules.base_model import Model, Name, as_list
 
 MOST_CANDIDATES = 200_000_000

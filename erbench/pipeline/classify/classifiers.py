@@ -14,7 +14,7 @@ from erbench.pipeline.classify.trained_models import (
     Levels,
     Linear,
     Node,
-    Scorer,
+    TrainedModel,
     Trees,
     levels_of,
     with_flags,
@@ -32,13 +32,13 @@ class Classifier(Pipe[Given, Scored]):
     gives = Scored
 
     @abstractmethod
-    def trained(self, stage: Given, setting: Setting) -> Scorer: ...
+    def trained(self, stage: Given, setting: Setting) -> TrainedModel: ...
 
     def run(self, stage: Given, setting: Setting) -> Scored:
         return scored(stage if isinstance(stage, Vectors) else stage.vectors, self.trained(stage, setting), setting)
 
 
-def scored(vectors: Vectors, model: Scorer, setting: Setting) -> Scored:
+def scored(vectors: Vectors, model: TrainedModel, setting: Setting) -> Scored:
     """A label overrules the model."""
     odds = np.empty(len(vectors.pairs.ones), np.float32)
     for span, found in setting.engine.map("Classifying", type(model).odds, model, [vectors.values], 1 << 17):
@@ -53,9 +53,9 @@ class Trained(Classifier[Vectors]):
 
     kind, takes = "trained", (Vectors,)
 
-    model: Scorer
+    model: TrainedModel
 
-    def trained(self, stage: Vectors, setting: Setting) -> Scorer:
+    def trained(self, stage: Vectors, setting: Setting) -> TrainedModel:
         if self.model.width != len(stage.values):
             raise InputError(f"The model has {self.model.width} features, and `compare` gives {len(stage.values)}.")
         return self.model
@@ -69,13 +69,13 @@ class Supervised(Classifier[Examples]):
         """A row for each pair, in which missing is apart from different."""
 
     @abstractmethod
-    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer: ...
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel: ...
 
     @abstractmethod
-    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+    def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         """From a DataFrame of `features` and `label`."""
 
-    def trained(self, stage: Examples, setting: Setting) -> Scorer:
+    def trained(self, stage: Examples, setting: Setting) -> TrainedModel:
         inputs = self.inputs(stage.vectors.values[:, stage.training])
         return setting.engine.fit(self, inputs, stage.is_match[stage.training], setting.seed)
 
@@ -88,13 +88,13 @@ class DecisionTree(Supervised):
     def inputs(self, values: Similarities) -> Scores:
         return np.nan_to_num(values, nan=FOR_MISSING).T.astype(np.float64)
 
-    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel:
         from sklearn.tree import DecisionTreeClassifier
 
         tree = DecisionTreeClassifier(max_depth=self.depth, random_state=seed).fit(inputs, is_match).tree_
         return Trees(bias=0, width=inputs.shape[1], trees=[_of_sklearn(tree, _leaf_odds(tree.value[:, 0, 1]))])
 
-    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+    def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         from pyspark.ml.classification import DecisionTreeClassifier
 
         tree = DecisionTreeClassifier(maxDepth=self.depth, seed=seed).fit(frame)
@@ -109,7 +109,7 @@ class GradientBoosting(DecisionTree):
     trees: Annotated[int, Field(ge=1, le=10_000)] = 100
     rate: Annotated[float, Field(gt=0, le=1)] = 0.1
 
-    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel:
         from sklearn.ensemble import GradientBoostingClassifier
 
         settings = {"n_estimators": self.trees, "max_depth": self.depth, "learning_rate": self.rate}
@@ -117,7 +117,7 @@ class GradientBoosting(DecisionTree):
         trees = [_of_sklearn(one.tree_, self.rate * one.tree_.value[:, 0, 0]) for one in forest.estimators_[:, 0]]
         return Trees(bias=np.log(is_match.sum() / (~is_match).sum()), width=inputs.shape[1], trees=trees)
 
-    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+    def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         from pyspark.ml.classification import GBTClassifier
 
         forest = GBTClassifier(maxIter=self.trees, maxDepth=self.depth, stepSize=self.rate, seed=seed).fit(frame)
@@ -136,13 +136,13 @@ class NaiveBayes(Supervised):
     def inputs(self, values: Similarities) -> Scores:
         return np.eye(LEVEL_COUNT)[levels_of(values).T].reshape(values.shape[1], -1)
 
-    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel:
         from sklearn.naive_bayes import MultinomialNB
 
         bayes = MultinomialNB().fit(inputs, is_match)
         return self._model(bayes.class_log_prior_, bayes.feature_log_prob_)
 
-    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+    def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         from pyspark.ml import classification
 
         bayes = classification.NaiveBayes().fit(frame)
@@ -161,13 +161,13 @@ class LinearSVM(Supervised):
     def inputs(self, values: Similarities) -> Scores:
         return with_flags(values)
 
-    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> Scorer:
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel:
         from sklearn.svm import LinearSVC
 
         machine = LinearSVC(dual=False).fit(inputs, is_match)
         return Linear.of(machine.coef_[0], machine.intercept_[0])
 
-    def with_mllib(self, frame: Any, seed: int) -> Scorer:
+    def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         from pyspark.ml.classification import LinearSVC
 
         machine = LinearSVC(regParam=1 / frame.count(), standardization=False, maxIter=30).fit(frame)

@@ -8,13 +8,14 @@ from pydantic import Field
 from erbench.core.kernels import Counts, Scores
 from erbench.errors import InputError
 from erbench.pipeline.classify.classifiers import Classifier
-from erbench.pipeline.classify.trained_models import EQUAL, LEVEL_COUNT, MISSING, Levels, Scorer, levels_of
+from erbench.pipeline.classify.trained_models import EQUAL, LEVEL_COUNT, MISSING, Levels, TrainedModel, levels_of
 from erbench.pipeline.cluster.thresholds import probability
 from erbench.pipeline.compare.similarities import RARITY_SCALE
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.labels import UNKNOWN
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Setting
-from erbench.pipeline.stages import Pairs, Vectors
+from erbench.pipeline.stages import Vectors
 
 _SAMPLE = 200_000
 _FIRST_GUESS = np.array([0.02, 0.02, 0.02, 0.04, 0.1, 0.8])
@@ -33,7 +34,7 @@ class FellegiSunter(Classifier[Vectors]):
 
     rounds: Annotated[int, Field(ge=1, le=1000)] = 25
 
-    def trained(self, stage: Vectors, setting: Setting) -> Scorer:
+    def trained(self, stage: Vectors, setting: Setting) -> TrainedModel:
         features, chance = stage.comparison.features, np.random.default_rng(setting.seed)
         firsts = {column: row for row, (column, _) in reversed(list(enumerate(features))) if column != WHOLE}
         if not firsts:

@@ -11,13 +11,14 @@ from erbench.core.kernels import Flags, Scores, Similarities
 from erbench.core.progress import track
 from erbench.errors import InputError
 from erbench.pipeline.classify.classifiers import Classifier, scored
-from erbench.pipeline.classify.trained_models import Linear, Scorer, with_flags
+from erbench.pipeline.classify.trained_models import Linear, TrainedModel, with_flags
 from erbench.pipeline.cluster.clusterers import Average, Closure
 from erbench.pipeline.cluster.thresholds import probability
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.engine import Engine
+from erbench.pipeline.pairs import Rows
 from erbench.pipeline.pipe import Setting
-from erbench.pipeline.stages import Rows, Scored, Vectors
+from erbench.pipeline.stages import Scored, Vectors
 from erbench.rules.base_model import Fraction
 
 _STEEPNESS = 20
@@ -54,7 +55,7 @@ class SelfTraining(Classifier[Vectors]):
     def serialise(self) -> dict[str, Any]:
         return {self.kind: super().serialise()[self.kind] | {"guide": self.guide.serialise()}}
 
-    def trained(self, stage: Vectors, setting: Setting) -> Scorer:
+    def trained(self, stage: Vectors, setting: Setting) -> TrainedModel:
         """Where pairs have no third record to vouch for them, a boundary that starts too high stays there.
 
         So there is a second try, which for some rounds passes over the pairs just below the boundary. Of the two

@@ -103,7 +103,7 @@ class Trees(Model):
         return odds
 
 
-Scorer = Annotated[Linear | Levels | Trees, Field(discriminator="form")]
+TrainedModel = Annotated[Linear | Levels | Trees, Field(discriminator="form")]
 
 
 @kernel

@@ -10,8 +10,9 @@ from erbench.errors import InputError
 from erbench.pipeline.cluster.linkage import ConstrainedUnionFind, components, join_best_first, join_by_average
 from erbench.pipeline.cluster.partners import Contest, lowered, second_partners
 from erbench.pipeline.cluster.thresholds import as_setting, by_labels, log_odds, probability, winners
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe, Setting
-from erbench.pipeline.stages import Clusters, Pairs, Scored
+from erbench.pipeline.stages import Clusters, Scored
 from erbench.rules.base_model import Fraction
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from erbench.core.kernels import Counts, Scores, Similarities
 from erbench.entities.components import Components
 from erbench.pipeline.cluster.thresholds import MORE_ALIKE_THAN_NOT, winners
-from erbench.pipeline.stages import Pairs
+from erbench.pipeline.pairs import Pairs
 
 MANY_REPEATS = 0.2
 """With more second partners than this for each first, a source is not nearly duplicate-free."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Similarities
 from erbench.pipeline.cluster.linkage import ConstrainedUnionFind, join_best_first
-from erbench.pipeline.stages import Pairs
+from erbench.pipeline.pairs import Pairs
 
 ONLY_COPIES = 0.97
 """The cosine to ask for where nothing shows a population of duplicates."""

@@ -12,8 +12,9 @@ from erbench.errors import suggest
 from erbench.pipeline.compare.similarities import Measure, OnPairs, of_tokens, prepared
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe, Setting
-from erbench.pipeline.stages import Candidates, Pairs, Vectors
+from erbench.pipeline.stages import Candidates, Vectors
 from erbench.rules.base_model import Name, as_list
 from erbench.tables.cells import from_polars
 

@@ -13,8 +13,9 @@ from erbench.pipeline.cluster.clusterers import Closure
 from erbench.pipeline.cluster.thresholds import winners
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import UNKNOWN
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipeline
-from erbench.pipeline.stages import Pairs, Scored, Vectors
+from erbench.pipeline.stages import Scored, Vectors
 from erbench.pipeline.workbench import Workbench
 
 _BETWEEN_ROUNDS = 20

@@ -18,9 +18,10 @@ from erbench.pipeline.cluster.thresholds import ONLY_COPIES, valley, winners
 from erbench.pipeline.compare.similarities import Measure
 from erbench.pipeline.compare.vectors import WHOLE, Compare
 from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import DuplicateFree, Pipe, Pipeline
 from erbench.pipeline.prepare.preprocess import Preprocess, as_iso_dates
-from erbench.pipeline.stages import Clusters, Pairs
+from erbench.pipeline.stages import Clusters
 from erbench.pipeline.workbench import Workbench
 from erbench.values.dates import OpenDateError
 from erbench.values.numbers import amounts
