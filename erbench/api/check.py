@@ -23,7 +23,7 @@ _TRIED_FOR_A_RUN = 20
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     records: int
     verdicts: list[Verdict]
 
@@ -40,7 +40,7 @@ def check(
     seed: int = 0,
     encoding: str | None = None,
     sheet: str | None = None,
-) -> Report:
+) -> CheckReport:
     """Test each feature for reflexivity, symmetry and indexes that lose no match, or a `pair` for ICAR.
 
     Each gets its own sample of about `sample` records. Of the counter-examples in it, the shortest is reported.
@@ -57,7 +57,7 @@ def check(
         ids = [record for batch in drawn for record in batch.ids(rule_set.id, len(source.inputs) > 1).to_pylist()]
         cells = [record for batch in drawn for record in batch.records(pair.columns())]
         verdicts += check_pair(pair, dict(zip(ids, cells, strict=True)))
-    return Report(len(source), verdicts)
+    return CheckReport(len(source), verdicts)
 
 
 def _sampled(batches: list[Batch], columns: tuple[str, ...], size: int, seed: int) -> list[Batch]:
@@ -68,7 +68,7 @@ def _sampled(batches: list[Batch], columns: tuple[str, ...], size: int, seed: in
     starts = np.cumsum([0, *map(len, batches)])
     if starts[-1] <= size:
         return batches
-    chance, drawn = np.random.default_rng(seed), []
+    rng, drawn = np.random.default_rng(seed), []
     for column in columns:
         texts = pc.utf8_lower(trim(pa.concat_arrays([batch.texts(column) for batch in batches])))
         for keys in (texts, pc.utf8_reverse(texts)):
@@ -77,10 +77,10 @@ def _sampled(batches: list[Batch], columns: tuple[str, ...], size: int, seed: in
             distinct = order[np.unique(keys.take(order).dictionary_encode().indices, return_index=True)[1]]
             for rows in (rows for rows in (order, distinct) if len(rows) > 1):
                 runs = -(-size // (4 * _NEIGHBOURS * len(columns)))
-                tried = np.unique(chance.integers(len(rows) - 1, size=_TRIED_FOR_A_RUN * runs))
+                tried = np.unique(rng.integers(len(rows) - 1, size=_TRIED_FOR_A_RUN * runs))
                 pairs = zip(keys.take(rows[tried]).to_pylist(), keys.take(rows[tried + 1]).to_pylist(), strict=True)
                 unlike = np.array([len(one) + len(other) - 2 * Prefix.similarity(one, other) for one, other in pairs])
-                best = tried[np.lexsort((chance.random(len(tried)), unlike))[:runs]]
+                best = tried[np.lexsort((rng.random(len(tried)), unlike))[:runs]]
                 drawn += [rows[first : first + _NEIGHBOURS] for first in best]
     rows = np.unique(np.concatenate([np.empty(0, np.int64), *drawn]))
     return [

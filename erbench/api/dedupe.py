@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from erbench.api.shell import Options, PathLike, engine_named, open_inputs, plan_of
+from erbench.api.shell import PathLike, WorkbenchOptions, engine_named, open_inputs, pipeline_spec
 from erbench.entities.components import size_counts
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import with_sources
@@ -59,7 +59,7 @@ def dedupe(
     save_model: PathLike | None = None,
     engine: str = "local",
     spark: Mapping[str, Any] | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[WorkbenchOptions],
 ) -> Deduplication:
     """Find the duplicates within one input, or link several, with no rules.
 
@@ -71,12 +71,12 @@ def dedupe(
     >>> dedupe(pl.DataFrame({"id": [1, 2, 3, 4], "client": names})).table["entity"].to_list()
     ['1', '2', '1', '4']
     """
-    plan = plan_of(pipeline, data, options)
-    if plan.pipeline.pipes and (last := plan.pipeline.pipes[-1]).gives is not Clusters:
+    spec = pipeline_spec(pipeline, data, options)
+    if spec.pipeline.pipes and (last := spec.pipeline.pipes[-1]).gives is not Clusters:
         raise InputError(
             f"The pipeline ends in `{last.kind}`, which gives no entities. End it with `closure` or `average`."
         )
-    opened = open_inputs(data, plan, labels, options, pipeline)
+    opened = open_inputs(data, spec, labels, options, pipeline)
     inputs, bench = opened.inputs, opened.bench
     check_outputs([out, merged], opened.paths)
     for path, endings in ((save_pipeline, (".yaml", ".yml")), (save_model, (".json",))):
@@ -85,10 +85,10 @@ def dedupe(
     records = MergedRecords(inputs.source)
 
     with engine_named(engine, dict(spark or {})) as bench.engine:
-        chosen, choices = opened.planned()
+        chosen, choices = opened.choose_pipeline()
         outcome = bench.run(chosen)
     corpus, components = inputs.corpus, outcome.output.components
-    if not plan.pipeline.pipes:
+    if not spec.pipeline.pipes:
         choices += _described(outcome.pipeline)
     rows = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids.gather(components)})[inputs.records]
     rows = with_sources(rows, corpus.sources) if len(corpus.sources) > 1 else rows
@@ -100,13 +100,13 @@ def dedupe(
         if merged is not None:
             write_frame(records.merged(rows), Path(merged), drafts)
         # A model names the columns that it knows, so that other data may have more or fewer beside them.
-        known = inputs.layout.model_copy(update={"columns": tuple(corpus.cells.columns), "ignore": ()})
-        for path, spell, saved in (
-            (save_pipeline, as_yaml, PipelineSpec(inputs.layout, outcome.pipeline)),
+        known = inputs.input_settings.model_copy(update={"columns": tuple(corpus.cells.columns), "ignore": ()})
+        for path, serialise, saved in (
+            (save_pipeline, as_yaml, PipelineSpec(inputs.input_settings, outcome.pipeline)),
             (save_model, as_json, PipelineSpec(known, outcome.model)),
         ):
             if path is not None:
-                drafts.enter_context(replacing(Path(path))).write_text(spell(saved), "utf-8")
+                drafts.enter_context(replacing(Path(path))).write_text(serialise(saved), "utf-8")
     readings = inputs.source.census().readings
     return Deduplication(
         table,

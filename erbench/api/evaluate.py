@@ -46,18 +46,18 @@ def evaluate(
     """
     if pairs and cluster_column is not None:
         raise InputError("Gold is either pairs or clusters. Give --pairs or --cluster, not both.")
-    answer = ResultIds(open_input(result, lambda _: ("id", "entity", "source"), ReadOptions()))
+    result_ids = ResultIds(open_input(result, lambda _: ("id", "entity", "source"), ReadOptions()))
     named = [name for name in (id_column, cluster_column) if name]
     gold_input = open_input(gold, lambda _: named, ReadOptions(encoding, sheet))
-    truth = read_gold(gold_input, answer, id_column, cluster_column, pairs)
+    truth = read_gold(gold_input, result_ids, id_column, cluster_column, pairs)
 
-    found = pl.DataFrame({"record": answer.records, "found": number_texts(answer.entities)})
+    found = pl.DataFrame({"record": result_ids.records, "found": number_texts(result_ids.entities)})
     true = pl.DataFrame({"record": truth.records, "true": truth.clusters})
     both = found.join(true, "record", how="full", coalesce=True, maintain_order="left_right")
     if len(found) and len(true) and len(both) == len(found) + len(true):
         raise InputError(
             f"{gold_input.tables[0].label}: none of its ids, such as {truth.records[0]!r}, is in the result, "
-            f"which has ids such as {answer.records[0]!r}. Check the files, or name gold's id column with --id."
+            f"which has ids such as {result_ids.records[0]!r}. Check the files, or name gold's id column with --id."
         )
 
     def labels(side: str) -> np.ndarray:

@@ -119,7 +119,7 @@ def _entities_around(records: list[int], entities: Entities, count: int) -> tupl
 def _link(graph: MatchGraph, one: int, step: Step, other: int) -> Link:
     feature, digests, ids = step.layer.feature, step.layer.digests, graph.source.census().ids
     left, right = (
-        feature.describe(graph.record(holder), digests[at]) for holder, at in ((one, step.own), (other, step.theirs))
+        feature.describe(graph.record(record), digests[at]) for record, at in ((one, step.own), (other, step.theirs))
     )
     return Link(ids[one].as_py(), ids[other].as_py(), feature.name, left, right, step.weight)
 
@@ -161,15 +161,15 @@ def _obstacles(feature: Feature, one: Batch, other: Batch) -> list[Obstacle]:
     found = []
     for condition in conditions:
         if not _holds(condition, one, other):
-            spellings = condition.describe(one), condition.describe(other)
+            texts = condition.describe(one), condition.describe(other)
             are_usable = all(len(condition.values(record).rows) for record in (one, other))
-            if not all(spellings):
+            if not all(texts):
                 cause = "missing"
             elif isinstance(condition, Bayes) and _holds(Equality(condition.pool), one, other):
                 cause = "too common"
             else:
                 cause = "not met" if are_usable or isinstance(condition, Bayes) else "no usable value"
-            found.append(Obstacle(feature.name, condition.demand, cause, *spellings))
+            found.append(Obstacle(feature.name, condition.demand, cause, *texts))
     return found
 
 

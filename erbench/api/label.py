@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TextIO, Unpack
 
-from erbench.api.shell import Options, PathLike, open_inputs, plan_of
+from erbench.api.shell import PathLike, WorkbenchOptions, open_inputs, pipeline_spec
 from erbench.errors import InputError
 from erbench.pipeline import Compare, SelfTraining
 from erbench.pipeline.compare.vectors import WHOLE
@@ -39,13 +39,13 @@ def label(
     *,
     count: int | None = None,
     pipeline: PipelineLike | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[WorkbenchOptions],
 ) -> int:
     """Add up to `count` answers to the CSV file `labels`, and return how many. Each is on disk at once."""
-    path, plan = Path(labels), plan_of(pipeline, data, options)
-    opened = open_inputs(data, plan, path if _has_answers(path) else None, options, pipeline)
+    path, spec = Path(labels), pipeline_spec(pipeline, data, options)
+    opened = open_inputs(data, spec, path if _has_answers(path) else None, options, pipeline)
     check_output(path, [other for other in opened.paths if other != path], endings=[".csv"])
-    bench, corpus, pipes = opened.bench, opened.inputs.corpus, opened.planned()[0]
+    bench, corpus, pipes = opened.bench, opened.inputs.corpus, opened.choose_pipeline()[0]
     learner = next((pipe for pipe in pipes.pipes if isinstance(pipe, SelfTraining)), SelfTraining())
     if not (compare := next((pipe for pipe in pipes.pipes if isinstance(pipe, Compare)), None)):
         raise InputError("The pipeline has no `compare`, so there is nothing to learn from. Add one.")

@@ -24,7 +24,7 @@ from erbench.tables import ReadOptions, TableLike
 PathLike = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class WorkbenchOptions(TypedDict, total=False):
     """Each takes the place of the pipeline file's setting."""
 
     id: str | Sequence[str]
@@ -40,7 +40,7 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedInputs:
     inputs: LoadedCorpus
     bench: Workbench
     pipeline: Pipeline[Any, Any]
@@ -48,11 +48,11 @@ class Opened:
     paths: list[Path]
     """What must not be written to."""
 
-    def planned(self) -> tuple[Pipeline[Any, Any], list[str]]:
+    def choose_pipeline(self) -> tuple[Pipeline[Any, Any], list[str]]:
         """The pipeline, which is the default where none was given, and the reasons for what was chosen."""
         aligned = [
             f"Column {own!r} of {source} is taken as {name!r}"
-            for source, names in (self.inputs.layout.sources or {}).items()
+            for source, names in (self.inputs.input_settings.sources or {}).items()
             for name, own in names.items()
         ]
         if self.pipeline.pipes:
@@ -61,10 +61,10 @@ class Opened:
         return choice.pipeline, aligned + choice.reasons
 
 
-def plan_of(pipeline: PipelineLike | None, data: Data, options: Options) -> PipelineSpec:
-    if unknown := options.keys() - Options.__annotations__.keys():
+def pipeline_spec(pipeline: PipelineLike | None, data: Data, options: WorkbenchOptions) -> PipelineSpec:
+    if unknown := options.keys() - WorkbenchOptions.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}.")
-    layout, pipes = PipelineSpec(InputSettings(), Pipeline(())) if pipeline is None else load_pipeline(pipeline)
+    input_settings, pipes = PipelineSpec(InputSettings(), Pipeline(())) if pipeline is None else load_pipeline(pipeline)
     settings: dict[str, Any] = dict(options)
     with naming_the_setting("options"):
         own = InputSettings.model_validate(
@@ -72,29 +72,33 @@ def plan_of(pipeline: PipelineLike | None, data: Data, options: Options) -> Pipe
         )
     if not 0 <= (seed := options.get("seed", pipes.seed)) < 2**31:
         raise InputError(f"seed: give a number from 0 to {2**31 - 1:,}.")
-    layout = layout.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
-    if strangers := (layout.sources or {}).keys() - set(source_names(data)):
-        raise InputError(f"sources: there is no input {min(strangers)!r}. Name the file so, or mend the pipeline.")
-    return PipelineSpec(layout, replace(pipes, seed=seed))
+    input_settings = input_settings.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    if unknown_sources := (input_settings.sources or {}).keys() - set(source_names(data)):
+        raise InputError(
+            f"sources: there is no input {min(unknown_sources)!r}. Name the file so, or mend the pipeline."
+        )
+    return PipelineSpec(input_settings, replace(pipes, seed=seed))
 
 
-def open_inputs(data: Data, plan: PipelineSpec, labels: TableLike | None, options: Options, *others: object) -> Opened:
+def open_inputs(
+    data: Data, spec: PipelineSpec, labels: TableLike | None, options: WorkbenchOptions, *others: object
+) -> OpenedInputs:
     """`others` may be further paths that were read."""
     start = time.perf_counter()
-    inputs = read_inputs(data, plan.layout, ReadOptions(options.get("encoding"), options.get("sheet")))
+    inputs = read_inputs(data, spec.input_settings, ReadOptions(options.get("encoding"), options.get("sheet")))
     known, gold = (None if one is None else read_labels(one, inputs.corpus) for one in (labels, options.get("gold")))
     bench = Workbench(inputs.corpus, known, gold, cache=Path(options["cache"]) if "cache" in options else None)
-    bench.check(plan.pipeline)
+    bench.check(spec.pipeline)
     middle = time.perf_counter()
-    figures = analyse(None, inputs.corpus, bench.setting(plan.pipeline))
+    figures = analyse(None, inputs.corpus, bench.context(spec.pipeline))
     reading = Analysis("read", figures, middle - start, time.perf_counter() - middle)
     read = [Path(one) for one in (labels, options.get("gold"), *others) if isinstance(one, str | os.PathLike)]
-    return Opened(inputs, bench, plan.pipeline, reading, inputs.source.paths + read)
+    return OpenedInputs(inputs, bench, spec.pipeline, reading, inputs.source.paths + read)
 
 
-def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[Options]) -> Workbench:
+def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[WorkbenchOptions]) -> Workbench:
     """The data, loaded for trying pipelines on. What they have in common runs once."""
-    return open_inputs(data, plan_of(None, data, options), labels, options).bench
+    return open_inputs(data, pipeline_spec(None, data, options), labels, options).bench
 
 
 @contextmanager

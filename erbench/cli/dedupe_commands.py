@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import erbench
 from erbench.cli.options import (
     Conf,
     Encoding,
@@ -62,7 +63,6 @@ def dedupe(
     sheet: Sheet = None,
 ) -> None:
     """Find the duplicates in a file, or link several files, with no rules."""
-    from erbench.api import dedupe as deduplication
     from erbench.cli.printing import print_deduplication
 
     if pipeline and model:
@@ -73,7 +73,7 @@ def dedupe(
     saved: dict[str, Any] = {"merged": merged, "save_pipeline": save_pipeline, "save_model": save_model}
     options |= {"engine": engine, "spark": given(master=master, partitions=partitions, conf=as_conf(conf))}
     with showing_progress():
-        found = deduplication.dedupe(
+        found = erbench.dedupe(
             files, pipeline=pipeline or model, labels=labels, out=out, keep_columns=keep_columns, **saved, **options
         )
     print_deduplication(found, out, given(**saved).values())
@@ -93,11 +93,9 @@ def label(
     sheet: Sheet = None,
 ) -> None:
     """Answer questions about the most informative pairs, for `dedupe --labels`."""
-    from erbench.api import label as labelling
-
     options = given(id=ids, columns=columns, ignore=ignore, cache=cache, seed=seed, encoding=encoding, sheet=sheet)
     print("Looking for the pairs that are the least certain. Each answer is saved at once.", flush=True)
-    answers = labelling.label(files, labels, _ask, count=count, pipeline=pipeline, **options)
+    answers = erbench.label(files, labels, _ask, count=count, pipeline=pipeline, **options)
     print(f"\nAdded {answers:,} to {labels}. Use them with: erbench dedupe --labels {labels}")
 
 
@@ -131,7 +129,6 @@ def shell(
     from IPython import start_ipython
     from traitlets.config import Config
 
-    import erbench
     from erbench import pipeline
     from erbench.cli.printing import print_analyses
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from erbench.api.add import Addition
-    from erbench.api.check import Report
+    from erbench.api.check import CheckReport
     from erbench.api.dedupe import Deduplication
     from erbench.api.evaluate import Evaluation
     from erbench.api.explain import Explanation
@@ -119,7 +119,7 @@ def print_explanation(found: "Explanation", picture: Path | None) -> None:
         print(f"\nWrote {picture}")
 
 
-def print_check(report: "Report") -> None:
+def print_check(report: "CheckReport") -> None:
     print(f"Sampled from {_counted(report.records, 'record')}")
     rows = [(*v[:3], "BROKEN" if v.counter_example else "holds" if v.cases else "no case") for v in report.verdicts]
     _print_table(("subject", "law", "cases", "verdict"), rows)

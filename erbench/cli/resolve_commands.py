@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+import erbench
 from erbench.cli.options import (
     FINDING,
     Conf,
@@ -54,7 +55,6 @@ def resolve(
     most_rounds: Annotated[int | None, typer.Option(min=1, help="Clusters: rounds to find components in.")] = None,
 ) -> None:
     """Group the records of some files into entities, by rules."""
-    from erbench.api import resolve as resolution
     from erbench.cli.printing import print_summary
 
     named: dict[str, Any] = {"master": master, "runner": runner, "partitions": partitions, "scratch": scratch}
@@ -63,7 +63,7 @@ def resolve(
     named |= {"most_pairs": most_pairs, "memory": memory, "store": store}
     options = given(**named)
     with showing_progress():
-        result = resolution.resolve(
+        result = erbench.resolve(
             files,
             rules,
             algorithm=algorithm,
@@ -94,21 +94,20 @@ def add(
     most_pairs: MostPairs = None,
 ) -> None:
     """Add records to a store of entities, which keep their names."""
-    from erbench.api import add as addition
+    from erbench.api.add import check_store_outputs
     from erbench.cli.printing import print_addition
-    from erbench.rules import load_rules
 
     if not (files or out or merges):
         raise InputError("Name a file to add, or an output with --out or --merges.")
-    rule_set = load_rules(rules) if rules else None
-    addition.check_store_outputs(store, [*(files or ()), *(rule_set.files if rule_set else ())], out, merges)
+    rule_set = erbench.load_rules(rules) if rules else None
+    check_store_outputs(store, [*(files or ()), *(rule_set.files if rule_set else ())], out, merges)
     if files:
         options: dict[str, Any] = {"source": source, "by_source": by_source, "encoding": encoding, "sheet": sheet}
         with showing_progress():
-            added = addition.add(store, files, rules=rule_set, **options, **given(most_pairs=most_pairs))
+            added = erbench.add(store, files, rules=rule_set, **options, **given(most_pairs=most_pairs))
         print_addition(added)
     if out or merges:
-        addition.export(store, out, merges=merges)
+        erbench.export(store, out, merges=merges)
         print(f"\nWrote {' and '.join(str(path) for path in (out, merges) if path)}")
 
 
@@ -123,12 +122,11 @@ def explain(
     most_pairs: MostPairs = None,
 ) -> None:
     """Show the features and values that join two records, or why nothing does."""
-    from erbench.api import explain as explanation
     from erbench.cli.printing import print_explanation
 
     options = given(picture=picture, start_from=start_from, encoding=encoding, sheet=sheet, most_pairs=most_pairs)
     with showing_progress():
-        found = explanation.explain(files, rules, ids, **options)
+        found = erbench.explain(files, rules, ids, **options)
     print_explanation(found, picture)
 
 
@@ -141,11 +139,10 @@ def check(
     sheet: Sheet = None,
 ) -> None:
     """Test rules for reflexivity, symmetry and indexes that lose no match, or a match and merge pair for ICAR."""
-    from erbench.api import check as checking
     from erbench.cli.printing import print_check
 
     with showing_progress():
-        found = checking.check(files, rules, sample=sample, seed=seed, encoding=encoding, sheet=sheet)
+        found = erbench.check(files, rules, sample=sample, seed=seed, encoding=encoding, sheet=sheet)
     print_check(found)
     raise typer.Exit(0 if found.passed else FINDING)
 
@@ -161,10 +158,9 @@ def evaluate(
     sheet: Sheet = None,
 ) -> None:
     """Score a result against gold: pairwise, B-cubed and exact-cluster."""
-    from erbench.api import evaluate as evaluation
     from erbench.cli.printing import print_evaluation, print_evaluation_as_json
 
-    found = evaluation.evaluate(
+    found = erbench.evaluate(
         result, gold, id_column=id_column, cluster_column=cluster, pairs=pairs, encoding=encoding, sheet=sheet
     )
     (print_evaluation_as_json if as_json else print_evaluation)(found)

@@ -25,9 +25,9 @@ class Gold(NamedTuple):
     """Where pairs come with verdicts."""
 
 
-def read_gold(gold: Input, answer: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
+def read_gold(gold: Input, result: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
     first = gold.tables[0]
-    layout = find_layout(first, answer, id_column, cluster_column, pairs)
+    layout = find_layout(first, result, id_column, cluster_column, pairs)
     columns = [*layout.ids, *(column for column in (layout.cluster, layout.verdict) if column is not None)]
 
     def positions(table: Table) -> Sequence[int]:
@@ -40,8 +40,8 @@ def read_gold(gold: Input, answer: ResultIds, id_column: str | None, cluster_col
         rows.refuse(ids.is_null(), "an id is empty. Fill it in, or remove the row.")
     names = [f"column {at + 1}" if layout.headless else repr(first.header[at].strip()) for at in columns]
     if layout.cluster is None:
-        return _from_pairs(rows, answer, first.label, f"pairs of {names[0]} and {names[1]}")
-    return _from_clusters(rows, answer, first.label, f"clusters in {names[-1]}, ids in {names[-2]}")
+        return _from_pairs(rows, result, first.label, f"pairs of {names[0]} and {names[1]}")
+    return _from_clusters(rows, result, first.label, f"clusters in {names[-1]}, ids in {names[-2]}")
 
 
 def number_texts(texts: pl.Series) -> Indices:
@@ -52,9 +52,9 @@ def number_texts(texts: pl.Series) -> Indices:
     return frame.select(first).to_series().to_numpy(writable=True)
 
 
-def _from_clusters(rows: TextColumns, answer: ResultIds, label: str, reading: str) -> Gold:
+def _from_clusters(rows: TextColumns, result: ResultIds, label: str, reading: str) -> Gold:
     *sources, ids, labels = rows.columns
-    records = sources[0].str.strip_chars() + ":" + answer.tidy(ids) if sources else answer.spelt(ids, label)
+    records = sources[0].str.strip_chars() + ":" + result.tidy(ids) if sources else result.qualify(ids, label)
     labels, markers = labels.str.strip_chars(), Markers()
     unknown = labels.is_in(list(markers.as_written)) | labels.str.to_lowercase().is_in(list(markers.any_case))
     clusters = number_texts(labels.set(unknown.fill_null(True), None))
@@ -65,8 +65,8 @@ def _from_clusters(rows: TextColumns, answer: ResultIds, label: str, reading: st
     return Gold(records.filter(is_first), clusters[is_first.to_numpy()], reading, is_pairs=False)
 
 
-def _from_pairs(rows: TextColumns, answer: ResultIds, label: str, reading: str) -> Gold:
-    ones, others = (answer.spelt(ids, label) for ids in rows.columns[:2])
+def _from_pairs(rows: TextColumns, result: ResultIds, label: str, reading: str) -> Gold:
+    ones, others = (result.qualify(ids, label) for ids in rows.columns[:2])
     is_match, non_matches = ones != others, None
     if len(rows.columns) > 2:
         verdicts = rows.columns[2].str.strip_chars().str.to_lowercase().fill_null("")

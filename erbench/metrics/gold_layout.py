@@ -50,31 +50,31 @@ class _Column:
     def is_binary(self) -> bool:
         return bool(self.sample.str.strip_chars().str.to_lowercase().is_in(YES + NO).all())
 
-    def likeness_to_ids(self) -> tuple[bool, float, bool]:
+    def id_score(self) -> tuple[bool, float, bool]:
         return self.known > 0 and not self.names_clusters, self.known * self.sample.n_unique(), self.name == "id"
 
 
 def find_layout(
-    table: Table, answer: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool
+    table: Table, result: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool
 ) -> GoldLayout:
-    columns = _columns(table, answer)
+    columns = _columns(table, result)
     if len(columns) < 2:
         raise InputError(f"{table.label}: gold needs two columns: two ids that match, or an id and its cluster.")
-    headless = answer.known_share(pl.Series([column.name for column in columns[:2]])) > 0
+    headless = result.known_share(pl.Series([column.name for column in columns[:2]])) > 0
     cluster = None if cluster_column is None else position_of(table, cluster_column)
     # A column of yes and no after two columns of ids.
     is_labelled = len(columns) > 2 and columns[-1].is_binary and sum(other.known > 0 for other in columns[:-1]) > 1
     verdict = columns.pop().position if is_labelled and cluster is None else None
 
-    ranked = sorted((c for c in columns if c.position != cluster), key=_Column.likeness_to_ids, reverse=True)
+    ranked = sorted((c for c in columns if c.position != cluster), key=_Column.id_score, reverse=True)
     chosen = ranked[0].position if id_column is None else position_of(table, id_column)
     ids = next((column for column in columns if column.position == chosen), ranked[0])
     others = [column for column in ranked if column is not ids]
     if cluster is None and not pairs:
-        cluster = _cluster_column(table.label, ids, others, len(answer.records), headless)
+        cluster = _cluster_column(table.label, ids, others, len(result.records), headless)
     if cluster is None:
         return GoldLayout(sorted([ids.position, others[0].position]), verdict=verdict, headless=headless)
-    source = find_column(table.header, "source", table.label) if answer.sources else None
+    source = find_column(table.header, "source", table.label) if result.sources else None
     return GoldLayout([chosen] if source is None else [source, chosen], cluster, headless=headless)
 
 
@@ -102,7 +102,7 @@ def _cluster_column(label: str, ids: _Column, others: list[_Column], records: in
     )
 
 
-def _columns(table: Table, answer: ResultIds) -> list[_Column]:
+def _columns(table: Table, result: ResultIds) -> list[_Column]:
     """Those that could hold ids or clusters, with their first values."""
     positions = range(len(table.header))
     arrays = next(table.read_typed(0, positions), None) if table.parts else None
@@ -112,5 +112,5 @@ def _columns(table: Table, answer: ResultIds) -> list[_Column]:
             cells = pl.Series(as_text(array[:_SAMPLE_ROWS]))
             sample, name = cells.filter(cells.str.strip_chars() != ""), table.header[position].strip()
             if name or len(sample):
-                columns.append(_Column(position, name, sample, answer.known_share(sample)))
+                columns.append(_Column(position, name, sample, result.known_share(sample)))
     return columns

@@ -20,10 +20,12 @@ class ResultIds:
         for name, column in zip(names, rows.columns, strict=True):
             rows.refuse(column.is_null(), f"the {name} is empty. Every row of a result needs one.")
         self.sources: list[str] = sources[0].unique(maintain_order=True).to_list() if sources else []
-        spelt = sources[0] + ":" + ids if sources else ids
+        qualified = sources[0] + ":" + ids if sources else ids
         # People type `1, 2` in gold. Spaces around ids count only if the result needs them to tell ids apart.
-        self._trims = bool((ids == ids.str.strip_chars()).all()) or spelt.str.strip_chars().n_unique() == len(spelt)
-        self.records = self.tidy(spelt)
+        self._trims = bool((ids == ids.str.strip_chars()).all()) or qualified.str.strip_chars().n_unique() == len(
+            qualified
+        )
+        self.records = self.tidy(qualified)
         rows.refuse(~self.records.is_first_distinct(), "this id stands twice. A result has one row for each record.")
 
     def tidy(self, ids: pl.Series) -> pl.Series:
@@ -33,7 +35,7 @@ class ResultIds:
         """The share of these distinct texts that are ids of the result, with or without their source."""
         return max(self._shares(cells).values())
 
-    def spelt(self, ids: pl.Series, label: str) -> pl.Series:
+    def qualify(self, ids: pl.Series, label: str) -> pl.Series:
         """As `source:id`, where a column of gold holds the bare ids of one source."""
         if not self.sources:
             return self.tidy(ids)

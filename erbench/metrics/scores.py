@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from erbench.core.kernels import Counts
 
-Labels = NDArray[np.integer]
+ClusterNumbers = NDArray[np.integer]
 """For each record, the number of its cluster. Memory grows with the largest number."""
 
 
@@ -35,7 +35,7 @@ class Scores:
     true_pairs: int
 
 
-def score(found: Labels, true: Labels) -> Scores:
+def score(found: ClusterNumbers, true: ClusterNumbers) -> Scores:
     """In linear time: no pair is ever listed.
 
     >>> score(np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])).pairwise

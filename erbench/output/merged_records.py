@@ -62,11 +62,13 @@ class MergedRecords:
             for column, rule in rules.items():
                 texts = TextColumn(cells[column], self._rules.markers)
                 time = times[rule].gather(own) if rule.by else None
-                spellings = digest_texts(texts.cells.fill_null(""))
-                # An id is never missing, and its spelling counts.
-                forms = spellings if column == self._rules.id else texts.digests()
+                raw_digests = digest_texts(texts.cells.fill_null(""))
+                # An id is never missing, and is compared as it is written.
+                normal_digests = raw_digests if column == self._rules.id else texts.digests()
                 with on_one_core():
-                    columns[names[column]] = _chosen(cells[column], entities, spellings, forms, rule.policy, time)
+                    columns[names[column]] = _surviving_cells(
+                        cells[column], entities, raw_digests, normal_digests, rule.policy, time
+                    )
             return merged[span].hstack(pl.DataFrame(columns))
 
         if merged.is_empty():
@@ -92,27 +94,32 @@ class MergedRecords:
         return rows[pl.DataFrame({"id": wanted}).join(places, "id", maintain_order="left")["row"]]
 
 
-def _chosen(
-    cells: pl.Series, entities: Indices, spellings: Digests, forms: Digests, policy: str, times: pl.Series | None
+def _surviving_cells(
+    cells: pl.Series,
+    entities: Indices,
+    raw_digests: Digests,
+    normal_digests: Digests,
+    policy: str,
+    times: pl.Series | None,
 ) -> pl.Series:
     """A cell for each of the entities, which are numbered in order from 0.
 
     Spellings of one normal form count as one value, which is then written in its commonest spelling.
     """
     own = of_numbers(entities)
-    spelt, held = (first_equal(digest_pairs(own, digests)) for digests in (spellings, forms))
-    rivals, length = held if policy == "all" else entities, pl.col("cell").str.strip_chars().str.len_chars()
-    ranks = [np.bincount(held)[held] << 32 | np.bincount(spelt)[spelt]]
+    same_text, same_value = (first_equal(digest_pairs(own, digests)) for digests in (raw_digests, normal_digests))
+    groups, length = same_value if policy == "all" else entities, pl.col("cell").str.strip_chars().str.len_chars()
+    ranks = [np.bincount(same_value)[same_value] << 32 | np.bincount(same_text)[same_text]]
     if policy == "longest" or times is not None:
         first = cells.to_frame("cell").select(length).to_series() if times is None else times.rank("dense")
         ranks.insert(0, first.fill_null(0).cast(pl.Int64).to_numpy())
-    rows = np.flatnonzero(~is_missing(forms))
+    rows = np.flatnonzero(~is_missing(normal_digests))
     for rank in ranks:
-        np.maximum.at(highest := np.zeros(len(cells), np.int64), rivals[rows], rank[rows])
-        rows = rows[rank[rows] == highest[rivals[rows]]]
-    rows = np.flatnonzero(np.bincount(spelt[rows]))
-    best = pl.DataFrame({"rivals": rivals[rows], "entity": entities[rows], "cell": cells.gather(rows)})
-    best = best.group_by("rivals").agg(pl.col("entity").first(), pl.col("cell").min())
+        np.maximum.at(highest := np.zeros(len(cells), np.int64), groups[rows], rank[rows])
+        rows = rows[rank[rows] == highest[groups[rows]]]
+    rows = np.flatnonzero(np.bincount(same_text[rows]))
+    best = pl.DataFrame({"group": groups[rows], "entity": entities[rows], "cell": cells.gather(rows)})
+    best = best.group_by("group").agg(pl.col("entity").first(), pl.col("cell").min())
     if policy == "all":
         best = best.sort(length, "cell").group_by("entity").agg(pl.col("cell").str.join(_SEPARATOR))
     return pl.repeat(None, int(entities[-1]) + 1, dtype=pl.String, eager=True).scatter(best["entity"], best["cell"])

@@ -10,7 +10,7 @@ from erbench.metrics import Score, score
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import Labels
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.pipe import Setting
+from erbench.pipeline.pipe import RunContext
 from erbench.pipeline.stages import Candidates, Clusters, Examples, Scored, Vectors
 
 Figures = dict[str, int | float]
@@ -24,16 +24,16 @@ class Analysis(NamedTuple):
     is_cached: bool = False
 
 
-def analyse(given: Any, stage: Any, setting: Setting) -> Figures:
+def analyse(given: Any, stage: Any, context: RunContext) -> Figures:
     """Of the pipe that made `stage` out of `given`."""
-    gold = setting.gold
+    gold = context.gold
     match stage:
         case Corpus():
             missing = sum(stage.cells.null_count().row(0))
             figures: Figures = {"records": len(stage), "columns": stage.cells.width, "missing cells": missing}
             return figures | ({"gold pairs": _true_pairs(gold)} if gold is not None and given is None else {})
         case Candidates():
-            sizes = np.unique(setting.groups(stage.corpus), return_counts=True)[1]
+            sizes = np.unique(context.groups(stage.corpus), return_counts=True)[1]
             every, found = _pairs_among(sizes.sum(keepdims=True)) - _pairs_among(sizes), len(stage.pairs.ones)
             figures = {"candidates": found, "all pairs": every, "reduction ratio": 1 - found / every if every else 0.0}
             return figures | ({} if gold is None else _recalls(gold, stage.pairs))
@@ -45,8 +45,8 @@ def analyse(given: Any, stage: Any, setting: Setting) -> Figures:
             return {"training pairs": len(stage.training), "test pairs": len(stage.test), "matches": matches}
         case Scored():
             figures = _errors(given, stage) if isinstance(given, Examples) else {}
-            figures["pairs at 0.5 or more"] = int(np.count_nonzero(stage.odds >= 0))
-            return figures | ({} if gold is None else _named(_score(gold, stage.pairs.take(stage.odds >= 0))))
+            figures["pairs at 0.5 or more"] = int(np.count_nonzero(stage.logits >= 0))
+            return figures | ({} if gold is None else _named(_score(gold, stage.pairs.take(stage.logits >= 0))))
         case Clusters():
             sizes = np.bincount(stage.components, minlength=1)
             several = sizes[sizes > 1]
@@ -66,7 +66,7 @@ def _recalls(gold: Labels, pairs: Pairs) -> Figures:
 
 def _errors(examples: Examples, scored: Scored) -> Figures:
     def is_wrong(rows: Any) -> Flags:
-        return np.asarray((scored.model.odds(examples.vectors.values[:, rows]) >= 0) != examples.is_match[rows])
+        return np.asarray((scored.model.logits(examples.vectors.values[:, rows]) >= 0) != examples.is_match[rows])
 
     sets = {"training error": examples.training, "test error": examples.test}
     return {name: float(is_wrong(rows).mean()) for name, rows in sets.items() if len(rows)}

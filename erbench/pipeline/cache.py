@@ -18,7 +18,7 @@ from erbench.tables import replacing
 _KEPT = 12
 
 
-class Cache:
+class StageCache:
     """The latest outputs stay in memory. A folder also gets candidates and vectors, which hold no cell and no id."""
 
     def __init__(self, folder: Path | None) -> None:

@@ -12,7 +12,7 @@ from erbench.core.progress import track
 from erbench.core.threads import on_all_cores, spans
 from erbench.pipeline.pairs import Pairs
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 Fitted = TypeVar("Fitted", covariant=True)
 
 
@@ -28,20 +28,20 @@ class Learner(Protocol[Fitted]):
 
 class Engine:
     def map(
-        self, doing: str, work: Callable[..., Outcome], shared: Any, arrays: Sequence[NDArray[Any]], size: int
-    ) -> Iterator[tuple[slice, Outcome]]:
+        self, description: str, work: Callable[..., Result], shared: Any, arrays: Sequence[NDArray[Any]], size: int
+    ) -> Iterator[tuple[slice, Result]]:
         """`work(shared, *parts)`, for parts of `size` along the arrays' last axis, in order."""
         parts = spans(arrays[0].shape[-1], size)
-        outcomes = on_all_cores(lambda span: work(shared, *(array[..., span] for array in arrays)), parts)
-        return zip(parts, track(outcomes, doing, len(parts)), strict=True)
+        results = on_all_cores(lambda span: work(shared, *(array[..., span] for array in arrays)), parts)
+        return zip(parts, track(results, description, len(parts)), strict=True)
 
-    def sharing(self, keys: pl.DataFrame) -> Pairs:
+    def pairs_sharing_a_key(self, keys: pl.DataFrame) -> Pairs:
         """From the columns `record` and `key`: the records that have a key in common."""
         both = keys.lazy().join(keys.lazy(), "key").filter(pl.col("record") < pl.col("record_right"))
         ones, others = both.select("record", "record_right").collect(engine="streaming")
         return Pairs.distinct((ones.to_numpy(), others.to_numpy()))
 
-    def neighbouring(self, keys: pl.DataFrame, window: int) -> Pairs:
+    def pairs_in_window(self, keys: pl.DataFrame, window: int) -> Pairs:
         """The records that a window holds together, as it slides down the sorted keys."""
         ranked = np.asarray(keys.sort("key", "record")["record"].to_numpy())
         return Pairs.distinct(*((ranked[:-gap], ranked[gap:]) for gap in range(1, min(window, len(ranked)))))

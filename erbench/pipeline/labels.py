@@ -67,12 +67,12 @@ def read_labels(data: TableLike, corpus: Corpus) -> Labels:
     """In any form that `evaluate` takes as gold."""
     records = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids})
     records = with_sources(records, corpus.sources) if len(corpus.sources) > 1 else records
-    answer, opened = (
+    result, opened = (
         ResultIds(open_input(records, lambda _: (), ReadOptions())),
         open_input(data, lambda _: (), ReadOptions()),
     )
-    gold, label = read_gold(opened, answer, None, None, False), opened.tables[0].label
-    known = pl.DataFrame({"id": answer.records}).with_row_index("record")
+    gold, label = read_gold(opened, result, None, None, False), opened.tables[0].label
+    known = pl.DataFrame({"id": result.records}).with_row_index("record")
 
     def numbered(ids: pl.Series) -> Indices:
         found = pl.DataFrame({"id": ids}).join(known, "id", "left", maintain_order="left")["record"]

@@ -21,7 +21,7 @@ DuplicateFree = Sequence[str] | Literal["all"]
 
 
 @dataclass(frozen=True)
-class Setting:
+class RunContext:
     """What all the pipes of a run share."""
 
     engine: Engine
@@ -30,7 +30,7 @@ class Setting:
     duplicate_free: DuplicateFree = ()
     seed: int = 0
 
-    def marks(self, corpus: Corpus) -> Counts:
+    def source_masks(self, corpus: Corpus) -> Counts:
         """For each record, the bit of its source if that is duplicate-free."""
         names = corpus.sources if self.duplicate_free == "all" else self.duplicate_free
         for name in names:
@@ -40,7 +40,7 @@ class Setting:
 
     def groups(self, corpus: Corpus) -> Indices:
         """Two records of one group are not compared."""
-        return np.where(self.marks(corpus), ~corpus.origins, np.arange(len(corpus))).astype(np.int32)
+        return np.where(self.source_masks(corpus), ~corpus.origins, np.arange(len(corpus))).astype(np.int32)
 
 
 class Pipe(Model, Generic[In, Out]):
@@ -51,9 +51,9 @@ class Pipe(Model, Generic[In, Out]):
     gives: ClassVar[type]
 
     @abstractmethod
-    def run(self, stage: In, setting: Setting) -> Out: ...
+    def run(self, stage: In, context: RunContext) -> Out: ...
 
-    def settled(self, stage: In, setting: Setting) -> Self:
+    def settled(self, stage: In, context: RunContext) -> Self:
         """With a value for each setting that was left to the data."""
         return self
 

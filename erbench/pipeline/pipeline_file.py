@@ -44,7 +44,7 @@ class _File(InputSettings):
 
 
 class PipelineSpec(NamedTuple):
-    layout: InputSettings
+    input_settings: InputSettings
     pipeline: Pipeline[Any, Any]
     """With no pipes, the default is chosen."""
 
@@ -60,18 +60,18 @@ def load_pipeline(given: PipelineLike) -> PipelineSpec:
         if str(content.get("format", FORMAT)) != str(FORMAT):
             raise InputError("a later erbench wrote this. Upgrade to read it.")
         file = _File.model_validate(dict(content))
-        layout = InputSettings(
+        settings = InputSettings(
             **{name: getattr(file, name) for name in file.model_fields_set & InputSettings.model_fields.keys()}
         )
-        return PipelineSpec(layout, Pipeline(list(map(_pipe, file.pipes)), file.duplicate_free, file.seed))
+        return PipelineSpec(settings, Pipeline(list(map(_pipe, file.pipes)), file.duplicate_free, file.seed))
 
 
-def as_yaml(plan: PipelineSpec) -> str:
-    return yaml.safe_dump(_spelt(plan), sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+def as_yaml(spec: PipelineSpec) -> str:
+    return yaml.safe_dump(_serialise(spec), sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
 
-def as_json(plan: PipelineSpec) -> str:
-    return json.dumps({"format": FORMAT, **_spelt(plan)}, ensure_ascii=False) + "\n"
+def as_json(spec: PipelineSpec) -> str:
+    return json.dumps({"format": FORMAT, **_serialise(spec)}, ensure_ascii=False) + "\n"
 
 
 def _read(path: Path) -> Any:
@@ -93,12 +93,12 @@ def _pipe(item: Any) -> Pipe[Any, Any]:
         return PIPES[kind].model_validate(settings or {})
 
 
-def _spelt(plan: PipelineSpec) -> dict[str, Any]:
-    layout, pipeline = plan.layout.model_dump(mode="json", exclude_defaults=True), plan.pipeline
-    if plan.layout.merge:
-        layout["merge"] = {column: rule.serialise() for column, rule in plan.layout.merge.items()}
+def _serialise(spec: PipelineSpec) -> dict[str, Any]:
+    settings, pipeline = spec.input_settings.model_dump(mode="json", exclude_defaults=True), spec.pipeline
+    if spec.input_settings.merge:
+        settings["merge"] = {column: rule.serialise() for column, rule in spec.input_settings.merge.items()}
     free = pipeline.duplicate_free if isinstance(pipeline.duplicate_free, str) else list(pipeline.duplicate_free)
-    return layout | {
+    return settings | {
         "duplicate_free": free,
         "seed": pipeline.seed,
         "pipes": [pipe.serialise() for pipe in pipeline.pipes],

@@ -14,7 +14,7 @@ from pyspark.sql import functions as sql
 
 from erbench.core.kernels import Flags, Scores
 from erbench.core.threads import on_one_core, spans
-from erbench.pipeline.engine import Engine, Fitted, Learner, Outcome
+from erbench.pipeline.engine import Engine, Fitted, Learner, Result
 from erbench.pipeline.pairs import Pairs
 from erbench.runtimes.launch import started_spark
 from erbench.runtimes.spark.session import as_job_errors, settings
@@ -36,15 +36,15 @@ class SparkEngine(Engine):
         self._session, self._partitions = session, partitions
 
     def map(
-        self, doing: str, work: Callable[..., Outcome], shared: Any, arrays: Sequence[NDArray[Any]], size: int
-    ) -> Iterator[tuple[slice, Outcome]]:
+        self, description: str, work: Callable[..., Result], shared: Any, arrays: Sequence[NDArray[Any]], size: int
+    ) -> Iterator[tuple[slice, Result]]:
         """What is shared, such as an index or a column's distinct values, is broadcast."""
         length, context = arrays[0].shape[-1], self._session.sparkContext
         most = _TASK_BYTES * length // max(sum(array.nbytes for array in arrays), 1)
         parts = spans(length, max(min(most, -(-length // self._partitions)), 1))
         broadcast = context.broadcast(shared)
 
-        def task(own: list[NDArray[Any]]) -> Outcome:
+        def task(own: list[NDArray[Any]]) -> Result:
             with on_one_core():
                 return work(broadcast.value, *(np.require(array, requirements=["W", "C"]) for array in own))
 
@@ -54,12 +54,12 @@ class SparkEngine(Engine):
         finally:
             broadcast.destroy()
 
-    def sharing(self, keys: pl.DataFrame) -> Pairs:
+    def pairs_sharing_a_key(self, keys: pl.DataFrame) -> Pairs:
         records = self._frame(keys)
         both = records.join(records.select("key", sql.col("record").alias("other")), "key")
         return self._pairs(both.where(sql.col("record") < sql.col("other")))
 
-    def neighbouring(self, keys: pl.DataFrame, window: int) -> Pairs:
+    def pairs_in_window(self, keys: pl.DataFrame, window: int) -> Pairs:
         """After a range sort, a record's rank is its place in its partition plus the sizes of those before.
 
         Neighbours are then joined by rank, so a window crosses any number of borders, and empty partitions too.

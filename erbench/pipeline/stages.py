@@ -24,7 +24,7 @@ class Comparator(Protocol):
 class Scorer(Protocol):
     """A trained model, as far as the pipes after the classifier need to know it."""
 
-    def odds(self, values: Similarities) -> Similarities:
+    def logits(self, values: Similarities) -> Similarities:
         """The logit of a match for each pair, from similarities with a row for each feature."""
 
 
@@ -56,9 +56,9 @@ class Examples:
 class Scored:
     corpus: Corpus
     pairs: Pairs
-    odds: Similarities
+    logits: Similarities
     """The logarithm of the odds that a pair matches. Infinite where a label says."""
-    guesses: Similarities
+    model_logits: Similarities
     """The same from the model alone."""
     model: Scorer
 

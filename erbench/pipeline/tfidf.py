@@ -28,13 +28,13 @@ class TokenSets(NamedTuple):
         return out
 
 
-def token_sets(cells: pl.DataFrame, holders: Counts | None = None) -> TokenSets:
+def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> TokenSets:
     """One set for each row. A token counts once, whichever columns hold it.
 
     `holders` says how many records each row stands for.
     """
     rows = len(cells)
-    counts = np.ones(rows, np.int64) if holders is None else holders
+    counts = np.ones(rows, np.int64) if record_counts is None else record_counts
 
     parts = list(on_all_cores(lambda span: hashed_tokens(cells[span]), spans(rows, 1 << 14)))
     offsets = np.cumsum(np.concatenate([np.zeros(1, np.int64), *(sizes for sizes, _ in parts)]))
@@ -57,12 +57,14 @@ def _drained(parts: list[tuple[Offsets, Entries]]) -> Iterator[tuple[int, Entrie
 
 
 @kernel
-def _weigh(offsets: Offsets, entries: Entries, holders: Counts, frequencies: Indices, norms: Similarities) -> None:
+def _weigh(
+    offsets: Offsets, entries: Entries, record_counts: Counts, frequencies: Indices, norms: Similarities
+) -> None:
     for row in range(len(norms)):
         for at in range(offsets[row], offsets[row + 1]):
             prefetch(frequencies, entries[min(at + 16, len(entries) - 1)] >> 8)
-            frequencies[entries[at] >> 8] += holders[row]
-    records = holders.sum() + _UNSEEN_RECORDS
+            frequencies[entries[at] >> 8] += record_counts[row]
+    records = record_counts.sum() + _UNSEEN_RECORDS
     scale = 1 / np.log(records / 2)
     for row in range(len(norms)):
         squares = 0

@@ -8,19 +8,19 @@ from typing import Any, Generic, TypeVar
 from erbench.core.provenance import digest_of
 from erbench.errors import InputError
 from erbench.pipeline.analysers import Analysis, analyse
-from erbench.pipeline.cache import Cache
+from erbench.pipeline.cache import StageCache
 from erbench.pipeline.classify.classifiers import Classifier, Trained
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import Labels
-from erbench.pipeline.pipe import Pipe, Pipeline, Setting, check_fit
+from erbench.pipeline.pipe import Pipe, Pipeline, RunContext, check_fit
 from erbench.pipeline.stages import Candidates, Examples, Scored, Vectors
 
 Stage = TypeVar("Stage")
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Stage]):
+class PipelineRun(Generic[Stage]):
     output: Stage
     analyses: list[Analysis]
     pipeline: Pipeline[Corpus, Stage]
@@ -40,17 +40,17 @@ class Workbench:
     ) -> None:
         self.corpus, self.gold, self.engine = corpus, gold, engine or Engine()
         self.labels = Labels.none(len(corpus)) if labels is None else labels
-        self._cache, self._is_on_disk = Cache(cache), cache is not None
+        self._cache, self._is_on_disk = StageCache(cache), cache is not None
         self._unreported: dict[str, float] = {}
 
-    def setting(self, pipeline: Pipeline[Any, Any]) -> Setting:
-        return Setting(self.engine, self.labels, self.gold, pipeline.duplicate_free, pipeline.seed)
+    def context(self, pipeline: Pipeline[Any, Any]) -> RunContext:
+        return RunContext(self.engine, self.labels, self.gold, pipeline.duplicate_free, pipeline.seed)
 
     def check(self, pipeline: Pipeline[Corpus, Any]) -> None:
         """Refuse what can be known to fail."""
         for pipe in pipeline.pipes[:1]:
             check_fit("reading", Corpus, pipe)
-        self.setting(pipeline).marks(self.corpus)
+        self.context(pipeline).source_masks(self.corpus)
         for pipe in pipeline.pipes:
             if pipe.gives is Examples and not len(self.labels) and self.gold is None:
                 raise InputError(f"`{pipe.kind}` has no pair to learn from. Give --labels or --gold.")
@@ -59,27 +59,29 @@ class Workbench:
             except InputError as error:
                 raise InputError(f"`{pipe.kind}`: {error}") from None
 
-    def run(self, pipeline: Pipeline[Corpus, Stage] | Pipe[Corpus, Stage], is_trial: bool = False) -> Outcome[Stage]:
+    def run(
+        self, pipeline: Pipeline[Corpus, Stage] | Pipe[Corpus, Stage], is_trial: bool = False
+    ) -> PipelineRun[Stage]:
         """Each pipe runs to its end before its analyser starts, so their times are apart on Spark too.
 
         The time of a trial is reported by the run that takes its output from the cache.
         """
         pipeline = Pipeline([pipeline]) if isinstance(pipeline, Pipe) else pipeline
         self.check(pipeline)
-        setting, key = self.setting(pipeline), self.corpus.digest if self._is_on_disk else ""
+        context, key = self.context(pipeline), self.corpus.digest if self._is_on_disk else ""
         stage: Any = self.corpus
         analyses, settled, trained = [], [], list[Pipe[Any, Any]]()
         for pipe in pipeline.pipes:
             given, start = stage, time.perf_counter()
-            pipe = pipe.settled(given, setting)
-            key = digest_of(key, type(pipe).__qualname__, pipe.serialise(), self._bearing_on(pipe, setting))
+            pipe = pipe.settled(given, context)
+            key = digest_of(key, type(pipe).__qualname__, pipe.serialise(), self._other_inputs(pipe, context))
             stage = self._cache.find(key, pipe, given) if pipe.gives in (Corpus, Candidates, Vectors) else None
             if not (is_cached := stage is not None):
-                stage = pipe.run(given, setting)
+                stage = pipe.run(given, context)
                 if pipe.gives in (Corpus, Candidates, Vectors):
                     self._cache.keep(key, stage)
             middle = time.perf_counter()
-            figures = analyse(given, stage, setting)
+            figures = analyse(given, stage, context)
             seconds = middle - start + self._unreported.pop(key, 0)
             self._unreported |= {key: seconds} if is_trial else {}
             is_cached = is_cached and seconds == middle - start
@@ -89,10 +91,10 @@ class Workbench:
                 trained.append(Trained.model_validate({"model": stage.model}))
             elif pipe.gives is not Examples:
                 trained.append(pipe)
-        return Outcome(stage, analyses, replace(pipeline, pipes=settled), replace(pipeline, pipes=trained))
+        return PipelineRun(stage, analyses, replace(pipeline, pipes=settled), replace(pipeline, pipes=trained))
 
-    def _bearing_on(self, pipe: Pipe[Any, Any], setting: Setting) -> Any:
+    def _other_inputs(self, pipe: Pipe[Any, Any], context: RunContext) -> Any:
         """What a cached output depends on, beside the pipes up to it."""
         if pipe.gives is Vectors:
             return [pairs.keys().tolist() for pairs in (self.labels.matches, self.labels.non_matches)]
-        return pipe.gives is Candidates and setting.duplicate_free
+        return pipe.gives is Candidates and context.duplicate_free

@@ -122,10 +122,10 @@ def test_a_column_that_alone_tells_joined_records_apart_is_named_and_labels_mend
     assert erbench.dedupe(houses, labels=tmp_path / "labels.csv").sizes == {1: len(houses)}
 
 
-def test_dates_in_two_spellings_meet():
+def test_dates_in_two_formats_meet():
     other = PERSONS.filter(pl.col("born").str.to_date("%F", strict=False).is_not_null()).drop("cluster")
-    spelt = other.with_columns(pl.col("born").str.to_date("%F").dt.strftime("%d %b %Y"))
-    assert erbench.dedupe(spelt).fingerprint == erbench.dedupe(other).fingerprint
+    reformatted = other.with_columns(pl.col("born").str.to_date("%F").dt.strftime("%d %b %Y"))
+    assert erbench.dedupe(reformatted).fingerprint == erbench.dedupe(other).fingerprint
 
 
 def test_the_command_writes_a_pipeline_and_a_model_that_give_the_same_again(command, tmp_path):

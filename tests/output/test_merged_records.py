@@ -94,12 +94,10 @@ def test_the_summary_counts_entities_with_several_values_of_an_id(algorithm, mor
 
 @pytest.mark.parametrize("a", ["a", {"exact": "a"}, ["a", "c"]])
 def test_conflicts_are_those_of_the_definition(a):
-    chance = np.random.default_rng(0)
-    cells = {name: [f"{chance.choice(['x', 'X'])}{n}" for n in chance.integers(0, 9000, 3000)] for name in "abc"}
+    rng = np.random.default_rng(0)
+    cells = {name: [f"{rng.choice(['x', 'X'])}{n}" for n in rng.integers(0, 9000, 3000)] for name in "abc"}
     table = (
-        pl.DataFrame(cells)
-        .with_columns(pl.when(pl.Series(chance.random(3000) < 0.8)).then(pl.all()))
-        .with_row_index("id")
+        pl.DataFrame(cells).with_columns(pl.when(pl.Series(rng.random(3000) < 0.8)).then(pl.all())).with_row_index("id")
     )
     result = erbench.resolve(table, {"features": {"a": [a], "b": ["b"]}, "identifiers": ["a", "b", "c"]})
     values = table.drop("id").group_by(result.table["entity"]).agg(pl.all().drop_nulls().str.to_lowercase().n_unique())

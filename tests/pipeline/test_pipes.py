@@ -37,9 +37,9 @@ from erbench.pipeline import (
     TrainingSet,
     Workbench,
 )
-from erbench.pipeline.cluster.partners import Contest, lowered
+from erbench.pipeline.cluster.partners import GreedyMatchings, lowered_threshold
 from erbench.pipeline.cluster.thresholds import ONLY_COPIES, valley
-from erbench.pipeline.compare.similarities import prepared
+from erbench.pipeline.compare.similarities import prepare_measure
 from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.stages import Scored
 
@@ -119,7 +119,7 @@ def test_measures_agree_with_rapidfuzz(texts):
         ("jaro_winkler", JaroWinkler.similarity),
         ("jaccard_3", lambda a, b: len(grams(a) & grams(b)) / len(grams(a) | grams(b))),
     ]:
-        found = prepared(measure, pl.Series(texts), np.ones(len(texts), np.int64))(ones, others)
+        found = prepare_measure(measure, pl.Series(texts), np.ones(len(texts), np.int64))(ones, others)
         assert found == pytest.approx([plain(texts[a], texts[b]) for a, b in zip(ones, others, strict=True)], abs=1e-6)
 
 
@@ -175,10 +175,13 @@ def test_pipes_that_do_not_fit_are_refused_before_anything_runs(bench):
 )
 def test_a_model_gives_what_its_library_would(bench, pipe, library, margin):
     examples = bench.run(VECTORS >> TrainingSet(size=300)).output
-    odds, inputs = bench.run(VECTORS >> TrainingSet(size=300) >> pipe).output.odds, pipe.inputs(examples.vectors.values)
+    logits, inputs = (
+        bench.run(VECTORS >> TrainingSet(size=300) >> pipe).output.logits,
+        pipe.inputs(examples.vectors.values),
+    )
     library.fit(inputs[examples.training], examples.is_match[examples.training])
-    assert ((odds > 0) == library.predict(inputs)).all()
-    assert margin is None or odds == pytest.approx(margin(library, inputs), abs=1e-3)
+    assert ((logits > 0) == library.predict(inputs)).all()
+    assert margin is None or logits == pytest.approx(margin(library, inputs), abs=1e-3)
 
 
 def test_the_analysers_give_the_figures_of_the_paper(bench):
@@ -203,14 +206,14 @@ def test_fellegi_sunter_needs_no_labels_and_weighs_rare_values_more(bench):
     assert outcome.analyses[-1].figures["F1"] > 0.95
     model, same_name = outcome.model.pipes[-2].model, np.full((8, 2), np.nan, np.float32)
     same_name[2], same_name[3] = 1, np.log([10, 1000]) / 10
-    assert np.diff(model.odds(same_name)) == pytest.approx(np.log(100), abs=1e-4)
+    assert np.diff(model.logits(same_name)) == pytest.approx(np.log(100), abs=1e-4)
 
 
 def test_a_new_classifier_reuses_the_blocking(tmp_path):
     def cached(data, last, **options):
         bench = erbench.workbench(data, ignore=["cluster"], gold=PERSONS["id", "cluster"], cache=tmp_path)
         outcome = bench.run(Pipeline((VECTORS >> TrainingSet() >> last).pipes, **options))
-        return [one.pipe for one in outcome.analyses if one.is_cached], outcome.output.odds.tolist()
+        return [one.pipe for one in outcome.analyses if one.is_cached], outcome.output.logits.tolist()
 
     first = cached(PERSONS, NaiveBayes())
     assert first[0] == []
@@ -223,25 +226,23 @@ def test_a_new_classifier_reuses_the_blocking(tmp_path):
 
 
 def clustered(pipe, sources, edges, **options):
-    """Records are numbered through the sources, and an edge is two records and their odds."""
+    """Records are numbered through the sources, and an edge is two records and their logit."""
     starts = np.cumsum([100, *sources])
     files = {"abc"[n]: pl.DataFrame({"id": range(a, b), "x": range(a, b)}) for n, (a, b) in enumerate(pairwise(starts))}
-    bench, (ones, others, odds) = erbench.workbench(files), np.array(sorted(edges)).reshape(-1, 3).T
-    pairs, odds = Pairs(ones.astype(np.int32), others.astype(np.int32)), odds.astype(np.float32)
-    found = pipe.run(Scored(bench.corpus, pairs, odds, odds, None), bench.setting(Pipeline((), **options)))
+    bench, (ones, others, logits) = erbench.workbench(files), np.array(sorted(edges)).reshape(-1, 3).T
+    pairs, logits = Pairs(ones.astype(np.int32), others.astype(np.int32)), logits.astype(np.float32)
+    found = pipe.run(Scored(bench.corpus, pairs, logits, logits, None), bench.context(Pipeline((), **options)))
     return found.components.tolist()
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_closure_deletes_weak_edges_and_keeps_labels_and_sources_apart(seed):
-    chance = random.Random(seed)
-    edges = [
-        (*pair, chance.choice([-np.inf, -1, 1, 2, 3])) for pair in chance.sample([*combinations(range(15), 2)], 25)
-    ]
-    clusters, apart = {n: {n} for n in range(15)}, [{a, b} for a, b, odds in edges if odds == -np.inf]
-    for a, b, odds in sorted(edges, key=lambda edge: (-edge[2], edge)):
+    rng = random.Random(seed)
+    edges = [(*pair, rng.choice([-np.inf, -1, 1, 2, 3])) for pair in rng.sample([*combinations(range(15), 2)], 25)]
+    clusters, apart = {n: {n} for n in range(15)}, [{a, b} for a, b, logit in edges if logit == -np.inf]
+    for a, b, logit in sorted(edges, key=lambda edge: (-edge[2], edge)):
         both = clusters[a] | clusters[b]
-        if odds > 0 and sum(n < 5 for n in both) < 2 and not any(pair <= both for pair in apart):
+        if logit > 0 and sum(n < 5 for n in both) < 2 and not any(pair <= both for pair in apart):
             clusters |= dict.fromkeys(both, both)
     assert clustered(Closure(), [5, 10], edges, duplicate_free=["a"]) == [min(clusters[n]) for n in range(15)]
     averaged = clustered(Average(), [5, 10], edges, duplicate_free=["a"])
@@ -249,7 +250,7 @@ def test_closure_deletes_weak_edges_and_keeps_labels_and_sources_apart(seed):
     assert all(averaged[a] != averaged[b] for a, b in apart)
 
     finite, graph = [edge for edge in edges if edge[2] > -np.inf], nx.empty_graph(15)
-    graph.add_edges_from((a, b) for a, b, odds in finite if odds > 1.5)
+    graph.add_edges_from((a, b) for a, b, logit in finite if logit > 1.5)
     assert clustered(Closure(threshold=0.8), [15], finite) == [
         min(nx.node_connected_component(graph, n)) for n in range(15)
     ]
@@ -270,22 +271,22 @@ def test_a_second_partner_needs_more_and_never_joins_two_clusters():
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("partners", [0, 300])
-def test_a_links_threshold_is_lowered_to_where_chance_begins(seed, partners):
-    chance, size = np.random.default_rng(seed), 1000
-    scores = chance.exponential(1, (size, size)).astype(np.float32)  # a record's best is near 7
-    scores[range(partners), range(partners)] = chance.uniform(10, 30, partners)
+def test_a_links_threshold_is_lowered_to_where_non_matches_begin(seed, partners):
+    rng, size = np.random.default_rng(seed), 1000
+    scores = rng.exponential(1, (size, size)).astype(np.float32)  # a record's best is near 7
+    scores[range(partners), range(partners)] = rng.uniform(10, 30, partners)
     ones, others = np.nonzero(scores > 4)
     pairs = Pairs(ones.astype(np.int32), (others + size).astype(np.int32))
-    found = lowered(25, np.repeat([1, 2], size), pairs, scores[ones, others])
+    found = lowered_threshold(25, np.repeat([1, 2], size), pairs, scores[ones, others])
     assert 9 < found < 13 if partners else found == 25
 
 
 @pytest.mark.parametrize("short", [600, 2000, 8000, 20_000])
 def test_random_scores_show_no_partners_whatever_the_lengths(short):
-    chance, long, count = np.random.default_rng(short), 20_000, 30 * short
-    pairs = Pairs.distinct((chance.integers(0, short, count), short + chance.integers(0, long, count)))
-    contest = Contest.of(np.repeat([1, 2], [short, long]), pairs, chance.random(len(pairs.ones), np.float32))
-    assert -1.5 < contest.fewest_partners(short / long) < 0
+    rng, long, count = np.random.default_rng(short), 20_000, 30 * short
+    pairs = Pairs.distinct((rng.integers(0, short, count), short + rng.integers(0, long, count)))
+    matchings = GreedyMatchings.of(np.repeat([1, 2], [short, long]), pairs, rng.random(len(pairs.ones), np.float32))
+    assert -1.5 < matchings.fewest_partners(short / long) < 0
 
 
 def test_a_links_threshold_is_refused_where_there_is_no_link():

@@ -9,10 +9,10 @@ import polars as pl
 from pydantic import BeforeValidator, Field
 
 from erbench.errors import InputError
-from erbench.pipeline.blocking.nearest_neighbours import Search, TokenIndex, neighbours
+from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch, TokenIndex, neighbours
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Candidates
 from erbench.rules.base_model import Model, Name, as_list
 
@@ -23,11 +23,11 @@ class Blocker(Pipe[Corpus | Candidates, Candidates]):
     takes, gives = (Corpus, Candidates), Candidates
 
     @abstractmethod
-    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs: ...
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs: ...
 
-    def run(self, stage: Corpus | Candidates, setting: Setting) -> Candidates:
+    def run(self, stage: Corpus | Candidates, context: RunContext) -> Candidates:
         corpus = stage if isinstance(stage, Corpus) else stage.corpus
-        pairs, groups = self.pairs(corpus, setting), setting.groups(corpus)
+        pairs, groups = self.pairs(corpus, context), context.groups(corpus)
         pairs = pairs.take(groups[pairs.ones] != groups[pairs.others])
         return Candidates(corpus, pairs if isinstance(stage, Corpus) else Pairs.distinct(stage.pairs, pairs))
 
@@ -68,10 +68,10 @@ class KeyBlocker(Blocker):
     def _passes(self) -> list[Sequence[KeyPart | str]]:
         return [self.key]
 
-    def _sharing(self, keys: pl.DataFrame, setting: Setting, advice: str) -> Pairs:
+    def _block_pairs(self, keys: pl.DataFrame, context: RunContext, advice: str) -> Pairs:
         sizes = keys["key"].unique_counts().cast(pl.Float64)
         self._allow(float((sizes * (sizes - 1) / 2).sum()), advice)
-        return setting.engine.sharing(keys)
+        return context.engine.pairs_sharing_a_key(keys)
 
 
 class Standard(KeyBlocker):
@@ -85,9 +85,9 @@ class Standard(KeyBlocker):
     def _passes(self) -> list[Sequence[KeyPart | str]]:
         return [self.key, *(self.other_keys or ())]
 
-    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
         passes = (_keys(corpus, key, "\x1f", needs_all=True) for key in self._passes())
-        return Pairs.distinct(*(self._sharing(keys, setting, "Add a column to its key.") for keys in passes))
+        return Pairs.distinct(*(self._block_pairs(keys, context, "Add a column to its key.") for keys in passes))
 
 
 class SortedNeighbourhood(KeyBlocker):
@@ -97,9 +97,9 @@ class SortedNeighbourhood(KeyBlocker):
 
     window: Annotated[int, Field(ge=2)] = 5
 
-    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
         self._allow(len(corpus) * (min(self.window, len(corpus)) - 1), "Narrow its window.")
-        return setting.engine.neighbouring(_keys(corpus, self.key, " ", needs_all=False), self.window)
+        return context.engine.pairs_in_window(_keys(corpus, self.key, " ", needs_all=False), self.window)
 
 
 class SuffixArray(KeyBlocker):
@@ -110,7 +110,7 @@ class SuffixArray(KeyBlocker):
     shortest: Annotated[int, Field(ge=1)] = 6
     largest_block: Annotated[int, Field(ge=2)] = 10
 
-    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
         keys, blocks = _keys(corpus, self.key, "", needs_all=False), []
         key, size = pl.col("key"), pl.len().over("suffix")
         # Whoever shares a longer suffix shares this one too. So only the blocks that are too large need go on.
@@ -118,7 +118,7 @@ class SuffixArray(KeyBlocker):
             keys = keys.with_columns(suffix=key.str.tail(length)).with_columns(size=size)
             blocks.append(keys.filter(pl.col("size").is_between(2, self.largest_block)).select("record", key="suffix"))
             keys = keys.filter((pl.col("size") > self.largest_block) & (key.str.len_chars() > length))
-        return self._sharing(pl.concat(blocks), setting, "Lower `largest_block`.")
+        return self._block_pairs(pl.concat(blocks), context, "Lower `largest_block`.")
 
 
 class TopK(Blocker):
@@ -130,11 +130,13 @@ class TopK(Blocker):
     effort: Annotated[int, Field(ge=10, le=10_000_000)] = 10_000
     """How many entries of the index one search may visit."""
 
-    def pairs(self, corpus: Corpus, setting: Setting) -> Pairs:
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
         self._allow(len(corpus) * min(self.k, len(corpus)), "Lower `k`.")
-        groups, records = setting.groups(corpus), np.arange(len(corpus), dtype=np.int32)
+        groups, records = context.groups(corpus), np.arange(len(corpus), dtype=np.int32)
         # Copies would take up each other's places, so each is paired with its original alone.
         is_copy = (corpus.originals != records) & (groups >= 0)
-        search = Search(corpus.tokens, TokenIndex.of(corpus.tokens, is_copy, self.effort), groups, self.k, self.effort)
-        found = setting.engine.map("Blocking", neighbours, search, [records[~is_copy]], 4096)
+        search = NeighbourSearch(
+            corpus.tokens, TokenIndex.of(corpus.tokens, is_copy, self.effort), groups, self.k, self.effort
+        )
+        found = context.engine.map("Blocking", neighbours, search, [records[~is_copy]], 4096)
         return Pairs.distinct((records[is_copy], corpus.originals[is_copy]), *(pairs for _, pairs in found))

@@ -14,19 +14,19 @@ _RESCORED = 3
 
 class TokenIndex(NamedTuple):
     starts: Offsets
-    holders: Indices
+    postings: Indices
     """Of each token, unless they are more than a search may visit."""
 
     @classmethod
     def of(cls, sets: TokenSets, is_left_out: Flags, effort: int) -> "TokenIndex":
         rows, starts = np.flatnonzero(~is_left_out), np.zeros(TOKENS + 2, np.int64)
         _count(sets.offsets, sets.entries, rows, effort, starts)
-        holders = np.empty(starts[-1], np.int32)
-        _fill(sets.offsets, sets.entries, rows, starts, starts[2:] > starts[1:-1], holders)
-        return cls(starts[:-1], holders)
+        postings = np.empty(starts[-1], np.int32)
+        _fill(sets.offsets, sets.entries, rows, starts, starts[2:] > starts[1:-1], postings)
+        return cls(starts[:-1], postings)
 
 
-class Search(NamedTuple):
+class NeighbourSearch(NamedTuple):
     sets: TokenSets
     tokens: TokenIndex
     groups: Indices
@@ -34,7 +34,7 @@ class Search(NamedTuple):
     effort: int
 
 
-def neighbours(search: Search, records: Indices) -> tuple[Indices, Indices]:
+def neighbours(search: NeighbourSearch, records: Indices) -> tuple[Indices, Indices]:
     """For each of `records`, up to `k` others of another group. Ties go to the smaller record.
 
     A search visits the holders of the record's rarest tokens, `effort` of them at most.
@@ -56,13 +56,13 @@ def _count(offsets: Offsets, entries: Entries, rows: Counts, most: int, starts: 
 
 
 @kernel
-def _fill(offsets: Offsets, entries: Entries, rows: Counts, starts: Offsets, is_kept: Flags, holders: Indices) -> None:
+def _fill(offsets: Offsets, entries: Entries, rows: Counts, starts: Offsets, is_kept: Flags, postings: Indices) -> None:
     for row in rows:
         for at in range(offsets[row], offsets[row + 1]):
             prefetch(starts, entries[min(at + 16, len(entries) - 1)] >> 8)
             token = np.int64(entries[at] >> 8)
             if is_kept[token]:
-                holders[starts[token + 1]] = row
+                postings[starts[token + 1]] = row
                 starts[token + 1] += 1
 
 
@@ -83,7 +83,7 @@ def _search(
     entries: Entries,
     norms: Similarities,
     starts: Offsets,
-    holders: Indices,
+    postings: Indices,
     groups: Indices,
     records: Indices,
     effort: int,
@@ -100,7 +100,7 @@ def _search(
             by_rarity[at] = (starts[(entry >> 8) + 1] - starts[entry >> 8]) << 32 | np.int64(entry)
         by_rarity.sort()
         for key in by_rarity:
-            prefetch(holders, starts[key >> 8 & TOKENS - 1])
+            prefetch(postings, starts[key >> 8 & TOKENS - 1])
         count = visited = 0
         for key in by_rarity:
             visited += int(key >> 32)
@@ -108,8 +108,8 @@ def _search(
                 break
             first, weight = starts[key >> 8 & TOKENS - 1], key & 255
             for at in range(first, first + (key >> 32)):
-                prefetch(sums, holders[min(at + 24, len(holders) - 1)])
-                other = seen[count] = holders[at]
+                prefetch(sums, postings[min(at + 24, len(postings) - 1)])
+                other = seen[count] = postings[at]
                 count += sums[other] == 0
                 sums[other] = min(sums[other] + (weight * weight >> 8) + 1, 0xFFFF)
         promising[:] = best[:] = 0

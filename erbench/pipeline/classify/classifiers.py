@@ -20,7 +20,7 @@ from erbench.pipeline.classify.trained_models import (
     with_flags,
 )
 from erbench.pipeline.labels import MATCH, NON_MATCH
-from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Examples, Scored, Vectors
 
 Given = TypeVar("Given", bound=Vectors | Examples)
@@ -32,20 +32,20 @@ class Classifier(Pipe[Given, Scored]):
     gives = Scored
 
     @abstractmethod
-    def trained(self, stage: Given, setting: Setting) -> TrainedModel: ...
+    def trained(self, stage: Given, context: RunContext) -> TrainedModel: ...
 
-    def run(self, stage: Given, setting: Setting) -> Scored:
-        return scored(stage if isinstance(stage, Vectors) else stage.vectors, self.trained(stage, setting), setting)
+    def run(self, stage: Given, context: RunContext) -> Scored:
+        return scored(stage if isinstance(stage, Vectors) else stage.vectors, self.trained(stage, context), context)
 
 
-def scored(vectors: Vectors, model: TrainedModel, setting: Setting) -> Scored:
+def scored(vectors: Vectors, model: TrainedModel, context: RunContext) -> Scored:
     """A label overrules the model."""
-    odds = np.empty(len(vectors.pairs.ones), np.float32)
-    for span, found in setting.engine.map("Classifying", type(model).odds, model, [vectors.values], 1 << 17):
-        odds[span] = found
-    verdicts = setting.labels.verdicts(vectors.pairs)
-    known = np.select([verdicts == MATCH, verdicts == NON_MATCH], np.array([np.inf, -np.inf], np.float32), odds)
-    return Scored(vectors.corpus, vectors.pairs, known, odds, model)
+    logits = np.empty(len(vectors.pairs.ones), np.float32)
+    for span, found in context.engine.map("Classifying", type(model).logits, model, [vectors.values], 1 << 17):
+        logits[span] = found
+    verdicts = context.labels.verdicts(vectors.pairs)
+    known = np.select([verdicts == MATCH, verdicts == NON_MATCH], np.array([np.inf, -np.inf], np.float32), logits)
+    return Scored(vectors.corpus, vectors.pairs, known, logits, model)
 
 
 class Trained(Classifier[Vectors]):
@@ -55,7 +55,7 @@ class Trained(Classifier[Vectors]):
 
     model: TrainedModel
 
-    def trained(self, stage: Vectors, setting: Setting) -> TrainedModel:
+    def trained(self, stage: Vectors, context: RunContext) -> TrainedModel:
         if self.model.width != len(stage.values):
             raise InputError(f"The model has {self.model.width} features, and `compare` gives {len(stage.values)}.")
         return self.model
@@ -75,9 +75,9 @@ class Supervised(Classifier[Examples]):
     def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         """From a DataFrame of `features` and `label`."""
 
-    def trained(self, stage: Examples, setting: Setting) -> TrainedModel:
+    def trained(self, stage: Examples, context: RunContext) -> TrainedModel:
         inputs = self.inputs(stage.vectors.values[:, stage.training])
-        return setting.engine.fit(self, inputs, stage.is_match[stage.training], setting.seed)
+        return context.engine.fit(self, inputs, stage.is_match[stage.training], context.seed)
 
 
 class DecisionTree(Supervised):
@@ -92,13 +92,13 @@ class DecisionTree(Supervised):
         from sklearn.tree import DecisionTreeClassifier
 
         tree = DecisionTreeClassifier(max_depth=self.depth, random_state=seed).fit(inputs, is_match).tree_
-        return Trees(bias=0, width=inputs.shape[1], trees=[_of_sklearn(tree, _leaf_odds(tree.value[:, 0, 1]))])
+        return Trees(bias=0, width=inputs.shape[1], trees=[_of_sklearn(tree, _leaf_logits(tree.value[:, 0, 1]))])
 
     def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
         from pyspark.ml.classification import DecisionTreeClassifier
 
         tree = DecisionTreeClassifier(maxDepth=self.depth, seed=seed).fit(frame)
-        nodes = _of_mllib(tree, lambda leaf: _leaf_odds(leaf.impurityStats().prob(1.0)))
+        nodes = _of_mllib(tree, lambda leaf: _leaf_logits(leaf.impurityStats().prob(1.0)))
         return Trees(bias=0, width=tree.numFeatures, trees=[nodes])
 
 
@@ -121,7 +121,7 @@ class GradientBoosting(DecisionTree):
         from pyspark.ml.classification import GBTClassifier
 
         forest = GBTClassifier(maxIter=self.trees, maxDepth=self.depth, stepSize=self.rate, seed=seed).fit(frame)
-        trees = [  # MLlib's margin is half the logarithm of the odds
+        trees = [  # MLlib's margin is half the logit
             _of_mllib(tree, lambda leaf, weight=weight: 2 * weight * leaf.prediction())
             for tree, weight in zip(forest.trees, forest.treeWeights, strict=True)
         ]
@@ -174,18 +174,18 @@ class LinearSVM(Supervised):
         return Linear.of(machine.coefficients.toArray(), machine.intercept)
 
 
-def _leaf_odds(matches: Any) -> Any:
+def _leaf_logits(matches: Any) -> Any:
     share = np.clip(matches, 1 - _SUREST_LEAF, _SUREST_LEAF)
     return np.log(share / (1 - share))
 
 
-def _of_sklearn(tree: Any, odds: Scores) -> list[Node]:
+def _of_sklearn(tree: Any, logits: Scores) -> list[Node]:
     is_leaf = tree.children_left < 0
-    columns = np.where(is_leaf, -1, tree.feature), np.where(is_leaf, odds, tree.threshold)
+    columns = np.where(is_leaf, -1, tree.feature), np.where(is_leaf, logits, tree.threshold)
     return list(zip(*(one.tolist() for one in (*columns, tree.children_left, tree.children_right)), strict=True))
 
 
-def _of_mllib(tree: Any, odds: Any) -> list[Node]:
+def _of_mllib(tree: Any, logit_of: Any) -> list[Node]:
     """PySpark shows a tree only as text, so the nodes are read from the JVM, breadth first."""
     waiting, nodes = [tree._java_obj.rootNode()], []
     for node in waiting:
@@ -193,5 +193,5 @@ def _of_mllib(tree: Any, odds: Any) -> list[Node]:
             nodes.append((node.split().featureIndex(), node.split().threshold(), len(waiting), len(waiting) + 1))
             waiting += [node.leftChild(), node.rightChild()]
         else:
-            nodes.append((-1, float(odds(node)), -1, -1))
+            nodes.append((-1, float(logit_of(node)), -1, -1))
     return nodes

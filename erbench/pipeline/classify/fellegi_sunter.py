@@ -14,7 +14,7 @@ from erbench.pipeline.compare.similarities import RARITY_SCALE
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.labels import UNKNOWN
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.pipe import Setting
+from erbench.pipeline.pipe import RunContext
 from erbench.pipeline.stages import Vectors
 
 _SAMPLE = 200_000
@@ -34,30 +34,30 @@ class FellegiSunter(Classifier[Vectors]):
 
     rounds: Annotated[int, Field(ge=1, le=1000)] = 25
 
-    def trained(self, stage: Vectors, setting: Setting) -> TrainedModel:
-        features, chance = stage.comparison.features, np.random.default_rng(setting.seed)
+    def trained(self, stage: Vectors, context: RunContext) -> TrainedModel:
+        features, rng = stage.comparison.features, np.random.default_rng(context.seed)
         firsts = {column: row for row, (column, _) in reversed(list(enumerate(features))) if column != WHOLE}
         if not firsts:
             raise InputError("`fellegi_sunter` weighs columns. Give `compare` some.")
         rows, rarities = list(firsts.values()), [features.index((column, "rarity")) for column in firsts]
         records, candidates = max(len(stage.corpus), 1), len(stage.pairs.ones)
-        random = Pairs.distinct(tuple(chance.integers(records, size=(2, _SAMPLE), dtype=np.int32)))
-        u = _shares(levels_of(stage.comparison.values(stage.corpus, random, setting.engine)[rows]), None, 1 / 6)
+        random = Pairs.distinct(tuple(rng.integers(records, size=(2, _SAMPLE), dtype=np.int32)))
+        u = _shares(levels_of(stage.comparison.values(stage.corpus, random, context.engine)[rows]), None, 1 / 6)
         usual: list[float | None] = [None] * len(features)
-        for row, chances in zip(rarities, u, strict=True):
-            usual[row] = -np.log(chances[EQUAL]) / RARITY_SCALE
+        for row, level_probabilities in zip(rarities, u, strict=True):
+            usual[row] = -np.log(level_probabilities[EQUAL]) / RARITY_SCALE
 
-        sample = np.sort(chance.permutation(candidates)[:_SAMPLE])
-        values, verdicts = stage.values[:, sample], setting.labels.verdicts(stage.pairs.take(sample))
+        sample = np.sort(rng.permutation(candidates)[:_SAMPLE])
+        values, verdicts = stage.values[:, sample], context.labels.verdicts(stage.pairs.take(sample))
         levels, all_pairs = levels_of(values[rows]), max(records * (records - 1) / 2, 1) + 1
         m, matches = np.tile(_FIRST_GUESS, (len(rows), 1)), min(records / 10, all_pairs / 2)
         for _ in range(self.rounds):
             weights = np.zeros((len(features), LEVEL_COUNT))
             weights[rows, :MISSING] = np.log(m / u)
             model = Levels(bias=np.log(matches / (all_pairs - matches)), weights=weights.tolist(), usual_rarities=usual)
-            beliefs = np.where(verdicts == UNKNOWN, probability(model.odds(values)), verdicts)
-            m = _shares(levels, beliefs, _FIRST_GUESS)
-            matches = max(beliefs.sum() * candidates / max(len(sample), 1), 0.5)
+            posteriors = np.where(verdicts == UNKNOWN, probability(model.logits(values)), verdicts)
+            m = _shares(levels, posteriors, _FIRST_GUESS)
+            matches = max(posteriors.sum() * candidates / max(len(sample), 1), 0.5)
         return model
 
 

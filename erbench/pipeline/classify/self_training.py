@@ -17,16 +17,16 @@ from erbench.pipeline.cluster.thresholds import probability
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.pairs import Rows
-from erbench.pipeline.pipe import Setting
+from erbench.pipeline.pipe import RunContext
 from erbench.pipeline.stages import Scored, Vectors
 from erbench.rules.base_model import Fraction
 
 _STEEPNESS = 20
 """Of the first guess: its odds grow e-fold with every 0.05 of cosine."""
 _FEWEST_MATCHES = 20
-_DOUBT = 2
+_MARGIN = 2
 """Odds this near to 0 are near the boundary."""
-_DRAWN = 20_000
+_STRATUM_SIZE = 20_000
 _LABEL_WEIGHT = 10
 
 
@@ -55,64 +55,66 @@ class SelfTraining(Classifier[Vectors]):
     def serialise(self) -> dict[str, Any]:
         return {self.kind: super().serialise()[self.kind] | {"guide": self.guide.serialise()}}
 
-    def trained(self, stage: Vectors, setting: Setting) -> TrainedModel:
+    def trained(self, stage: Vectors, context: RunContext) -> TrainedModel:
         """Where pairs have no third record to vouch for them, a boundary that starts too high stays there.
 
         So there is a second try, which for some rounds passes over the pairs just below the boundary. Of the two
         boundaries, the one with fewer pairs near it is kept.
         """
-        careful = self._after(stage, setting, None, [0] * self.rounds)
+        careful = self._train(stage, context, None, [0] * self.rounds)
         if isinstance(self.guide, Closure) or not self.rounds:
             return careful
-        bold = self._after(stage, setting, careful, [_DOUBT] * self.rounds + [0])
-        return min(careful, bold, key=lambda model: _crowding(model.odds(stage.values)))
+        bold = self._train(stage, context, careful, [_MARGIN] * self.rounds + [0])
+        return min(careful, bold, key=lambda model: _crowding(model.logits(stage.values)))
 
-    def resumed(self, stage: Vectors, setting: Setting, model: Linear) -> Linear:
+    def resumed(self, stage: Vectors, context: RunContext, model: Linear) -> Linear:
         """One more round, for new labels."""
-        return self._after(stage, setting, model, [0])
+        return self._train(stage, context, model, [0])
 
-    def _after(self, stage: Vectors, setting: Setting, model: Linear | None, doubts: list[int]) -> Linear:
-        features, here = stage.comparison.features, replace(setting, engine=Engine())
+    def _train(self, stage: Vectors, context: RunContext, model: Linear | None, margins: list[int]) -> Linear:
+        features, local = stage.comparison.features, replace(context, engine=Engine())
         if (WHOLE, "tfidf") not in features:
             raise InputError(f"`self_training` starts from whole records. Add '{WHOLE}': tfidf to `compare`.")
         prior = np.zeros(2 * len(features) + 1)
         prior[features.index((WHOLE, "tfidf"))], prior[-1] = _STEEPNESS, -_STEEPNESS * self.start
         weights = prior if model is None else np.append(np.transpose(model.weights), model.bias)
-        for doubt in track(doubts, "Learning", len(doubts)):
-            guess = scored(stage, Linear.of(weights[:-1], weights[-1]), here)
-            # Second partners are told by calibrated odds, which the first guess does not have.
+        for margin in track(margins, "Learning", len(margins)):
+            current = scored(stage, Linear.of(weights[:-1], weights[-1]), local)
+            # Second partners are told by calibrated logits, which the first guess does not have.
             guide = self.guide.model_copy(
                 update={"unless": None} if weights is prior and isinstance(self.guide, Closure) else {}
             )
             # Labels move only the final thresholds. Here, each round would move them further the same way.
-            clusters = guide.settled(replace(guess, odds=guess.guesses), here).run(guess, here).components
+            clusters = (
+                guide.settled(replace(current, logits=current.model_logits), local).run(current, local).components
+            )
             is_match = clusters[stage.pairs.ones] == clusters[stage.pairs.others]
-            if np.count_nonzero(is_match | np.isinf(guess.odds)) < _FEWEST_MATCHES:
+            if np.count_nonzero(is_match | np.isinf(current.logits)) < _FEWEST_MATCHES:
                 break
-            rows, counts = _drawn(guess, is_match, setting.seed)
-            counts[~is_match[rows] & (guess.odds[rows] > -doubt) & (guess.odds[rows] < 0)] = 0
+            rows, counts = _stratified_sample(current, is_match, context.seed)
+            counts[~is_match[rows] & (current.logits[rows] > -margin) & (current.logits[rows] < 0)] = 0
             if isinstance(self.guide, Closure) and self.guide.unless:
                 # A record that lost to a better partner may be a second one, so it is no example of a non-match.
                 sizes, (ones, others) = np.bincount(clusters), stage.pairs.take(rows)
                 is_second = (sizes[clusters[ones]] == 1) != (sizes[clusters[others]] == 1)
-                counts[is_second & (guess.odds[rows] > 0)] = 0
+                counts[is_second & (current.logits[rows] > 0)] = 0
             with threadpool_limits(1):  # on matrices this narrow, BLAS's threads only wait for each other
                 weights = _regression(with_flags(stage.values[:, rows]), is_match[rows], counts, prior, weights)
         return Linear.of(weights[:-1], weights[-1])
 
 
-def _crowding(odds: Similarities) -> float:
-    return int((np.abs(odds) < _DOUBT).sum()) / max(int((odds > 0).sum()), 1)
+def _crowding(logits: Similarities) -> float:
+    return int((np.abs(logits) < _MARGIN).sum()) / max(int((logits > 0).sum()), 1)
 
 
-def _drawn(guess: Scored, is_match: Flags, seed: int) -> tuple[Rows, Scores]:
+def _stratified_sample(current: Scored, is_match: Flags, seed: int) -> tuple[Rows, Scores]:
     """A sample of each kind of pair, and how many pairs each one stands for."""
-    chance, is_labelled, is_near = np.random.default_rng(seed), np.isinf(guess.odds), guess.odds > -6
+    rng, is_labelled, is_near = np.random.default_rng(seed), np.isinf(current.logits), current.logits > -6
     kinds = np.select([is_labelled, is_match, is_near], np.arange(3, dtype=np.int8), np.int8(3))
     rows, counts = [], []
     for kind, weight in enumerate((_LABEL_WEIGHT, 1, 1, 1)):
         own = np.flatnonzero(kinds == kind)
-        rows.append(own if len(own) <= _DRAWN else np.sort(chance.choice(own, _DRAWN, replace=False)))
+        rows.append(own if len(own) <= _STRATUM_SIZE else np.sort(rng.choice(own, _STRATUM_SIZE, replace=False)))
         counts.append(np.full(len(rows[-1]), weight * len(own) / max(len(rows[-1]), 1)))
     return np.concatenate(rows), np.concatenate(counts)
 
@@ -121,12 +123,14 @@ def _regression(inputs: Scores, is_match: Flags, counts: Scores, prior: Scores, 
     """By Newton's method. Weights are drawn towards `prior`, which scikit-learn can only do for a prior of 0."""
     inputs = np.column_stack([inputs, np.ones(len(inputs))])
     used, weights = inputs.any(axis=0), weights.copy()
-    inputs, pull = inputs[:, used], np.append(np.ones(used.sum() - 1), 0.01)
+    inputs, penalty = inputs[:, used], np.append(np.ones(used.sum() - 1), 0.01)
     for _ in range(25):
-        chances = probability(inputs @ weights[used])
-        slope = inputs.T @ (counts * (is_match - chances)) - pull * (weights - prior)[used]
-        change = np.linalg.solve((inputs.T * (counts * chances * (1 - chances))) @ inputs + np.diag(pull), slope)
-        weights[used] += change / max(np.abs(change).max() / 3, 1)
-        if np.abs(change).max() < 0.01:
+        probabilities = probability(inputs @ weights[used])
+        gradient = inputs.T @ (counts * (is_match - probabilities)) - penalty * (weights - prior)[used]
+        step = np.linalg.solve(
+            (inputs.T * (counts * probabilities * (1 - probabilities))) @ inputs + np.diag(penalty), gradient
+        )
+        weights[used] += step / max(np.abs(step).max() / 3, 1)
+        if np.abs(step).max() < 0.01:
             break
     return weights.round(4)  # so that the order of a sum, which differs between machines, seldom shows

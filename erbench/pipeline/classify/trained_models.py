@@ -41,11 +41,11 @@ class Linear(Model):
     def width(self) -> int:
         return len(self.weights)
 
-    def odds(self, values: Similarities) -> Similarities:
-        odds = np.full(values.shape[1], self.bias, np.float32)
+    def logits(self, values: Similarities) -> Similarities:
+        logits = np.full(values.shape[1], self.bias, np.float32)
         for row, (weight, if_missing) in zip(values, self.weights, strict=True):
-            _add_weighted(row, weight, if_missing, odds)
-        return odds
+            _add_weighted(row, weight, if_missing, logits)
+        return logits
 
 
 class Levels(Model):
@@ -66,13 +66,13 @@ class Levels(Model):
     def width(self) -> int:
         return len(self.weights)
 
-    def odds(self, values: Similarities) -> Similarities:
-        odds = np.full(values.shape[1], self.bias, np.float32)
+    def logits(self, values: Similarities) -> Similarities:
+        logits = np.full(values.shape[1], self.bias, np.float32)
         for row, weights, usual in zip(values, self.weights, self.usual_rarities, strict=True):
-            odds += np.array(weights, np.float32)[levels_of(row)]
+            logits += np.array(weights, np.float32)[levels_of(row)]
             if usual is not None:
-                odds += np.where(row > 0, (row - usual) * RARITY_SCALE, 0)
-        return odds
+                logits += np.where(row > 0, (row - usual) * RARITY_SCALE, 0)
+        return logits
 
 
 Node = tuple[int, FiniteFloat, int, int]
@@ -96,26 +96,26 @@ class Trees(Model):
                     raise ValueError("a tree's node leads nowhere.")
         return self
 
-    def odds(self, values: Similarities) -> Similarities:
-        odds, filled = np.full(values.shape[1], self.bias, np.float32), np.nan_to_num(values, nan=FOR_MISSING)
+    def logits(self, values: Similarities) -> Similarities:
+        logits, filled = np.full(values.shape[1], self.bias, np.float32), np.nan_to_num(values, nan=FOR_MISSING)
         for nodes in self.trees:
-            _add_leaves(filled, np.array(nodes, np.float64), odds)
-        return odds
+            _add_leaves(filled, np.array(nodes, np.float64), logits)
+        return logits
 
 
 TrainedModel = Annotated[Linear | Levels | Trees, Field(discriminator="form")]
 
 
 @kernel
-def _add_weighted(values: Similarities, weight: float, if_missing: float, odds: Similarities) -> None:
-    for pair in range(len(odds)):
-        odds[pair] += if_missing if np.isnan(values[pair]) else weight * values[pair]
+def _add_weighted(values: Similarities, weight: float, if_missing: float, logits: Similarities) -> None:
+    for pair in range(len(logits)):
+        logits[pair] += if_missing if np.isnan(values[pair]) else weight * values[pair]
 
 
 @kernel
-def _add_leaves(values: Similarities, nodes: Scores, odds: Similarities) -> None:
-    for pair in range(len(odds)):
+def _add_leaves(values: Similarities, nodes: Scores, logits: Similarities) -> None:
+    for pair in range(len(logits)):
         at = 0
         while nodes[at, 0] >= 0:
             at = int(nodes[at, 2 + (values[int(nodes[at, 0]), pair] > nodes[at, 1])])
-        odds[pair] += nodes[at, 1]
+        logits[pair] += nodes[at, 1]

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from erbench.errors import InputError
 from erbench.pipeline.labels import MATCH, NON_MATCH
-from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Examples, Vectors
 from erbench.rules.base_model import Share
 
@@ -21,15 +21,15 @@ class TrainingSet(Pipe[Vectors, Examples]):
     """Of both sets together. Matches and non-matches keep their shares."""
     test: Share = 0.2
 
-    def run(self, stage: Vectors, setting: Setting) -> Examples:
-        if len(setting.labels):
-            verdicts = setting.labels.verdicts(stage.pairs, as_complete=True)
-        elif setting.gold:
-            verdicts = setting.gold.clusters[stage.pairs.ones] == setting.gold.clusters[stage.pairs.others]
+    def run(self, stage: Vectors, context: RunContext) -> Examples:
+        if len(context.labels):
+            verdicts = context.labels.verdicts(stage.pairs, as_complete=True)
+        elif context.gold:
+            verdicts = context.gold.clusters[stage.pairs.ones] == context.gold.clusters[stage.pairs.others]
         else:
             raise InputError("`training_set` has no pair to learn from. Give --labels or --gold.")
-        chance = np.random.default_rng(setting.seed)
-        classes = [chance.permutation(np.flatnonzero(verdicts == verdict)) for verdict in (MATCH, NON_MATCH)]
+        rng = np.random.default_rng(context.seed)
+        classes = [rng.permutation(np.flatnonzero(verdicts == verdict)) for verdict in (MATCH, NON_MATCH)]
         share = min((self.size or np.inf) / max(sum(map(len, classes)), 1), 1)
         training, test = [], []
         for rows, name in zip(classes, ("match", "non-match"), strict=True):

@@ -8,10 +8,16 @@ from pydantic import Field
 from erbench.core.kernels import Flags
 from erbench.errors import InputError
 from erbench.pipeline.cluster.linkage import ConstrainedUnionFind, components, join_best_first, join_by_average
-from erbench.pipeline.cluster.partners import Contest, lowered, second_partners
-from erbench.pipeline.cluster.thresholds import as_setting, by_labels, log_odds, probability, winners
+from erbench.pipeline.cluster.partners import GreedyMatchings, lowered_threshold, second_partners
+from erbench.pipeline.cluster.thresholds import (
+    greedy_matching,
+    log_odds,
+    probability,
+    rounded_probability,
+    threshold_by_labels,
+)
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Clusters, Scored
 from erbench.rules.base_model import Fraction
 
@@ -19,8 +25,8 @@ from erbench.rules.base_model import Fraction
 class Clustering(Pipe[Scored, Clusters]):
     takes, gives = (Scored,), Clusters
 
-    def _forest(self, stage: Scored, setting: Setting) -> ConstrainedUnionFind:
-        return ConstrainedUnionFind.of(setting.marks(stage.corpus), stage.pairs.take(stage.odds == -np.inf))
+    def _forest(self, stage: Scored, context: RunContext) -> ConstrainedUnionFind:
+        return ConstrainedUnionFind.of(context.source_masks(stage.corpus), stage.pairs.take(stage.logits == -np.inf))
 
 
 class Closure(Clustering):
@@ -36,37 +42,47 @@ class Closure(Clustering):
     threshold: Fraction | Literal["most", "some"] = 0.5
     unless: Fraction | Literal["auto"] | None = None
 
-    def settled(self, stage: Scored, setting: Setting) -> Self:
+    def settled(self, stage: Scored, context: RunContext) -> Self:
         if not isinstance(self.threshold, str) and self.unless != "auto":
             return self
-        marks, guesses, is_labelled = setting.marks(stage.corpus), stage.guesses, np.isinf(stage.odds)
+        masks, model_logits, is_labelled = (
+            context.source_masks(stage.corpus),
+            stage.model_logits,
+            np.isinf(stage.logits),
+        )
 
-        def refined(odds: float, is_alike: Flags, least: float = -np.inf) -> float:
+        def refined(logit: float, is_alike: Flags, least: float = -np.inf) -> float:
             rows = is_labelled & is_alike
-            return as_setting(max(by_labels(odds, guesses[rows], stage.odds[rows] > 0), least))
+            return rounded_probability(
+                max(threshold_by_labels(logit, model_logits[rows], stage.logits[rows] > 0), least)
+            )
 
-        is_first, threshold, unless = np.zeros(len(guesses), np.bool_), self.threshold, self.unless
+        is_first, threshold, unless = np.zeros(len(model_logits), np.bool_), self.threshold, self.unless
         if is_labelled.any():  # it only sorts the labels, and costs a pass over all pairs
-            is_first[winners(marks, stage.pairs, guesses)] = True
+            is_first[greedy_matching(masks, stage.pairs, model_logits)] = True
         if isinstance(threshold, str):
-            if not marks.all():
+            if not masks.all():
                 raise InputError(f"`closure`: {threshold!r} is for a link. Give a number, or `duplicate_free: all`.")
-            scores = marks, stage.pairs, guesses
-            odds = Contest.of(*scores, count=2).threshold if threshold == "most" else lowered(0.01, *scores)
-            threshold = refined(min(odds - 0.01, 0), is_first)
+            scores = masks, stage.pairs, model_logits
+            logit = (
+                GreedyMatchings.of(*scores, count=2).threshold
+                if threshold == "most"
+                else lowered_threshold(0.01, *scores)
+            )
+            threshold = refined(min(logit - 0.01, 0), is_first)
         if unless == "auto":
             repeats = join_best_first(
-                ConstrainedUnionFind.of(marks, Pairs.distinct()), stage.pairs, guesses, log_odds(threshold), 0
+                ConstrainedUnionFind.of(masks, Pairs.distinct()), stage.pairs, model_logits, log_odds(threshold), 0
             )
-            partners = np.bincount(np.concatenate(stage.pairs.take(repeats == 0)), minlength=len(marks))
+            partners = np.bincount(np.concatenate(stage.pairs.take(repeats == 0)), minlength=len(masks))
             is_second = partners[stage.pairs.ones] + partners[stage.pairs.others] == 1
-            unless = refined(second_partners(int(partners.sum()) // 2, guesses[repeats > 0]), is_second, least=0)
+            unless = refined(second_partners(int(partners.sum()) // 2, model_logits[repeats > 0]), is_second, least=0)
         return self.model_copy(update={"threshold": threshold, "unless": unless})
 
-    def run(self, stage: Scored, setting: Setting) -> Clusters:
-        forest, settled = self._forest(stage, setting), self.settled(stage, setting)
+    def run(self, stage: Scored, context: RunContext) -> Clusters:
+        forest, settled = self._forest(stage, context), self.settled(stage, context)
         least, again = log_odds(float(settled.threshold)), log_odds(float(settled.unless or 1))
-        join_best_first(forest, stage.pairs, stage.odds, least, again)
+        join_best_first(forest, stage.pairs, stage.logits, least, again)
         return Clusters(stage.corpus, components(forest))
 
 
@@ -81,19 +97,19 @@ class Average(Clustering):
     reach: Annotated[int, Field(ge=1)] = 20
     """The most pairs that blocking can be expected to give one record."""
 
-    def settled(self, stage: Scored, setting: Setting) -> Self:
+    def settled(self, stage: Scored, context: RunContext) -> Self:
         if self.threshold != "auto":
             return self
-        rows = np.isinf(stage.odds)
-        odds = by_labels(0, stage.guesses[rows], stage.odds[rows] > 0)
-        return self.model_copy(update={"threshold": as_setting(odds)})
+        rows = np.isinf(stage.logits)
+        logit = threshold_by_labels(0, stage.model_logits[rows], stage.logits[rows] > 0)
+        return self.model_copy(update={"threshold": rounded_probability(logit)})
 
-    def run(self, stage: Scored, setting: Setting) -> Clusters:
-        least = log_odds(float(self.settled(stage, setting).threshold))
-        forest, rows = self._forest(stage, setting), np.flatnonzero(stage.odds >= least)
-        pairs, odds = stage.pairs.take(rows), stage.odds[rows]
+    def run(self, stage: Scored, context: RunContext) -> Clusters:
+        least = log_odds(float(self.settled(stage, context).threshold))
+        forest, rows = self._forest(stage, context), np.flatnonzero(stage.logits >= least)
+        pairs, logits = stage.pairs.take(rows), stage.logits[rows]
         # Copies of a record are one piece of evidence, as are records that labels join.
-        is_one = (odds == np.inf) | (stage.corpus.originals[pairs.others] == pairs.ones)
-        join_best_first(forest, pairs.take(is_one), odds[is_one], least, np.inf)
-        join_by_average(forest, pairs, np.maximum(probability(odds), 0.5), self.share, self.reach)
+        is_one = (logits == np.inf) | (stage.corpus.originals[pairs.others] == pairs.ones)
+        join_best_first(forest, pairs.take(is_one), logits[is_one], least, np.inf)
+        join_by_average(forest, pairs, np.maximum(probability(logits), 0.5), self.share, self.reach)
         return Clusters(stage.corpus, components(forest))

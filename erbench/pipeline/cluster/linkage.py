@@ -16,8 +16,8 @@ class ConstrainedUnionFind(NamedTuple):
     """Union-find, in which a cluster knows its duplicate-free sources and the records that it must stay apart from."""
 
     parents: Indices
-    marks: Counts
-    enemies: Indices
+    source_masks: Counts
+    cannot_link: Indices
     """The two ends of each pair that is labelled as different, side by side."""
     rings: Counts
     """The ends that lie in one cluster form a ring. For each end, the next."""
@@ -25,31 +25,33 @@ class ConstrainedUnionFind(NamedTuple):
     """For a root, one end of its ring, or -1."""
 
     @classmethod
-    def of(cls, marks: Counts, apart: Pairs) -> "ConstrainedUnionFind":
-        ends = np.stack(apart, axis=1).ravel()
+    def of(cls, masks: Counts, cannot_link: Pairs) -> "ConstrainedUnionFind":
+        ends = np.stack(cannot_link, axis=1).ravel()
         forest = cls(
-            np.arange(len(marks), dtype=np.int32), marks.copy(), ends, np.arange(len(ends)), np.full(len(marks), -1)
+            np.arange(len(masks), dtype=np.int32), masks.copy(), ends, np.arange(len(ends)), np.full(len(masks), -1)
         )
         _form_rings(forest)
         return forest
 
 
 def join_best_first(
-    forest: ConstrainedUnionFind, pairs: Pairs, odds: Similarities, least: float, again: float
+    forest: ConstrainedUnionFind, pairs: Pairs, logits: Similarities, least_logit: float, repeat_logit: float
 ) -> Counts:
     """Join the pairs whose odds reach `least`, from the surest down.
 
     A record needs the odds `again` to join a cluster that has one of its duplicate-free source already, and two
     clusters never join so. Gives for each pair 0 if it is joined, 1 if it is joined by `again`, and else -1.
     """
-    rows = np.flatnonzero((odds >= min(least, again)) & (odds > -np.inf))
-    rows = rows[np.argsort(-odds[rows], kind="stable")]
-    repeats = np.full(len(odds), -1)
-    _join_best_first(forest, *pairs, odds, rows, float(least), float(again), repeats)
+    rows = np.flatnonzero((logits >= min(least_logit, repeat_logit)) & (logits > -np.inf))
+    rows = rows[np.argsort(-logits[rows], kind="stable")]
+    repeats = np.full(len(logits), -1)
+    _join_best_first(forest, *pairs, logits, rows, float(least_logit), float(repeat_logit), repeats)
     return repeats
 
 
-def join_by_average(forest: ConstrainedUnionFind, pairs: Pairs, chances: Scores, share: float, reach: int) -> None:
+def join_by_average(
+    forest: ConstrainedUnionFind, pairs: Pairs, probabilities: Scores, share: float, reach: int
+) -> None:
     """Average linkage, in rounds. Two clusters join while their pairs' chances add up to `share` of a full set.
 
     No record is expected to have more than `reach` pairs. Clusters that the forest has already count as one record.
@@ -58,13 +60,13 @@ def join_by_average(forest: ConstrainedUnionFind, pairs: Pairs, chances: Scores,
     for round_ in count():
         roots = components(forest)
         keys, edges = np.unique(Pairs(roots[ones], roots[others]).keys(), return_inverse=True)
-        ones, others, chances = (
+        ones, others, probabilities = (
             (keys >> 32).astype(np.int32),
             keys.astype(np.int32),
-            np.bincount(edges, chances).astype(np.float64),
+            np.bincount(edges, probabilities).astype(np.float64),
         )
         smaller, larger = np.minimum(sizes[ones], sizes[others]), np.maximum(sizes[ones], sizes[others])
-        shares = np.where(ones == others, 0, chances / smaller / np.minimum(larger, reach))
+        shares = np.where(ones == others, 0, probabilities / smaller / np.minimum(larger, reach))
         if not len(rows := np.flatnonzero(shares >= share)):
             return
         is_refused = np.zeros(len(ones), np.bool_)
@@ -73,7 +75,7 @@ def join_by_average(forest: ConstrainedUnionFind, pairs: Pairs, chances: Scores,
         is_open = np.zeros(len(sizes), np.bool_)
         is_open[ones[rows]] = is_open[others[rows]] = True
         kept = is_open[ones] & is_open[others] & ~is_refused & (ones != others)
-        ones, others, chances = ones[kept], others[kept], chances[kept]
+        ones, others, probabilities = ones[kept], others[kept], probabilities[kept]
 
 
 @kernel
@@ -101,16 +103,16 @@ def _splice(forest: ConstrainedUnionFind, root: int, end: int) -> None:
 
 @kernel
 def _form_rings(forest: ConstrainedUnionFind) -> None:
-    for end, record in enumerate(forest.enemies):
+    for end, record in enumerate(forest.cannot_link):
         _splice(forest, record, end)
 
 
 @step
-def _are_enemies(forest: ConstrainedUnionFind, one: int, other: int) -> bool:
+def _has_cannot_link(forest: ConstrainedUnionFind, one: int, other: int) -> bool:
     """Both rings are walked in step, since the shorter one settles it."""
-    a, b = forest.entries[one], forest.entries[other]
+    a, b, ends = forest.entries[one], forest.entries[other], forest.cannot_link
     while a >= 0 and b >= 0:
-        if _root(forest.parents, forest.enemies[a ^ 1]) == other or _root(forest.parents, forest.enemies[b ^ 1]) == one:
+        if _root(forest.parents, ends[a ^ 1]) == other or _root(forest.parents, ends[b ^ 1]) == one:
             return True
         a, b = forest.rings[a], forest.rings[b]
         if a == forest.entries[one] or b == forest.entries[other]:
@@ -122,7 +124,7 @@ def _are_enemies(forest: ConstrainedUnionFind, one: int, other: int) -> bool:
 def _unite(forest: ConstrainedUnionFind, one: int, other: int) -> None:
     root, child = min(one, other), max(one, other)
     forest.parents[child] = root
-    forest.marks[root] |= forest.marks[child]
+    forest.source_masks[root] |= forest.source_masks[child]
     _splice(forest, root, forest.entries[child])
 
 
@@ -131,30 +133,30 @@ def _join_best_first(
     forest: ConstrainedUnionFind,
     ones: Indices,
     others: Indices,
-    odds: Similarities,
+    logits: Similarities,
     rows: Counts,
-    least: float,
-    again: float,
+    least_logit: float,
+    repeat_logit: float,
     repeats: Counts,
 ) -> None:
     """A pair's turn comes by how far its odds exceed what it needs. One whose need has risen waits for a later turn."""
-    waiting, taken, first_need = [(np.inf, -1)], 0, min(least, again)
+    waiting, taken, first_need = [(np.inf, -1)], 0, min(least_logit, repeat_logit)
     while taken < len(rows) or len(waiting) > 1:
-        if taken < len(rows) and first_need - odds[rows[taken]] < waiting[0][0]:
-            row, shortfall = rows[taken], first_need - odds[rows[taken]]
+        if taken < len(rows) and first_need - logits[rows[taken]] < waiting[0][0]:
+            row, shortfall = rows[taken], first_need - logits[rows[taken]]
             taken += 1
         else:
             shortfall, row = heapq.heappop(waiting)
         one, other = _root(forest.parents, ones[row]), _root(forest.parents, others[row])
-        marks, other_marks = forest.marks[one], forest.marks[other]
-        repeated, is_lone = marks & other_marks != 0, not (marks & marks - 1 and other_marks & other_marks - 1)
-        need = (again if is_lone else np.inf) if repeated else least
-        now = -np.inf if odds[row] == np.inf else need - odds[row]
+        mask, other_mask = forest.source_masks[one], forest.source_masks[other]
+        repeated, is_lone = mask & other_mask != 0, not (mask & mask - 1 and other_mask & other_mask - 1)
+        need = (repeat_logit if is_lone else np.inf) if repeated else least_logit
+        now = -np.inf if logits[row] == np.inf else need - logits[row]
         if one == other or now > 0:
             continue
         if now > shortfall:
             heapq.heappush(waiting, (now, row))
-        elif not _are_enemies(forest, one, other):
+        elif not _has_cannot_link(forest, one, other):
             _unite(forest, one, other)
             repeats[row] = repeated
 
@@ -184,7 +186,7 @@ def _join_round(
         if (has_grown[a] and sizes[a] < reach) or (has_grown[b] and sizes[b] < reach):
             continue
         one, other = _root(forest.parents, a), _root(forest.parents, b)
-        if forest.marks[one] & forest.marks[other] or _are_enemies(forest, one, other):
+        if forest.source_masks[one] & forest.source_masks[other] or _has_cannot_link(forest, one, other):
             is_refused[row] = True
         else:
             _unite(forest, one, other)

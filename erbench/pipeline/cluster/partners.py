@@ -6,14 +6,14 @@ import numpy as np
 
 from erbench.core.kernels import Counts, Scores, Similarities
 from erbench.entities.components import Components
-from erbench.pipeline.cluster.thresholds import MORE_ALIKE_THAN_NOT, winners
+from erbench.pipeline.cluster.thresholds import MORE_ALIKE_THAN_NOT, greedy_matching
 from erbench.pipeline.pairs import Pairs
 
 MANY_REPEATS = 0.2
 """With more second partners than this for each first, a source is not nearly duplicate-free."""
 
 
-class Contest(NamedTuple):
+class GreedyMatchings(NamedTuple):
     """A link, played in rounds. A later round has none of the earlier ones' pairs, so it shows what chance gives."""
 
     first: Similarities
@@ -21,10 +21,10 @@ class Contest(NamedTuple):
     third: Similarities = np.empty(0, np.float32)
 
     @classmethod
-    def of(cls, marks: Counts, pairs: Pairs, scores: Similarities, count: int = 3) -> "Contest":
+    def of(cls, masks: Counts, pairs: Pairs, scores: Similarities, count: int = 3) -> "GreedyMatchings":
         rounds, rest = [], scores.copy()
         for _ in range(count):
-            rows = winners(marks, pairs, rest)
+            rows = greedy_matching(masks, pairs, rest)
             rounds.append(np.sort(scores[rows]))
             rest[rows] = -np.inf
         return cls(*rounds)
@@ -34,11 +34,11 @@ class Contest(NamedTuple):
 
         Any round leads the next, so the first must lead by more than the second does.
         """
-        by_chance = 0.65 + 0.3 * np.sqrt(evenness)  # a test holds this below what random scores give
+        null_share = 0.65 + 0.3 * np.sqrt(evenness)  # a test holds this below what random scores give
         at_most = (np.sqrt(_as_low(self.first, self.second)) + 1.5) ** 2  # three deviations up
-        return float(1 - at_most / (by_chance * _as_low(self.second, self.third)))
+        return float(1 - at_most / (null_share * _as_low(self.second, self.third)))
 
-    def beyond_chance(self) -> float:
+    def above_null(self) -> float:
         """The second round's top cosine, if a fifth of the first lies above, or a group that stands clear. Else 1."""
         top = max(float(np.quantile(self.second, 0.99)), MORE_ALIKE_THAN_NOT) if len(self.second) else 1
         above, just_below = (self.first >= top).sum(), ((self.first < top) & (self.first >= top - 0.1)).sum()
@@ -48,9 +48,9 @@ class Contest(NamedTuple):
     def threshold(self) -> float:
         """The score with the fewest expected errors."""
         share = min(_as_low(self.first, self.second) / _as_low(self.second, self.second), 1)  # Storey's estimate
-        by_chance = share * (len(self.second) - np.searchsorted(self.second, self.first))
+        null_count = share * (len(self.second) - np.searchsorted(self.second, self.first))
         return (
-            float(self.first[(np.arange(len(self.first), 0, -1) - 2 * by_chance).argmax()]) if len(self.first) else 0.0
+            float(self.first[(np.arange(len(self.first), 0, -1) - 2 * null_count).argmax()]) if len(self.first) else 0.0
         )
 
 
@@ -59,38 +59,38 @@ def _as_low(scores: Similarities, of_next_round: Similarities) -> int:
     return int((scores <= of_next_round[len(of_next_round) // 4]).sum()) + 1 if len(of_next_round) else 1
 
 
-def lowered(usual: float, marks: Counts, pairs: Pairs, scores: Similarities) -> float:
+def lowered_threshold(usual: float, masks: Counts, pairs: Pairs, scores: Similarities) -> float:
     """The score with the fewest expected errors in a link, if it beats `usual` beyond doubt.
 
     Going down the scores, a linked record meets its runner-up at the rate at which a free one meets a partner by
     chance. So a runner-up stands for as many of those as there are free records for each that waits for a runner-up.
-    Unlike a `Contest`, this holds where few records have a partner. But it takes a second partner for chance.
+    Unlike a `GreedyMatchings`, this holds where few records have a partner. But it takes a second partner for chance.
     The gain must be one standard deviation where it only adds to known links, and three where none were known.
     """
-    linked_at, runner_up_at = _links_and_runners_up(marks, pairs, scores)
+    linked_at, runner_up_at = _links_and_runners_up(masks, pairs, scores)
     levels = np.append(usual, np.unique(linked_at[(linked_at > -np.inf) & (linked_at < usual)])[::-1])
     gains, variances = np.zeros((2, len(levels)))
-    for mark in np.unique(marks):
-        links, runners_up = np.sort(linked_at[marks == mark]), np.sort(runner_up_at[marks == mark])
+    for mask in np.unique(masks):
+        links, runners_up = np.sort(linked_at[masks == mask]), np.sort(runner_up_at[masks == mask])
         gain, variance = _gains(levels, links, runners_up[runners_up < usual])
         say = np.mean(links > -np.inf)  # a short list shows the same links as a long one, with less noise
         gains, variances = gains + say * gain, variances + say**2 * variance
-    linked = len(marks) - np.searchsorted(np.sort(linked_at), levels)
+    linked = len(masks) - np.searchsorted(np.sort(linked_at), levels)
     gains -= np.sqrt(variances) * (3 - 2 * linked[0] / np.maximum(linked, 1))
     return float(levels[gains.argmax()]) if gains.max() > 0 else usual
 
 
-def second_partners(firsts: int, odds: Similarities) -> float:
+def second_partners(firsts: int, logits: Similarities) -> float:
     """The odds that a second partner needs, given those of all that could be one: the fewer pass, the higher."""
-    counts = np.arange(1, min(len(odds), int(MANY_REPEATS * firsts)) + 1)
+    counts = np.arange(1, min(len(logits), int(MANY_REPEATS * firsts)) + 1)
     needed = np.log(firsts / counts / 2)
-    return float(needed[-np.sort(-odds)[: len(counts)] >= needed].min(initial=np.log(firsts + 1)))
+    return float(needed[-np.sort(-logits)[: len(counts)] >= needed].min(initial=np.log(firsts + 1)))
 
 
-def _links_and_runners_up(marks: Counts, pairs: Pairs, scores: Similarities) -> tuple[Scores, Scores]:
+def _links_and_runners_up(masks: Counts, pairs: Pairs, scores: Similarities) -> tuple[Scores, Scores]:
     """For each record, the score of its link, and the next at which it could have had a free record."""
-    rows, (linked_at, runner_up_at) = winners(marks, pairs, scores), np.full((2, len(marks)), -np.inf)
-    links, clusters = pairs.take(rows), Components(len(marks))
+    rows, (linked_at, runner_up_at) = (greedy_matching(masks, pairs, scores), np.full((2, len(masks)), -np.inf))
+    links, clusters = pairs.take(rows), Components(len(masks))
     for records in links:
         np.maximum.at(linked_at, records, scores[rows].astype(np.float64))
     clusters.join(*links)

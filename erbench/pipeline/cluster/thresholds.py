@@ -14,24 +14,24 @@ MORE_ALIKE_THAN_NOT = 0.5
 _SURE = 30
 
 
-def probability(odds: Any) -> Any:
-    return 1 / (1 + np.exp(-np.clip(odds, -_SURE, _SURE), dtype=np.float64))
+def probability(logits: Any) -> Any:
+    return 1 / (1 + np.exp(-np.clip(logits, -_SURE, _SURE), dtype=np.float64))
 
 
-def log_odds(chance: float) -> float:
-    return np.inf if chance >= 1 else float(np.log(chance / (1 - chance)))
+def log_odds(p: float) -> float:
+    return np.inf if p >= 1 else float(np.log(p / (1 - p)))
 
 
-def as_setting(odds: float) -> float:
+def rounded_probability(logit: float) -> float:
     """A probability that is short enough to write in a pipeline file."""
-    chance = float(probability(np.clip(odds, -13, 13)))
-    return round(chance, 2 - int(np.log10(min(chance, 1 - chance))))
+    p = float(probability(np.clip(logit, -13, 13)))
+    return round(p, 2 - int(np.log10(min(p, 1 - p))))
 
 
-def winners(marks: Counts, pairs: Pairs, scores: Similarities) -> Counts:
+def greedy_matching(masks: Counts, pairs: Pairs, scores: Similarities) -> Counts:
     """The pairs that a best-first closure takes with no threshold: a spanning forest, or a one-to-one matching."""
     return np.flatnonzero(
-        join_best_first(ConstrainedUnionFind.of(marks, Pairs.distinct()), pairs, scores, -1e6, np.inf) >= 0
+        join_best_first(ConstrainedUnionFind.of(masks, Pairs.distinct()), pairs, scores, -1e6, np.inf) >= 0
     )
 
 
@@ -57,10 +57,10 @@ def valley(cosines: Similarities) -> float:
     return round(MORE_ALIKE_THAN_NOT + int(smooth[50 : 61 + surplus.argmax()].argmin()) / 100, 2)
 
 
-def by_labels(usual: float, odds: Similarities, is_match: Flags) -> float:
+def threshold_by_labels(usual: float, logits: Similarities, is_match: Flags) -> float:
     """The odds that part these labelled pairs best. Each mistake that it saves may move it by 2 from the usual."""
     tried, mistakes = usual + np.linspace(-10, 10, 201), np.zeros(201)
-    for sign, own in ((1, odds[is_match]), (-1, odds[~is_match])):
+    for sign, own in ((1, logits[is_match]), (-1, logits[~is_match])):
         values, counts = np.unique(own.round(2), return_counts=True)  # a gold file may label millions
         mistakes += probability(2 * sign * (tried[:, None] - values)) @ counts
     return float(tried[(mistakes + np.abs(tried - usual) / 2).argmin()])

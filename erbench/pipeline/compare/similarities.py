@@ -28,7 +28,7 @@ OnPairs = Callable[[Indices, Indices], Similarities]
 RARITY_SCALE = 10
 
 
-def prepared(measure: Measure, values: pl.Series, holders: Counts) -> OnPairs:
+def prepare_measure(measure: Measure, values: pl.Series, record_counts: Counts) -> OnPairs:
     """For a column's distinct values, each held by so many records."""
     texts = from_polars(values.str.head(LONGEST_TEXT))
     match measure:
@@ -48,11 +48,11 @@ def prepared(measure: Measure, values: pl.Series, holders: Counts) -> OnPairs:
             numbers = from_polars(pl.Series(texts).str.extract_all("[0-9]+").list.join(" "))
             return partial(jaccard.similarities, token_lists(normal_characters(numbers), 0), of_smaller=True)
         case "tfidf" | "containment":
-            return of_tokens(measure, token_sets(values.to_frame(), holders))
+            return of_tokens(measure, token_sets(values.to_frame(), record_counts))
         case "ratio":
             return partial(_ratio, amounts(values).replace(0, None).to_numpy())
         case "rarity":
-            return partial(_rarity, (np.log(holders.sum() / holders) / RARITY_SCALE).astype(np.float32))
+            return partial(_rarity, (np.log(record_counts.sum() / record_counts) / RARITY_SCALE).astype(np.float32))
 
 
 def of_tokens(measure: Measure, tokens: TokenSets) -> OnPairs:

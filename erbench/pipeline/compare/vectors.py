@@ -9,11 +9,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from erbench.core.kernels import Indices, Similarities
 from erbench.errors import suggest
-from erbench.pipeline.compare.similarities import Measure, OnPairs, of_tokens, prepared
+from erbench.pipeline.compare.similarities import Measure, OnPairs, of_tokens, prepare_measure
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Candidates, Vectors
 from erbench.rules.base_model import Name, as_list
 from erbench.tables.cells import from_polars
@@ -41,8 +41,8 @@ class Compare(Pipe[Candidates, Vectors]):
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
-        is_spelt_out = isinstance(value, dict) and isinstance(value.get("measures"), dict)
-        return value if is_spelt_out else {"measures": value}
+        is_long_form = isinstance(value, dict) and isinstance(value.get("measures"), dict)
+        return value if is_long_form else {"measures": value}
 
     @model_validator(mode="after")
     def _suits_whole_records(self) -> "Compare":
@@ -67,36 +67,36 @@ class Compare(Pipe[Candidates, Vectors]):
             self.kind: {column: as_list(own)[:] for column, own in self.model_dump(mode="json")["measures"].items()}
         }
 
-    def run(self, stage: Candidates, setting: Setting) -> Vectors:
+    def run(self, stage: Candidates, context: RunContext) -> Vectors:
         """Labelled pairs are compared too, whether or not the blocking found them."""
-        labels = setting.labels
+        labels = context.labels
         pairs = Pairs.distinct(stage.pairs, labels.matches, labels.non_matches) if len(labels) else stage.pairs
-        return Vectors(stage.corpus, pairs, self, self.values(stage.corpus, pairs, setting.engine))
+        return Vectors(stage.corpus, pairs, self, self.values(stage.corpus, pairs, context.engine))
 
     def values(self, corpus: Corpus, pairs: Pairs, engine: Engine) -> Similarities:
         """A column at a time, so that only one column's tokens are in memory."""
         values, first = np.empty((len(self.features), len(pairs.ones)), np.float32), 0
         for column in self.measures:
             measures = [measure for own, measure in self.features if own == column]
-            ready = _ready(corpus, column, measures)
-            for span, found in engine.map(f"Comparing {column}", _compared, ready, pairs, 1 << 17):
+            prepared_column = _prepare_column(corpus, column, measures)
+            for span, found in engine.map(f"Comparing {column}", _compared, prepared_column, pairs, 1 << 17):
                 values[first : first + len(measures), span] = found
             first += len(measures)
         return values
 
 
-def _ready(corpus: Corpus, column: str, measures: list[Measure]) -> tuple[Indices, list[OnPairs]]:
+def _prepare_column(corpus: Corpus, column: str, measures: list[Measure]) -> tuple[Indices, list[OnPairs]]:
     """Each record's value as a number, or -1, and the measures on such numbers."""
     if column == WHOLE:
         return np.arange(len(corpus), dtype=np.int32), [of_tokens(measure, corpus.tokens) for measure in measures]
     coded = from_polars(corpus.column(column)).dictionary_encode()
     codes = coded.indices.fill_null(-1).to_numpy()
-    values, holders = pl.Series(coded.dictionary), np.bincount(codes[codes >= 0], minlength=len(coded.dictionary))
-    return codes, [prepared(measure, values, holders) for measure in measures]
+    values, record_counts = pl.Series(coded.dictionary), np.bincount(codes[codes >= 0], minlength=len(coded.dictionary))
+    return codes, [prepare_measure(measure, values, record_counts) for measure in measures]
 
 
-def _compared(ready: tuple[Indices, list[OnPairs]], ones: Indices, others: Indices) -> Similarities:
-    codes, measures = ready
+def _compared(prepared_column: tuple[Indices, list[OnPairs]], ones: Indices, others: Indices) -> Similarities:
+    codes, measures = prepared_column
     left, right = codes[ones], codes[others]
     present = np.flatnonzero((left >= 0) & (right >= 0))
     left, right, values = left[present], right[present], np.full((len(measures), len(ones)), np.nan, np.float32)

@@ -10,7 +10,7 @@ from erbench.pipeline.classify.classifiers import scored
 from erbench.pipeline.classify.self_training import SelfTraining
 from erbench.pipeline.classify.trained_models import Linear
 from erbench.pipeline.cluster.clusterers import Closure
-from erbench.pipeline.cluster.thresholds import winners
+from erbench.pipeline.cluster.thresholds import greedy_matching
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import UNKNOWN
 from erbench.pipeline.pairs import Pairs
@@ -27,11 +27,13 @@ def questions(
 ) -> Iterator[tuple[int, int]]:
     """Pairs of records. It follows `bench.labels` as that grows, and asks nothing that follows from them."""
     vectors, asked = bench.run(pipeline).output, set()
-    model = learner.trained(vectors, bench.setting(pipeline))
+    model = learner.trained(vectors, bench.context(pipeline))
     while isinstance(model, Linear):
-        setting, busy = bench.setting(pipeline), set[int]()
-        guess = scored(vectors, model, setting)
-        for row in _doubtful(guess, learner.guide.run(guess, setting).components, isinstance(learner.guide, Closure)):
+        context, busy = bench.context(pipeline), set[int]()
+        current = scored(vectors, model, context)
+        for row in _most_uncertain(
+            current, learner.guide.run(current, context).components, isinstance(learner.guide, Closure)
+        ):
             pair = vectors.pairs.take(slice(row, row + 1))
             one, other = int(pair.ones[0]), int(pair.others[0])
             if row not in asked and not busy & {one, other} and bench.labels.verdicts(pair)[0] == UNKNOWN:
@@ -42,22 +44,24 @@ def questions(
                     break
         if not busy:
             return
-        model = learner.resumed(vectors, bench.setting(pipeline), model)
+        model = learner.resumed(vectors, bench.context(pipeline), model)
 
 
-def _doubtful(guess: Scored, clusters: Indices, is_link: bool) -> list[int]:
+def _most_uncertain(current: Scored, clusters: Indices, is_link: bool) -> list[int]:
     """In turns, the weakest pair that holds a cluster together, and the strongest that lies between two."""
-    ends = Pairs(clusters[guess.pairs.ones], clusters[guess.pairs.others])
-    inside, is_open = np.flatnonzero(ends.ones == ends.others), np.isfinite(guess.odds)
-    holding = inside[winners(np.zeros(len(clusters), np.int64), guess.pairs.take(inside), guess.odds[inside])]
+    ends = Pairs(clusters[current.pairs.ones], clusters[current.pairs.others])
+    inside, is_open = np.flatnonzero(ends.ones == ends.others), np.isfinite(current.logits)
+    holding = inside[
+        greedy_matching(np.zeros(len(clusters), np.int64), current.pairs.take(inside), current.logits[inside])
+    ]
     holding = holding[is_open[holding]]
-    weakest = holding[np.argsort(guess.odds[holding], kind="stable")[:_LOOKED_AT]]
+    weakest = holding[np.argsort(current.logits[holding], kind="stable")[:_LOOKED_AT]]
     if is_link:  # there a pair hardly matters if both its records have a better one
         best = np.full(len(clusters), -np.inf, np.float32)
-        for records in guess.pairs:
-            np.maximum.at(best, records, guess.odds)
-        is_open &= guess.odds >= np.minimum(best[guess.pairs.ones], best[guess.pairs.others])
+        for records in current.pairs:
+            np.maximum.at(best, records, current.logits)
+        is_open &= current.logits >= np.minimum(best[current.pairs.ones], best[current.pairs.others])
     between = np.flatnonzero((ends.ones != ends.others) & is_open)
-    strongest = between[np.argsort(-guess.odds[between], kind="stable")[:_LOOKED_AT]]
+    strongest = between[np.argsort(-current.logits[between], kind="stable")[:_LOOKED_AT]]
     strongest = strongest[np.sort(np.unique(ends.take(strongest).keys(), return_index=True)[1])]
     return [int(row) for row in chain.from_iterable(zip_longest(weakest, strongest)) if row is not None]

@@ -13,8 +13,8 @@ from erbench.core.kernels import Counts, Similarities
 from erbench.pipeline.blocking.blockers import Standard, TopK
 from erbench.pipeline.classify.self_training import SelfTraining
 from erbench.pipeline.cluster.clusterers import Average, Closure
-from erbench.pipeline.cluster.partners import MANY_REPEATS, Contest, lowered
-from erbench.pipeline.cluster.thresholds import ONLY_COPIES, valley, winners
+from erbench.pipeline.cluster.partners import MANY_REPEATS, GreedyMatchings, lowered_threshold
+from erbench.pipeline.cluster.thresholds import ONLY_COPIES, greedy_matching, valley
 from erbench.pipeline.compare.similarities import Measure
 from erbench.pipeline.compare.vectors import WHOLE, Compare
 from erbench.pipeline.corpus import Corpus
@@ -39,12 +39,12 @@ _SAMPLE = 2000
 _MOST_KEY_COLUMNS = 7
 
 
-class Choice(NamedTuple):
+class ChosenPipeline(NamedTuple):
     pipeline: Pipeline[Corpus, Clusters]
     reasons: list[str]
 
 
-def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) -> Choice:
+def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) -> ChosenPipeline:
     """It runs the blocking to see how alike neighbours are. The workbench keeps that for the pipeline's own run."""
     corpus, kinds = bench.corpus, defaultdict(list)
     for column in corpus.cells:
@@ -76,8 +76,8 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
     guide: Average | Closure = Average(threshold="auto", reach=top_k.k)
 
     pairs, cosines = _neighbours(bench, blocking)
-    if (marks := bench.setting(blocking).marks(corpus)).all() and len(corpus.sources) > 1:
-        most, start, linked = _start_of_link(marks, pairs, cosines)
+    if (masks := bench.context(blocking).source_masks(corpus)).all() and len(corpus.sources) > 1:
+        most, start, linked = _start_of_link(masks, pairs, cosines)
         if not duplicate_free and (repeating := _with_repeats(corpus, pairs, cosines, max(start, 0.6), linked)):
             reasons.append(
                 f"Many records have several partners, so duplicates are sought within {', '.join(repeating)} too"
@@ -88,7 +88,7 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
             reasons.append(f"{'Most' if most else 'Not all'} records seem to have a partner, and few have several")
             guide = Closure(threshold="most" if most else "some", unless=None if duplicate_free else "auto")
     if isinstance(guide, Average):
-        start = valley(cosines[winners(np.zeros(len(corpus), np.int64), pairs, cosines)])
+        start = valley(cosines[greedy_matching(np.zeros(len(corpus), np.int64), pairs, cosines)])
     reasons.append(
         "Nothing shows a population of duplicates, so only near copies match. If there are others, use `erbench label`"
         if start == ONLY_COPIES
@@ -96,7 +96,7 @@ def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) 
     )
     measures = {WHOLE: _MEASURES["text"]} | {name: own for kind, own in _MEASURES.items() for name in kinds[kind]}
     learning = SelfTraining(start=start, guide=guide)
-    return Choice(blocking >> Compare(measures=dict(measures)) >> learning >> guide, reasons)
+    return ChosenPipeline(blocking >> Compare(measures=dict(measures)) >> learning >> guide, reasons)
 
 
 def _kind_of(column: pl.Series, corpus: Corpus) -> str:
@@ -148,16 +148,16 @@ def _neighbours(bench: Workbench, blocking: Pipeline[Corpus, Any]) -> tuple[Pair
     return vectors.pairs, np.nan_to_num(vectors.values[0])
 
 
-def _start_of_link(marks: Counts, pairs: Pairs, cosines: Similarities) -> tuple[bool, float, int]:
+def _start_of_link(masks: Counts, pairs: Pairs, cosines: Similarities) -> tuple[bool, float, int]:
     """Whether most records have a partner, the cosine to start from, and about how many links there are."""
-    contest = Contest.of(marks, pairs, cosines)
-    start = min(valley(contest.first), contest.beyond_chance())  # few partners make no valley
-    start = round(lowered(start, marks, pairs, cosines), 2)
-    cautious, bold = int((contest.first >= start).sum()), contest.first[contest.first >= contest.threshold]
-    lengths = np.unique(marks, return_counts=True)[1]
-    sure = contest.fewest_partners(lengths.min() / lengths.max()) * len(contest.first) if len(marks) else 0
+    matchings = GreedyMatchings.of(masks, pairs, cosines)
+    start = min(valley(matchings.first), matchings.above_null())  # few partners make no valley
+    start = round(lowered_threshold(start, masks, pairs, cosines), 2)
+    cautious, bold = int((matchings.first >= start).sum()), matchings.first[matchings.first >= matchings.threshold]
+    lengths = np.unique(masks, return_counts=True)[1]
+    sure = matchings.fewest_partners(lengths.min() / lengths.max()) * len(matchings.first) if len(masks) else 0
     # The bold way links by chance where records have no partner, so those must be few, or the other way must fail.
-    if cautious < sure / 2 or (sure > len(contest.first) / 2 and len(bold) > 0.95 * len(contest.first)):
+    if cautious < sure / 2 or (sure > len(matchings.first) / 2 and len(bold) > 0.95 * len(matchings.first)):
         return True, round(0.8 * float(np.median(bold)), 2), len(bold)
     return False, start, cautious
 

@@ -7,7 +7,7 @@ import polars as pl
 from erbench.values.folding import as_words
 
 _SAMPLE = 50_000
-_LEAST_LIKENESS = 0.1
+_LEAST_SIMILARITY = 0.1
 
 
 def align(files: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
@@ -17,10 +17,10 @@ def align(files: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
     for source, cells in files.items():
         ours = {name: _profile(column) for name, column in known.items() if name not in cells.columns}
         theirs = {column.name: _profile(column) for column in cells if ours and column.name not in known}
-        ranked = sorted((-_likeness(ours[name], theirs[own]), name, own) for name in ours for own in theirs)
+        ranked = sorted((-_similarity(ours[name], theirs[own]), name, own) for name in ours for own in theirs)
         names: dict[str, str] = {}
-        for likeness, name, own in ranked:
-            if -likeness >= _LEAST_LIKENESS and name not in names and own not in names.values():
+        for similarity, name, own in ranked:
+            if -similarity >= _LEAST_SIMILARITY and name not in names and own not in names.values():
                 names[name] = own
         known = {column.name: column for column in cells if column.name not in names.values()} | known
         aligned |= {source: names} if names else {}
@@ -40,6 +40,6 @@ def _profile(column: pl.Series) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _likeness(one: pl.DataFrame, other: pl.DataFrame) -> float:
+def _similarity(one: pl.DataFrame, other: pl.DataFrame) -> float:
     both = one.join(other, "token")
     return round(float((both["weight"] * both["weight_right"]).sum()), 6)

@@ -44,19 +44,19 @@ class LoadedCorpus:
     records: Indices
     """For each row of the inputs, its record's number."""
     source: Source
-    layout: InputSettings
+    input_settings: InputSettings
     """With the alignment that was used."""
 
 
-def read_inputs(data: Data, layout: InputSettings, options: ReadOptions) -> LoadedCorpus:
+def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> LoadedCorpus:
     names = source_names(data)
     if len(names) > MOST_SOURCES:
         raise InputError(f"There are {len(names)} inputs, and the limit is {MOST_SOURCES}. Give parts as one folder.")
-    if len(layout.id) not in (1, len(names)):
-        raise InputError(f"There are {len(layout.id)} id columns for {len(names)} inputs. Give one, or one for each.")
-    source = Source(data, _rules(layout, names), options)
+    if len(settings.id) not in (1, len(names)):
+        raise InputError(f"There are {len(settings.id)} id columns for {len(names)} inputs. Give one, or one for each.")
+    source = Source(data, _rules(settings, names), options)
     for bound in source.tables:
-        for own in (layout.sources or {}).get(bound.source, {}).values():
+        for own in (settings.sources or {}).get(bound.source, {}).values():
             position_of(bound.table, own)
     census, markers = source.census(), source.rules.markers
     rows = WholeRecords(source).read()
@@ -64,38 +64,38 @@ def read_inputs(data: Data, layout: InputSettings, options: ReadOptions) -> Load
     order = rows.select(id=pl.nth(0)).select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
     origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
     ids = rows.drop_in_place(source.rules.id).gather(order)
-    ignored = _named(layout.ignore, rows.columns, "ignore")
+    ignored = _named(settings.ignore, rows.columns, "ignore")
     kept = [name for name in rows.columns if name not in ignored]
-    if len(layout.columns or kept) > MOST_COLUMNS:
+    if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
     cells = pl.DataFrame([_present(rows.drop_in_place(name).gather(order), markers) for name in kept])
 
-    if layout.sources is None and len(names) > 1:
+    if settings.sources is None and len(names) > 1:
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
         aligned = align({name: own.select(c.name for c in own if c.count()) for name, own in files.items()})
         cells = _renamed(cells, origins, names, aligned)
-        layout = layout.model_copy(update={"sources": aligned})
-        source = source.under(_rules(layout, names))
-    cells = cells.select(pl.selectors.by_name(_named(layout.columns, cells.columns, "columns") or cells.columns))
+        settings = settings.model_copy(update={"sources": aligned})
+        source = source.under(_rules(settings, names))
+    cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
     if not cells.width:
         raise InputError(f"{source.tables[0].table.label}: there is no column to compare beside the id.")
-    return LoadedCorpus(Corpus(ids, cells, tuple(names), origins), np.argsort(order).astype(np.int32), source, layout)
+    return LoadedCorpus(Corpus(ids, cells, tuple(names), origins), np.argsort(order).astype(np.int32), source, settings)
 
 
-def _rules(layout: InputSettings, names: list[str]) -> Rules:
-    sources = {name: dict(own) for name, own in (layout.sources or {}).items()}
-    for name, own_id in zip(names, layout.id, strict=False):
-        if own_id != layout.id[0]:
-            sources.setdefault(name, {})[layout.id[0]] = own_id
-    rules = Rules((), layout.id[0], Markers.of(layout.missing, layout.also_missing), sources)
-    return replace(rules, merge=layout.merge or {})
+def _rules(settings: InputSettings, names: list[str]) -> Rules:
+    sources = {name: dict(own) for name, own in (settings.sources or {}).items()}
+    for name, own_id in zip(names, settings.id, strict=False):
+        if own_id != settings.id[0]:
+            sources.setdefault(name, {})[settings.id[0]] = own_id
+    rules = Rules((), settings.id[0], Markers.of(settings.missing, settings.also_missing), sources)
+    return replace(rules, merge=settings.merge or {})
 
 
-def _named(names: tuple[str, ...], columns: list[str], setting: str) -> list[str]:
-    positions = {name: find_column(columns, name, setting) for name in names}
+def _named(names: tuple[str, ...], columns: list[str], option: str) -> list[str]:
+    positions = {name: find_column(columns, name, option) for name in names}
     for name, position in positions.items():
         if position is None:
-            raise InputError(f"{setting}: there is no column {name!r} beside the id. {suggest(name, columns)}")
+            raise InputError(f"{option}: there is no column {name!r} beside the id. {suggest(name, columns)}")
     return [columns[position] for position in dict.fromkeys(positions.values()) if position is not None]
 
 

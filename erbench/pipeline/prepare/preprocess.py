@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from erbench.features.derived_columns import Replace
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.pipe import Pipe, Setting
+from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.rules.base_model import Name, Texts
 from erbench.tables.cells import WHITE_SPACE, from_polars
 from erbench.values.dates import KINDS, UNREADABLE, Dates
@@ -40,7 +40,7 @@ class Preprocess(Pipe[Corpus, Corpus]):
     def columns_read(self) -> Sequence[str]:
         return self.columns or ()
 
-    def run(self, stage: Corpus, setting: Setting) -> Corpus:
+    def run(self, stage: Corpus, context: RunContext) -> Corpus:
         columns = map(stage.column, stage.cells.columns if self.columns is None else self.columns)
         return replace(stage, cells=stage.cells.with_columns(self._cleaned(cells, stage) for cells in columns))
 
