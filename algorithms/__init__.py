@@ -28,12 +28,13 @@ class Links(NamedTuple):
 
     feature: "Feature"
     records: int
-    """Those that it matches with another record."""
+    """How many records it matches with another record."""
     merges: int | None
     """By how many it lowered the number of entities, after the features before it, if they link in turn."""
     commonest: list[SharedValue]
+    """Its tuples with the most records."""
     first_records: "Marks | None" = None
-    """Of each value, if the feature is an id-like column and nothing is split. They spare the summary a scan."""
+    """A bit set of each value's first record, for an id-like column if nothing is split. It saves a scan later."""
 
 
 @dataclass(frozen=True)
@@ -45,5 +46,6 @@ class Closure:
     comparisons: int
     """Pairs given to a match function, and key look-ups."""
     counters: dict[str, int] = field(default_factory=dict)
+    """Further counts to record with the run, such as `rounds`."""
     links: list[Links] | None = None
-    """For the summary, from an algorithm that learns this on its way."""
+    """What each feature linked, if the algorithm learns that on its way. Otherwise the summary works it out."""

@@ -10,29 +10,29 @@ from erbench.source import Source
 class ValueTable:
     """What is known of one feature's values: the paper's P_f and N_f.
 
-    `holders` (P_f) leads from every value met so far to the record that now has it. A value enters once it has
+    `record_of` (P_f) leads from every value met so far to the record that now has it. A value enters once it has
     been compared with all the others, so its keys are also N_f: the values that need no more comparing.
     """
 
-    def __init__(self, vocabulary: DistinctTuples) -> None:
-        self.vocabulary = vocabulary
-        self.holders: dict[int, Record] = {}
+    def __init__(self, distinct: DistinctTuples) -> None:
+        self.distinct = distinct
+        self.record_of: dict[int, Record] = {}
         self.look_ups = 0
 
     def values_like(self, value: int) -> list[int]:
         """The values met so far that lead to this one's buddies."""
         self.look_ups += 1
-        if value in self.holders:
-            return [value]  # whatever it matches was merged with its holder
-        if self.vocabulary.feature.decisive:
+        if value in self.record_of:
+            return [value]  # whatever it matches was merged with its record
+        if self.distinct.feature.decisive:
             return []  # only an equal value could match
-        return self.vocabulary.matching(value, self.holders)
+        return self.distinct.matching(value, self.record_of)
 
 
 def f_swoosh(rules: Rules, source: Source) -> Closure:
     """Near linear for decisive features, and quadratic in the distinct values of the others."""
-    records, vocabularies = load_records(source)
-    tables = [ValueTable(vocabulary) for vocabulary in vocabularies]
+    records, distinct_tuples = load_records(source)
+    tables = [ValueTable(distinct) for distinct in distinct_tuples]
     resolved: set[Record] = set()  # the paper's I'
 
     for current in track(records, "Matching and merging", len(records)):
@@ -40,13 +40,13 @@ def f_swoosh(rules: Rules, source: Source) -> Closure:
         newcomers = [(table, value) for table, own in zip(tables, current.values, strict=True) for value in sorted(own)]
         for table, value in newcomers:
             for other in table.values_like(value):
-                if (buddy := table.holders[other]) is not current:
+                if (buddy := table.record_of[other]) is not current:
                     resolved.remove(buddy)
                     current = _merge_and_repoint(current, buddy, tables)
-            table.holders[value] = current
+            table.record_of[value] = current
         resolved.add(current)
 
-    comparisons = sum(table.look_ups + table.vocabulary.comparisons for table in tables)
+    comparisons = sum(table.look_ups + table.distinct.comparisons for table in tables)
     return Closure(components_of(resolved, len(records)), comparisons, {"merges": len(records) - len(resolved)})
 
 
@@ -56,6 +56,6 @@ def _merge_and_repoint(current: Record, buddy: Record, tables: list[ValueTable])
     absorbed = buddy if merged is current else current
     for table, values in zip(tables, absorbed.values, strict=True):
         for value in values:
-            if table.holders.get(value) is absorbed:
-                table.holders[value] = merged
+            if table.record_of.get(value) is absorbed:
+                table.record_of[value] = merged
     return merged

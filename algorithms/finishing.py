@@ -40,9 +40,9 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finishing:
+class Finisher:
     rules: Rules
-    """With their totals."""
+    """The rules, with the totals that their features need already counted."""
     sources: Sequence[str]
 
     def members(self, batch: Batch) -> pa.Table:

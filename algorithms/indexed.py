@@ -1,7 +1,7 @@
 """The tuned algorithm: Molnár's Algorithm 1 on one machine, with hashing for its sort and union-find for its graph.
 
-One scan deals every feature's tuples into partitions. Then, feature by feature, the holders of each tuple are joined to
-its first holder, so no block is ever listed as pairs. That settles a decisive feature. Any other goes on to compare
+One scan radix-partitions every feature's tuples. Then, feature by feature, the records that share a tuple are joined to
+the first of them, so no block is ever listed as pairs. That settles a decisive feature. Any other goes on to compare
 its distinct tuples wherever they share a key.
 """
 
@@ -84,7 +84,7 @@ def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanne
 def _join_equal_tuples(
     partitions: list[RadixPartitions], components: Components, linked: Marks, firsts: Marks | None
 ) -> tuple[int, list[SharedValue]]:
-    """Returns the merges that it made, and the tuples with the most holders."""
+    """Join the records that share a tuple. Returns the number of merges, and the tuples with the most records."""
 
     def join(blocks: Blocks) -> tuple[int, list[SharedValue]]:
         merges = components.join(blocks.records, blocks.first_records(), linked)
@@ -107,14 +107,14 @@ def _compare(
     Pairs that are already connected are passed over. Matches are joined only between waves of a fixed size, so which
     pairs those are depends on neither the number of cores nor their timing.
     """
-    holders, digests, tuples = _distinct(batches)
+    records, digests, tuples = _distinct(batches)
     index = KeyIndex(feature, digests, tuples)
-    chunks = index.chunks(most_pairs, lambda at: feature.describe(source.record(holders[at]), digests[at]))
+    chunks = index.chunks(most_pairs, lambda at: feature.describe(source.record(records[at]), digests[at]))
 
     def compare(chunk: tuple[BlockPairs, slice]) -> tuple[int, Indices, Indices]:
-        ones, others = components.still_open(*chunk[0].listed(chunk[1]), holders, linked)
+        ones, others = components.unsettled_pairs(*chunk[0].listed(chunk[1]), records, linked)
         fits = feature.match_at(tuples, ones, others)
-        return len(ones), holders[ones[fits]], holders[others[fits]]
+        return len(ones), records[ones[fits]], records[others[fits]]
 
     merges, comparisons, waves = 0, index.keys, spans(len(chunks), _CHUNKS_OF_A_WAVE)
     for wave in track(waves, f"Comparing {feature.name}", len(waves)):
@@ -125,7 +125,7 @@ def _compare(
 
 
 def _distinct(batches: list[Values]) -> Values:
-    """Each tuple at its first holder."""
+    """Each distinct tuple once, with the first record that has it."""
     firsts = first_equal(np.concatenate([values.digests for values in batches]))
     are_first = np.split(firsts == np.arange(len(firsts)), np.cumsum([len(values.rows) for values in batches]))
     rows, digests, tuples = zip(

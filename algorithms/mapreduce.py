@@ -6,7 +6,7 @@ from typing import Unpack
 
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
+from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, write_result
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.packets import unpack
 
@@ -22,4 +22,4 @@ def mapreduce(
     with hadoop_for(request, **options) as (hadoop, inputs):
         rows, outcome = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
         tables = (unpack(packet.payload) for packet in hadoop.fetched(rows))
-        return replace(outcome, table=deliver(tables, request, inputs, hadoop))
+        return replace(outcome, table=write_result(tables, request, inputs, hadoop))

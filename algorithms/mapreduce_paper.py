@@ -14,10 +14,10 @@ import pyarrow as pa
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed import paper_components as algorithm_2
 from erbench.algorithms.distributed.count_jobs import with_totals
-from erbench.algorithms.distributed.dataflow import finding_the_line, out_of_rounds
-from erbench.algorithms.distributed.on_hadoop import HadoopOptions, deliver, hadoop_for
+from erbench.algorithms.distributed.dataflow import locating_repeated_ids, out_of_rounds
+from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, write_result
 from erbench.algorithms.distributed.piece_reader import PieceReader
-from erbench.algorithms.finishing import Finishing, Tally
+from erbench.algorithms.finishing import Finisher, Tally
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.core.digests import to_arrow
 from erbench.features import Feature, Side
@@ -41,17 +41,17 @@ def mapreduce_paper(
     """Quadratic in the size of a block, with one round for each step across the widest entity."""
     with hadoop_for(request, **options) as (hadoop, inputs):
         reader = with_totals(PieceReader(request.rules, request.options), hadoop)
-        finishing = Finishing(reader.rules, inputs.sources)
+        finisher = Finisher(reader.rules, inputs.sources)
         graph = hadoop.scan_lines(
             "match",
-            partial(by_representatives, reader, finishing),
+            partial(by_representatives, reader, finisher),
             partial(all_pairs, reader, most_pairs),
         )
         readings = [fact for fact in graph.facts if isinstance(fact, TableReport)]
         refuse_unknown_columns(request.rules, readings)
 
         run = partial(hadoop.run, reducers=hadoop.partitions)
-        with finding_the_line(request, inputs):  # line 7 starts here
+        with locating_repeated_ids(request, inputs):  # line 7 starts here
             sequences = run("sequences", graph.folders, algorithm_2.unchanged, algorithm_2.form_sequences)
         rounds, change = 0, graph.counts["edges"] > 0
         while change:
@@ -68,23 +68,23 @@ def mapreduce_paper(
             [members] = pa.concat_tables(parts).combine_chunks().to_batches()
             components = pl.DataFrame(rows, {"id": pl.String, "centre": pl.String}, orient="row")
             centres = pl.DataFrame({"id": members["id"]}).join(components, "id", maintain_order="left")["centre"]
-            table, tally = finishing.finish(members, from_polars(centres), overlap_fused=False)
+            table, tally = finisher.finish(members, from_polars(centres), overlap_fused=False)
             tables, tallies = [table], [tally]
         tally = Tally.adding(tallies)
         summary = Summary.of(reader.rules, inputs.sources, readings, tally.sizes, [], [], tally.conflicts)
         counters = {"rounds": rounds, "edges": graph.counts["edges"], "partitions": hadoop.partitions}
-        kept = deliver(tables, request, inputs, hadoop)
+        kept = write_result(tables, request, inputs, hadoop)
         return DistributedResult(
             summary, tally.fingerprint, graph.counts["comparisons"], counters, hadoop.tasks, table=kept
         )
 
 
 def by_representatives(
-    reader: PieceReader, finishing: Finishing, pieces: Iterator[Piece], notes: Notes
+    reader: PieceReader, finisher: Finisher, pieces: Iterator[Piece], notes: Notes
 ) -> Iterator[bytes]:
     """Map, lines 1 and 2: Hadoop sorts the records by these keys."""
     for batch in reader.batches(pieces, notes):
-        notes.facts.append(members := finishing.members(batch))
+        notes.facts.append(members := finisher.members(batch))
         nodes = [algorithm_2.node_of(record) for record in members["id"].to_pylist()]
         yield b"".join(b"%b\t%b\n" % (node, algorithm_2.EXISTS) for node in nodes)
         for number, feature in enumerate(reader.rules.features):

@@ -32,8 +32,8 @@ def swoosh(records: Iterable[R], match: Callable[[R, R], bool], merge: Callable[
 def r_swoosh(rules: Rules, source: Source) -> Closure:
     if rules.pair:
         return _by_the_users_pair(rules.pair, source)
-    records, vocabularies = load_records(source)
-    tests = [_test_of(vocabulary) for vocabulary in vocabularies]
+    records, distinct_tuples = load_records(source)
+    tests = [_test_of(distinct) for distinct in distinct_tuples]
     pairs = 0
 
     def match(one: Record, other: Record) -> bool:
@@ -45,7 +45,7 @@ def r_swoosh(rules: Rules, source: Source) -> Closure:
         return False
 
     resolved = swoosh(track(records, "Matching and merging", len(records)), match, merge)
-    comparisons = pairs + sum(vocabulary.comparisons for vocabulary in vocabularies)
+    comparisons = pairs + sum(distinct.comparisons for distinct in distinct_tuples)
     return Closure(components_of(resolved, len(records)), comparisons, {"merges": len(records) - len(resolved)})
 
 
@@ -70,13 +70,13 @@ def _by_the_users_pair(code: UserCode, source: Source) -> Closure:
     return Closure(components, pairs, {"merges": len(records) - len(resolved)})
 
 
-def _test_of(vocabulary: DistinctTuples) -> Callable[[set[int], set[int]], bool]:
+def _test_of(distinct: DistinctTuples) -> Callable[[set[int], set[int]], bool]:
     """Whether no value of one set matches a value of the other."""
-    if vocabulary.feature.decisive:
+    if distinct.feature.decisive:
         return set.isdisjoint
 
     @cache  # a feature matches in batches, and a call for each pair of records would drown the algorithm's own cost
     def partners(value: int) -> frozenset[int]:
-        return frozenset(vocabulary.matching(value, range(len(vocabulary))))
+        return frozenset(distinct.matching(value, range(len(distinct))))
 
     return lambda ones, others: all(partners(value).isdisjoint(others) for value in ones)

@@ -28,12 +28,12 @@ from erbench.source import Source
 
 _DISTINCT_TUPLES = """
     CREATE OR REPLACE TABLE tuples AS
-    SELECT low, high, min(record) AS record, count(*) AS holders {tuple} FROM {table} GROUP BY low, high
+    SELECT low, high, min(record) AS record, count(*) AS records {tuple} FROM {table} GROUP BY low, high
 """
 _JOIN_EQUAL_TUPLES = """
     CREATE OR REPLACE TABLE matches AS
-    SELECT held.record AS a, tuples.record AS b FROM {table} AS held JOIN tuples USING (low, high)
-    WHERE held.record > tuples.record
+    SELECT postings.record AS a, tuples.record AS b FROM {table} AS postings JOIN tuples USING (low, high)
+    WHERE postings.record > tuples.record
 """
 # Sides are 1 to be indexed, 2 to probe, and 3 for both.
 _COUNT_PAIRS = """
@@ -64,7 +64,7 @@ _CONTRACT = """
 def relational(
     rules: Rules, source: Source, memory: str = "2GB", scratch: str | None = None, most_pairs: int = MOST_PAIRS
 ) -> Closure:
-    """`memory` is DuckDB's share. The ids, and one number for each record, are held beside it."""
+    """`memory` is DuckDB's share. The ids, and one number for each record, are postings beside it."""
     features = source.features()
     with (
         tempfile.TemporaryDirectory(prefix="erbench-", dir=scratch) as folder,
@@ -137,7 +137,7 @@ def _compare(sql: Database, feature: Feature, source: Source, most_pairs: int) -
 
     if (pairs := _number(sql.execute(_COUNT_PAIRS), "SELECT sum(pairs) FROM blocks")) > most_pairs:
         blocks = _top(sql, "pairs", "blocks JOIN tuples ON owner = tuples.rowid", WORST_NAMED)
-        worst = [(count, feature.describe(source.record(holder), digest)) for count, holder, digest in blocks]
+        worst = [(count, feature.describe(source.record(record), digest)) for count, record, digest in blocks]
         raise too_many_pairs(feature, pairs, most_pairs, worst)
 
     faults: list[Exception] = []
@@ -161,12 +161,12 @@ def _compare(sql: Database, feature: Feature, source: Source, most_pairs: int) -
 
 def _links(sql: Database, feature: Feature) -> Links:
     linked = _number(sql, "SELECT count(*) FROM (SELECT a FROM matches UNION SELECT b FROM matches)")
-    return Links(feature, linked, None, _top(sql, "holders", "tuples WHERE holders > 1", COMMONEST_KEPT))
+    return Links(feature, linked, None, _top(sql, "records", "tuples WHERE records > 1", COMMONEST_KEPT))
 
 
 def _top(sql: Database, count: str, tuples: str, limit: int) -> list[SharedValue]:
     found = sql.sql(f"SELECT {count}, record, low, high FROM {tuples} ORDER BY 1 DESC, 2 LIMIT {limit}").fetchall()
-    return [SharedValue(number, holder, np.array(digest, np.uint64)) for number, holder, *digest in found]
+    return [SharedValue(number, record, np.array(digest, np.uint64)) for number, record, *digest in found]
 
 
 def _components(sql: Database, records: int) -> tuple[Indices, int]:

@@ -33,11 +33,11 @@ class DistributedResult:
     counters: dict[str, int]
     tasks: list[Task] = field(default_factory=list)
     stages: dict[str, float] = field(default_factory=dict)
-    """Seconds, where there are no tasks to tell them."""
+    """The seconds of each stage, from an algorithm that has no `tasks`."""
     table: pl.DataFrame | None = None
-    """Only where there is no output file to hold it."""
+    """The result's rows, only if the request names no output."""
     dataframe: Any = None
-    """In its place, on a SparkSession that goes on."""
+    """A Spark DataFrame in place of `table`, if the caller's SparkSession outlives the run."""
 
 
 def written_or_kept(tables: Iterable[pa.Table], with_sources: bool, out: str | Path | None) -> pl.DataFrame | None:

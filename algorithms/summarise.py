@@ -27,7 +27,7 @@ def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
 
 
 def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[str, int]:
-    """Unless it is split, an entity has all the holders of a value. So it has as many values as first holders."""
+    """Unless it is split, an entity has all the records of a value. So its values number as their first records do."""
     counted = {
         column: count_marked_twice(entities.numbers, found.first_records)
         for found in links
@@ -37,7 +37,7 @@ def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[s
 
 
 def _linking_values(source: Source, links: list[Links]) -> list[LinkingValue]:
-    def spell(candidate: tuple[Links, SharedValue]) -> LinkingValue:
+    def describe(candidate: tuple[Links, SharedValue]) -> LinkingValue:
         feature, value = candidate[0].feature, candidate[1]
         return LinkingValue(
             feature.name, feature.describe(source.record(value.first_record), value.digest), value.records
@@ -45,4 +45,4 @@ def _linking_values(source: Source, links: list[Links]) -> list[LinkingValue]:
 
     candidates = [(found, value) for found in links for value in found.commonest]
     candidates.sort(key=lambda candidate: -candidate[1].records)
-    return list(on_all_cores(spell, candidates[:COMMONEST_KEPT]))
+    return list(on_all_cores(describe, candidates[:COMMONEST_KEPT]))

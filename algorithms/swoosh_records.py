@@ -40,7 +40,7 @@ class DistinctTuples:
         self.comparisons = 0
         digests = pa.chunked_array([to_arrow(values.digests) for values in batches], pa.binary(16))
         self.numbers: Indices = digests.combine_chunks().dictionary_encode().indices.to_numpy()
-        """Of all the batches' tuples, one after another."""
+        """The number of each tuple of each batch, in order."""
         _, firsts = np.unique(self.numbers, return_index=True)
         tuples = [values.tuples for values in batches]
         self._tuples = pa.concat_arrays(tuples).take(firsts) if tuples else pa.nulls(0)
@@ -60,14 +60,14 @@ def load_records(source: Source) -> tuple[list[Record], list[DistinctTuples]]:
     features = source.features()
     scanned = list(source.scan(lambda batch: [feature.values(batch) for feature in features]))
     records = [Record([number], [set() for _ in features]) for number in range(len(source))]
-    vocabularies = []
+    distinct_tuples = []
     for position, feature in enumerate(features):
-        vocabulary = DistinctTuples(feature, [found[position] for _, found in scanned])
-        holders = (start + row for start, found in scanned for row in found[position].rows.tolist())
-        for holder, value in zip(holders, vocabulary.numbers.tolist(), strict=True):
-            records[holder].values[position].add(value)
-        vocabularies.append(vocabulary)
-    return records, vocabularies
+        distinct = DistinctTuples(feature, [found[position] for _, found in scanned])
+        owners = (start + row for start, found in scanned for row in found[position].rows.tolist())
+        for owner, value in zip(owners, distinct.numbers.tolist(), strict=True):
+            records[owner].values[position].add(value)
+        distinct_tuples.append(distinct)
+    return records, distinct_tuples
 
 
 def components_of(resolved: Iterable[Record], records: int) -> Indices:

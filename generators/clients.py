@@ -15,7 +15,7 @@ SYSTEMS = {"life": 35, "motor": 35, "web": 30}
 DUMMY_PHONES = (202222222, 201111111, 200000000, 201234567, 209999999)
 
 TYPO = 0.02
-"""The chance for each word of a name, each street and each number."""
+"""The probability of a typo in each word of a name, each street and each number."""
 DUMMY_PHONE = 0.004
 FORMER_ADDRESS = 0.08
 PARENTS_ADDRESS = 0.004
@@ -71,7 +71,7 @@ class Clients:
         female, male, family = self._words.female, self._words.male, self._words.family
 
         def written(vocabulary: Vocabulary, words: Numbers, topic: str) -> pa.Array:
-            return vocabulary.spell(words, capitals, _typos(record, topic))
+            return vocabulary.render(words, capitals, _typos(record, topic))
 
         is_woman = person.happens(0.5, "woman")
         given = pc.if_else(
@@ -149,8 +149,8 @@ class Clients:
         has_unit = Rng(self._seed, place.household).happens(0.4, "has a unit")
         return {
             "zip": _digits(10_000 + zip_code),
-            "city": cities.spell(zip_code * len(cities) // _ZIPS, capitals),
-            "street": streets.spell(name, capitals, typos),
+            "city": cities.render(zip_code * len(cities) // _ZIPS, capitals),
+            "street": streets.render(name, capitals, typos),
             "house": _digits(house),
             "unit": _only(has_unit, _digits(unit)),
         }

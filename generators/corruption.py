@@ -21,14 +21,14 @@ Error = Callable[[pl.Series, Rng], pl.Series]
 
 
 def corrupted(cells: pl.DataFrame, records: Rng, rate: float) -> pl.DataFrame:
-    """Each cell gets an error with the chance `rate`. It stays as it is if the error drawn finds nothing to act on."""
+    """Each cell gets an error with probability `rate`. It stays as it is if the error drawn finds nothing to act on."""
     columns = []
     for number, column in enumerate(cells):
         kinds = np.where(records.happens(rate, f"error {number}"), records.weighted(_WEIGHTS, f"kind {number}"), -1)
         column = column.clone()
         for kind, (error, _) in enumerate(ERRORS.values()):
             if len(rows := np.flatnonzero(kinds == kind)):
-                column.scatter(rows, error(column.gather(rows), Rng(records.seed + number + 1, records.things[rows])))
+                column.scatter(rows, error(column.gather(rows), Rng(records.seed + number + 1, records.keys[rows])))
         columns.append(column.replace("", None))
     swapped = np.where(records.happens(rate * _SWAPPED_CELLS, "swap"), records.below(len(columns) - 1, "which"), -1)
     for left in range(len(columns) - 1):
@@ -37,19 +37,19 @@ def corrupted(cells: pl.DataFrame, records: Rng, rate: float) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _cut(texts: pl.Series, chance: Rng, length: int) -> pl.DataFrame:
+def _cut(texts: pl.Series, rng: Rng, length: int) -> pl.DataFrame:
     """The text before a random place, so many characters from there, and the rest."""
     places = (pl.col("text").str.len_chars().cast(pl.Int64) - length + 1).clip(1)
-    text, at = pl.col("text"), pl.lit(pl.Series(chance.below(2**31, "place"))) % places
+    text, at = pl.col("text"), pl.lit(pl.Series(rng.below(2**31, "place"))) % places
     return pl.DataFrame({"text": texts}).select(
         a=text.str.head(at), b=text.str.slice(at, length), c=text.str.slice(at + length)
     )
 
 
-def _keyboard(texts: pl.Series, chance: Rng) -> pl.Series:
-    before, key, after = _cut(texts, chance, 1)
+def _keyboard(texts: pl.Series, rng: Rng) -> pl.Series:
+    before, key, after = _cut(texts, rng, 1)
     left, right = (key.replace(near | {k.upper(): v.upper() for k, v in near.items()}) for near in _NEIGHBOURS)
-    return before + left.zip_with(pl.Series(chance.happens(0.5, "side")), right) + after
+    return before + left.zip_with(pl.Series(rng.happens(0.5, "side")), right) + after
 
 
 def _confusing(pairs: str) -> Error:
@@ -57,9 +57,9 @@ def _confusing(pairs: str) -> Error:
     instead = {new: old for old, new in one_way.items()} | one_way
     pattern = "|".join(sorted(instead, key=len, reverse=True))
 
-    def confuse(texts: pl.Series, chance: Rng) -> pl.Series:
+    def confuse(texts: pl.Series, rng: Rng) -> pl.Series:
         """The first confusable letters from a random place on, or else from the start."""
-        before, first, rest = _cut(texts, chance, 1)
+        before, first, rest = _cut(texts, rng, 1)
         is_later = (first + rest).str.contains(pattern).fill_null(False)
         kept, searched = before.set(~is_later, ""), (first + rest).zip_with(is_later, texts)
         start, found, end = searched.str.extract_groups(f"(?s)^(.*?)({pattern})(.*)$").struct.unnest()
@@ -68,21 +68,21 @@ def _confusing(pairs: str) -> Error:
     return confuse
 
 
-def _letter_swap(texts: pl.Series, chance: Rng) -> pl.Series:
-    before, two, after = _cut(texts, chance, 2)
+def _letter_swap(texts: pl.Series, rng: Rng) -> pl.Series:
+    before, two, after = _cut(texts, rng, 2)
     return before + two.str.reverse() + after
 
 
-def _word_swap(texts: pl.Series, chance: Rng) -> pl.Series:
+def _word_swap(texts: pl.Series, rng: Rng) -> pl.Series:
     return texts.str.replace(r"^(\S+)(\s+)(\S+)", "${3}${2}${1}")
 
 
-def _letter_gap(texts: pl.Series, chance: Rng) -> pl.Series:
-    before, _, after = _cut(texts, chance, 1)
+def _letter_gap(texts: pl.Series, rng: Rng) -> pl.Series:
+    before, _, after = _cut(texts, rng, 1)
     return before + after
 
 
-def _cell_gap(texts: pl.Series, chance: Rng) -> pl.Series:
+def _cell_gap(texts: pl.Series, rng: Rng) -> pl.Series:
     return texts.clear(len(texts))
 
 

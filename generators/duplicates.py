@@ -21,7 +21,7 @@ _DUPLICATES, _ERRORS = 0.3, 0.25
 
 
 class WithDuplicates(ABC):
-    """`duplicates` is the share of records that are copies, and `errors` the chance that a copy's cell is wrong."""
+    """`duplicates` is the share of records that are copies, and `errors` the probability that a copy's cell is wrong."""
 
     def __init__(self, size: int, seed: int, duplicates: float = _DUPLICATES, errors: float = _ERRORS) -> None:
         if not 0 <= size <= MOST_RECORDS:
@@ -33,7 +33,8 @@ class WithDuplicates(ABC):
         self._originals = max(round(size * (1 - duplicates)), 1)
 
     @abstractmethod
-    def originals(self, numbers: Numbers) -> pl.DataFrame: ...
+    def originals(self, numbers: Numbers) -> pl.DataFrame:
+        """The clean cells of the originals with these numbers. The same number always gives the same cells."""
 
     def rows(self, numbers: Numbers) -> pa.Table:
         records = permuted(numbers, self.size, self._seed, "order")
@@ -53,7 +54,7 @@ class Persons(WithDuplicates):
     def originals(self, numbers: Numbers) -> pl.DataFrame:
         person, words, plain = Rng(self._seed, numbers), vocabularies(), np.zeros(len(numbers), np.bool_)
         female, male, family, street = (
-            pl.Series(own.spell(own.draw(person, topic), plain)) for topic, own in list(words._asdict().items())[:4]
+            pl.Series(own.render(own.draw(person, topic), plain)) for topic, own in list(words._asdict().items())[:4]
         )
         zip_code, is_woman = person.below(40_000, "zip"), pl.Series(person.happens(0.5, "woman"))
         columns = {
@@ -64,7 +65,7 @@ class Persons(WithDuplicates):
             "born": (person.below(75 * 365, "born") - 40 * 365).astype("M8[D]"),
             "house": 1 + person.below(999, "house"),
             "street": street,
-            "city": pl.Series(words.city.spell(zip_code * len(words.city) // 40_000, plain)),
+            "city": pl.Series(words.city.render(zip_code * len(words.city) // 40_000, plain)),
             "zip": 10_000 + 2 * zip_code,
         }
         return pl.DataFrame(columns).cast(pl.String)

@@ -12,7 +12,7 @@ from erbench.errors import InputError
 from erbench.generators.rng import Numbers, Rng, permuted
 
 MOST_RECORDS = 2**31 - 1
-_SOUND_AT_FIRST = 100
+_CLEAN_FIRST_ROWS = 100
 """Rows with no fault. A repeated key is one of theirs, and they give each office its majority."""
 _FIRST_DAY = np.datetime64("2016-01-01")
 _c = pl.col
@@ -22,7 +22,7 @@ def _day(days: pl.Expr) -> pl.Expr:
     return (pl.lit(_FIRST_DAY) + pl.duration(days=days)).cast(pl.Date).cast(pl.String)
 
 
-def _slipped(name: str) -> pl.Expr:
+def _with_typo(name: str) -> pl.Expr:
     """Without its second letter."""
     return _c(name).str.head(1) + _c(name).str.slice(2)
 
@@ -34,11 +34,11 @@ FAULTS: list[tuple[str, str, dict[str, pl.Expr | str | int | None]]] = [
     ("length", "endorsement", {"endorsement": _c("endorsement") + "0"}),
     ("required", "holder", {"holder": "N/A"}),
     ("pattern", "holder", {"holder": _c("holder") + "2"}),
-    ("lookup", "state", {"state": _slipped("state")}),
+    ("lookup", "state", {"state": _with_typo("state")}),
     ("length", "office", {"office": _c("office") + "X"}),
     ("lookup", "product", {"product": "XYZ"}),
     ("lookup", "make", {"make": _c("make").str.to_uppercase()}),
-    ("allowed", "payment", {"payment": _slipped("payment")}),
+    ("allowed", "payment", {"payment": _with_typo("payment")}),
     ("required", "ncb", {"ncb": None}),
     ("type", "ncb", {"ncb": "X"}),
     ("type", "start", {"start": _c("start").str.head(5) + "02-30"}),
@@ -94,22 +94,22 @@ class Motor:
         return pl.DataFrame(fields).to_arrow()
 
     def _kinds(self, numbers: Numbers) -> Numbers:
-        chance = Rng(self._seed, numbers)
-        has_fault = chance.happens(self._errors, "has a fault") & (numbers >= _SOUND_AT_FIRST)
-        return np.where(has_fault, chance.below(len(FAULTS), "fault"), -1)
+        rng = Rng(self._seed, numbers)
+        has_fault = rng.happens(self._errors, "has a fault") & (numbers >= _CLEAN_FIRST_ROWS)
+        return np.where(has_fault, rng.below(len(FAULTS), "fault"), -1)
 
     def _facts(self, numbers: Numbers) -> pl.DataFrame:
         """The 20 fields, all sound, and then what the faults are made from."""
-        chance = Rng(self._seed, numbers)
+        rng = Rng(self._seed, numbers)
 
         def drawn(options: pl.DataFrame) -> pl.DataFrame:
-            return options[chance.below(len(options), options.columns[0])]
+            return options[rng.below(len(options), options.columns[0])]
 
         def code(prefix: str, of: Numbers) -> pl.Series:
             return prefix + pl.Series(10**9 + permuted(of, 9 * 10**9, self._seed, prefix)).cast(pl.String)
 
         def share(low: float, high: float, topic: str) -> pl.Series:
-            return pl.Series(low + (high - low) * chance.below(10_000, topic) / 10_000)
+            return pl.Series(low + (high - low) * rng.below(10_000, topic) / 10_000)
 
         lists = {
             "given": sorted(en_IN.Provider.first_names),
@@ -123,7 +123,7 @@ class Motor:
             *(pl.DataFrame({name: own}) for name, own in lists.items()),
         ]
         facts = pl.concat(map(drawn, tables), how="horizontal").with_columns(
-            first=chance.below(5 * 365, "start"),
+            first=rng.below(5 * 365, "start"),
             until=(_c("days") * share(0, 1, "accident")).cast(pl.Int64),
             worth=(_c("price") * share(0.4, 1, "idv")).cast(pl.Int64),
         )
@@ -137,7 +137,7 @@ class Motor:
             "damage": _c("damage"),
             "start": _day(_c("first")),
             "accident": _day(_c("first") + _c("until")),
-            "intimated": _day(_c("first") + _c("until") + pl.Series(chance.below(30, "intimated"))),
+            "intimated": _day(_c("first") + _c("until") + pl.Series(rng.below(30, "intimated"))),
             "idv": _c("worth"),
             "premium": (_c("most_premium") * share(0.3, 1, "premium")).cast(pl.Decimal(12, 2)),
             "ncb_percent": _c("ncb_percent"),
@@ -150,7 +150,7 @@ class Motor:
             facts.select(**fields)
             .cast(pl.String)
             .hstack(behind)
-            .with_columns(earlier_policy=code("P", numbers % _SOUND_AT_FIRST))
+            .with_columns(earlier_policy=code("P", numbers % _CLEAN_FIRST_ROWS))
         )
 
 

@@ -44,10 +44,10 @@ class Population:
     def subjects(self, records: Numbers) -> Subjects:
         return self._subjects(np.maximum(records - self._giant, 0))
 
-    def neighbours(self, subjects: Subjects, chance: Rng, topic: str) -> Subjects:
+    def neighbours(self, subjects: Subjects, rng: Rng, topic: str) -> Subjects:
         """Someone else in the same district."""
         size = int(self._ends[-1])
-        return self._subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + chance.below(size, topic))
+        return self._subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + rng.below(size, topic))
 
     def _subjects(self, records: Numbers) -> Subjects:
         district, record = np.divmod(records, self._ends[-1])

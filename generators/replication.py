@@ -29,13 +29,14 @@ class RowSource(Protocol):
 
     size: int
 
-    def rows(self, numbers: Numbers) -> pa.Table: ...
+    def rows(self, numbers: Numbers) -> pa.Table:
+        """The rows at these positions, counted from 0, in the order given."""
 
 
 class Replicas:
     """`copies` copies of some records, shuffled together.
 
-    A tag is `~` and the copy's number at a fixed width. On a value with no digit it is spelt in letters, so that
+    A tag is `~` and the copy's number at a fixed width. On a value with no digit it is written in letters, so that
     the value still has nothing for a `digits` condition.
     """
 

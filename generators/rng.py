@@ -21,7 +21,7 @@ class Rng:
     """Draws for some things, such as persons. The same thing and topic always give the same draw."""
 
     seed: int
-    things: Numbers
+    keys: Numbers
 
     def below(self, limit: int, topic: str) -> Numbers:
         """Whole numbers from 0 to `limit` - 1, for a limit of up to 2^32."""
@@ -37,7 +37,7 @@ class Rng:
 
     def _bits(self, topic: str) -> NDArray[np.uint64]:
         """The output function of SplitMix64."""
-        bits = self.things.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + _salt(self.seed, topic)
+        bits = self.keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + _salt(self.seed, topic)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits ^= bits >> np.uint64(shift)
             bits *= np.uint64(factor)

@@ -26,7 +26,7 @@ class RowsInMemory:
         return self._table.take(numbers)
 
 
-class Chosen:
+class RowSubset:
     """Some rows of other records, in their order."""
 
     def __init__(self, original: RowSource, numbers: Numbers) -> None:
@@ -46,10 +46,10 @@ def sampled(original: RowSource, size: int, seed: int, by: str | None, markers: 
             f"records: give a number from 0 to {original.size:,}, which is how many there are to draw from."
         )
     if by is None:
-        return Chosen(original, permuted(np.arange(size), original.size, seed, "sample"))
+        return RowSubset(original, permuted(np.arange(size), original.size, seed, "sample"))
     values = _digests(original, by, markers)
-    lots = digest_pairs(constant(str(seed), len(values)), values)[:, 0]
-    return Chosen(original, np.argsort(lots - np.uint64(1), kind="stable")[:size])
+    sort_keys = digest_pairs(constant(str(seed), len(values)), values)[:, 0]
+    return RowSubset(original, np.argsort(sort_keys - np.uint64(1), kind="stable")[:size])
 
 
 def selected(original: RowSource, column: str, value: str, markers: Markers) -> RowSource:
@@ -60,7 +60,7 @@ def selected(original: RowSource, column: str, value: str, markers: Markers) -> 
     )
     if not len(numbers := np.flatnonzero(is_missing(values ^ wanted) & ~is_missing(values))):
         raise InputError(f"No record has {value!r} as its {column}.")
-    return Chosen(original, numbers)
+    return RowSubset(original, numbers)
 
 
 def _digests(original: RowSource, column: str, markers: Markers) -> Digests:

@@ -24,7 +24,7 @@ class Sizes:
 
     def draw(self, persons: Rng) -> Numbers:
         """A mean between two whole numbers is met by rounding now up and now down."""
-        steps = np.floor(np.arange(len(persons.things) + 1) * self.mean + 1e-9).astype(np.int64)
+        steps = np.floor(np.arange(len(persons.keys) + 1) * self.mean + 1e-9).astype(np.int64)
         means = np.diff(steps)
         if self.shape == "uniform":
             return np.asarray(1 + persons.below(2**32, "size") % (2 * means - 1))

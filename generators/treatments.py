@@ -44,10 +44,12 @@ class Treatments:
             if (treatment is Treatment.SHIFT and sees_spelling) or any(d.name in columns for d in rules.derived):
                 treatment = Treatment.KEEP
             self.of_columns |= dict.fromkeys(sorted(columns), treatment)
-        self.by_measures = {feature: own for feature in rules.all_features if (own := self._parting(feature))}
+        self.by_measures = {
+            feature: own for feature in rules.all_features if (own := self._separating_measures(feature))
+        }
         """The features whose copies only a measure keeps apart, which it does if the texts are long enough."""
 
-    def _parting(self, feature: Feature) -> list[Measure]:
+    def _separating_measures(self, feature: Feature) -> list[Measure]:
         conditions = conditions_of(feature) or ()
         changed = [c for c in conditions if self.of_columns[c.columns[0]] is not Treatment.KEEP]
         models = [c for c in conditions if isinstance(c, Bayes)]

@@ -15,7 +15,7 @@ from erbench.generators.rng import Numbers, Rng
 
 TYPO_KINDS = 3
 _ACCENTED_SHARE = 0.1
-_TICKETS = 1 << 18
+_QUANTILES = 1 << 18
 
 
 class Vocabulary:
@@ -24,16 +24,16 @@ class Vocabulary:
         spellings = [_misspelt(word, kind) for kind in range(TYPO_KINDS + 1) for word in weights]
         self._spellings = pa.array([*spellings, *map(str.upper, spellings)], pa.string())
         limits = np.cumsum(list(weights.values()))
-        self._tickets = np.searchsorted(limits / limits[-1] * _TICKETS, np.arange(_TICKETS), side="right")
+        self._inverse_cdf = np.searchsorted(limits / limits[-1] * _QUANTILES, np.arange(_QUANTILES), side="right")
 
     def __len__(self) -> int:
         return self._size
 
-    def draw(self, chance: Rng, topic: str) -> Numbers:
+    def draw(self, rng: Rng, topic: str) -> Numbers:
         """Words' numbers, each as often as its weight says."""
-        return self._tickets[chance.below(_TICKETS, topic)]
+        return self._inverse_cdf[rng.below(_QUANTILES, topic)]
 
-    def spell(self, words: Numbers, capitals: Flags, typos: Numbers | int = 0) -> pa.StringArray:
+    def render(self, words: Numbers, capitals: Flags, typos: Numbers | int = 0) -> pa.StringArray:
         """`typos` is 0, or the kind of typo."""
         return self._spellings.take(words + self._size * (typos + (TYPO_KINDS + 1) * capitals))
 

@@ -13,9 +13,9 @@ from erbench.algorithms.disk_index.insertion import Insertion
 from erbench.algorithms.disk_index.spill import Spill, spilling
 from erbench.algorithms.disk_index.store import Store, opened
 from erbench.algorithms.disk_index.stored_records import StoredRecords
-from erbench.algorithms.disk_index.stored_rules import found_store
+from erbench.algorithms.disk_index.stored_rules import save_rules
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, ids_of
-from erbench.algorithms.finishing import Finishing, Tally
+from erbench.algorithms.finishing import Finisher, Tally
 from erbench.algorithms.request import DistributedResult, Request, written_or_kept
 from erbench.core.digests import digest_texts
 from erbench.core.progress import timed
@@ -46,7 +46,7 @@ def disk_index(
             raise InputError(f"{store}: this store exists. Give it more records with `erbench add`, or name a new one.")
         index.facts["by_source"] = len(sources) > 1
         if store:
-            found_store(index, request.rules)
+            save_rules(index, request.rules)
         stages: dict[str, float] = {}
         with timed(stages, "closure"):
             adding = Insertion(index, request.rules, source)
@@ -54,7 +54,7 @@ def disk_index(
 
         rules = adding.rules
         tallies: list[Tally] = []
-        tables = _finished(index, Finishing(rules, sources), stack.enter_context(spilling(index.folder)), tallies)
+        tables = _finished(index, Finisher(rules, sources), stack.enter_context(spilling(index.folder)), tallies)
         with timed(stages, "write"):
             table = written_or_kept(tables, len(sources) > 1, request.out)
         if store:
@@ -72,16 +72,16 @@ def stored_rows(store: Store, rules: Rules) -> Iterator[tuple[pl.DataFrame, Batc
         yield with_sources(rows, [batch.source]) if store.facts["by_source"] else rows, batch
 
 
-def _finished(store: Store, finishing: Finishing, spill: Spill, tallies: list[Tally]) -> Iterator[pa.Table]:
+def _finished(store: Store, finisher: Finisher, spill: Spill, tallies: list[Tally]) -> Iterator[pa.Table]:
     """The result's rows. Members are brought together to be counted, and to be split if the rules say so."""
-    for rows, batch in stored_rows(store, finishing.rules):
+    for rows, batch in stored_rows(store, finisher.rules):
         centres = from_polars(rows["entity"])
-        spill.add(finishing.members(batch).append_column("centre", centres), digest_texts(centres)[:, 0])
-        if not finishing.rules.splits:
+        spill.add(finisher.members(batch).append_column("centre", centres), digest_texts(centres)[:, 0])
+        if not finisher.rules.splits:
             yield rows.to_arrow()
     for members in spill:
-        split, tally = finishing.finish(members, members["centre"])
+        split, tally = finisher.finish(members, members["centre"])
         tallies.append(tally)
-        if finishing.rules.splits:
+        if finisher.rules.splits:
             yield split
     Tally.adding(tallies)  # a clash of names must come to light before the output is in place

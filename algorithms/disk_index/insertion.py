@@ -1,6 +1,6 @@
 """New records join a store.
 
-What they add to a table is first dealt by its keys, so each page is changed once. Batch by batch, every key would cost
+What they add to a table is first partitioned by its keys, so each page is changed once. Batch by batch, every key would cost
 a page of its own as soon as the table had more pages than a batch has keys.
 """
 
@@ -33,12 +33,12 @@ class _Shared(NamedTuple):
     records: int
     feature: int
     digest: Digests
-    holder: str
+    node: str
     chunk: int
 
 
 class Insertion:
-    """For each feature, a table leads from a tuple's digest to the number of its holders and the first one's node."""
+    """For each feature, a table leads from a tuple's digest to the number of its records and the first one's node."""
 
     def __init__(self, store: Store, rules: Rules, source: Source) -> None:
         self._store, self._source = store, source
@@ -49,7 +49,7 @@ class Insertion:
         self._similar = {n: SimilarTuples(store, n, feature) for n, feature in features if not feature.decisive}
         self._shared: list[_Shared] = []
         self.linking_values: list[LinkingValue] = []
-        """Among the values of the new records."""
+        """The commonest shared values, among those that the new records have."""
         self.readings: list[TableReport] = []
         self.comparisons = 0
 
@@ -63,7 +63,7 @@ class Insertion:
         for similar in self._similar.values():
             self.comparisons += similar.link(self._forest, self._records, most_pairs)
         self.linking_values = list(
-            map(self._spelt, nlargest(COMMONEST_KEPT, self._shared, lambda value: value.records))
+            map(self._describe, nlargest(COMMONEST_KEPT, self._shared, lambda value: value.records))
         )
 
         facts, added = self._store.facts, sum(reading.records for reading in self.readings)
@@ -84,14 +84,14 @@ class Insertion:
             for batch in self._source.stream(self.readings):
                 self._partition(batch, nodes, values)
             for rows in nodes:
-                self._forest.plant(pl.Series(rows["node"]))
+                self._forest.make_sets(pl.Series(rows["node"]))
             for number, spill in enumerate(values):
                 for rows in spill:
                     later = self._add_values(number, rows)
-                    # It is mostly the later holder whose parent changes.
-                    edges.add(later.to_arrow(), keys_of(later["holder"])[:, 0])
+                    # It is mostly the later record whose parent changes.
+                    edges.add(later.to_arrow(), keys_of(later["node"])[:, 0])
             for rows in edges:
-                self._forest.join(pl.Series("node", rows["holder"]), pl.Series("node", rows["first"]))
+                self._forest.join(pl.Series("node", rows["node"]), pl.Series("node", rows["first"]))
 
     def _partition(self, batch: Batch, nodes: Spill, values: list[Spill]) -> None:
         own, chunk = self._records.append(batch, self._add)
@@ -100,17 +100,17 @@ class Insertion:
         for feature, spill in zip(self.rules.all_features, values, strict=True):
             rows, digests, tuples = feature.values(batch)
             self.comparisons += len(rows)
-            held = {"digest": to_arrow(digests), "holder": texts.take(rows), "chunk": np.full(len(rows), chunk, "i4")}
-            spill.add(pa.table(held if feature.decisive else held | {"tuple": tuples}), digests[:, 0])
+            postings = {"digest": to_arrow(digests), "node": texts.take(rows), "chunk": np.full(len(rows), chunk, "i4")}
+            spill.add(pa.table(postings if feature.decisive else postings | {"tuple": tuples}), digests[:, 0])
 
     def _add_values(self, number: int, rows: pa.RecordBatch) -> pl.DataFrame:
-        """Returns each `holder` of a tuple that was held before, with the `first` holder that the tuple ever had."""
-        table, holders = self._store.texts(f"values {number}"), pl.Series(rows["holder"])
+        """Count tuples into the table. Returns each `node` whose tuple was seen before, with its `first` node."""
+        table, nodes = self._store.texts(f"values {number}"), pl.Series(rows["node"])
         digests = from_arrow(rows["digest"])
         distinct, places, counts = np.unique(first_equal(digests), return_inverse=True, return_counts=True)
         digests = digests[distinct]
         stored = pl.Series(table.get(digests))
-        firsts = stored.str.slice(_COUNT_WIDTH).fill_null(holders.gather(distinct))
+        firsts = stored.str.slice(_COUNT_WIDTH).fill_null(nodes.gather(distinct))
         totals = stored.str.head(_COUNT_WIDTH).cast(pl.Int64).fill_null(0) + pl.Series(counts)
         table.put(digests, from_polars(totals.cast(pl.String).str.zfill(_COUNT_WIDTH) + firsts))
         if number in self._similar:
@@ -120,14 +120,12 @@ class Insertion:
             if totals[at] > 1:
                 row = int(distinct[at])
                 self._shared.append(
-                    _Shared(totals[at], number, digests[at].copy(), holders[row], rows["chunk"][row].as_py())
+                    _Shared(totals[at], number, digests[at].copy(), nodes[row], rows["chunk"][row].as_py())
                 )
-        return pl.DataFrame({"holder": holders, "first": firsts.gather(places)}).filter(
-            pl.col("holder") != pl.col("first")
-        )
+        return pl.DataFrame({"node": nodes, "first": firsts.gather(places)}).filter(pl.col("node") != pl.col("first"))
 
-    def _spelt(self, value: _Shared) -> LinkingValue:
-        feature, record = self.rules.all_features[value.feature], self._records.find(value.holder, value.chunk)
+    def _describe(self, value: _Shared) -> LinkingValue:
+        feature, record = self.rules.all_features[value.feature], self._records.find(value.node, value.chunk)
         return LinkingValue(feature.name, feature.describe(record, value.digest), value.records)
 
     def _totals(self, rules: Rules) -> list[Totals]:

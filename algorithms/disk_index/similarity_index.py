@@ -23,6 +23,8 @@ from erbench.tables.cells import from_polars
 _CHUNK = 256
 """Tuples that are read together. A tuple's number is that of its chunk times this, plus its row."""
 _GROWTH_TO_PLAN_AGAIN = 4
+_NODE = "holder"
+"""The column with the node of each tuple's first record. The name is part of the store's format."""
 
 
 class SimilarTuples:
@@ -34,8 +36,8 @@ class SimilarTuples:
         self._old_chunks = len(self._chunks)
         self._facts = store.facts.setdefault(self._keys, {"tuples": 0, "planned_for": 0, "plan": None})
 
-    def append(self, digests: Digests, tuples: pa.Array, holders: pl.Series) -> None:
-        rows = pa.record_batch({"digest": to_arrow(digests), "tuple": tuples, "holder": from_polars(holders)})
+    def append(self, digests: Digests, tuples: pa.Array, nodes: pl.Series) -> None:
+        rows = pa.record_batch({"digest": to_arrow(digests), "tuple": tuples, _NODE: from_polars(nodes)})
         for start in range(0, len(rows), _CHUNK):
             self._chunks.append(rows.slice(start, _CHUNK))
         self._facts["tuples"] += len(rows)
@@ -52,7 +54,7 @@ class SimilarTuples:
                 pairs += candidates.pairs
                 worst += [(count, int(numbers[at])) for count, at in candidates.worst_blocks(WORST_NAMED)]
             if pairs > most_pairs:
-                named = [(count, self._spelt(number, records)) for count, number in nlargest(WORST_NAMED, worst)]
+                named = [(count, self._describe(number, records)) for count, number in nlargest(WORST_NAMED, worst)]
                 raise too_many_pairs(self._feature, pairs, most_pairs, named)
             for rows in fresh:
                 for numbers, candidates in _candidates(rows, postings):
@@ -94,7 +96,7 @@ class SimilarTuples:
         for chunk in candidates.chunks():
             ones, others = (row_of[side] for side in candidates.listed(chunk))
             fits = self._feature.match_at(rows["tuple"], ones, others)
-            forest.join(*(pl.Series("node", rows["holder"].take(side[fits])) for side in (ones, others)))
+            forest.join(*(pl.Series("node", rows[_NODE].take(side[fits])) for side in (ones, others)))
 
     def _fetch(self, wanted: Counts) -> pa.RecordBatch:
         """The tuples with these numbers, which are sorted."""
@@ -108,9 +110,9 @@ class SimilarTuples:
             numbers = [np.arange(len(rows)) + chunk * _CHUNK for chunk, rows in found.items()]
             yield np.concatenate(numbers), pa.concat_batches(found.values())
 
-    def _spelt(self, number: int, records: StoredRecords) -> str:
+    def _describe(self, number: int, records: StoredRecords) -> str:
         row = self._fetch(np.array([number]))
-        return self._feature.describe(records.find(row["holder"][0].as_py()), from_arrow(row["digest"])[0])
+        return self._feature.describe(records.find(row[_NODE][0].as_py()), from_arrow(row["digest"])[0])
 
 
 def _among(numbers: Counts, wanted: Counts) -> np.ndarray:

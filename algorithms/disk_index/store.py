@@ -21,7 +21,7 @@ FORMAT = 1
 Words = NDArray[np.uint64]
 
 _LARGEST = 1 << 42
-"""Address space, of which only the pages in use take room."""
+"""Address space, of which only the pages in use take memory or disk."""
 _FILES = {"data.mdb", "lock.mdb"}
 
 

@@ -12,7 +12,7 @@ from erbench.rules import Rules, load_rules
 from erbench.rules.schema import RuleFile
 
 
-def found_store(store: Store, rules: Rules) -> None:
+def save_rules(store: Store, rules: Rules) -> None:
     for feature in rules.all_features:
         if any(isinstance(condition, Bayes | GeneralBayes) for condition in conditions_of(feature) or ()):
             raise InputError(

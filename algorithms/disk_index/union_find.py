@@ -38,7 +38,7 @@ class StoredUnionFind:
         self.absorbed: list[pl.Series] = []
         """The roots from earlier adds that have gone under another."""
 
-    def plant(self, nodes: pl.Series) -> None:
+    def make_sets(self, nodes: pl.Series) -> None:
         """New records, each a root, whose parent is the empty text."""
         digests = keys_of(nodes)
         is_known = self._parents.get(digests).is_valid().to_numpy(zero_copy_only=False)

@@ -9,12 +9,12 @@ from heapq import nlargest
 
 from erbench.algorithms.distributed.count_jobs import with_totals
 from erbench.algorithms.distributed.listed_inputs import ListedInputs
-from erbench.algorithms.distributed.match_jobs import Holders, Matching, TupleText
+from erbench.algorithms.distributed.match_jobs import MatchJobs, TupleCount, TupleText
 from erbench.algorithms.distributed.name_jobs import name_entities, send_ids_to_centres
-from erbench.algorithms.distributed.pair_jobs import Comparing
+from erbench.algorithms.distributed.pair_jobs import PairJobs
 from erbench.algorithms.distributed.piece_reader import PieceReader
 from erbench.algorithms.distributed.star_rounds import Round, contract, up
-from erbench.algorithms.finishing import Finishing, Tally
+from erbench.algorithms.finishing import Finisher, Tally
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.errors import InputError, RepeatedIdError
 from erbench.features.key_index import MOST_PAIRS, WORST_NAMED, too_many_pairs
@@ -41,14 +41,14 @@ def run_dataflow(
 ) -> tuple[Job, DistributedResult]:
     """Returns the job whose packets are the result's rows. `complete` adds to what the tasks saw of the input."""
     reader, buckets = with_totals(PieceReader(request.rules, request.options), runtime), runtime.partitions
-    rules, finishing = reader.rules, Finishing(reader.rules, inputs.sources)
-    matching = Matching(reader, finishing, buckets, rules.all_features)
+    rules, finisher = reader.rules, Finisher(reader.rules, inputs.sources)
+    matching = MatchJobs(reader, finisher, buckets, rules.all_features)
 
     scan = runtime.scan("scan", matching.scan)
     readings = complete([fact for fact in scan.facts if isinstance(fact, TableReport)])
     refuse_unknown_columns(rules, readings)
     matching = matching.planned(scan)
-    with finding_the_line(request, inputs):
+    with locating_repeated_ids(request, inputs):
         channels = ["id check", *matching.channels("values")]
         blocks = runtime.reduce("blocks", matching.join_equal_tuples, [scan], channels)
     jobs = [scan, blocks, *(_compare(runtime, matching, blocks, limits) if blocks.counts["keys"] else ())]
@@ -56,7 +56,7 @@ def run_dataflow(
     rounds = find_components(runtime, jobs, limits)
     label = partial(send_ids_to_centres, buckets)
     members = runtime.reduce("label", label, [scan, *rounds[-1:]], ["ids", up(len(rounds))])
-    rows = runtime.reduce("name", partial(name_entities, finishing), [members], ["members"])
+    rows = runtime.reduce("name", partial(name_entities, finisher), [members], ["members"])
 
     tally, linked = Tally.adding(rows.facts), rounds[0].counts if rounds else Counter()
     features = [FeatureSummary(f.name, linked[f"linked by {n}"], None) for n, f in enumerate(rules.features)]
@@ -67,15 +67,17 @@ def run_dataflow(
     return rows, DistributedResult(summary, tally.fingerprint, comparisons, counters, runtime.tasks)
 
 
-def _compare(runtime: Runtime, matching: Matching, blocks: Job, limits: Limits) -> list[Job]:
+def _compare(runtime: Runtime, matching: MatchJobs, blocks: Job, limits: Limits) -> list[Job]:
     """The pairs are counted first, so that a hopeless run is refused before any is compared."""
-    comparing = Comparing(matching.features, runtime.partitions, limits.pairs_for_a_task)
+    comparing = PairJobs(matching.features, runtime.partitions, limits.pairs_for_a_task)
     keys = matching.channels("keys")
     counted = runtime.reduce("count pairs", comparing.count_pairs, [blocks], keys)
     for number, feature in enumerate(matching.features):
         if (pairs := counted.counts[f"pairs of {number}"]) > limits.most_pairs:
             worst = nlargest(WORST_NAMED, (block for block in counted.facts if block.feature == number))
-            texts = _texts(runtime.scan("spell", partial(matching.spell, number, [block.digest for block in worst])))
+            texts = _texts(
+                runtime.scan("spell", partial(matching.describe_tuples, number, [block.digest for block in worst]))
+            )
             named = ((block.pairs, texts[number, block.digest]) for block in worst)
             raise too_many_pairs(feature, pairs, limits.most_pairs, named)
     small = runtime.reduce("compare", comparing.compare_small_blocks, [blocks], keys)
@@ -96,7 +98,7 @@ def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> li
             kind = Round.WHOLE
         elif edges <= 3 * at_first:
             kind = Round.BOTH_STARS
-        else:  # one at a time is slower, but keeps the edges from piling up
+        else:  # one at a time is slower, but keeps the edges from multiplying
             kind = Round.LARGE_STAR if kind is Round.SMALL_STAR else Round.SMALL_STAR
         work, after = partial(contract, runtime.partitions, done, kind), rounds[-1:] or matching
         rounds.append(runtime.reduce(f"round {done + 1}", work, after, kind.channels(done), gather=kind is Round.WHOLE))
@@ -109,7 +111,7 @@ def out_of_rounds(rounds: int) -> InputError:
 
 
 @contextmanager
-def finding_the_line(request: Request, inputs: ListedInputs) -> Iterator[None]:
+def locating_repeated_ids(request: Request, inputs: ListedInputs) -> Iterator[None]:
     """A repeated id is found far from its file. Where the files are here, the usual reader then names its lines."""
     try:
         yield
@@ -123,10 +125,10 @@ def _texts(scan: Job) -> dict[tuple[int, bytes], str]:
     return {(fact.feature, fact.digest): fact.text for fact in reversed(scan.facts) if isinstance(fact, TupleText)}
 
 
-def _linking_values(matching: Matching, scan: Job, blocks: Job) -> list[LinkingValue]:
-    """Of the commonest tuples, those that some batch also held often enough to spell them."""
+def _linking_values(matching: MatchJobs, scan: Job, blocks: Job) -> list[LinkingValue]:
+    """Of the commonest tuples, those that some batch also held often enough to note their text."""
     texts = _texts(scan)
-    held: list[Holders] = sorted(blocks.facts, key=lambda one: (-one.records, one.feature, one.digest))
+    held: list[TupleCount] = sorted(blocks.facts, key=lambda one: (-one.records, one.feature, one.digest))
     return [
         LinkingValue(matching.features[feature].name, texts[feature, digest], records)
         for records, feature, digest in held

@@ -1,7 +1,7 @@
 """Molnár's Algorithm 1, done in batches: from records to the edges of a graph with the match graph's components.
 
-A block is never listed as pairs. Each batch joins the holders of a tuple to its own first holder and sends on only
-that one, so a huge block is spread over all the tasks that read it.
+A block is never listed as pairs. Each batch joins the records that share a tuple to the first of them and sends on
+only that one, so a huge block is spread over all the tasks that read it.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from erbench.algorithms.distributed.piece_reader import PieceReader
 from erbench.algorithms.distributed.star_rounds import edges
-from erbench.algorithms.finishing import Finishing
+from erbench.algorithms.finishing import Finisher
 from erbench.core.digests import digest_texts, to_arrow
 from erbench.core.kernels import Counts
 from erbench.entities.blocks import first_equal
@@ -41,24 +41,24 @@ class TupleText(NamedTuple):
     text: str
 
 
-class Sampled(NamedTuple):
+class FeatureSample(NamedTuple):
     feature: int
     sample: Sample
 
 
-class Holders(NamedTuple):
+class TupleCount(NamedTuple):
     records: int
     feature: int
     digest: bytes
 
 
 @dataclass(frozen=True)
-class Matching:
+class MatchJobs:
     reader: PieceReader
-    finishing: Finishing
+    finisher: Finisher
     buckets: int
     features: tuple[Feature, ...]
-    """Those under `overlap` too. They fuse here, so that all that a split must see meets in one task."""
+    """All features. Those under `overlap` fuse here too, so that all that a split must see meets in one task."""
 
     def channels(self, kind: str) -> list[str]:
         return [f"{kind} {number}" for number in range(len(self.features))]
@@ -67,7 +67,7 @@ class Matching:
         first = first_node(notes.number)
         samples: dict[int, list[Sample]] = {n: [] for n, feature in enumerate(self.features) if not feature.decisive}
         for batch in self.reader.batches(pieces, notes):
-            nodes, members = np.arange(first, first + len(batch)), self.finishing.members(batch)
+            nodes, members = np.arange(first, first + len(batch)), self.finisher.members(batch)
             first += len(batch)
             yield from send("ids", members.append_column("node", [nodes]), bucket_of_nodes(nodes, self.buckets))
             checkers = bucket_of_digests(digest_texts(members["id"].combine_chunks()), self.buckets)
@@ -77,38 +77,42 @@ class Matching:
                 yield from self._scan_feature(number, batch, values, nodes, notes)
                 if number in samples:
                     samples[number] = [Sample.of([*samples[number], (values.digests, values.tuples)])]
-        notes.facts += [Sampled(number, own[0]) for number, own in samples.items() if own]
+        notes.facts += [FeatureSample(number, own[0]) for number, own in samples.items() if own]
 
-    def planned(self, scan: Job) -> "Matching":
+    def planned(self, scan: Job) -> "MatchJobs":
         """With the best index for each feature, by the tasks' samples."""
         features = list(self.features)
         for number, feature in enumerate(features):
-            if parts := [fact.sample for fact in scan.facts if isinstance(fact, Sampled) and fact.feature == number]:
+            if parts := [
+                fact.sample for fact in scan.facts if isinstance(fact, FeatureSample) and fact.feature == number
+            ]:
                 features[number] = feature.planned(best_plan(feature, Sample.of(parts)))
         return replace(self, features=tuple(features))
 
-    def spell(self, number: int, wanted: list[bytes], pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
+    def describe_tuples(
+        self, number: int, wanted: list[bytes], pieces: Iterator[Piece], notes: Notes
+    ) -> Iterator[Packet]:
         """Another scan, for the texts of some of a feature's tuples."""
         for batch in self.reader.batches(pieces, notes):
             values = self.features[number].values(batch)
             for digest in wanted:
                 holding = np.flatnonzero((values.digests == np.frombuffer(digest, np.uint64)).all(axis=1))
-                notes.facts += [self._spelling(number, batch, values, at) for at in holding[:1]]
+                notes.facts += [self._describe(number, batch, values, at) for at in holding[:1]]
         yield from ()
 
-    def _spelling(self, number: int, batch: Batch, values: Values, at: int) -> TupleText:
+    def _describe(self, number: int, batch: Batch, values: Values, at: int) -> TupleText:
         text = self.features[number].describe(batch.take([values.rows[at]]), values.digests[at])
         return TupleText(number, values.digests[at].tobytes(), text)
 
     def _scan_feature(self, number: int, batch: Batch, values: Values, nodes: Nodes, notes: Notes) -> Iterator[Packet]:
-        holders, firsts = nodes[values.rows], first_equal(values.digests)
-        notes.counts["comparisons"] += len(holders)
-        yield from edges(holders, holders[firsts], self.buckets, notes, number)
+        records, firsts = nodes[values.rows], first_equal(values.digests)
+        notes.counts["comparisons"] += len(records)
+        yield from edges(records, records[firsts], self.buckets, notes, number)
 
         sizes = np.bincount(firsts, minlength=len(firsts))
-        notes.facts += [self._spelling(number, batch, values, at) for at in _commonest(sizes)]
+        notes.facts += [self._describe(number, batch, values, at) for at in _commonest(sizes)]
         kept = np.flatnonzero(sizes)
-        rows = {"digest": to_arrow(values.digests[kept]), "node": holders[kept], "records": sizes[kept].astype("i4")}
+        rows = {"digest": to_arrow(values.digests[kept]), "node": records[kept], "records": sizes[kept].astype("i4")}
         rows |= {} if self.features[number].decisive else {"tuple": values.tuples.take(kept)}
         yield from send(f"values {number}", pa.table(rows), bucket_of_digests(values.digests[kept], self.buckets))
 
@@ -121,10 +125,10 @@ class Matching:
         for number, feature in enumerate(self.features):
             if not (rows := received(packets, f"values {number}")):
                 continue
-            holders, firsts = numbers(rows, "node"), first_equal(digests(rows))
-            yield from edges(holders, holders[firsts], self.buckets, notes, number)
+            records, firsts = numbers(rows, "node"), first_equal(digests(rows))
+            yield from edges(records, records[firsts], self.buckets, notes, number)
             sizes = np.bincount(firsts, numbers(rows, "records"), len(firsts)).astype(np.int64)
-            notes.facts += [Holders(int(sizes[at]), number, rows["digest"][at].as_py()) for at in _commonest(sizes)]
+            notes.facts += [TupleCount(int(sizes[at]), number, rows["digest"][at].as_py()) for at in _commonest(sizes)]
             if not feature.decisive:
                 distinct = rows.filter(sizes > 0)
                 keys = feature.keys(distinct["tuple"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.algorithms.finishing import Finishing
+from erbench.algorithms.finishing import Finisher
 from erbench.runtimes.packets import bucket_of_nodes, pack, received, send
 from erbench.runtimes.tasks import Notes, Packet
 
@@ -20,9 +20,9 @@ def send_ids_to_centres(buckets: int, bucket: int, packets: list[Packet], notes:
     yield from send("members", members, bucket_of_nodes(centres.to_numpy(), buckets))
 
 
-def name_entities(finishing: Finishing, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+def name_entities(finisher: Finisher, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
     members = received(packets, "members")
     assert members is not None
-    rows, tally = finishing.finish(members, members["centre"])
+    rows, tally = finisher.finish(members, members["centre"])
     notes.facts.append(tally)
     yield from pack(bucket, "rows", rows)

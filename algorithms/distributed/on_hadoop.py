@@ -41,7 +41,7 @@ def hadoop_for(
             yield hadoop, inputs
 
 
-def deliver(
+def write_result(
     tables: Iterable[pa.Table], request: Request, inputs: ListedInputs, hadoop: "Hadoop"
 ) -> pl.DataFrame | None:
     """Stream the rows into the output, or return them if there is none."""

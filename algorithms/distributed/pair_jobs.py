@@ -17,26 +17,26 @@ from erbench.runtimes.packets import digests, numbers, pack, received
 from erbench.runtimes.tasks import Notes, Packet
 
 
-class Block(NamedTuple):
+class BlockSize(NamedTuple):
     pairs: int
     feature: int
     digest: bytes
-    """Of one of its tuples."""
+    """The digest of one of the block's tuples, by which a message can name it."""
 
 
 @dataclass(frozen=True)
-class Comparing:
+class PairJobs:
     features: tuple[Feature, ...]
     buckets: int
     pairs_for_a_task: int
-    """A block with more is spread over all buckets."""
+    """A block with more pairs is spread over all buckets."""
 
     def count_pairs(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
         for number, rows in self._received(packets, "keys"):
             candidates = _candidates(rows)
             notes.counts[f"pairs of {number}"] += candidates.pairs
             worst = candidates.worst_blocks(WORST_NAMED)
-            notes.facts += [Block(pairs, number, rows["digest"][at].as_py()) for pairs, at in worst]
+            notes.facts += [BlockSize(pairs, number, rows["digest"][at].as_py()) for pairs, at in worst]
         yield from ()
 
     def compare_small_blocks(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
@@ -60,12 +60,12 @@ class Comparing:
         return ((n, rows) for n in range(len(self.features)) if (rows := received(packets, f"{kind} {n}")))
 
     def _compare(self, number: int, rows: pa.RecordBatch, share: int, shares: int, notes: Notes) -> Iterator[Packet]:
-        candidates, holders = _candidates(rows), numbers(rows, "node")
+        candidates, records = _candidates(rows), numbers(rows, "node")
         for chunk in candidates.chunks(share, shares):
             ones, others = candidates.listed(chunk)
             fits = self.features[number].match_at(rows["tuple"], ones, others)
             notes.counts["comparisons"] += len(ones)
-            yield from edges(holders[ones[fits]], holders[others[fits]], self.buckets, notes, number)
+            yield from edges(records[ones[fits]], records[others[fits]], self.buckets, notes, number)
 
 
 def _candidates(rows: pa.RecordBatch) -> BlockPairs:

@@ -1,6 +1,6 @@
 """Molnár's Algorithm 2, line by line. Its tasks need no library, so they start quickly.
 
-A node is spelt so that the smaller id has the smaller spelling. A sequence S_i is the line
+A node is an id, encoded so that the smaller id sorts first. A sequence S_i is the line
 `i, tab, ID_i, space, its neighbours with commas between`.
 
 As printed, the algorithm loses nodes. Edges must run both ways, and lines 9 and 16 must run once for every node,

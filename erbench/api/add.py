@@ -11,7 +11,7 @@ import pyarrow as pa
 from erbench.algorithms.disk_index import stored_rows
 from erbench.algorithms.disk_index.insertion import Insertion
 from erbench.algorithms.disk_index.store import Store, opened
-from erbench.algorithms.disk_index.stored_rules import found_store, rules_of
+from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
 from erbench.errors import InputError, RepeatedIdError
 from erbench.features.key_index import MOST_PAIRS
@@ -64,7 +64,7 @@ def add(
             if given is None:
                 raise InputError(f"{store}: there is no store here yet. To make one, give --rules.")
             index.facts["by_source"] = by_source or len(named_inputs(data)) > 1
-            found_store(index, given)
+            save_rules(index, given)
         elif by_source and not index.facts["by_source"]:
             raise InputError(f"{store}: it was made without --by-source, and its entities keep their names. Drop it.")
         rule_set = rules_of(index, given)

@@ -152,11 +152,14 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 load_word: Callable[[Bytes, int], np.uint64] = intrinsic(_load_word)
 """Eight bytes from any position, little-endian. The caller sees to it that all eight exist."""
 store_word: Callable[[Bytes, int, np.uint64], None] = intrinsic(_store_word)
+"""Write eight bytes at any position, little-endian. The caller sees to it that all eight exist."""
 copy_into: Callable[[NDArray[Any], int, int, int], None] = intrinsic(_copy_into)
 """Copy to the array's flat position from an address, a number of bytes. The caller keeps that memory alive."""
 fold: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_fold)
 """The two halves of the 128-bit product, combined by exclusive or."""
 count_bits: Callable[[np.uint64], int] = intrinsic(_count_bits)
+"""The population count: how many bits of the word are set."""
 compare_and_swap: Callable[[Indices, int, int, int], bool] = intrinsic(_compare_and_swap)
 """Atomic compare-and-swap: set `array[index]` to the last argument if it still holds the one before."""
 prefetch: Callable[[NDArray[Any], int], None] = intrinsic(_prefetch)
+"""Ask the processor to load `array[index]` into its caches, ahead of its use."""

@@ -47,7 +47,7 @@ def group_limits(groups: Path, mount: Path) -> Iterator[int]:
         if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
             own = Path(group.lstrip("/"))
             for folder in (own, *own.parents):
-                with suppress(OSError, ValueError):  # a container may not see it, and no limit is spelt "max"
+                with suppress(OSError, ValueError):  # a container may not see it, and "max" means no limit
                     yield int((mount / controllers / folder / name).read_text())
 
 

@@ -1,7 +1,7 @@
 """Grouping equal digests into blocks.
 
-One hash table over everything would miss the cache at every key. So each batch is dealt into 256 partitions by its
-digests' first byte while it is still in the cache, and the partitions are grouped afterwards, each with a small table.
+One hash table over everything would miss the cache at every key. So each batch is split into 256 radix partitions by its
+digests' top byte while it is still in the cache, and the partitions are grouped afterwards, each with a small table.
 """
 
 import threading
@@ -23,7 +23,7 @@ _KEYS_AT_ONCE = 50_000
 _LARGEST_CHUNK = 1 << 23
 _LOADED_AT_ONCE = 1 << 22
 _SHARE_OF_PARTITIONS = 0.7
-"""Of a room. The rest is for the ids and the components, which are read in any order."""
+"""Of the memory budget. The rest is for the ids and the components, which are read in any order."""
 
 
 class RadixPartitions(NamedTuple):
@@ -36,7 +36,7 @@ class RadixPartitions(NamedTuple):
     start: int = 0
     """Is added to the records, to turn rows of a batch into numbers in the whole input."""
     on_disk: tuple[MemoryBudget, int, int] | None = None
-    """Where the digests and the records are, if there was no room for them."""
+    """Where the digests and the records are, if they did not fit in the budget."""
 
     @property
     def size(self) -> int:
@@ -59,7 +59,7 @@ class RadixPartitions(NamedTuple):
 
 
 class Partitioner:
-    """Deals batches into partitions, on any thread.
+    """Splits batches of digests into radix partitions, on any thread.
 
     The partitions are most of a run's memory. They are packed into a few large chunks: left among short-lived arrays,
     they took a third more.
@@ -68,13 +68,13 @@ class Partitioner:
     def __init__(self, budget: MemoryBudget | None = None) -> None:
         self._lock, self._budget = threading.Lock(), budget
         self._digests, self._records = np.empty((0, 2), np.uint64), np.empty(0, np.int32)
-        self._dealt = 0
+        self._partitioned = 0
 
     def partition(self, digests: Digests, records: Indices) -> RadixPartitions:
         count = len(digests)
         with self._lock:
             if count > len(self._records):
-                size = max(count, min(4 * self._dealt, _LARGEST_CHUNK))
+                size = max(count, min(4 * self._partitioned, _LARGEST_CHUNK))
                 records_chunk = np.empty(size, np.int32)
                 if not self._budget or self._budget.try_reserve(records_chunk, 20 * size, _SHARE_OF_PARTITIONS):
                     self._digests, self._records = np.empty((size, 2), np.uint64), records_chunk
@@ -87,7 +87,7 @@ class Partitioner:
                 partitions = RadixPartitions(
                     allocate((count, 2), np.uint64), allocate(count, np.int32), np.zeros(_PARTITIONS + 2, np.int64)
                 )
-            self._dealt += count
+            self._partitioned += count
         _partition(digests, records, partitions.digests, partitions.records, partitions.bounds)
         if fits or not self._budget:
             return partitions
@@ -167,7 +167,7 @@ def any_repeat(words: NDArray[np.uint64]) -> bool:
 
 
 @kernel
-def _partition(digests: Digests, records: Indices, dealt: Digests, their_records: Indices, bounds: Counts) -> None:
+def _partition(digests: Digests, records: Indices, out_digests: Digests, out_records: Indices, bounds: Counts) -> None:
     """A stable counting sort. `bounds[partition + 1]` is each partition's next place, and so ends as its end."""
     for position in range(len(digests)):
         bounds[np.int64(digests[position, 0] >> np.uint64(56)) + 2] += 1
@@ -177,8 +177,8 @@ def _partition(digests: Digests, records: Indices, dealt: Digests, their_records
         partition = int(np.int64(digests[position, 0] >> np.uint64(56)))
         place = bounds[partition + 1]
         bounds[partition + 1] += 1
-        dealt[place, 0], dealt[place, 1] = digests[position, 0], digests[position, 1]
-        their_records[place] = records[position]
+        out_digests[place, 0], out_digests[place, 1] = digests[position, 0], digests[position, 1]
+        out_records[place] = records[position]
 
 
 @kernel

@@ -30,10 +30,12 @@ class Components:
         marks = no_marks(0) if touched is None else touched
         return _join(self._parents, lefts[:count], rights[:count], marks)
 
-    def still_open(self, ones: Indices, others: Indices, holders: Indices, touched: Marks) -> tuple[Indices, Indices]:
-        """The pairs whose holders, if joined, would change something: the components, or which records are touched."""
+    def unsettled_pairs(
+        self, ones: Indices, others: Indices, records: Indices, touched: Marks
+    ) -> tuple[Indices, Indices]:
+        """The pairs whose records, if joined, would change something: the components, or which records are touched."""
         lefts, rights = allocate((2, len(ones)), np.int32)
-        count = _keep_open(self._parents, ones, others, holders, touched, lefts, rights)
+        count = _keep_open(self._parents, ones, others, records, touched, lefts, rights)
         return lefts[:count], rights[:count]
 
     def labels(self) -> Indices:
@@ -54,9 +56,9 @@ def size_counts(components: Indices) -> dict[int, int]:
 def count_conflicts(entities: Indices, words: NDArray[np.uint64]) -> int:
     """How many entities hold two different words. A word is half a value's digest, or 0 where that is missing."""
     count = int(entities.max(initial=-1)) + 1
-    is_torn = np.zeros(count, np.bool_)
-    _find_conflicts(entities, words, np.zeros(count, np.uint64), is_torn)
-    return int(np.count_nonzero(is_torn))
+    has_conflict = np.zeros(count, np.bool_)
+    _find_conflicts(entities, words, np.zeros(count, np.uint64), has_conflict)
+    return int(np.count_nonzero(has_conflict))
 
 
 def count_marked_twice(components: Indices, marks: Marks) -> int:
@@ -76,22 +78,24 @@ def _count_marked_twice(components: Indices, marks: Marks, once: Marks, twice: M
 
 
 @kernel
-def mark_firsts(holders: Indices, firsts: Indices, marks: Marks) -> None:
-    """The holders that stand at the first position of their block. Many threads may mark at once."""
-    for position in range(len(holders)):
-        prefetch(marks, holders[min(position + 16, len(holders) - 1)] >> 5)
+def mark_firsts(records: Indices, firsts: Indices, marks: Marks) -> None:
+    """The records that stand at the first position of their block. Many threads may mark at once."""
+    for position in range(len(records)):
+        prefetch(marks, records[min(position + 16, len(records) - 1)] >> 5)
         if firsts[position] == position:
-            _mark(marks, holders[position])
+            _mark(marks, records[position])
 
 
 @kernel
-def _find_conflicts(entities: Indices, words: NDArray[np.uint64], seen: NDArray[np.uint64], is_torn: Flags) -> None:
+def _find_conflicts(
+    entities: Indices, words: NDArray[np.uint64], seen: NDArray[np.uint64], has_conflict: Flags
+) -> None:
     for row in range(len(entities)):
         prefetch(seen, entities[min(row + 32, len(entities) - 1)])
         entity, word = entities[row], words[row]
         if word:
             if seen[entity] and seen[entity] != word:
-                is_torn[entity] = True
+                has_conflict[entity] = True
             seen[entity] = word
 
 
@@ -162,13 +166,13 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Marks) -> i
 
 @kernel
 def _keep_open(
-    parents: Indices, ones: Indices, others: Indices, holders: Indices, touched: Marks, lefts: Indices, rights: Indices
+    parents: Indices, ones: Indices, others: Indices, records: Indices, touched: Marks, lefts: Indices, rights: Indices
 ) -> int:
     count, last = 0, len(ones) - 1
     for pair in range(len(ones)):
-        prefetch(holders, ones[min(pair + 96, last)])
-        prefetch(parents, holders[ones[min(pair + 48, last)]])
-        one, other = holders[ones[pair]], holders[others[pair]]
+        prefetch(records, ones[min(pair + 96, last)])
+        prefetch(parents, records[ones[min(pair + 48, last)]])
+        one, other = records[ones[pair]], records[others[pair]]
         lefts[count], rights[count] = ones[pair], others[pair]
         count += one != other and not (
             _is_marked(touched, one) & _is_marked(touched, other) and _root(parents, one) == _root(parents, other)

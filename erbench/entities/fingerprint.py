@@ -18,8 +18,8 @@ def fingerprint(entities: pl.DataFrame) -> str:
     record = pl.concat_str("source", "id", separator=":") if "source" in entities.columns else pl.col("id")
 
     def subtotal(rows: pl.DataFrame) -> Digests:
-        spelt = rows.select(record, "entity").to_arrow().columns
-        records, names = (digest_texts(column.combine_chunks().cast(pa.large_string())) for column in spelt)
+        columns = rows.select(record, "entity").to_arrow().columns
+        records, names = (digest_texts(column.combine_chunks().cast(pa.large_string())) for column in columns)
         return np.asarray(digest_pairs(records, names).sum(axis=0, dtype=np.uint64))
 
     total = sum(on_all_cores(subtotal, entities.iter_slices(1 << 18)), np.zeros(2, np.uint64))

@@ -20,7 +20,7 @@ class IdChunk(NamedTuple):
     rows: int
     size: int
     kept: tuple[NDArray[np.int64], Bytes] | tuple[int, int]
-    """The ends and the bytes, or their places in the room."""
+    """The ends and the bytes, or their places in the budget's scratch file."""
     ascends: bool
 
     @classmethod

@@ -29,17 +29,17 @@ _MOST_SHARES = 8
 
 class Naming(NamedTuple):
     ids: pa.LargeStringArray
-    givers: Indices
+    named_after: Indices
     """For each record, the record whose id names its entity."""
 
     @classmethod
     def of(cls, ids: pa.LargeStringArray, components: Indices, budget: MemoryBudget, ascend: bool = False) -> "Naming":
         """Components are numbered below the number of records."""
-        smallest, givers = budget.array(len(ids), np.int32), budget.array(len(ids), np.int32)
+        smallest, named_after = budget.array(len(ids), np.int32), budget.array(len(ids), np.int32)
         smallest[:] = -1
         if ascend:
-            _find_first(components, smallest, givers)
-            return cls(ids, givers)
+            _find_first(components, smallest, named_after)
+            return cls(ids, named_after)
         (offsets, data), ranks = text_buffers(ids), budget.array(len(ids), np.int64)
         list(on_all_cores(lambda s: _rank(offsets[s.start : s.stop + 1], data, ranks[s]), spans(len(ids), _AT_ONCE)))
         shares = min(core_count(), _MOST_SHARES)
@@ -49,17 +49,19 @@ class Naming(NamedTuple):
             )
         )
         list(
-            on_all_cores(lambda s: smallest.take(components[s], out=givers[s], mode="clip"), spans(len(ids), _AT_ONCE))
+            on_all_cores(
+                lambda s: smallest.take(components[s], out=named_after[s], mode="clip"), spans(len(ids), _AT_ONCE)
+            )
         )
-        return cls(ids, givers)
+        return cls(ids, named_after)
 
     def slices(self) -> Iterator[pl.DataFrame]:
         """The columns `id` and `entity`, in at least one piece."""
 
         def piece(span: slice) -> pl.DataFrame:
-            (offsets, data), givers = text_buffers(self.ids), self.givers[span]
-            starts, ends = allocate(len(givers), np.int64), allocate(len(givers) + 1, np.int64)
-            _measure(offsets, givers, starts, ends)
+            (offsets, data), named_after = text_buffers(self.ids), self.named_after[span]
+            starts, ends = allocate(len(named_after), np.int64), allocate(len(named_after) + 1, np.int64)
+            _measure(offsets, named_after, starts, ends)
             _copy(data, starts, ends, names := allocate(int(ends[-1]) + 8, np.uint8))
             return pl.DataFrame({"id": self.ids[span], "entity": as_texts(ends, names)})
 
@@ -99,20 +101,20 @@ def _ascend(offsets: Offsets, data: Bytes) -> bool:
 
 
 @kernel
-def _find_first(components: Indices, firsts: Indices, givers: Indices) -> None:
+def _find_first(components: Indices, firsts: Indices, named_after: Indices) -> None:
     for record in range(len(components)):
         prefetch(firsts, components[min(record + 32, len(components) - 1)])
         first = firsts[components[record]]
-        givers[record] = firsts[components[record]] = record if first < 0 else first
+        named_after[record] = firsts[components[record]] = record if first < 0 else first
 
 
 @kernel
-def _measure(offsets: Offsets, givers: Indices, starts: Offsets, ends: Offsets) -> None:
+def _measure(offsets: Offsets, named_after: Indices, starts: Offsets, ends: Offsets) -> None:
     ends[0] = 0
-    for row in range(len(givers)):
-        prefetch(offsets, givers[min(row + 32, len(givers) - 1)])
-        starts[row] = offsets[givers[row]]
-        ends[row + 1] = ends[row] + offsets[givers[row] + 1] - starts[row]
+    for row in range(len(named_after)):
+        prefetch(offsets, named_after[min(row + 32, len(named_after) - 1)])
+        starts[row] = offsets[named_after[row]]
+        ends[row + 1] = ends[row] + offsets[named_after[row] + 1] - starts[row]
 
 
 @kernel

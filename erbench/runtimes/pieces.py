@@ -78,7 +78,7 @@ def files_under(uri: str, listing: list[tuple[str, int]], name: str | None) -> l
 
 
 def _path_of(uri: str) -> PurePosixPath:
-    """Without the scheme and the host, which a listing may spell otherwise than the user did."""
+    """Without the scheme and the host, which a listing may write otherwise than the user did."""
     return PurePosixPath(re.sub("^[^:]+:(//[^/]*)?", "", uri) or "/")
 
 
@@ -89,7 +89,7 @@ def partitions_for(files: list[File], cores: int) -> int:
 
 
 @dataclass(frozen=True)
-class _AtHand:
+class _LocalFile:
     path: str
 
     def __call__(self) -> AbstractContextManager[Path]:
@@ -102,7 +102,7 @@ def local_pieces(files: list[File], partitions: int) -> Iterator[Piece]:
     """Each file gets its share of the partitions. Only Parquet and delimited text can be read in part."""
     total = sum(file.size for file in files) or 1
     for file in files:
-        whole = Piece(file.source, file.label, _AtHand(file.address))
+        whole = Piece(file.source, file.label, _LocalFile(file.address))
         is_loaded_whole = file.address.lower().endswith((".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"))
         shares = 1 if is_loaded_whole else max(round(partitions * file.size / total), 1)
         yield from (replace(whole, share=share, shares=shares) for share in range(shares))

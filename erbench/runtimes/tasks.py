@@ -19,7 +19,7 @@ class Packet(NamedTuple):
 
 @dataclass
 class Notes:
-    """What a task tells the driver. Of several attempts at a task, only one is heard."""
+    """What a task tells the driver. Of several attempts at a task, only one is reported."""
 
     number: int = 0
     """Unique among the tasks that read input."""
@@ -53,12 +53,12 @@ class Job(NamedTuple):
     facts: list[Any]
 
     @classmethod
-    def of(cls, folders: list[str], heard: Sequence[Notes]) -> "Job":
-        heard = sorted(heard, key=lambda notes: notes.number)
-        if fault := next((notes.fault for notes in heard if notes.fault), None):
+    def of(cls, folders: list[str], reported: Sequence[Notes]) -> "Job":
+        reported = sorted(reported, key=lambda notes: notes.number)
+        if fault := next((notes.fault for notes in reported if notes.fault), None):
             raise fault
-        counts = sum((notes.counts for notes in heard), Counter())
-        return cls(folders, counts, [fact for notes in heard for fact in notes.facts])
+        counts = sum((notes.counts for notes in reported), Counter())
+        return cls(folders, counts, [fact for notes in reported for fact in notes.facts])
 
 
 class Runtime(Protocol):

@@ -48,17 +48,18 @@ def cut_weak_bridges(graph: MatchGraph, least: float) -> Indices:
 
 
 def _edges(layer: Layer) -> pl.DataFrame:
-    """The holders of two tuples that match all match each other. Among three or more, no match is a bridge.
+    """One feature's weighted edges. The records of two matching tuples all match each other.
 
-    So those are joined by a star of certain edges, and only a lone pair keeps its weight.
+    Among three or more, no match is a bridge. So those are joined by a star of certain edges, and only a lone pair
+    keeps its weight.
     """
-    holders, (ones, others) = layer.postings, layer.pairs
-    first, last = holders.items[holders.starts], holders.items[holders.starts + holders.sizes - 1]
+    postings, (ones, others) = layer.postings, layer.pairs
+    first, last = postings.items[postings.starts], postings.items[postings.starts + postings.sizes - 1]
     corners = np.sort(np.stack([first[ones], last[ones], first[others], last[others]]), axis=0)
-    is_lone = (holders.sizes[layer.pairs] <= 2).all(axis=0) & ((np.diff(corners, axis=0) > 0).sum(axis=0) <= 1)
-    in_a_crowd = np.zeros(len(first), np.bool_)
-    in_a_crowd[layer.pairs[:, ~is_lone]] = True
-    records, tuples = (side[in_a_crowd[layer.occurrences[1]]] for side in layer.occurrences)
+    is_lone = (postings.sizes[layer.pairs] <= 2).all(axis=0) & ((np.diff(corners, axis=0) > 0).sum(axis=0) <= 1)
+    in_a_star = np.zeros(len(first), np.bool_)
+    in_a_star[layer.pairs[:, ~is_lone]] = True
+    records, tuples = (side[in_a_star[layer.occurrences[1]]] for side in layer.occurrences)
     between = np.where(is_lone, corners[[0, 3]], first[layer.pairs])
     ends = np.sort(np.concatenate([between, np.stack([first[tuples], records])], axis=1), axis=0)
     weights = np.append(np.where(is_lone, layer.weights, 1), np.ones(len(records)))

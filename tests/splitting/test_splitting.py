@@ -89,7 +89,7 @@ def test_cutting_weak_bridges_is_its_definition(table, least):
 
 @every_algorithm
 def test_a_bayes_probability_is_the_weight(algorithm):
-    """Two holders give 8 / (5 × 2) = 0.8."""
+    """Two records with the value give 8 / (5 × 2) = 0.8."""
     table = pl.DataFrame({"id": range(8), "ssn": [1, 1, 2, 2, 3, 4, 5, 6], "phone": [None, 7, 7, None, 8, 8, 8, None]})
     features = {"ssn": ["ssn"], "phone": [{"bayes": "phone", "entities": 5, "min": 0.5}]}
     triangle = ["4", "5", "6"]

@@ -79,13 +79,13 @@ class Runner:
             options += [f"--num-cores={self.workers}"]
         job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *inputs])
         earlier = set(psutil.Process().children())
-        with _listening() as heard, job.make_runner() as runner:
+        with _listening() as log, job.make_runner() as runner:
             try:
                 runner.run()
             except StepFailedException as error:
-                raise JobError("\n".join(heard.last_lines) or str(error)) from None
+                raise JobError("\n".join(log.last_lines) or str(error)) from None
             except BaseException:
-                self._cancel(heard.job_id, earlier)
+                self._cancel(log.job_id, earlier)
                 raise
             finally:
                 shutil.rmtree(runner._get_local_tmp_dir(), ignore_errors=True)

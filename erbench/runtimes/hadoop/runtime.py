@@ -64,7 +64,10 @@ class Hadoop:
     def reduce(
         self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
     ) -> Job:
-        mapper, reducer = partial(streaming_lines.choosing, channels, gather), partial(streaming_lines.reducing, work)
+        mapper, reducer = (
+            partial(streaming_lines.map_channels, channels, gather),
+            partial(streaming_lines.reduce_buckets, work),
+        )
         folders = [folder for job in after for folder in job.folders]
         return self.run(name, folders, mapper, reducer, 1 if gather else self.partitions)
 
@@ -78,7 +81,7 @@ class Hadoop:
             (manifest / f"{number:06}").write_bytes(b64encode(pickle.dumps(piece)) + b"\n")
         if self._is_remote:
             self.files.put(manifest, self._scratch)
-        mapper = partial(streaming_lines.reading, work)
+        mapper = partial(streaming_lines.map_pieces, work)
         return self.run(name, [f"{self._scratch}/{manifest.name}"], mapper, reducer, self.partitions if reducer else 0)
 
     def run(self, name: str, inputs: Sequence[str], mapper: Lines, reducer: Lines | None, reducers: int) -> Job:
@@ -98,25 +101,25 @@ class Hadoop:
             except JobError as error:
                 if attempt == ATTEMPTS:
                     raise JobError(f"The job {name!r} failed {ATTEMPTS} times. Its log ends:\n{error}") from None
-        with self._at_hand(reports) as folder:
-            heard = [pickle.loads(file.read_bytes()) for file in (*folder.glob("map-*"), *folder.glob("reduce-*"))]
-        if not heard:  # its counts would be zero, which the driver would take for a finished graph
+        with self._as_local(reports) as folder:
+            reported = [pickle.loads(file.read_bytes()) for file in (*folder.glob("map-*"), *folder.glob("reduce-*"))]
+        if not reported:  # its counts would be zero, which the driver would take for a finished graph
             raise JobError(f"The job {name!r} ended, but no task reported to {reports}. Choose another --scratch.")
-        self.tasks += [task for _, task in heard]
-        return Job.of([out], [notes for notes, _ in heard])
+        self.tasks += [task for _, task in reported]
+        return Job.of([out], [notes for notes, _ in reported])
 
     def fetched(self, job: Job) -> Iterator[Packet]:
         return map(streaming_lines.from_line, self.lines(job))
 
     def lines(self, job: Job) -> Iterator[bytes]:
         for address in job.folders:
-            with self._at_hand(address) as folder:
+            with self._as_local(address) as folder:
                 for part in sorted(folder.glob("part-*")):
                     with part.open("rb") as lines:
                         yield from lines
 
     @contextmanager
-    def _at_hand(self, address: str) -> Iterator[Path]:
+    def _as_local(self, address: str) -> Iterator[Path]:
         with ExitStack() as stack:
             yield stack.enter_context(self.files.fetched(address)) if self._is_remote else Path(address)
 

@@ -10,7 +10,7 @@ from erbench.runtimes.tasks import Notes, Packet, Reduce
 
 
 def key_of(bucket: int) -> bytes:
-    """Hadoop hashes a key as a number in base 31. Spelt in that base, buckets go to the reducers in turn."""
+    """Hadoop hashes a key as a number in base 31. Written in that base, buckets go to the reducers in turn."""
     return bytes(64 + bucket // 31**place % 31 for place in (3, 2, 1, 0))
 
 
@@ -24,7 +24,7 @@ def from_line(line: bytes) -> Packet:
     return Packet(bucket, channel.decode(), b64decode(payload))
 
 
-def reading(
+def map_pieces(
     work: Callable[[Iterator[Any], Notes], Iterator[bytes]], lines: Iterator[bytes], notes: Notes
 ) -> Iterator[bytes]:
     """A mapper whose input lines are pieces to read."""
@@ -37,11 +37,11 @@ def as_lines(
     return map(to_line, work(pieces, notes))
 
 
-def choosing(channels: Collection[str], gather: bool, lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
+def map_channels(channels: Collection[str], gather: bool, lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
     wanted = tuple(b"\t%b\t" % channel.encode() for channel in channels)
     return (key_of(0) + line[4:] if gather else line for line in lines if line.startswith(wanted, 4))
 
 
-def reducing(work: Reduce, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+def reduce_buckets(work: Reduce, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
     for bucket, packets in groupby(map(from_line, lines), lambda packet: packet.bucket):
         yield from map(to_line, work(bucket, list(packets), notes))

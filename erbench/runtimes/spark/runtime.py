@@ -76,21 +76,21 @@ class Spark:
 
     def scan(self, name: str, work: Scan) -> Job:
         folders: list[str] = []
-        heard: list[Notes] = []
+        reported: list[Notes] = []
         for frame, to_pieces in self.inputs:
-            first_number = max((notes.number + 1 for notes in heard), default=0)
+            first_number = max((notes.number + 1 for notes in reported), default=0)
             folder, own = self._run(name, frame, partial(_scanning, work, to_pieces), first_number)
             folders.append(folder)
-            heard += own
-        return Job.of(folders, heard)
+            reported += own
+        return Job.of(folders, reported)
 
     def reduce(
         self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
     ) -> Job:
         packets = self.packets(after).where(sql.col("channel").isin(*channels))
         buckets = packets.coalesce(1) if gather else packets.repartitionById(self.partitions, "bucket")
-        folder, heard = self._run(name, buckets, partial(_reducing, work, gather), 0)
-        return Job.of([folder], heard)
+        folder, reported = self._run(name, buckets, partial(_reducing, work, gather), 0)
+        return Job.of([folder], reported)
 
     def check_workers(self, paths: Sequence[str]) -> None:
         """That they have this erbench, and see these paths."""
@@ -138,7 +138,7 @@ class Spark:
         self, name: str, frame: DataFrame, work: Callable[[Batches, Notes], Iterator[Packet]], first_number: int
     ) -> tuple[str, list[Notes]]:
         # The work is in the stage that writes, for which Spark counts an accumulator once for each task.
-        heard = self._context.accumulator([], _Appending())
+        reported = self._context.accumulator([], _Appending())
 
         def task(batches: Batches) -> Batches:
             context, before = TaskContext.get(), time.process_time()
@@ -146,14 +146,14 @@ class Spark:
             notes = Notes(first_number + context.partitionId())
             for packet in as_task(lambda: work(batches, notes), notes):
                 yield pa.RecordBatch.from_pylist([packet._asdict()], _ARROW_PACKETS)
-            heard.add([(notes, context.taskAttemptId(), time.process_time() - before)])
+            reported.add([(notes, context.taskAttemptId(), time.process_time() - before)])
 
         self._jobs += 1
         folder = f"{self.scratch}/job-{self._jobs}"
         frame.mapInArrow(task, _PACKETS).write.options(**_WRITING).parquet(folder)
-        self._python_seconds |= {attempt: seconds for _, attempt, seconds in heard.value}
+        self._python_seconds |= {attempt: seconds for _, attempt, seconds in reported.value}
         self.note_tasks(name)
-        return folder, list({notes.number: notes for notes, _, _ in heard.value}.values())
+        return folder, list({notes.number: notes for notes, _, _ in reported.value}.values())
 
 
 def _scanning(
