@@ -1,4 +1,9 @@
-"""The entity-resolution algorithms. A feature is written once; an algorithm only moves data."""
+"""The entity-resolution algorithms. A feature is written once; an algorithm only moves data.
+
+Each computes the closure: the connected components of the graph in which two records are joined if some feature matches
+them. A feature turns a record into *tuples* (the values that it compares) and a tuple into blocking *keys*. It is
+*decisive* if two tuples match only when they are equal, so that nothing need be compared.
+"""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +21,7 @@ __all__ = ["Algorithm", "Closure", "Links", "SharedValue", "algorithm", "find_al
 
 
 class SharedValue(NamedTuple):
-    """A tuple that several records hold."""
+    """A tuple that several records share: how many they are, the first of them, and the tuple's digest."""
 
     records: int
     first_record: int
@@ -24,7 +29,7 @@ class SharedValue(NamedTuple):
 
 
 class Links(NamedTuple):
-    """What one feature linked."""
+    """Statistics of the matches that one feature made, for the summary."""
 
     feature: "Feature"
     records: int
@@ -39,7 +44,15 @@ class Links(NamedTuple):
 
 @dataclass(frozen=True)
 class Closure:
-    """An algorithm's answer."""
+    """An algorithm's answer: which records are one entity, before any split, and how much work that took.
+
+    Here records 0 and 2 are one entity, and record 1 is alone:
+
+    >>> import numpy as np
+    >>> closure = Closure(np.array([0, 1, 0], np.int32), comparisons=3)
+    >>> len(set(closure.components))
+    2
+    """
 
     components: "Indices"
     """For each record, the number of some record of its entity: the same for all its members."""

@@ -20,7 +20,7 @@ class ValueTable:
         self.look_ups = 0
 
     def values_like(self, value: int) -> list[int]:
-        """The values met so far that lead to this one's buddies."""
+        """The values met so far whose records must merge with a record that has this value."""
         self.look_ups += 1
         if value in self.record_of:
             return [value]  # whatever it matches was merged with its record
@@ -30,7 +30,12 @@ class ValueTable:
 
 
 def f_swoosh(rules: Rules, source: Source) -> Closure:
-    """Near linear for decisive features, and quadratic in the distinct values of the others."""
+    """Resolve by F-Swoosh: take records in turn, and merge each with the records that its values lead to.
+
+    A hash table for each feature leads from a value to the merged record that has it, and a new value is compared once
+    with those met before. So the cost is near linear for decisive features, and quadratic in the distinct values of the
+    others. All records are held in memory, as Python objects.
+    """
     records, distinct_tuples = load_records(source)
     tables = [ValueTable(distinct) for distinct in distinct_tuples]
     resolved: set[Record] = set()  # the paper's I'

@@ -24,7 +24,10 @@ from erbench.splitting.overlap import marked_names, refuse_clashes
 
 
 class Tally(NamedTuple):
-    """What the summary needs of some entities."""
+    """What the summary needs of some entities: their counts by size, conflicts by column, and fingerprint.
+
+    `marked_names` are their names that end in `#` and a number, which under `overlap` could clash with another's.
+    """
 
     sizes: Counter[int]
     conflicts: Counter[str]
@@ -33,6 +36,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def adding(cls, parts: Iterable["Tally"]) -> "Tally":
+        """The sum of the tallies of disjoint sets of entities. Raises `InputError` if two entities share a name."""
         parts = list(parts)
         refuse_clashes(name for part in parts for name in part.marked_names)
         sizes, conflicts = sum((p.sizes for p in parts), Counter()), sum((p.conflicts for p in parts), Counter())
@@ -41,12 +45,17 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Finisher:
+    """Turns whole components of the closure into result rows: it splits, names and counts them.
+
+    `members` picks what to send along with each record, and `finish` takes those rows once they are grouped.
+    """
+
     rules: Rules
     """The rules, with the totals that their features need already counted."""
     sources: Sequence[str]
 
     def members(self, batch: Batch) -> pa.Table:
-        """What must travel with each id. A split needs the record's cells."""
+        """The columns that `finish` needs of a batch: ids, and cells for a split or else the identifiers' digests."""
         columns = {"id": batch.ids(self.rules.id, with_source=len(self.sources) > 1)}
         if self.rules.splits:
             columns["source"] = pa.array(np.full(len(batch), self.sources.index(batch.source), np.int32))
@@ -56,7 +65,11 @@ class Finisher:
         return pa.table(columns)
 
     def finish(self, members: pa.RecordBatch, centres: pa.Array, overlap_fused: bool = True) -> tuple[pa.Table, Tally]:
-        """The result's rows. Members with the same centre are one component of the closure."""
+        """Split and name some whole components. Returns the result's rows, and their tally.
+
+        Members with the same centre are one component. `overlap_fused` says that `overlap` features joined components
+        too, so that the cores must be found again.
+        """
         components = centres.dictionary_encode().indices.to_numpy(zero_copy_only=False, writable=True)
         if self.rules.splits:
             table, tally = self._split(members, components, overlap_fused)

@@ -37,9 +37,13 @@ class _Scanned(NamedTuple):
 def indexed(
     rules: Rules, source: Source, most_pairs: int = MOST_PAIRS, memory: str | None = None, scratch: str | None = None
 ) -> Closure:
-    """Linear for decisive features. Another is refused if its keys leave more than `most_pairs` to compare.
+    """Resolve on all cores of one machine, by hashing equal tuples together and joining them in a union-find.
 
-    Past `memory`, tuples' digests and the ids go to files in `scratch`.
+    The cost is linear for decisive features. Any other also compares the distinct tuples that share a key, and is
+    refused if those are more than `most_pairs`.
+
+    `memory` is an amount such as `4GB`, by default half of what there is. Past it, the tuples' digests and the ids go
+    to temporary files in the folder `scratch`.
     """
     if memory or scratch:
         source.budget = MemoryBudget(memory, scratch)

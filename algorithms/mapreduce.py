@@ -19,6 +19,14 @@ def mapreduce(
     limits: Mapping[str, int] | None = None,
     **options: Unpack[HadoopOptions],
 ) -> DistributedResult:
+    """Resolve with MapReduce jobs, whose tasks exchange batches of rows.
+
+    The records of a block are joined as a star, not as pairs, and large-star and small-star rounds find the components.
+    So the work is linear in the tuples for decisive features, plus one shuffle of the edges for each round.
+
+    The run is refused after `most_rounds` rounds, or if a feature has more than `most_pairs` candidate pairs. `limits`
+    sets the other fields of `Limits`, and `HadoopOptions` explains the rest.
+    """
     with hadoop_for(request, **options) as (hadoop, inputs):
         rows, outcome = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
         tables = (unpack(packet.payload) for packet in hadoop.fetched(rows))

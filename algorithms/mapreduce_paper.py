@@ -38,7 +38,15 @@ def mapreduce_paper(
     most_pairs: int = MOST_PAIRS,
     **options: Unpack[HadoopOptions],
 ) -> DistributedResult:
-    """Quadratic in the size of a block, with one round for each step across the widest entity."""
+    """Resolve with the paper's MapReduce jobs, a line of text for each key and each edge.
+
+    One job groups records by key and tests every pair in a block. Then each round passes the smallest id one step along
+    the edges. So the cost is quadratic in the size of a block, with one round for each step across the widest entity.
+    The driver holds all ids.
+
+    The run is refused after `most_rounds` rounds, or if a block of tuples to compare has more than `most_pairs` pairs.
+    `HadoopOptions` explains the rest.
+    """
     with hadoop_for(request, **options) as (hadoop, inputs):
         reader = with_totals(PieceReader(request.rules, request.options), hadoop)
         finisher = Finisher(reader.rules, inputs.sources)
@@ -82,7 +90,10 @@ def mapreduce_paper(
 def by_representatives(
     reader: PieceReader, finisher: Finisher, pieces: Iterator[Piece], notes: Notes
 ) -> Iterator[bytes]:
-    """Map, lines 1 and 2: Hadoop sorts the records by these keys."""
+    """The mapper of Algorithm 1, lines 1 and 2: emit each record under its own node and under each of its keys.
+
+    The paper calls the keys representatives. Hadoop's sort brings each block together.
+    """
     for batch in reader.batches(pieces, notes):
         notes.facts.append(members := finisher.members(batch))
         nodes = [algorithm_2.node_of(record) for record in members["id"].to_pylist()]
@@ -107,7 +118,10 @@ def by_representatives(
 
 
 def all_pairs(reader: PieceReader, most_pairs: int, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
-    """Reduce, lines 3 to 6. Pairs that need `match` wait until there is a batch of them."""
+    """The reducer of Algorithm 1, lines 3 to 6: emit an edge, both ways, for each pair in a block that matches.
+
+    Pairs that need `match` wait until there is a batch of them.
+    """
     waiting: defaultdict[Feature, list[tuple[Any, Any]]] = defaultdict(list)
     for key, values in algorithm_2.by_key(lines):
         if b":" not in key:

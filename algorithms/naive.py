@@ -11,7 +11,10 @@ from erbench.source import Source
 
 
 def naive(rules: Rules, source: Source) -> Closure:
-    """The connected components of the match graph (Molnár §3.4). Quadratic: for a few thousand records."""
+    """Resolve by testing every pair of records, and taking the components of the match graph (Molnár §3.4).
+
+    It uses no index, so the other algorithms are checked against it. Quadratic: for a few thousand records.
+    """
     batches = list(source.batches())
     tests = [pair_test(feature, batches) for feature in source.features()]
     records = len(source)

@@ -30,6 +30,11 @@ def swoosh(records: Iterable[R], match: Callable[[R, R], bool], merge: Callable[
 
 @algorithm(runs_black_box=True)
 def r_swoosh(rules: Rules, source: Source) -> Closure:
+    """Resolve by R-Swoosh: compare each record with those resolved so far, merge on a match, and try again.
+
+    It uses no blocking, so the cost is quadratic in the records, which are all in memory. Match and merge come from the
+    features, or from the rule file's `pair` if it has one.
+    """
     if rules.pair:
         return _by_the_users_pair(rules.pair, source)
     records, distinct_tuples = load_records(source)

@@ -64,7 +64,14 @@ _CONTRACT = """
 def relational(
     rules: Rules, source: Source, memory: str = "2GB", scratch: str | None = None, most_pairs: int = MOST_PAIRS
 ) -> Closure:
-    """`memory` is DuckDB's share. The ids, and one number for each record, are postings beside it."""
+    """Resolve in DuckDB: a join on digests finds equal tuples, and a self-join on keys finds the candidate pairs.
+
+    Components come from contracting the graph, in a number of rounds that is at most logarithmic. Each step is a hash
+    join or a grouping, and a feature with more than `most_pairs` candidate pairs is refused.
+
+    `memory` is DuckDB's share. The ids, and one number for each record, are held beside it. The database is a temporary
+    file in the folder `scratch`.
+    """
     features = source.features()
     with (
         tempfile.TemporaryDirectory(prefix="erbench-", dir=scratch) as folder,
@@ -120,7 +127,7 @@ def _load(sql: Database, features: list[Feature], source: Source) -> int:
 
 
 def _compare(sql: Database, feature: Feature, source: Source, most_pairs: int) -> int:
-    """Returns the keys and the pairs."""
+    """Add the pairs of matching tuples to `matches`. Returns the number of keys plus the number of pairs."""
     kind = feature.values(source.rules.no_records()).tuples.type
 
     def as_tuples(column: pa.ChunkedArray) -> pa.Array:

@@ -1,4 +1,4 @@
-"""What an algorithm is asked and hands back, if no one process may hold all ids. It reads, names and writes itself."""
+"""The argument and result of an algorithm in which no one process holds all ids, and which does its own I/O."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ from erbench.tables import ReadOptions, write_tables
 
 @dataclass(frozen=True)
 class Request:
+    """A whole resolution to carry out: the data, the rules, how to read the files, and where to write the result."""
+
     data: Data
     rules: Rules
     options: ReadOptions
@@ -27,6 +29,8 @@ class Request:
 
 @dataclass(frozen=True)
 class DistributedResult:
+    """What an algorithm reports once it has carried out a `Request`: summary, fingerprint, costs, and perhaps rows."""
+
     summary: Summary
     fingerprint: str
     comparisons: int

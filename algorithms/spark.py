@@ -36,7 +36,17 @@ def spark(
     most_pairs: int = Limits.most_pairs,
     limits: Mapping[str, int] | None = None,
 ) -> DistributedResult:
-    """`ship` sends erbench's own code to the workers. By default it is sent unless the master is local."""
+    """Resolve on Spark, with the jobs of `mapreduce`: star edges for blocks, and components in few rounds.
+
+    The work is linear in the tuples for decisive features, plus one shuffle of the edges for each round.
+
+    It uses `session`, or an input DataFrame's, or the active one, or else starts one on `master`. `partitions` is the
+    number of tasks in a job, and `scratch` a folder or URI that all workers see. `started_spark` explains `conf`,
+    `modules`, `environment` and `ship`; naming `modules` turns `ship` on.
+
+    The run is refused after `most_rounds` rounds, or if a feature has more than `most_pairs` candidate pairs. `limits`
+    sets the other fields of `Limits`.
+    """
     require("pyspark", "spark", ["java"])
     from pyspark.sql import SparkSession
 

@@ -13,6 +13,10 @@ from erbench.splitting import Entities
 
 
 def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
+    """Build the summary of a run: entity sizes, what each feature linked, the commonest values, and conflicts.
+
+    If the closure has no `links`, this costs a run of `indexed`.
+    """
     # What features link does not depend on the algorithm, so the quickest one can tell for the others.
     links = closure.links or indexed(source.rules, source, most_pairs=sys.maxsize).links or []
     return Summary.of(

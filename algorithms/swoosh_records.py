@@ -18,13 +18,15 @@ from erbench.source import Source
 
 @dataclass(eq=False, slots=True)
 class Record:
+    """A record that may be merged from several: the numbers of its input records, and all their tuples."""
+
     members: list[int]
     values: list[set[int]]
     """For each feature, the numbers that its `DistinctTuples` gave to the tuples."""
 
 
 def merge(one: Record, other: Record) -> Record:
-    """The union. The larger record takes in the smaller, so that a growing entity is not copied at every merge."""
+    """Merge two records in place, and return the union. The larger takes in the smaller, so it is never copied."""
     larger, smaller = (one, other) if len(one.members) >= len(other.members) else (other, one)
     larger.members += smaller.members
     for kept, added in zip(larger.values, smaller.values, strict=True):
@@ -49,7 +51,7 @@ class DistinctTuples:
         return len(self._tuples)
 
     def matching(self, value: int, others: Iterable[int]) -> list[int]:
-        """Those of the others that the value matches."""
+        """The numbers among `others` whose tuples match tuple number `value`. Each counts as a comparison."""
         candidates = np.fromiter(others, np.int32)
         self.comparisons += len(candidates)
         fits = self.feature.match_at(self._tuples, np.full(len(candidates), value, np.int32), candidates)
@@ -57,6 +59,7 @@ class DistinctTuples:
 
 
 def load_records(source: Source) -> tuple[list[Record], list[DistinctTuples]]:
+    """Read the whole source. Returns a `Record` for each input record, and each feature's distinct tuples."""
     features = source.features()
     scanned = list(source.scan(lambda batch: [feature.values(batch) for feature in features]))
     records = [Record([number], [set() for _ in features]) for number in range(len(source))]
@@ -71,6 +74,7 @@ def load_records(source: Source) -> tuple[list[Record], list[DistinctTuples]]:
 
 
 def components_of(resolved: Iterable[Record], records: int) -> Indices:
+    """For each of so many input records, the first member of the resolved record that it is in."""
     components = [0] * records
     for record in resolved:
         for member in record.members:

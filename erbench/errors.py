@@ -13,15 +13,20 @@ class JobError(RuntimeError):
 
 
 class RepeatedIdError(InputError):
-    """Found far from the file, so the message cannot name its line."""
+    """Two records have one id. It is found far from the file, so the message cannot name their lines."""
 
 
 def repeated_id(record: str) -> RepeatedIdError:
+    """The error to raise for an id that more than one record has."""
     return RepeatedIdError(f"The id {record!r} stands more than once. Give every record its own id.")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "there is no `name`": the nearest known name, or else some of them."""
+    """The sentence that follows "there is no `name`": the nearest known name, or else some of them.
+
+    >>> suggest("indxed", ["naive", "indexed"])
+    "Did you mean 'indexed'?"
+    """
     spellings = {other.strip().casefold(): other.strip() for other in known if other.strip()}
     if near := get_close_matches(name.casefold(), spellings, n=1):
         return f"Did you mean {spellings[near[0]]!r}?"

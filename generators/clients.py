@@ -29,7 +29,7 @@ class Clients:
     """A shuffled file of `size` records, any rows of which can be made on demand."""
 
     def __init__(self, size: int, seed: int, mean_size: float | None = None, sizes: str | None = None) -> None:
-        """`mean_size` and `sizes` set how many records a person has."""
+        """`mean_size` is the mean number of records of a person, and `sizes` their distribution, one of `SHAPES`."""
         own = (
             None
             if mean_size is None and sizes is None
@@ -41,6 +41,7 @@ class Clients:
         self._population, self._words = Population(seed, own, size), vocabularies()
 
     def rows(self, numbers: Numbers) -> pa.Table:
+        """The records at these positions, as text, with the truth in the columns `person` and `household`."""
         records = permuted(numbers, self.size, self._seed, "order")
         subjects, record = self._population.subjects(records), Rng(self._seed, records)
         system = record.weighted(list(SYSTEMS.values()), "system")

@@ -21,7 +21,11 @@ Error = Callable[[pl.Series, Rng], pl.Series]
 
 
 def corrupted(cells: pl.DataFrame, records: Rng, rate: float) -> pl.DataFrame:
-    """Each cell gets an error with probability `rate`. It stays as it is if the error drawn finds nothing to act on."""
+    """A copy of the cells in which each gets an error with probability `rate`. `records` has a key for each row.
+
+    A cell stays as it is if the error drawn finds nothing to act on. Now and then, two cells side by side change
+    places.
+    """
     columns = []
     for number, column in enumerate(cells):
         kinds = np.where(records.happens(rate, f"error {number}"), records.weighted(_WEIGHTS, f"kind {number}"), -1)

@@ -21,7 +21,10 @@ _DUPLICATES, _ERRORS = 0.3, 0.25
 
 
 class WithDuplicates(ABC):
-    """`duplicates` is the share of records that are copies, and `errors` the probability that a copy's cell is wrong."""
+    """A `RowSource` of clean originals and corrupted copies, shuffled. A subclass supplies the originals.
+
+    `duplicates` is the share of records that are copies, and `errors` the probability that a copy's cell is wrong.
+    """
 
     def __init__(self, size: int, seed: int, duplicates: float = _DUPLICATES, errors: float = _ERRORS) -> None:
         if not 0 <= size <= MOST_RECORDS:
@@ -37,6 +40,7 @@ class WithDuplicates(ABC):
         """The clean cells of the originals with these numbers. The same number always gives the same cells."""
 
     def rows(self, numbers: Numbers) -> pa.Table:
+        """The records at these positions, between an `id` and the true entity in `cluster`."""
         records = permuted(numbers, self.size, self._seed, "order")
         is_copy = records >= self._originals
         clusters = np.where(is_copy, Rng(self._seed, records).below(self._originals, "original"), records)
@@ -49,7 +53,7 @@ class WithDuplicates(ABC):
 
 
 class Persons(WithDuplicates):
-    """Like DbGen's: a number, a name and an address."""
+    """Made-up people with duplicates, like DbGen's: a number, a name, a birth date and an address."""
 
     def originals(self, numbers: Numbers) -> pl.DataFrame:
         person, words, plain = Rng(self._seed, numbers), vocabularies(), np.zeros(len(numbers), np.bool_)
@@ -72,7 +76,7 @@ class Persons(WithDuplicates):
 
 
 class Corrupt(WithDuplicates):
-    """The originals are rows of your own clean table. Its id is left out, since it would give the answer away."""
+    """Rows of the user's clean table, with corrupted duplicates. Its id is left out, since it gives the answer away."""
 
     def __init__(
         self,

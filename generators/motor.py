@@ -64,7 +64,10 @@ FAULTS: list[tuple[str, str, dict[str, pl.Expr | str | int | None]]] = [
 
 
 class Motor:
-    """2 alphanumeric, 11 alphabetic, 3 date and 4 numeric fields. A share `errors` of the rows has one fault."""
+    """A `RowSource` of motor policies, of which a share `errors` has one planted fault.
+
+    A row has 2 alphanumeric, 11 alphabetic, 3 date and 4 numeric fields.
+    """
 
     def __init__(self, size: int, seed: int, errors: float = 0.01) -> None:
         if not 0 <= size <= MOST_RECORDS:
@@ -74,12 +77,16 @@ class Motor:
         self.size, self._seed, self._errors = size, seed, errors
 
     def faults(self, rows: slice) -> pa.Table:
-        """The truth for these rows. A fault may break further rules, but only in its own row."""
+        """The faults planted in a range of rows: the `row` from 1, the `rule` that must find it, and its `column`.
+
+        A fault may break further rules, but only in its own row.
+        """
         kinds = self._kinds(numbers := np.arange(rows.start, rows.stop))
         named = pl.DataFrame([fault[:2] for fault in FAULTS], ["rule", "column"], orient="row")[kinds[kinds >= 0]]
         return named.select(pl.Series("row", numbers[kinds >= 0] + 1), pl.all()).to_arrow()
 
     def rows(self, numbers: Numbers) -> pa.Table:
+        """The policies at these positions, as text, with their faults planted."""
         facts, kinds = self._facts(numbers), self._kinds(numbers)
         fields = [column.clone() for column in facts[:, :20]]
         by_name = {column.name: column for column in fields}

@@ -17,7 +17,7 @@ _STREETS_OF_A_DISTRICT = 8192
 
 
 class Subjects(NamedTuple):
-    """For each record, the numbers of what it is about."""
+    """For each record, the numbers of its true person, household, building and street."""
 
     person: Numbers
     household: Numbers
@@ -42,10 +42,11 @@ class Population:
         self._district, self._ends, self._giant = levels, np.cumsum(counts), sizes.giant(records) if sizes else 0
 
     def subjects(self, records: Numbers) -> Subjects:
+        """The person, household, building and street of each of these records."""
         return self._subjects(np.maximum(records - self._giant, 0))
 
     def neighbours(self, subjects: Subjects, rng: Rng, topic: str) -> Subjects:
-        """Someone else in the same district."""
+        """For each subject, that of a record drawn at random from the same district."""
         size = int(self._ends[-1])
         return self._subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + rng.below(size, topic))
 

@@ -58,6 +58,7 @@ class Replicas:
             self._fetch = self._prepared(np.arange(original.size)).take
 
     def rows(self, numbers: Numbers) -> pa.Table:
+        """The rows at these positions of the shuffled copies, each tagged or shifted for its own copy."""
         row, copy = np.divmod(permuted(numbers, self.size, self._seed, "replicas"), self._copies)
         prepared, nothing, columns = self._fetch(row), pa.scalar("", pa.large_string()), {}
         for name in prepared.column_names:

@@ -18,20 +18,28 @@ Numbers = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Rng:
-    """Draws for some things, such as persons. The same thing and topic always give the same draw."""
+    """A counter-based random generator, which makes one draw for each of its `keys`, such as persons' numbers.
+
+    The same seed, key and topic always give the same draw, whatever other keys there are:
+
+    >>> all_ages = Rng(1, np.arange(100)).below(90, "age")
+    >>> Rng(1, np.array([42])).below(90, "age").tolist() == [all_ages[42]]
+    True
+    """
 
     seed: int
     keys: Numbers
 
     def below(self, limit: int, topic: str) -> Numbers:
-        """Whole numbers from 0 to `limit` - 1, for a limit of up to 2^32."""
+        """For each key, a uniform whole number from 0 to `limit` - 1. The limit is at most 2^32."""
         return ((self._bits(topic) >> 32) * np.uint64(limit) >> 32).astype(np.int64)
 
     def happens(self, probability: float, topic: str) -> Flags:
+        """For each key, True with this probability, which must be below 1."""
         return self._bits(topic) < np.uint64(probability * 2**64)
 
     def weighted(self, weights: Sequence[float] | NDArray[np.float64], topic: str) -> Numbers:
-        """Positions in `weights`, as often as they say."""
+        """For each key, a position in `weights`, drawn in proportion to its weight."""
         limits = np.cumsum(weights)
         return np.searchsorted(limits / limits[-1] * 2**32, self.below(2**32, topic), side="right")
 

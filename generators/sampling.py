@@ -17,7 +17,7 @@ from erbench.values.text_column import TextColumn
 
 
 class RowsInMemory:
-    """A table in memory, as `RowSource`."""
+    """A `RowSource` over an Arrow table."""
 
     def __init__(self, table: pa.Table) -> None:
         self.size, self._table = len(table), table.combine_chunks()
@@ -27,7 +27,7 @@ class RowsInMemory:
 
 
 class RowSubset:
-    """Some rows of other records, in their order."""
+    """Some rows of another `RowSource`, in the order that they have there."""
 
     def __init__(self, original: RowSource, numbers: Numbers) -> None:
         self.size, self._original, self._numbers = len(numbers), original, np.sort(numbers)
@@ -37,9 +37,10 @@ class RowSubset:
 
 
 def sampled(original: RowSource, size: int, seed: int, by: str | None, markers: Markers) -> RowSource:
-    """With `by`, all the records of one value after another, of which only the last may be cut short.
+    """A random sample of `size` records, or with `by` of whole groups that share a value of that column.
 
-    A smaller sample is part of a larger one with the same seed. Records that lack the value come last.
+    Only the last group may be cut short, and records that lack the value come last. A smaller sample is part of a
+    larger one with the same seed.
     """
     if not 0 <= size <= original.size:
         raise InputError(

@@ -19,7 +19,10 @@ _SPACE = 32
 
 
 class Shift:
-    """Each copy has its own alphabet, into which a value's normal form is written. Only the space is shared."""
+    """A substitution of characters that keeps replicas apart. Call it with texts and the copy of each.
+
+    Each copy has its own alphabet, into which a value's normal form is written. Only the space is shared.
+    """
 
     def __init__(self, treatments: Treatments, originals: Iterable[Batch], copies: int) -> None:
         shifted = [column for column, treatment in treatments.of_columns.items() if treatment is Treatment.SHIFT]
@@ -41,6 +44,7 @@ class Shift:
             raise InputError(f"replicas: there are characters for at most {most:,} shifted copies. Make them larger.")
 
     def __call__(self, texts: pa.LargeStringArray, copy: Numbers) -> pa.LargeStringArray:
+        """Each text's normal form, in the alphabet of its copy. A null becomes the empty text."""
         offsets, points = list_buffers(normal_characters(texts.fill_null("")))
         points = points[offsets[0] : offsets[-1]]
         shifted = np.repeat(_FIRST + copy * self._letters, np.diff(offsets)) + self._ranks[points]

@@ -13,6 +13,8 @@ LARGEST_MEAN = 100_000
 
 @dataclass(frozen=True)
 class Sizes:
+    """A distribution of entity sizes: one of `SHAPES`, with a mean number of records."""
+
     shape: str
     mean: float
 
@@ -23,7 +25,7 @@ class Sizes:
             raise InputError(f"mean_size: give a number from 1 to {LARGEST_MEAN:,}.")
 
     def draw(self, persons: Rng) -> Numbers:
-        """A mean between two whole numbers is met by rounding now up and now down."""
+        """The number of records of each person. A fractional mean is met by rounding now up and now down."""
         steps = np.floor(np.arange(len(persons.keys) + 1) * self.mean + 1e-9).astype(np.int64)
         means = np.diff(steps)
         if self.shape == "uniform":
@@ -33,7 +35,7 @@ class Sizes:
         return np.ones_like(means) if self.shape == "giant" else means
 
     def giant(self, records: int) -> int:
-        """The first person's further records: with everyone else alone, as many as give the mean."""
+        """How many further records the first person gets: 0, but for `giant` enough to give the mean by itself."""
         return records - max(round(records / self.mean), min(records, 1)) if self.shape == "giant" else 0
 
     def _zipf(self) -> np.ndarray:

@@ -19,11 +19,15 @@ KEY = "erbench"
 
 
 def makers() -> dict[str, str]:
+    """What generated data depends on beside its settings: a digest of the generators' code, and Faker's version."""
     return {"generator": code_digest("erbench.generators", "erbench.api.generate"), "faker": metadata.version("faker")}
 
 
 def subtotal(rows: pa.Table, first: int) -> Digests:
-    """Of the cells as text, and of their places. It depends on no file format, row group or library."""
+    """One batch's part of the content digest, where `first` is the position of its first row.
+
+    It covers the column names, the cells as text and their places, and depends on no file format, row group or library.
+    """
     numbers = np.arange(first + 1, first + len(rows) + 1, dtype=np.uint64)
     digests = digest_pairs(constant(json.dumps(rows.column_names), len(rows)), np.stack([numbers, numbers], axis=1))
     for column in rows.columns:
@@ -32,15 +36,17 @@ def subtotal(rows: pa.Table, first: int) -> Digests:
 
 
 def content_digest(subtotals: Iterable[Digests]) -> str:
+    """The digest of a whole data set, from the subtotals of its batches in any order."""
     return digest_of(sum(subtotals, np.zeros(2, np.uint64)).tolist())
 
 
 def read_tag(path: Path) -> dict[str, Any]:
+    """The tag in a Parquet file's footer, unchecked. A file with none raises `KeyError`."""
     return dict(json.loads((pq.read_metadata(path).metadata or {})[KEY.encode()]))
 
 
 def verified_tag(path: Path) -> dict[str, Any] | None:
-    """The file's tag, if it has one and still holds what that says."""
+    """The file's tag, or None if it has none or its content no longer fits it. This reads the whole file."""
     try:
         facts, tag = pq.read_metadata(path), read_tag(path)
         firsts = np.cumsum([0, *(facts.row_group(n).num_rows for n in range(facts.num_row_groups))]).tolist()

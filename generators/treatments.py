@@ -17,7 +17,10 @@ from erbench.values.normal_forms import Form
 
 
 class Treatment(IntEnum):
-    """Each keeps more conditions as they were within a copy than the one before."""
+    """What replication does to a column: add a tag to its values, shift their characters, or keep them.
+
+    Each keeps more conditions as they were within a copy than the one before.
+    """
 
     TAG = 0
     SHIFT = 1
@@ -25,7 +28,10 @@ class Treatment(IntEnum):
 
 
 class Treatments:
-    """Columns that one condition reads are treated alike. Refuses rules under which copies could mix or change."""
+    """The treatment of each column that some rules read, in `of_columns`.
+
+    Columns that one condition reads are treated alike. Refuses rules under which copies could mix or change.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -69,6 +75,7 @@ class Treatments:
 
 
 def refusal(feature: Feature, cause: str) -> InputError:
+    """The error to raise for a feature that replication would change, with the cause."""
     return InputError(f"features.{feature.name} cannot be replicated: {cause}. Change it, or use one replica.")
 
 

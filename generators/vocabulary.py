@@ -19,6 +19,8 @@ _QUANTILES = 1 << 18
 
 
 class Vocabulary:
+    """A list of weighted words, each laid out in advance with every kind of typo and in capitals."""
+
     def __init__(self, weights: Mapping[str, float]) -> None:
         self._size = len(weights)
         spellings = [_misspelt(word, kind) for kind in range(TYPO_KINDS + 1) for word in weights]
@@ -30,15 +32,17 @@ class Vocabulary:
         return self._size
 
     def draw(self, rng: Rng, topic: str) -> Numbers:
-        """Words' numbers, each as often as its weight says."""
+        """For each key of `rng`, the number of a word, drawn in proportion to its weight."""
         return self._inverse_cdf[rng.below(_QUANTILES, topic)]
 
     def render(self, words: Numbers, capitals: Flags, typos: Numbers | int = 0) -> pa.StringArray:
-        """`typos` is 0, or the kind of typo."""
+        """The texts of these words' numbers, in upper case where `capitals` says. `typos` is 0, or the kind of typo."""
         return self._spellings.take(words + self._size * (typos + (TYPO_KINDS + 1) * capitals))
 
 
 class Vocabularies(NamedTuple):
+    """The word lists from which people's names and addresses are drawn."""
+
     female: Vocabulary
     male: Vocabulary
     family: Vocabulary

@@ -1,4 +1,4 @@
-"""A lasting key-value index on LMDB, after the paper's index-ER-BDB. Little of it is in memory."""
+"""A persistent key-value index on LMDB, after Molnár's index-ER-BDB. Little of it is in memory."""
 
 import tempfile
 from collections.abc import Iterator
@@ -34,7 +34,15 @@ from erbench.tables.cells import from_polars
 def disk_index(
     request: Request, store: str | Path | None = None, scratch: str | None = None, most_pairs: int = MOST_PAIRS
 ) -> DistributedResult:
-    """With `store`, the index is kept in that new folder, and `erbench add` can go on with it."""
+    """Resolve records through an index and a union-find that are both kept on disk.
+
+    Each tuple is looked up in its feature's table, and its record is joined to the first record that had it. A feature
+    that is not decisive also keeps an inverted index of its keys, and compares the tuples that share one. The cost is a
+    B-tree look-up for each distinct tuple and key, plus the candidate pairs.
+
+    With `store`, the index is kept in that new folder, and `erbench add` can go on with it. Otherwise it is a temporary
+    folder in `scratch`. A feature with more than `most_pairs` candidate pairs is refused.
+    """
     source = Source(request.data, request.rules, request.options)
     sources = [one.name for one in source.inputs]
     if request.out:
@@ -65,7 +73,7 @@ def disk_index(
 
 
 def stored_rows(store: Store, rules: Rules) -> Iterator[tuple[pl.DataFrame, Batch]]:
-    """The closure, in the order in which the records came."""
+    """Yield a store's rows of `id` and `entity`, each batch with its records' cells, in the order of their arrival."""
     forest = StoredUnionFind(store, 0)
     for nodes, batch in StoredRecords(store, rules):
         rows = pl.DataFrame({"id": ids_of(nodes), "entity": ids_of(forest.roots(nodes))})

@@ -1,7 +1,7 @@
 """New records join a store.
 
-What they add to a table is first partitioned by its keys, so each page is changed once. Batch by batch, every key would cost
-a page of its own as soon as the table had more pages than a batch has keys.
+What they add to a table is first partitioned by its keys, so each page is changed once. Batch by batch, every key
+would cost a page of its own as soon as the table had more pages than a batch has keys.
 """
 
 from contextlib import ExitStack
@@ -38,7 +38,10 @@ class _Shared(NamedTuple):
 
 
 class Insertion:
-    """For each feature, a table leads from a tuple's digest to the number of its records and the first one's node."""
+    """The addition of one source's records to a store, which `run` carries out.
+
+    For each feature, a table leads from a tuple's digest to the number of its records and the first one's node.
+    """
 
     def __init__(self, store: Store, rules: Rules, source: Source) -> None:
         self._store, self._source = store, source
@@ -54,7 +57,11 @@ class Insertion:
         self.comparisons = 0
 
     def run(self, most_pairs: int) -> pl.DataFrame:
-        """Returns the merges: each earlier `entity` that is gone, and the one that it went `into`."""
+        """Add the records and join them to those that they match, without committing.
+
+        Returns the merges of earlier entities: each `entity` that is gone, and the one that it went `into`. A repeated
+        id is refused, and so is a feature with more than `most_pairs` candidate pairs.
+        """
         try:
             self._join_equal_tuples()
         except RepeatedIdError:
@@ -129,7 +136,7 @@ class Insertion:
         return LinkingValue(feature.name, feature.describe(record, value.digest), value.records)
 
     def _totals(self, rules: Rules) -> list[Totals]:
-        """Summed on disk. Those that are worth keeping are added to the store's."""
+        """Count, on disk, the totals that features need. Those worth keeping are added to the store's."""
         records, found = 0, []
         with ExitStack() as stack:
             spills = [stack.enter_context(spilling(self._store.folder)) for _ in rules.counting]

@@ -1,4 +1,4 @@
-"""The lasting index of a feature that is not decisive."""
+"""The persistent inverted index of a feature that is not decisive."""
 
 from collections.abc import Iterator
 from heapq import nlargest
@@ -28,7 +28,10 @@ _NODE = "holder"
 
 
 class SimilarTuples:
-    """Distinct tuples in numbered chunks, and for each key its tuples' numbers, each times 4 plus its side."""
+    """A feature's distinct tuples in a store, with an inverted index from their keys to them.
+
+    The tuples lie in numbered chunks. A key's postings are its tuples' numbers, each times 4 plus its `Side`.
+    """
 
     def __init__(self, store: Store, number: int, feature: Feature) -> None:
         self._store, self._feature, self._keys = store, feature, f"keys {number}"
@@ -37,13 +40,17 @@ class SimilarTuples:
         self._facts = store.facts.setdefault(self._keys, {"tuples": 0, "planned_for": 0, "plan": None})
 
     def append(self, digests: Digests, tuples: pa.Array, nodes: pl.Series) -> None:
+        """Store tuples that the store lacks, each with its first record's node. `link` then indexes them."""
         rows = pa.record_batch({"digest": to_arrow(digests), "tuple": tuples, _NODE: from_polars(nodes)})
         for start in range(0, len(rows), _CHUNK):
             self._chunks.append(rows.slice(start, _CHUNK))
         self._facts["tuples"] += len(rows)
 
     def link(self, forest: StoredUnionFind, records: StoredRecords, most_pairs: int) -> int:
-        """Compare the appended tuples with each other and with the old ones. Returns the keys and the pairs."""
+        """Compare the appended tuples with each other and with the old ones, join the matches, and index their keys.
+
+        Returns the number of keys plus the number of pairs. More than `most_pairs` are refused before any is compared.
+        """
         if len(self._chunks) == self._old_chunks:
             return 0
         postings = self._planned()

@@ -16,7 +16,10 @@ _BUCKETS = 256
 
 
 class Spill:
-    """Rows are dealt into buckets by a word, and come back a few whole buckets at a time."""
+    """An external hash partitioning of Arrow rows. Iterating yields them a few whole buckets at a time.
+
+    So rows with the same word come back in one batch, which holds at most `ROWS_AT_ONCE` unless one bucket has more.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._schema = file, pa.schema([])
@@ -27,6 +30,7 @@ class Spill:
         """The last table. If it is the only one, it need never be written."""
 
     def add(self, table: pa.Table, words: Words) -> None:
+        """Add a table's rows, each to the bucket of its 64-bit word. All tables must have one schema."""
         if len(table):
             self._write_held()
             self._held = table, words
@@ -64,6 +68,6 @@ class Spill:
 
 @contextmanager
 def spilling(folder: Path) -> Iterator[Spill]:
-    """The file has no name, so not even a kill leaves it behind."""
+    """Open a `Spill` on a temporary file in `folder`. The file has no name, so not even a kill leaves it behind."""
     with tempfile.TemporaryFile(dir=folder) as file:
         yield Spill(file)

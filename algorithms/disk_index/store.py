@@ -26,6 +26,8 @@ _FILES = {"data.mdb", "lock.mdb"}
 
 
 class Store:
+    """An open store: named LMDB tables and a dictionary of `facts`, in one write transaction. `opened` makes one."""
+
     def __init__(self, folder: Path, environment: lmdb.Environment, transaction: lmdb.Transaction) -> None:
         self.folder, self._environment, self._transaction = folder, environment, transaction
         stored = transaction.get(b"erbench")
@@ -38,16 +40,20 @@ class Store:
             raise InputError(f"{folder}: a later erbench wrote this store, in format {self.facts['format']}. Upgrade.")
 
     def commit(self) -> None:
+        """Write the facts and commit every change. No table can be used afterwards."""
         self._transaction.put(b"erbench", json.dumps(self.facts).encode())
         self._transaction.commit()
 
     def texts(self, name: str) -> "Texts":
+        """The table of this name from digests to texts, which is created if it is not there."""
         return Texts(self._cursor(name))
 
     def chunks(self, name: str) -> "Chunks":
+        """The list of Arrow batches of this name, which is created if it is not there."""
         return Chunks(self._cursor(name))
 
     def postings(self, name: str, emptied: bool = False) -> "Postings":
+        """The inverted index of this name, which is created if it is not there. `emptied` drops its entries first."""
         return Postings(self._cursor(name, repeats=True, emptied=emptied))
 
     def _cursor(self, name: str, repeats: bool = False, emptied: bool = False) -> lmdb.Cursor:
@@ -59,7 +65,11 @@ class Store:
 
 @contextmanager
 def opened(folder: Path, lasting: bool = True) -> Iterator[Store]:
-    """Without a commit, nothing changes. A folder that is not there is made, and kept only after one."""
+    """Open and lock the store in `folder`. Without a commit, nothing in it changes.
+
+    A folder that is not there is made, and kept only after a commit. Unless the store is `lasting`, writes are not
+    synced to disk. A store that is in use or damaged, or a folder of other files, raises `InputError`.
+    """
     if folder.is_file() or (any(folder.glob("*")) and not any((folder / name).exists() for name in _FILES)):
         raise InputError(f"{folder}: this is not a store. Name one, or a new folder.")
     is_ours = not folder.exists()
@@ -84,45 +94,47 @@ def opened(folder: Path, lasting: bool = True) -> Iterator[Store]:
 
 
 def _refuse_if_cut_short(folder: Path, environment: lmdb.Environment) -> None:
-    """As by a copy that did not finish. Reading past the end of a mapped file would kill the process."""
+    """Refuse a truncated file, as from an unfinished copy. Reading past a mapped file's end would kill the process."""
     pages = environment.info()["last_pgno"] + 1
     if (folder / "data.mdb").stat().st_size < pages * environment.stat()["psize"]:
         raise InputError(f"{folder}: data.mdb has lost its end. Restore it from a copy.")
 
 
 class Texts:
-    """From a digest to a text. Keys are taken in their order, so that neighbours share the pages on their way."""
+    """A table from digests to texts. Keys are visited in sorted order, so that neighbours share B-tree pages."""
 
     def __init__(self, cursor: lmdb.Cursor) -> None:
         self._cursor = cursor
 
     def get(self, digests: Digests) -> pa.LargeStringArray:
-        """Null for a digest that is not there."""
+        """The text of each digest, in the order given, and null for a digest that is not there."""
         found = self._cursor.getmulti(_as_bytes(digests[_order(digests[:, 0])]))
         keys, texts = zip(*found, strict=True) if found else ((), ())
         positions = Lookup(np.frombuffer(b"".join(keys), np.uint64).reshape(-1, 2).copy()).positions(digests)
         return pa.array(texts, pa.large_binary()).cast(pa.large_string()).take(pa.array(positions, mask=positions < 0))
 
     def put(self, digests: Digests, texts: pa.LargeStringArray) -> None:
+        """Store a text under each digest, in place of any that is there."""
         order = _order(digests[:, 0])
         values = texts.take(order).cast(pa.large_binary()).to_numpy(zero_copy_only=False)
         self._cursor.putmulti(zip(_as_bytes(digests[order]), values, strict=True))
 
 
 class Postings:
-    """From a word to several words."""
+    """An inverted index: a table from a 64-bit key to a set of 64-bit entries."""
 
     def __init__(self, cursor: lmdb.Cursor) -> None:
         self._cursor = cursor
 
     def get(self, keys: Words) -> tuple[Words, Words]:
-        """Each entry of these keys, after its key."""
+        """All postings of these keys, as an array of keys and one of entries. A repeated key counts once."""
         keys = np.unique(keys.byteswap()).byteswap()
         found = self._cursor.getmulti(_as_bytes(keys), dupdata=True, dupfixed_bytes=8, keyfixed=True)
         both = np.frombuffer(found or b"", np.uint64).reshape(-1, 2)
         return both[:, 0], both[:, 1]
 
     def put(self, keys: Words, entries: Words) -> None:
+        """Add each entry to the set of the key at the same position."""
         order = _order(keys)
         self._cursor.putmulti(zip(_as_bytes(keys[order]), _as_bytes(entries[order]), strict=True))
 
@@ -140,9 +152,11 @@ class Chunks:
         return pa.ipc.open_stream(self._cursor.get(number.to_bytes(8))).read_next_batch()
 
     def since(self, first: int = 0) -> Iterator[pa.RecordBatch]:
+        """Iterate over the batches, from number `first` to the end."""
         return map(self.__getitem__, range(first, len(self)))
 
     def append(self, rows: pa.RecordBatch, compression: str | None = None) -> None:
+        """Store a batch under the next number. `compression` is an Arrow IPC codec, such as `zstd`."""
         stream = pa.BufferOutputStream()
         with pa.ipc.new_stream(stream, rows.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
             writer.write_batch(rows)

@@ -12,11 +12,13 @@ from erbench.rules import Rules
 
 
 class StoredRecords:
+    """The cells of a store's records. Iterating yields each batch after its union-find nodes, oldest first."""
+
     def __init__(self, store: Store, rules: Rules) -> None:
         self._chunks, self._rules, self._by_source = store.chunks("records"), rules, store.facts["by_source"]
 
     def append(self, batch: Batch, add: int) -> tuple[pl.Series, int]:
-        """Returns their nodes, and the number of their chunk."""
+        """Store a batch as part of addition number `add`. Returns its records' nodes, and the number of its chunk."""
         self._chunks.append(batch.cells.replace_schema_metadata({"source": batch.source, "add": str(add)}), "zstd")
         return self._nodes(batch, add), len(self._chunks) - 1
 
@@ -24,7 +26,7 @@ class StoredRecords:
         return map(self._chunk, range(len(self._chunks)))
 
     def find(self, node: str, chunk: int | None = None) -> Batch:
-        """Without its chunk, by reading them all."""
+        """The record of a node, as a batch of one. Unless its `chunk` is given, this scans the store."""
         chunks = self if chunk is None else [self._chunk(chunk)]
         return next(batch.take([at]) for nodes, batch in chunks if (at := nodes.index_of(node)) is not None)
 

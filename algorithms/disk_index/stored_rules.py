@@ -13,6 +13,7 @@ from erbench.rules.schema import RuleFile
 
 
 def save_rules(store: Store, rules: Rules) -> None:
+    """Record the rules in a new store. Refuses those whose entities could not be kept up to date by merging."""
     for feature in rules.all_features:
         if any(isinstance(condition, Bayes | GeneralBayes) for condition in conditions_of(feature) or ()):
             raise InputError(
@@ -27,7 +28,11 @@ def save_rules(store: Store, rules: Rules) -> None:
 
 
 def rules_of(store: Store, given: Rules | None) -> Rules:
-    """Old and new records must meet under the same rules, or the entities would not be those of a full rerun."""
+    """The rules for adding to a store: its own, or the `given` ones if they mean the same.
+
+    Other rules, or user code that has changed, raise `InputError`. Old and new records must meet under the same rules,
+    or the entities would not be those of a full rerun.
+    """
     facts = store.facts
     rules = given or load_rules(facts["rules"], Path(facts["code_folder"] or "."))
     if not rules.definition or _meaning(facts["rules"]) != _meaning(rules.definition):

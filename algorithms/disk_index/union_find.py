@@ -15,23 +15,31 @@ _WIDTH = 9
 
 
 def nodes_of(ids: pa.Array, add: int) -> pl.Series:
-    """A node is the number of its add, the length of its id, and the id.
+    """The union-find nodes of records that come with addition number `add`.
 
-    So the smallest node of an entity has its oldest name, and within one add its smallest id.
+    A node is a text: that number, the length of the id, and the id. So the smallest node of an entity has its oldest
+    name, and within one addition its smallest id.
     """
     texts = pl.Series("node", ids)
     return f"{add:0{_WIDTH}}" + texts.str.len_chars().cast(pl.String).str.zfill(_WIDTH) + texts
 
 
 def ids_of(nodes: pl.Series) -> pl.Series:
+    """The record id inside each node."""
     return nodes.str.slice(2 * _WIDTH)
 
 
 def keys_of(nodes: pl.Series) -> Digests:
+    """Each node's key in the table of parents: the digest of its id, whichever addition it came with."""
     return digest_texts(from_polars(ids_of(nodes)))
 
 
 class StoredUnionFind:
+    """A union-find whose parent pointers are a table of the store. A set's root is its smallest node.
+
+    `add` is the number of the addition under way, and `merges` counts the unions since this object was made.
+    """
+
     def __init__(self, store: Store, add: int) -> None:
         self._parents, self._first_new = store.texts("parents"), f"{add:0{_WIDTH}}"
         self.merges = 0
@@ -39,7 +47,7 @@ class StoredUnionFind:
         """The roots from earlier adds that have gone under another."""
 
     def make_sets(self, nodes: pl.Series) -> None:
-        """New records, each a root, whose parent is the empty text."""
+        """Make each new node a set of its own, with the empty text as its parent. A repeated id is refused."""
         digests = keys_of(nodes)
         is_known = self._parents.get(digests).is_valid().to_numpy(zero_copy_only=False)
         if len(repeats := np.flatnonzero(is_known | (first_equal(digests) != np.arange(len(nodes))))):
@@ -47,7 +55,7 @@ class StoredUnionFind:
         self._parents.put(digests, pa.repeat(pa.scalar("", pa.large_string()), len(nodes)))
 
     def roots(self, nodes: pl.Series) -> pl.Series:
-        """All nodes climb together, one level at a time. Those that had far to go then point at their root."""
+        """The root of each node. All climb together, one level at a time, and their paths are compressed."""
         levels = []
         while len(nodes):
             coded = from_polars(nodes).dictionary_encode()
@@ -63,6 +71,7 @@ class StoredUnionFind:
         return nodes
 
     def join(self, ones: pl.Series, others: pl.Series) -> None:
+        """Unite the sets of `ones[i]` and `others[i]`, for every `i`."""
         ends = self.roots(pl.concat([ones, others]))
         roots, components = ends.unique().sort(), Components(ends.n_unique())
         numbers = (ends.rank("dense") - 1).cast(pl.Int32).to_numpy(writable=True)

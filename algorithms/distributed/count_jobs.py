@@ -16,7 +16,7 @@ from erbench.runtimes.tasks import Notes, Packet, Runtime
 
 
 def with_totals(reader: PieceReader, runtime: Runtime) -> PieceReader:
-    """With features that are ready to run."""
+    """A copy of the reader whose rules have the totals that they need. That takes two jobs, if any is needed."""
     if not (counting := range(len(reader.rules.counting))):
         return reader
     counted = runtime.scan("count", partial(_count, reader, runtime.partitions))

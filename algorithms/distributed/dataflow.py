@@ -25,6 +25,8 @@ from erbench.source import Source, TableReport, refuse_unknown_columns
 
 @dataclass(frozen=True)
 class Limits:
+    """When a distributed run is refused (`most_rounds`, `most_pairs`), and how much work one task is given."""
+
     most_rounds: int = 60
     most_pairs: int = MOST_PAIRS
     edges_for_a_task: int = 4_000_000
@@ -39,7 +41,11 @@ def run_dataflow(
     limits: Limits,
     complete: Callable[[list[TableReport]], list[TableReport]] = list,
 ) -> tuple[Job, DistributedResult]:
-    """Returns the job whose packets are the result's rows. `complete` adds to what the tasks saw of the input."""
+    """Run all jobs of a resolution: scan, join equal tuples, compare, find components, and name them.
+
+    Returns the job whose packets are the result's rows, and the result without them. `complete` is given the tasks'
+    reports of the input, and may add to them.
+    """
     reader, buckets = with_totals(PieceReader(request.rules, request.options), runtime), runtime.partitions
     rules, finisher = reader.rules, Finisher(reader.rules, inputs.sources)
     matching = MatchJobs(reader, finisher, buckets, rules.all_features)
@@ -75,9 +81,8 @@ def _compare(runtime: Runtime, matching: MatchJobs, blocks: Job, limits: Limits)
     for number, feature in enumerate(matching.features):
         if (pairs := counted.counts[f"pairs of {number}"]) > limits.most_pairs:
             worst = nlargest(WORST_NAMED, (block for block in counted.facts if block.feature == number))
-            texts = _texts(
-                runtime.scan("spell", partial(matching.describe_tuples, number, [block.digest for block in worst]))
-            )
+            describe = partial(matching.describe_tuples, number, [block.digest for block in worst])
+            texts = _texts(runtime.scan("spell", describe))
             named = ((block.pairs, texts[number, block.digest]) for block in worst)
             raise too_many_pairs(feature, pairs, limits.most_pairs, named)
     small = runtime.reduce("compare", comparing.compare_small_blocks, [blocks], keys)
@@ -87,7 +92,10 @@ def _compare(runtime: Runtime, matching: MatchJobs, blocks: Job, limits: Limits)
 
 
 def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> list[Job]:
-    """The rounds, of which the last holds one star for each component."""
+    """Run rounds on the edges of the `matching` jobs until each component is a star, and return those rounds.
+
+    The last one holds the stars. A graph with no edges takes none.
+    """
     rounds: list[Job] = []
     edges = at_first = sum(job.counts["edges"] for job in matching)
     kind = Round.BOTH_STARS
@@ -107,12 +115,13 @@ def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> li
 
 
 def out_of_rounds(rounds: int) -> InputError:
+    """The error to raise when the components have not converged after so many rounds."""
     return InputError(f"The components were not final after {rounds} rounds. Raise the limit with --most-rounds.")
 
 
 @contextmanager
 def locating_repeated_ids(request: Request, inputs: ListedInputs) -> Iterator[None]:
-    """A repeated id is found far from its file. Where the files are here, the usual reader then names its lines."""
+    """Give a `RepeatedIdError` in the block its file and lines, by reading the inputs again if they are local."""
     try:
         yield
     except RepeatedIdError:

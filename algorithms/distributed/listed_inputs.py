@@ -27,6 +27,7 @@ class ListedInputs:
 
     @property
     def are_local_files(self) -> bool:
+        """Whether every input is a file on this machine, and none a URI or a Spark DataFrame."""
         return not self.frames and not any(is_uri(file.address) for file in self.files)
 
 
@@ -59,7 +60,10 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
 
 
 def modules_to_ship(request: Request, named: Sequence[str]) -> list[str]:
-    """Those that the user names, and the rules' own code where it is one file beside them or here."""
+    """The paths of user code to send to the workers.
+
+    They are the `named` ones, and the rules' own code where it is one file beside them or in the current folder.
+    """
     beside = [
         str(code.file)
         for code in request.rules.user_code
@@ -69,4 +73,5 @@ def modules_to_ship(request: Request, named: Sequence[str]) -> list[str]:
 
 
 def is_spark_frame(data: object) -> bool:
+    """Whether the data is a Spark DataFrame, told without importing PySpark."""
     return type(data).__module__.startswith("pyspark.sql")

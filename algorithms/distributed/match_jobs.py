@@ -36,17 +36,23 @@ from erbench.runtimes.tasks import Job, Notes, Packet
 
 
 class TupleText(NamedTuple):
+    """The readable text of a feature's tuple, which a task reports so that the driver can name it."""
+
     feature: int
     digest: bytes
     text: str
 
 
 class FeatureSample(NamedTuple):
+    """One task's sample of a feature's tuples, from which the driver chooses an index."""
+
     feature: int
     sample: Sample
 
 
 class TupleCount(NamedTuple):
+    """How many records of the whole input have one tuple of a feature."""
+
     records: int
     feature: int
     digest: bytes
@@ -54,6 +60,8 @@ class TupleCount(NamedTuple):
 
 @dataclass(frozen=True)
 class MatchJobs:
+    """The tasks that read the records, and make edges between those with equal tuples."""
+
     reader: PieceReader
     finisher: Finisher
     buckets: int
@@ -61,9 +69,14 @@ class MatchJobs:
     """All features. Those under `overlap` fuse here too, so that all that a split must see meets in one task."""
 
     def channels(self, kind: str) -> list[str]:
+        """The names of the channels of one kind, such as `values`: one for each feature."""
         return [f"{kind} {number}" for number in range(len(self.features))]
 
     def scan(self, pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
+        """The map task: number the records, and send on their ids, their edges and each batch's distinct tuples.
+
+        It also reports a sample of each feature that is not decisive.
+        """
         first = first_node(notes.number)
         samples: dict[int, list[Sample]] = {n: [] for n, feature in enumerate(self.features) if not feature.decisive}
         for batch in self.reader.batches(pieces, notes):
@@ -80,7 +93,7 @@ class MatchJobs:
         notes.facts += [FeatureSample(number, own[0]) for number, own in samples.items() if own]
 
     def planned(self, scan: Job) -> "MatchJobs":
-        """With the best index for each feature, by the tasks' samples."""
+        """A copy in which each feature has the index that suits the samples of the scan."""
         features = list(self.features)
         for number, feature in enumerate(features):
             if parts := [
@@ -92,7 +105,7 @@ class MatchJobs:
     def describe_tuples(
         self, number: int, wanted: list[bytes], pieces: Iterator[Piece], notes: Notes
     ) -> Iterator[Packet]:
-        """Another scan, for the texts of some of a feature's tuples."""
+        """A map task that only reports the `TupleText` of the `wanted` digests of feature `number`."""
         for batch in self.reader.batches(pieces, notes):
             values = self.features[number].values(batch)
             for digest in wanted:
@@ -117,7 +130,10 @@ class MatchJobs:
         yield from send(f"values {number}", pa.table(rows), bucket_of_digests(values.digests[kept], self.buckets))
 
     def join_equal_tuples(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
-        """Also checks the ids, and sends each distinct tuple of a feature that is not decisive to its keys."""
+        """The reduce task: make edges between records of different batches that have equal tuples.
+
+        It also refuses a repeated id, and sends each distinct tuple of a feature that is not decisive to its keys.
+        """
         if checked := received(packets, "id check"):
             firsts = first_equal(digest_texts(checked["id"]))
             if repeats := checked["id"].filter(firsts != np.arange(len(firsts))).to_pylist():

@@ -11,6 +11,7 @@ from erbench.runtimes.tasks import Notes, Packet
 
 
 def send_ids_to_centres(buckets: int, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+    """A reduce task that joins ids with the final stars, and sends each to the bucket of its component's centre."""
     ids = received(packets, "ids")
     assert ids is not None
     centres = ids["node"]
@@ -21,6 +22,7 @@ def send_ids_to_centres(buckets: int, bucket: int, packets: list[Packet], notes:
 
 
 def name_entities(finisher: Finisher, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+    """A reduce task that splits and names a bucket's components. It emits the result's rows and reports a `Tally`."""
     members = received(packets, "members")
     assert members is not None
     rows, tally = finisher.finish(members, members["centre"])

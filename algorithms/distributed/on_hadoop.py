@@ -1,4 +1,4 @@
-"""The frame of both MapReduce algorithms: a runtime for a request, and the result's way out."""
+"""What both MapReduce algorithms share: starting a runtime for a request, and writing the result."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class HadoopOptions(TypedDict, total=False):
+    """The options of a MapReduce algorithm. `partitions` is the tasks in a job; `started_hadoop` explains the rest."""
+
     runner: str
     workers: int | None
     partitions: int | None
@@ -33,6 +35,7 @@ class HadoopOptions(TypedDict, total=False):
 def hadoop_for(
     request: Request, partitions: int | None = None, modules: Sequence[str] = (), **options: Any
 ) -> Iterator[tuple["Hadoop", ListedInputs]]:
+    """Start a runtime whose scans read the request's data, and yield it with the list of those inputs."""
     with started_hadoop(modules=modules_to_ship(request, modules), **options) as (hadoop, folder):
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
@@ -44,7 +47,7 @@ def hadoop_for(
 def write_result(
     tables: Iterable[pa.Table], request: Request, inputs: ListedInputs, hadoop: "Hadoop"
 ) -> pl.DataFrame | None:
-    """Stream the rows into the output, or return them if there is none."""
+    """Stream the result's rows into the request's output, a path or a URI, or return them if it has none."""
     with_sources = len(inputs.sources) > 1
     if not (request.out and is_uri(request.out)):
         return written_or_kept(tables, with_sources, request.out)

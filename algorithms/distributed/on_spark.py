@@ -1,4 +1,4 @@
-"""The ends of the dataflow on Spark: its inputs, the check of the workers, and the result's way out."""
+"""The two ends of the dataflow on Spark: binding its inputs, and writing its result."""
 
 import secrets
 import shutil
@@ -28,7 +28,7 @@ RowInput = tuple[TableReport, DataFrame]
 
 
 def shared_paths(request: Request, inputs: ListedInputs, scratch: Path | None) -> list[str]:
-    """What the workers must see."""
+    """The local paths that every worker must see: the input files, `scratch`, and the output's folder."""
     paths = [file.address for file in inputs.files if not is_uri(file.address)]
     paths += [str(scratch)] if scratch else []
     if request.out and not is_uri(request.out):
@@ -58,7 +58,10 @@ def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs:
 
 
 def complete_readings(row_inputs: list[RowInput], request: Request, readings: list[TableReport]) -> list[TableReport]:
-    """Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read."""
+    """Add the reports of the inputs that Spark read as rows, and refuse a row of theirs that lacks only an id.
+
+    Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read.
+    """
     for whole, frame in row_inputs:
         skipped = sum(reading.empty_rows for reading in readings if reading.label == whole.label)
         if skipped and skipped > frame.where(reduce(Column.__and__, map(_is_blank, frame.columns))).count():
@@ -71,6 +74,7 @@ def _is_blank(name: str) -> Column:
 
 
 def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
+    """Unpack the last job's packets into a DataFrame of `id`, `entity` and, with several sources, `source`."""
     names = ["id", "entity", *["source"] * several_sources]
     schema = pa.schema(dict.fromkeys(names, pa.string()))
 
@@ -83,7 +87,10 @@ def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
 
 
 def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
-    """A URI becomes a folder of parts, and a path one file. Either is renamed into place once it is whole."""
+    """Write the result's rows to `out`, as Parquet or delimited text by its suffix.
+
+    A URI becomes a folder of parts, and a path one file. Either is renamed into place once it is whole.
+    """
     if is_uri(out):
         draft = f"{out.rpartition('/')[0]}/_erbench-{secrets.token_hex(6)}"
         try:

@@ -18,6 +18,8 @@ from erbench.runtimes.tasks import Notes, Packet
 
 
 class BlockSize(NamedTuple):
+    """The number of candidate pairs in one block of a feature."""
+
     pairs: int
     feature: int
     digest: bytes
@@ -26,12 +28,15 @@ class BlockSize(NamedTuple):
 
 @dataclass(frozen=True)
 class PairJobs:
+    """The reduce tasks that count and compare the pairs of distinct tuples that share a key."""
+
     features: tuple[Feature, ...]
     buckets: int
     pairs_for_a_task: int
     """A block with more pairs is spread over all buckets."""
 
     def count_pairs(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """Report each feature's number of candidate pairs in a bucket, and its largest blocks. It emits nothing."""
         for number, rows in self._received(packets, "keys"):
             candidates = _candidates(rows)
             notes.counts[f"pairs of {number}"] += candidates.pairs
@@ -40,7 +45,7 @@ class PairJobs:
         yield from ()
 
     def compare_small_blocks(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
-        """Large blocks are sent to every bucket."""
+        """Compare the pairs of a bucket's small blocks and emit edges. Large blocks are sent to every bucket."""
         for number, rows in self._received(packets, "keys"):
             blocks = first_equal(digests(rows, "key"))
             is_large = np.bincount(blocks)[blocks] ** 2 // 2 > self.pairs_for_a_task
@@ -51,7 +56,7 @@ class PairJobs:
                     yield from pack(other, f"large {number}", pa.table(large))
 
     def compare_large_blocks(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
-        """Every bucket puts the rows in the same order, and compares its own share of their pairs."""
+        """Compare this bucket's share of the large blocks' pairs. All buckets sort the rows alike, to agree."""
         for number, rows in self._received(packets, "large"):
             ordered = rows.sort_by([(column, "ascending") for column in ("key", "digest", "sides")])
             yield from self._compare(number, ordered, bucket, self.buckets, notes)

@@ -13,11 +13,13 @@ from erbench.tables import ReadOptions
 
 @dataclass(frozen=True)
 class PieceReader:
+    """The rules and read options that a task needs to turn pieces of the input into batches of records."""
+
     rules: Rules
     options: ReadOptions
 
     def batches(self, pieces: Iterator[Piece], notes: Notes) -> Iterator[Batch]:
-        """The driver is told what was read."""
+        """Yield the records of the pieces in batches, and add a report of each table read to the task's notes."""
         for piece in pieces:
             with piece.opened(lambda source: self.rules.names_in(source).values(), self.options) as opened:
                 source = Source(opened, self.rules, share=(piece.share, piece.shares))

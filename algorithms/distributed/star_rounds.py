@@ -19,6 +19,8 @@ NO_FEATURE = -1
 
 
 class Round(Enum):
+    """The kinds of round, which trade progress against the number of edges that they make."""
+
     BOTH_STARS = auto()
     """The usual round. It may double the edges."""
     LARGE_STAR = auto()
@@ -29,6 +31,7 @@ class Round(Enum):
     """One task gets the whole graph, and finishes it."""
 
     def channels(self, rounds: int) -> list[str]:
+        """The channels of edges that a round of this kind reads, after so many rounds."""
         return [up(rounds), down(rounds)] if self in (Round.BOTH_STARS, Round.LARGE_STAR) else [up(rounds)]
 
 
@@ -38,10 +41,15 @@ def up(rounds: int) -> str:
 
 
 def down(rounds: int) -> str:
+    """The channel of the edges after so many rounds, each in the bucket of its smaller end."""
     return f"down {rounds}"
 
 
 def edges(ones: Nodes, others: Nodes, buckets: int, notes: Notes, feature: int, rounds: int = 0) -> Iterator[Packet]:
+    """Send each edge to the buckets of both its ends, as input to the round after `rounds`. Loops are dropped.
+
+    `feature` is the number of the feature that made the edges, or `NO_FEATURE`.
+    """
     proper = ones != others
     larger, smaller = np.maximum(ones[proper], others[proper]), np.minimum(ones[proper], others[proper])
     notes.counts["edges"] += len(larger)
@@ -53,7 +61,10 @@ def edges(ones: Nodes, others: Nodes, buckets: int, notes: Notes, feature: int, 
 def contract(
     buckets: int, rounds: int, kind: Round, bucket: int, packets: list[Packet], notes: Notes
 ) -> Iterator[Packet]:
-    """One round. If no task counts an unsettled node, then its output is one star for each component."""
+    """The reduce task of a round: replace each component of a bucket's edges by a star around its smallest node.
+
+    If no task counts an `unsettled` node, then the round's output is one star for each component of the whole graph.
+    """
     rows = received(packets, up(rounds), down(rounds))
     assert rows is not None
     coded = pa.concat_arrays([rows["larger"], rows["smaller"]]).dictionary_encode()

@@ -20,54 +20,63 @@ FACTORS = np.uint64(0x3C6EF372FE94F82B), np.uint64(0xA54FF53A5F1D36F1)
 
 
 def digest_texts(texts: pa.LargeStringArray) -> Digests:
-    """Of each text, byte for byte. There must be no nulls."""
+    """The digest of each text, byte for byte. There must be no nulls."""
     digests = allocate((len(texts), 2), np.uint64)
     _digest_texts(*text_buffers(texts), digests)
     return digests
 
 
 def digest_pairs(firsts: Digests, seconds: Digests) -> Digests:
-    """Of each ordered pair. A pair with a missing half is missing."""
+    """The digest of each ordered pair of digests. A pair with a missing half is missing."""
     digests = allocate((len(firsts), 2), np.uint64)
     _digest_pairs(firsts, seconds, digests)
     return digests
 
 
 def constant(text: str, rows: int) -> Digests:
+    """The digest of one text, repeated in so many rows."""
     return np.repeat(digest_texts(pa.array([text], pa.large_string())), rows, axis=0)
 
 
 def of_numbers(numbers: Indices) -> Digests:
-    """For `digest_pairs`, from numbers that start at 0. Both lanes need them, or equal lanes would crowd one slot."""
+    """Stand-ins for the digests of numbers from 0, to be mixed by `digest_pairs`. Not even 0 is missing.
+
+    Both lanes get the number, or equal lanes would crowd one slot.
+    """
     return np.column_stack([numbers, numbers]).astype(np.uint64) + np.uint64(1)
 
 
 def is_missing(digests: Digests) -> Flags:
+    """For each digest, whether it is all zeros, which stands for a missing value."""
     missing: Flags = (digests[:, 0] | digests[:, 1]) == 0
     return missing
 
 
 def are_equal(digests: Digests, ones: Indices, others: Indices) -> Flags:
-    """For pairs of positions."""
+    """For each `i`, whether the digests at positions `ones[i]` and `others[i]` are equal. Two missing ones are."""
     return is_missing(digests.take(ones, axis=0) ^ digests.take(others, axis=0))
 
 
 def to_arrow(digests: Digests) -> pa.FixedSizeBinaryArray:
+    """The digests as an Arrow array of 16-byte values, without a copy if they are contiguous."""
     return pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(digests), [None, pa.py_buffer(digests.ravel())])
 
 
 def from_arrow(array: pa.FixedSizeBinaryArray) -> Digests:
+    """The digests in an Arrow array of 16-byte values. They are copied only if unaligned or read-only."""
     words = np.frombuffer(array.buffers()[1] or b"", np.uint64, 2 * len(array), 16 * array.offset)
     return np.require(words.reshape(-1, 2), requirements=["ALIGNED", "WRITEABLE"])
 
 
 @step
 def absorb(lanes: Lanes, word: np.uint64) -> Lanes:
+    """The hash state after it has taken in one more 64-bit word."""
     return fold(lanes[0] ^ word, FACTORS[0]), fold(lanes[1] ^ word, FACTORS[1])
 
 
 @step
 def finish(lanes: Lanes, length: int) -> Lanes:
+    """The digest from a hash state. It takes in the length, so that trailing zero bytes count."""
     return absorb(lanes, np.uint64(length))
 
 
@@ -79,6 +88,7 @@ def first_bytes(count: int) -> np.uint64:
 
 @step
 def digest_bytes(data: Bytes, start: int, end: int) -> Lanes:
+    """The digest of `data[start:end]`, for use inside a kernel."""
     lanes = START
     for position in range(start, end, 8):
         if position + 8 <= len(data):

@@ -28,7 +28,7 @@ Indices = NDArray[np.int32]
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, keep the machine code on disk, and run without the GIL."""
+    """A decorator that compiles a function with Numba on first use, caches it on disk, and runs it without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     # A cluster's worker may have this code in a zip that is new for each job, or no folder that it may write to.
     if Path(function.__code__.co_filename).is_file():
@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """A piece of a kernel, compiled into its callers.
+    """A decorator for a piece of a kernel, which is inlined into its callers and cannot be called from Python.
 
     Numba's cache only watches the caller's file: after editing a step, delete the `__pycache__` folders.
     """
@@ -46,7 +46,7 @@ def step(function: Function) -> Function:
 
 
 def allocate(shape: int | tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
-    """Like `np.empty`, from Arrow's pool, which hands freed pages on without asking the system for new ones."""
+    """An uninitialised array from Arrow's pool, which reuses freed pages without asking the system for new ones."""
     count = shape if isinstance(shape, int) else shape[0] * shape[1]
     return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype).reshape(shape)
 
@@ -59,12 +59,15 @@ def text_buffers(texts: pa.LargeStringArray) -> tuple[Offsets, Bytes]:
 
 
 def as_texts(offsets: Offsets, data: Bytes) -> pa.LargeStringArray:
-    """The other way round."""
+    """An Arrow string array over these offsets and UTF-8 bytes, without a copy or a check of the bytes."""
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
 def read_only(buffer: pa.Buffer | bytes | None, dtype: DTypeLike) -> NDArray[Any]:
-    """Arrow's buffers may or may not be writable, and Numba would compile a kernel once for each kind."""
+    """A read-only NumPy view of a buffer, which is empty for None.
+
+    Arrow's buffers may or may not be writable, and Numba would compile a kernel once for each kind.
+    """
     array = np.frombuffer(buffer or b"", dtype)
     array.flags.writeable = False
     return array

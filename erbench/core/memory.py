@@ -25,6 +25,11 @@ _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def bytes_of(amount: str) -> int:
+    """The number of bytes in an amount of memory as users write it. Anything else raises `InputError`.
+
+    >>> bytes_of("1.5GB"), bytes_of("2 KiB")
+    (1500000000, 2048)
+    """
     found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", amount.lower())
     if not found:
         raise InputError(f"--memory: {amount!r} is not an amount of memory. Write it as in 4GB.")
@@ -41,7 +46,10 @@ def _available() -> int:
 
 
 def group_limits(groups: Path, mount: Path) -> Iterator[int]:
-    """Of this process's control group and all above it, in either version of Linux's cgroups."""
+    """Yield the memory limits, in bytes, of this process's control group and all above it, in cgroups v1 or v2.
+
+    `groups` is a file like /proc/self/cgroup, and `mount` is where the hierarchy is mounted.
+    """
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controllers, group = line.split(":", 2)
         if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
@@ -52,8 +60,10 @@ def group_limits(groups: Path, mount: Path) -> Iterator[int]:
 
 
 class MemoryBudget:
+    """An account of a run's large arrays, with scratch files for those that do not fit. Threads may share it."""
+
     def __init__(self, memory: str | None = None, scratch: str | None = None) -> None:
-        """By default, half of what there is."""
+        """`memory` is an amount such as `4GB`, by default half of what there is. `scratch` is the files' folder."""
         self._budget = (bytes_of(memory) if memory else _available() // 2) - _OVERHEAD
         self._scratch, self._lock, self._used, self._written = scratch, threading.RLock(), 0, 0
         self.spilled = 0
@@ -62,10 +72,14 @@ class MemoryBudget:
             raise InputError(f"--scratch: there is no folder {scratch}.")
 
     def has(self, size: int) -> bool:
+        """Whether so many more bytes would fit. Nothing is reserved."""
         return self._used + size <= self._budget
 
     def try_reserve(self, owner: object, size: int, share: float = 1) -> bool:
-        """Count so many bytes for as long as `owner` lives, unless over a `share` of the budget would then be used."""
+        """Reserve `size` bytes for as long as `owner` lives, and return whether that was done.
+
+        It is not done if more than a `share` of the budget would then be in use.
+        """
         with self._lock:
             if self._used + size > share * max(self._budget, 1):
                 return False
@@ -74,7 +88,7 @@ class MemoryBudget:
         return True
 
     def array(self, shape: int | tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
-        """Like `np.empty`. Past the budget it is a mapped file, whose pages the system can take back."""
+        """An uninitialised array. Past the budget it is a mapped file, whose pages the system can take back."""
         size = prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
         if not size or self.has(size):
             self.try_reserve(array := np.empty(shape, dtype), size, np.inf)
@@ -87,7 +101,7 @@ class MemoryBudget:
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
 
     def put(self, array: NDArray[Any]) -> int:
-        """Write an array to disk, and return its place."""
+        """Append an array's bytes to the scratch file, and return their offset for `fill`."""
         with self._lock, self._writing():
             place, self._written, file = self._written, self._written + array.nbytes, self._file
             file.write(np.ascontiguousarray(array).data)
@@ -96,7 +110,7 @@ class MemoryBudget:
         return place
 
     def fill(self, array: NDArray[Any], place: int) -> None:
-        """From what was put there."""
+        """Read into a contiguous array the bytes that `put` wrote, from offset `place` on."""
         if array.size:
             os.preadv(self._file.fileno(), [array.reshape(-1).view(np.uint8).data], place)
 

@@ -9,7 +9,11 @@ from erbench.errors import InputError
 
 
 def find(name: str, *folders: Path) -> Any:
-    """On Python's path, or else in these folders or the current one, which then join the end of that path."""
+    """Import and return the object called `module:name`. Any failure raises `InputError`.
+
+    The module is looked for on Python's path, and then in `folders` and the current one, which join the end of that
+    path.
+    """
     if not name.startswith("erbench."):
         sys.path += [str(folder) for folder in dict.fromkeys([*folders, Path.cwd()]) if str(folder) not in sys.path]
     try:

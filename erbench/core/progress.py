@@ -16,7 +16,7 @@ _display: "ContextVar[Progress | None]" = ContextVar("display", default=None)
 
 
 def track(items: Iterable[Item], doing: str, total: int) -> Iterator[Item]:
-    """The items, with a bar that follows them inside `showing_progress`."""
+    """Yield the items. Inside `showing_progress`, a bar with the label `doing` follows them up to `total`."""
     display = _display.get()
     if display is None:
         yield from items
@@ -32,6 +32,7 @@ def track(items: Iterable[Item], doing: str, total: int) -> Iterator[Item]:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """Draw the bars of `track` on standard error during the block, if that is a terminal."""
     if not sys.stderr.isatty():
         yield
         return
@@ -49,6 +50,7 @@ def showing_progress() -> Iterator[None]:
 
 @contextmanager
 def timed(stages: dict[str, float], name: str) -> Iterator[None]:
+    """Set `stages[name]` to the wall seconds that the block took, unless it raises."""
     start = time.perf_counter()
     yield
     stages[name] = time.perf_counter() - start

@@ -31,17 +31,18 @@ OWN_PACKAGES = ("erbench", "erbench.algorithms", "erbench.experiments", "erbench
 
 
 def digest_of(*settings: Any) -> str:
-    """Of anything that JSON can spell."""
+    """A 16-digit hex digest of the arguments as JSON, whatever the order of keys. Other objects count as text."""
     return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:
+    """The first 16 hex digits of the SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def code_digest(*modules: str) -> str:
-    """Of the source of these modules or packages."""
+    """A digest of the Python source of these modules or packages, which does not depend on where they lie."""
     files: set[Path] = set()
     for spec in filter(None, map(find_spec, modules)):
         if spec.submodule_search_locations:
@@ -52,17 +53,21 @@ def code_digest(*modules: str) -> str:
 
 
 def package_of(name: str) -> str:
-    """Of `package.module:function`."""
+    """The top-level package in a name of the form `package.module:function`."""
     return name.partition(":")[0].partition(".")[0]
 
 
 def versions() -> dict[str, str]:
+    """The versions of Python and of the installed libraries that bear on a run's result or speed."""
     installed = {name: next(iter(metadata.distributions(name=name)), None) for name in _LIBRARIES}
     return {"python": platform.python_version()} | {name: found.version for name, found in installed.items() if found}
 
 
 def machine(name: str | None = None) -> dict[str, Any]:
-    """Without the host's name, since results get published."""
+    """This machine's system, architecture, cores and memory, with `name` if one is given.
+
+    The host's name is left out, since results get published.
+    """
     return {
         "system": platform.system(),
         "architecture": platform.machine(),

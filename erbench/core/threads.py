@@ -16,7 +16,7 @@ _is_confined = ContextVar("is_confined", default=False)
 
 @contextmanager
 def on_one_core() -> Iterator[None]:
-    """For a task on a cluster, whose neighbours have the other cores."""
+    """Make `core_count` 1 inside the block: for a task on a cluster, whose neighbours have the other cores."""
     before = _is_confined.get()
     _is_confined.set(True)
     try:
@@ -26,14 +26,18 @@ def on_one_core() -> Iterator[None]:
 
 
 def core_count() -> int:
-    """The cores that this process may use."""
+    """The number of cores that this process may use, or 1 inside `on_one_core`."""
     if _is_confined.get():
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_all_cores(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """Like `map`, in order. It runs only a few items ahead of its consumer, which bounds the memory."""
+    """Yield `work(item)` for each item, in order, computed by a thread for each core.
+
+    Like `map`, it does nothing until it is iterated. It runs only a few items ahead of its consumer, which bounds the
+    memory.
+    """
     threads = core_count()
     if threads == 1:
         yield from map(work, items)
@@ -52,5 +56,9 @@ def on_all_cores(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iter
 
 
 def spans(total: int, size: int) -> list[slice]:
-    """`range(total)` in slices of at most `size`."""
+    """Cut `range(total)` into consecutive slices of at most `size`.
+
+    >>> spans(5, 3)
+    [slice(0, 3, None), slice(3, 5, None)]
+    """
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]

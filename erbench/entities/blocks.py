@@ -1,7 +1,7 @@
 """Grouping equal digests into blocks.
 
-One hash table over everything would miss the cache at every key. So each batch is split into 256 radix partitions by its
-digests' top byte while it is still in the cache, and the partitions are grouped afterwards, each with a small table.
+One hash table over everything would miss the cache at every key. So each batch is split into 256 radix partitions by
+its digests' top byte while it is still in the cache. The partitions are grouped afterwards, each with a small table.
 """
 
 import threading
@@ -40,10 +40,11 @@ class RadixPartitions(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of digests, whether they are in memory or on disk."""
         return int(self.bounds[_PARTITIONS])
 
     def loaded(self, partitions: slice) -> "RadixPartitions":
-        """With at least these partitions in memory."""
+        """This batch with at least the given range of partitions in memory, read back from disk if need be."""
         if not self.on_disk:
             return self
         (budget, digests_at, records_at), (first, end) = (
@@ -71,6 +72,7 @@ class Partitioner:
         self._partitioned = 0
 
     def partition(self, digests: Digests, records: Indices) -> RadixPartitions:
+        """Sort a batch's digests and their records by partition, stably. Past the budget, the result is on disk."""
         count = len(digests)
         with self._lock:
             if count > len(self._records):
@@ -98,7 +100,7 @@ class Partitioner:
 
 
 class Blocks(NamedTuple):
-    """Some whole blocks. Records of one digest stand in the order in which they came."""
+    """Some whole blocks: for each of their digests, all the records that have it, in the order in which they came."""
 
     digests: Digests
     records: Indices
@@ -106,10 +108,11 @@ class Blocks(NamedTuple):
     """For each position, the first position with the same digest."""
 
     def first_records(self) -> Indices:
+        """For each position, the first record of its block."""
         return self.records.take(self.firsts)
 
     def largest(self, count: int) -> list[tuple[int, int]]:
-        """Size and first position of the largest blocks of two or more. Of equal ones, the earliest held wins."""
+        """Size and first position of the `count` largest blocks of two or more. The earlier record wins a tie."""
         sizes, best = np.zeros(len(self.firsts), np.int32), np.full(count, -1, np.int32)
         _find_largest(self.records, self.firsts, sizes, best)
         return [(int(sizes[position]), position) for position in best.tolist() if position >= 0]
@@ -143,7 +146,11 @@ def _for_blocks_of(
 
 
 def first_equal(digests: Digests) -> Indices:
-    """For each digest, the position of the first one that equals it."""
+    """For each digest, the position of the first one that equals it. Linear, and on all cores.
+
+    >>> first_equal(np.array([[7, 7], [8, 8], [7, 7]], np.uint64)).tolist()
+    [0, 1, 0]
+    """
     firsts, partitioner = np.empty(len(digests), np.int32), Partitioner()
 
     def note(blocks: Blocks) -> None:
@@ -157,7 +164,7 @@ def first_equal(digests: Digests) -> Indices:
 
 
 def any_repeat(words: NDArray[np.uint64]) -> bool:
-    """Whether a word stands twice. For a yes or no, sorting them in place takes less memory than partitions."""
+    """Whether a word stands twice. It sorts the array in place, which takes less memory than partitions."""
     if len(words) < 2:
         return False
     middle = len(words) // 2

@@ -11,6 +11,8 @@ PAIRS_AT_ONCE = 1 << 17
 
 
 class Side(IntFlag):
+    """The role of a blocking key. Two equal keys make a candidate pair if one probes and the other is indexed."""
+
     INDEX = 1
     PROBE = 2
     BOTH = 3
@@ -24,7 +26,11 @@ class BlockPairs:
     """
 
     def __init__(self, firsts: Indices, owners: Indices, sides: Bytes) -> None:
-        """`firsts` gives, for each key, the position of the first equal one. A key with no side is left out."""
+        """Count the pairs, in time linear in the keys.
+
+        For each key, `firsts` gives the position of the first equal one, `owners` the tuple that it belongs to, and
+        `sides` its `Side`. A key with no side is left out.
+        """
         arranged = allocate((3, len(firsts)), np.int32)
         count = _arrange(firsts, owners, sides, np.zeros((len(firsts), 3), np.int32), arranged)
         self._owners, self._block_starts, self._partners = arranged[:, :count].copy()
@@ -32,11 +38,11 @@ class BlockPairs:
         self.pairs = int(self._pairs_through[-1]) if count else 0
 
     def owners(self) -> Indices:
-        """Of the keys that are in some pair's block."""
+        """The owner of each key whose block has at least one pair. An owner may stand more than once."""
         return np.asarray(self._owners)
 
     def worst_blocks(self, count: int) -> list[tuple[int, int]]:
-        """The pairs in each of the largest blocks, and the owner of one of its keys."""
+        """For each of the `count` blocks with the most pairs, that number and the owner of one of its keys."""
         pairs = np.bincount(self._block_starts, self._partners).astype(np.int64)
         worst = np.argsort(-pairs, kind="stable")[:count]
         return [(int(pairs[start]), int(self._owners[start])) for start in worst if pairs[start]]

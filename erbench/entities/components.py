@@ -10,21 +10,36 @@ Marks = NDArray[np.int32]
 
 
 def no_marks(records: int) -> Marks:
+    """An empty bit set for so many records."""
     return np.zeros(-(-records // 32), np.int32)
 
 
 def count_marks(marks: Marks) -> int:
+    """The number of records that are marked in a bit set."""
     return int(np.bitwise_count(marks.view(np.uint32)).sum())
 
 
 class Components:
-    """A root always goes under a smaller one, so the outcome does not depend on the order of the edges."""
+    """A lock-free union-find over records numbered from 0, which gives the connected components of its edges.
+
+    A root always goes under a smaller one, so the outcome does not depend on the order of the edges.
+
+    >>> components = Components(5)
+    >>> components.join(np.array([3, 4, 1], np.int32), np.array([1, 3, 4], np.int32))
+    2
+    >>> components.labels().tolist()
+    [0, 1, 2, 1, 1]
+    """
 
     def __init__(self, records: int) -> None:
         self._parents = np.arange(records, dtype=np.int32)
 
     def join(self, ones: Indices, others: Indices, touched: Marks | None = None) -> int:
-        """Add edges, and return how many joined two components. Ends of edges, loops aside, are marked in `touched`."""
+        """Add an edge from `ones[i]` to `others[i]` for every `i`, and return how many joined two components.
+
+        Ends of edges, loops aside, are marked in `touched`. Many threads may call this at once. The numbers are not
+        checked: each must be below the number of records.
+        """
         lefts, rights = allocate(len(ones), np.int32), allocate(len(ones), np.int32)
         count = _drop_loops(ones, others, lefts, rights)
         marks = no_marks(0) if touched is None else touched
@@ -33,19 +48,26 @@ class Components:
     def unsettled_pairs(
         self, ones: Indices, others: Indices, records: Indices, touched: Marks
     ) -> tuple[Indices, Indices]:
-        """The pairs whose records, if joined, would change something: the components, or which records are touched."""
+        """The pairs still worth comparing: a match would change the components, or which records are `touched`.
+
+        `ones` and `others` are positions in `records`, and so are the pairs returned.
+        """
         lefts, rights = allocate((2, len(ones)), np.int32)
         count = _keep_open(self._parents, ones, others, records, touched, lefts, rights)
         return lefts[:count], rights[:count]
 
     def labels(self) -> Indices:
-        """For each record, the first record of its component."""
+        """For each record, the first record of its component. It is not a copy, so a later `join` changes it."""
         _flatten(self._parents)
         return self._parents
 
 
 def size_counts(components: Indices) -> dict[int, int]:
-    """For each size, how many components have it."""
+    """For each size, how many components have it, from each record's component.
+
+    >>> size_counts(np.array([0, 1, 2, 1, 1], np.int32))
+    {1: 2, 3: 1}
+    """
     sizes = np.zeros(len(components), np.int32)
     _count(components, sizes)
     counts = np.zeros(sizes.max(initial=0) + 1, np.int32)
@@ -79,7 +101,7 @@ def _count_marked_twice(components: Indices, marks: Marks, once: Marks, twice: M
 
 @kernel
 def mark_firsts(records: Indices, firsts: Indices, marks: Marks) -> None:
-    """The records that stand at the first position of their block. Many threads may mark at once."""
+    """Mark the records that stand at the first position of their block. Many threads may mark at once."""
     for position in range(len(records)):
         prefetch(marks, records[min(position + 16, len(records) - 1)] >> 5)
         if firsts[position] == position:

@@ -27,6 +27,6 @@ def fingerprint(entities: pl.DataFrame) -> str:
 
 
 def add_fingerprints(parts: Iterable[str]) -> str:
-    """The fingerprint of a result, from those of its parts."""
+    """The fingerprint of a result, from those of the parts into which its rows were divided."""
     lanes = [(int(part[:16], 16), int(part[16:], 16)) for part in parts]
     return "".join(f"{sum(lane[side] for lane in lanes) % 2**64:016x}" for side in (0, 1))

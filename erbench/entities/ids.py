@@ -25,7 +25,7 @@ class IdChunk(NamedTuple):
 
     @classmethod
     def of(cls, ids: pa.LargeStringArray, budget: MemoryBudget) -> "IdChunk":
-        """It is a copy, since the batch's buffers may hold its other columns too."""
+        """Copy a batch's ids, to disk if the budget is spent. A view could keep the batch's other columns alive."""
         offsets, data = text_buffers(ids)
         ends, text = offsets[1:] - offsets[0], data[offsets[0] : offsets[-1]].copy()
         kept = (
@@ -37,13 +37,15 @@ class IdChunk(NamedTuple):
 
 
 class Ids(NamedTuple):
+    """The ids of all records, in the order of the input."""
+
     texts: pa.LargeStringArray
     ascend: bool
     """Many exports are in the order of their ids. Then none is repeated, and an entity's first record names it."""
 
     @classmethod
     def joining(cls, parts: list[IdChunk], budget: MemoryBudget) -> "Ids":
-        """Empties the list, so that each part is freed once it is copied."""
+        """Concatenate the batches' ids. This empties the list, so that each part is freed once it is copied."""
         rows, places = (np.cumsum([0, *sizes]) for sizes in ([p.rows for p in parts], [p.size for p in parts]))
         offsets, data = budget.array(rows[-1] + 1, np.int64), budget.array(places[-1] + 16, np.uint8)
         ascend, waiting, offsets[0] = all(part.ascends for part in parts), dict(enumerate(parts)), 0
@@ -63,7 +65,7 @@ class Ids(NamedTuple):
         return cls(texts, ascend and all(are_ascending(texts[row - 1 : row + 1]) for row in rows[1:-1] if row))
 
     def first_repeat(self, budget: MemoryBudget) -> tuple[int, int] | None:
-        """The first record whose id was used before, and the record that used it."""
+        """The first record whose id was used before, and the record that used it. None if all ids differ."""
         if self.ascend:
             return None
         words = budget.array(len(self.texts), np.uint64)

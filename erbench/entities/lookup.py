@@ -13,19 +13,22 @@ _SPARSE = 1 << 15
 
 
 class Lookup:
-    """Arrow's `index_in` would build its hash table again for every batch."""
+    """A hash table from digests to their positions in a list, built at its first use.
+
+    Arrow's `index_in` would build its table again for every batch.
+    """
 
     def __init__(self, digests: Digests) -> None:
         self.digests = digests
 
     def positions(self, wanted: Digests) -> Indices:
-        """Where each stands in the list, or -1."""
+        """The position of each wanted digest in the list, or -1 where it is not there."""
         positions = np.empty(len(wanted), np.int32)
         _look_up(self.digests, self._table, wanted, positions)
         return positions
 
     def positions_of_texts(self, texts: pa.LargeStringArray) -> Indices:
-        """The same for the digests of these texts, in one pass."""
+        """The position of each text's digest in the list, or -1. It digests and looks up in one pass."""
         positions = np.empty(len(texts), np.int32)
         _look_up_texts(self.digests, self._table, *text_buffers(texts), positions)
         return positions

@@ -28,13 +28,18 @@ _MOST_SHARES = 8
 
 
 class Naming(NamedTuple):
+    """The entity name of every record, kept as record numbers until `slices` makes the texts."""
+
     ids: pa.LargeStringArray
     named_after: Indices
     """For each record, the record whose id names its entity."""
 
     @classmethod
     def of(cls, ids: pa.LargeStringArray, components: Indices, budget: MemoryBudget, ascend: bool = False) -> "Naming":
-        """Components are numbered below the number of records."""
+        """Find the smallest id of each component. Components must be numbered below the number of records.
+
+        `ascend` promises that the ids are in order, so that a component's first record names it.
+        """
         smallest, named_after = budget.array(len(ids), np.int32), budget.array(len(ids), np.int32)
         smallest[:] = -1
         if ascend:
@@ -56,7 +61,7 @@ class Naming(NamedTuple):
         return cls(ids, named_after)
 
     def slices(self) -> Iterator[pl.DataFrame]:
-        """The columns `id` and `entity`, in at least one piece."""
+        """Yield the columns `id` and `entity` in the order of the records, in at least one piece."""
 
         def piece(span: slice) -> pl.DataFrame:
             (offsets, data), named_after = text_buffers(self.ids), self.named_after[span]
@@ -69,16 +74,22 @@ class Naming(NamedTuple):
 
 
 def entity_names(ids: pa.LargeStringArray, components: Indices) -> pl.DataFrame:
+    """A table of each record's `id` and `entity`, which is the smallest id in its component.
+
+    >>> ids = pa.array(["10", "9", "11"], pa.large_string())
+    >>> entity_names(ids, np.array([0, 0, 2], np.int32)).rows()
+    [('10', '9'), ('9', '9'), ('11', '11')]
+    """
     return pl.concat(Naming.of(ids, components, MemoryBudget()).slices())
 
 
 def are_ascending(ids: pa.LargeStringArray) -> bool:
-    """Whether each is smaller than the next."""
+    """Whether each id is smaller than the next: shorter, or as long and first by bytes."""
     return _ascend(*text_buffers(ids))
 
 
 def with_sources(table: pl.DataFrame, sources: Sequence[str]) -> pl.DataFrame:
-    """Split the ids, which are spelt `source:id`, into those two columns."""
+    """Split a table's ids of the form `source:id` into the columns `source` and `id`. Entity names stay whole."""
     table = table.with_columns(source=pl.col("id").str.extract(f"^({'|'.join(map(pl.escape_regex, sources))}):"))
     return table.with_columns(pl.col("id").str.slice(pl.col("source").str.len_chars() + 1))
 

@@ -1,4 +1,4 @@
-"""The one way to start each runtime. Their libraries are extras, so they are loaded only here."""
+"""Starting a Spark session or a MapReduce runtime. Their libraries are extras, so they are imported only then."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,12 @@ def started_hadoop(
     modules: Sequence[str] = (),
     environment: str | None = None,
 ) -> Iterator[tuple["Hadoop", Path]]:
-    """With a folder for local scratch files."""
+    """Yield a MapReduce runtime, and a local folder for scratch files that lasts for the block.
+
+    `runner` is one of `RUNNERS`, `workers` the tasks that run at once on this machine, and `conf` Hadoop's job
+    settings. `scratch` is a folder or URI for the jobs' output. `modules` are paths of user code that tasks import, and
+    `environment` is a packed Python environment that runs them.
+    """
     require("mrjob", "hadoop")
     from erbench.runtimes.hadoop.runners import Runner
     from erbench.runtimes.hadoop.runtime import Hadoop
@@ -51,7 +56,15 @@ def started_spark(
     environment: str | None = None,
     ship: bool | None = None,
 ) -> Iterator[tuple["SparkSession", Path]]:
-    """`ship` sends erbench's own code to the workers. By default it is sent unless the master is local."""
+    """Yield a SparkSession, and a local folder for scratch files that lasts for the block.
+
+    It is `session`, or the active one, or else a new one on `master` that ends with the block. `conf` holds Spark
+    settings, and `environment` is a packed Python environment that runs the tasks. The folder is made in `scratch`
+    unless that is a URI.
+
+    `ship` sends erbench's own code, and the user's `modules`, to the workers. By default they are sent unless the
+    master is local.
+    """
     require("pyspark", "spark", ["java"])
     from erbench.runtimes.spark.session import is_local, ship_code, spark_session
 
@@ -63,13 +76,14 @@ def started_spark(
 
 @contextmanager
 def hadoop_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Hadoop"]:
-    """A runtime whose `scan` reads these local files."""
+    """Yield a MapReduce runtime whose `scan` reads these local files. `options` go to `started_hadoop`."""
     with started_hadoop(**options) as (hadoop, _), hadoop.reading(files, partitions):
         yield hadoop
 
 
 @contextmanager
 def spark_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Spark"]:
+    """Yield a Spark runtime whose `scan` reads these local files. `options` go to `started_spark`."""
     with started_spark(**options) as (session, folder):
         from erbench.runtimes.spark.dataframes import of_pieces
         from erbench.runtimes.spark.runtime import Spark

@@ -1,4 +1,4 @@
-"""Rows to packets and back."""
+"""Hash-partitioning Arrow rows into buckets, and serialising them as packets."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,26 +16,28 @@ _PACKET_BYTES = 400_000
 
 
 def first_node(task: int) -> int:
-    """Leaves room for 2^36 records in each of 2^27 tasks."""
+    """The node of the first record that a task reads. There are numbers for 2^36 records in each of 2^27 tasks."""
     return task << 36
 
 
 def bucket_of_nodes(nodes: Nodes, buckets: int) -> Nodes:
+    """Each node's bucket, by a multiplicative hash that spreads consecutive nodes."""
     return (nodes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)).view(np.int64) % buckets
 
 
 def bucket_of_digests(digests: Digests, buckets: int) -> Nodes:
-    """By bits that the partitions and tables of `first_equal` do not use."""
+    """Each digest's bucket, from bits that the partitions and tables of `first_equal` do not use."""
     return (digests[:, 0] & np.uint64(0xFFFFFFFF)).view(np.int64) % buckets
 
 
 def send(channel: str, rows: pa.Table, buckets: Nodes) -> Iterator[Packet]:
-    """Each row to its bucket."""
+    """Yield packets on a channel that carry each row to its bucket, which `buckets` gives row by row."""
     for bucket, own in by_bucket(rows, buckets):
         yield from pack(bucket, channel, own)
 
 
 def by_bucket(rows: pa.Table, buckets: Nodes) -> Iterator[tuple[int, pa.Table]]:
+    """Yield each bucket that has rows, with those rows in their order. `buckets` gives each row's."""
     counts = np.bincount(buckets)
     if len(counts) > 1:
         rows = rows.take(np.argsort(buckets.astype(np.min_scalar_type(len(counts))), kind="stable"))
@@ -45,6 +47,7 @@ def by_bucket(rows: pa.Table, buckets: Nodes) -> Iterator[tuple[int, pa.Table]]:
 
 
 def pack(bucket: int, channel: str, rows: pa.Table) -> Iterator[Packet]:
+    """Serialise rows for one bucket as Arrow IPC packets of about 400 kB. No rows give no packet."""
     for batch in rows.to_batches(max(len(rows) * _PACKET_BYTES // max(rows.nbytes, 1), 1)) if len(rows) else ():
         stream = pa.BufferOutputStream()
         with pa.ipc.new_stream(stream, rows.schema) as writer:
@@ -53,11 +56,12 @@ def pack(bucket: int, channel: str, rows: pa.Table) -> Iterator[Packet]:
 
 
 def unpack(payload: bytes) -> pa.Table:
+    """The rows in a packet's payload."""
     return pa.ipc.open_stream(payload).read_all()
 
 
 def received(packets: Iterable[Packet], *channels: str) -> pa.RecordBatch | None:
-    """The rows of these channels, if there are any."""
+    """All rows in the packets of these channels, as one batch, or None if there are none."""
     tables = [unpack(packet.payload) for packet in packets if packet.channel in channels]
     if not tables:
         return None
@@ -66,8 +70,10 @@ def received(packets: Iterable[Packet], *channels: str) -> pa.RecordBatch | None
 
 
 def numbers(rows: pa.RecordBatch, column: str) -> Nodes:
+    """A column of integers as a NumPy array, which may be read-only."""
     return np.asarray(rows[column].to_numpy())
 
 
 def digests(rows: pa.RecordBatch, column: str = "digest") -> Digests:
+    """A column of 16-byte values as digests."""
     return from_arrow(rows[column])

@@ -18,6 +18,8 @@ BYTES_FOR_A_PARTITION = 100_000_000
 
 
 class File(NamedTuple):
+    """One input file of a distributed run, with the name of the source that it is part of, and its size in bytes."""
+
     source: str
     address: str
     """An absolute path, or a Hadoop URI."""
@@ -39,7 +41,10 @@ class Piece:
 
     @contextmanager
     def opened(self, wanted: Callable[[str], Collection[str]], options: "ReadOptions") -> "Iterator[Input]":
-        """With the readers that one machine uses, which a task that reads nothing need not load."""
+        """Open the piece as an `Input` for the block. `wanted` gives the columns to read, from a source's name.
+
+        It uses the readers that one machine uses, which are imported here because a task that reads nothing needs none.
+        """
         from erbench.tables import Input, open_input
         from erbench.tables.columnar import UnplacedRows
 
@@ -56,10 +61,12 @@ class Piece:
 
 
 def is_uri(address: object) -> bool:
+    """Whether this is a text that starts with a scheme, such as `hdfs:/`, and so is not a local path."""
     return isinstance(address, str) and bool(re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", address))
 
 
 def is_parquet(address: str) -> bool:
+    """Whether a path or URI has the suffix of a Parquet file."""
     return address.lower().endswith((".parquet", ".pq"))
 
 
@@ -83,7 +90,7 @@ def _path_of(uri: str) -> PurePosixPath:
 
 
 def partitions_for(files: list[File], cores: int) -> int:
-    """Enough to keep the cores busy, and for a bucket to fit in a task's memory."""
+    """The default number of partitions: enough to keep the cores busy, and for a bucket to fit in a task's memory."""
     size = sum(file.size for file in files)
     return max(ceil(size / BYTES_FOR_A_PARTITION), min(cores, ceil(size / 1_000_000)), 1)
 
@@ -99,7 +106,7 @@ class _LocalFile:
 
 
 def local_pieces(files: list[File], partitions: int) -> Iterator[Piece]:
-    """Each file gets its share of the partitions. Only Parquet and delimited text can be read in part."""
+    """Cut local files into about `partitions` pieces, by size. Only Parquet and delimited text can be read in part."""
     total = sum(file.size for file in files) or 1
     for file in files:
         whole = Piece(file.source, file.label, _LocalFile(file.address))

@@ -24,7 +24,7 @@ _PACKAGES = ("erbench", "erbench.algorithms", "erbench.configs")
 
 
 def require(module: str, extra: str, programs: Sequence[str] = ()) -> None:
-    """Say what to install, before anything starts."""
+    """Raise an `InputError` that says what to install, if the extra's `module` or a Java program is missing."""
     if not find_spec(module):
         raise InputError(f"This needs the extra `{extra}`: in erbench's folder, run pip install '.[{extra}]'.")
     for program in programs:
@@ -36,12 +36,13 @@ def require(module: str, extra: str, programs: Sequence[str] = ()) -> None:
 
 
 def java_program(name: str) -> str | None:
+    """The path of a program such as `javac`, under JAVA_HOME if that is set and else on PATH, or None."""
     home = os.environ.get("JAVA_HOME")
     return shutil.which(name, path=str(Path(home, "bin")) if home else None)
 
 
 def pack_code(folder: Path, modules: Sequence[str]) -> Path:
-    """A zip of erbench and of the user's own modules or packages, named by what it holds."""
+    """Write a zip of erbench and of the user's modules or packages into `folder`, named by a digest of its content."""
     sources = dict(_sources())
     for module in map(Path, modules):
         if not module.exists():
@@ -56,7 +57,10 @@ def pack_code(folder: Path, modules: Sequence[str]) -> Path:
 
 
 def preflight(paths: Sequence[str], expected: dict[str, str], _: Iterator[Any], notes: Notes) -> Iterator[Packet]:
-    """A scan that reads nothing. It fails early and clearly where a worker would fail late, or answer differently."""
+    """A scan that reads nothing, and checks a worker's libraries, its `essentials` and that it sees the `paths`.
+
+    It fails early and clearly where a worker would fail late, or answer differently.
+    """
     host = socket.gethostname()
     for library in ("numba", "pyarrow", "polars", "pydantic", "yaml", "charset_normalizer"):
         if not find_spec(library):

@@ -19,7 +19,7 @@ class Packet(NamedTuple):
 
 @dataclass
 class Notes:
-    """What a task tells the driver. Of several attempts at a task, only one is reported."""
+    """What a task reports to the driver: counters, and any objects as `facts`. Of several attempts, only one counts."""
 
     number: int = 0
     """Unique among the tasks that read input."""
@@ -30,6 +30,8 @@ class Notes:
 
 
 class Task(NamedTuple):
+    """The measurements of one finished task. `start` and `end` are seconds since the epoch."""
+
     stage: str
     """Tasks of one stage may run at the same time."""
     host: str
@@ -46,7 +48,7 @@ Reduce = Callable[[int, list[Packet], Notes], Iterator[Packet]]
 
 
 class Job(NamedTuple):
-    """A finished job."""
+    """A finished job: the folders with its output, and its tasks' counters and facts taken together."""
 
     folders: list[str]
     counts: Counter[str]
@@ -54,6 +56,7 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, folders: list[str], reported: Sequence[Notes]) -> "Job":
+        """Combine the tasks' notes, in the order of their numbers. If one of them met bad input, raise its error."""
         reported = sorted(reported, key=lambda notes: notes.number)
         if fault := next((notes.fault for notes in reported if notes.fault), None):
             raise fault
@@ -62,7 +65,10 @@ class Job(NamedTuple):
 
 
 class Runtime(Protocol):
-    """Each job's packets are stored before the next job starts, so a lost worker costs only its running tasks."""
+    """What a dataflow needs of Spark or Hadoop: scans, reductions, and a way to read their output.
+
+    Each job's packets are stored before the next job starts, so a lost worker costs only its running tasks.
+    """
 
     partitions: int
     tasks: list[Task]
@@ -80,7 +86,7 @@ class Runtime(Protocol):
 
 
 def as_task(outputs: Callable[[], Iterable[Any]], notes: Notes) -> Iterator[Any]:
-    """A task has one core, and reports bad input instead of failing."""
+    """Yield a task's outputs on one core. An `InputError` ends them and goes into the notes, so it is not retried."""
     try:
         with on_one_core():
             yield from outputs()

@@ -15,6 +15,8 @@ from erbench.source import Source
 
 @dataclass(frozen=True)
 class Entities:
+    """The final entities, after any split or overlap: a row for each record in each entity that it belongs to."""
+
     rows: Naming | pl.DataFrame
     numbers: Indices
     """For each row, a number for its entity, below the number of rows."""
@@ -22,18 +24,20 @@ class Entities:
     """For each row, its record. Under `overlap`, a record may have several."""
 
     def slices(self) -> Iterator[pl.DataFrame]:
-        """`id` and `entity`, where an id is spelt `source:id` if there are several sources."""
+        """Yield the columns `id` and `entity` in pieces. With several sources, an id has the form `source:id`."""
         return self.rows.slices() if isinstance(self.rows, Naming) else iter([self.rows])
 
     @cached_property
     def table(self) -> pl.DataFrame:
+        """All rows of `id` and `entity` as one table, which is made once and kept."""
         return pl.concat(self.slices())
 
     def sizes(self) -> dict[int, int]:
+        """For each size, how many entities have that many records."""
         return size_counts(self.numbers)
 
     def conflicts(self, source: Source, columns: Sequence[str]) -> dict[str, int]:
-        """For each column, the entities that hold several values of it. Reads those columns again."""
+        """For each column, how many entities have several values of it. This reads those columns again."""
         if not columns or not len(source):
             return {}
         words = source.budget.array((len(columns), len(source)), np.uint64)
@@ -43,7 +47,10 @@ class Entities:
 
 
 def entities_of(source: Source, components: Indices) -> Entities:
-    """Weak bridges are cut first. Then comes the user's own split, and `overlap` takes its parts as cores."""
+    """Turn the closure's components into named entities, split or overlapping as the source's rules say.
+
+    Weak bridges are cut first. Then comes the user's own split, and `overlap` takes its parts as cores.
+    """
     rules = source.rules
     if rules.bridges_below or rules.split:
         from erbench.splitting.cuts import cut_weak_bridges, split_by_the_user  # networkx is slow to import

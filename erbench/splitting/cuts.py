@@ -17,7 +17,7 @@ from erbench.splitting.match_graph import Groups, Layer, MatchGraph
 
 
 class Match(NamedTuple):
-    """What the user's split is told of two records."""
+    """Two records that match, as the user's split sees them: their ids, the weight, and the features that hold."""
 
     one: str
     other: str
@@ -68,7 +68,10 @@ def _edges(layer: Layer) -> pl.DataFrame:
 
 
 def split_by_the_user(graph: MatchGraph, components: Indices, code: UserCode) -> Indices:
-    """Their function gets each entity of two or more records, in the order of the ids, and returns its parts."""
+    """Split each component with the user's function, and return each record's new component.
+
+    Their function gets each entity of two or more records, in the order of the ids, and returns its parts.
+    """
     ids: list[str] = graph.source.census().ids.to_pylist()
     cells = graph.cells(graph.source.rules.used)
     entities, parts = Groups(components, np.arange(len(components)), len(components)), components.copy()

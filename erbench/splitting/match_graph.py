@@ -18,7 +18,7 @@ from erbench.source import Source
 
 
 class Step(NamedTuple):
-    """From a tuple of one record to an equal or matching tuple of others."""
+    """An edge in one layer, from a record's `own` tuple to an equal or matching one, `theirs`, by their numbers."""
 
     layer: "Layer"
     own: int
@@ -27,7 +27,12 @@ class Step(NamedTuple):
 
 
 class Groups:
-    """For each number, the items that belong to it."""
+    """Items grouped by a number below `count`, in compressed sparse rows. `groups[n]` lists those of number `n`.
+
+    >>> groups = Groups(np.array([1, 0, 1]), np.array([10, 20, 30]), count=3)
+    >>> groups[0], groups[1], groups[2]
+    ([20], [10, 30], [])
+    """
 
     def __init__(self, numbers: Indices | Counts, items: np.ndarray, count: int) -> None:
         self.items, self.sizes = items[np.argsort(numbers, kind="stable")], np.bincount(numbers, minlength=count)
@@ -38,7 +43,10 @@ class Groups:
 
 
 class Layer:
-    """One feature's matches, between its distinct tuples. So the holders of a tuple are never listed as pairs."""
+    """One feature's matches, kept between its distinct tuples, so that a tuple's records are never listed as pairs.
+
+    `postings` gives the records of each tuple.
+    """
 
     def __init__(self, feature: Feature, weight: float, values: Values, records: int) -> None:
         self.feature, self._records = feature, records
@@ -53,6 +61,7 @@ class Layer:
         self.weights: Scores = weight * feature.probability(self._tuples, *self.pairs)
 
     def steps(self, record: int) -> Iterator[Step]:
+        """Yield a step from each of a record's tuples to that tuple itself, and to each one that it matches."""
         for own in self._held[record]:
             for pair in self._pairs_of[own]:
                 yield Step(self, own, int(self.pairs[:, pair].sum()) - own, float(self.weights[pair]))
@@ -81,7 +90,11 @@ class Layer:
 
 
 class MatchGraph:
-    """Among the chosen records. A match weighs its probability times its feature's `weight`."""
+    """The weighted graph of all matches among the `chosen` records, with a layer for each feature.
+
+    A match weighs its probability times its feature's `weight`. Features under `overlap` count only `with_overlap`. The
+    source is scanned once, and the chosen records stay in memory.
+    """
 
     def __init__(self, source: Source, chosen: Flags, with_overlap: bool = False) -> None:
         self.source, rules = source, source.counted_rules()
@@ -97,6 +110,7 @@ class MatchGraph:
         ]
 
     def steps(self, record: int) -> Iterator[Step]:
+        """Yield a record's steps to equal or matching tuples, in every layer."""
         return (step for layer in self.layers for step in layer.steps(record))
 
     def matches(self, record: int) -> dict[int, dict[str, float]]:
@@ -110,11 +124,13 @@ class MatchGraph:
         return found
 
     def record(self, number: int) -> Batch:
+        """One of the chosen records, by its number in the whole input, as a batch of one."""
         position = int(np.searchsorted(self._numbers, number))
         batch = int(np.searchsorted(self._starts, position, side="right")) - 1
         return self.batches[batch].take([position - int(self._starts[batch])])
 
     def cells(self, columns: tuple[str, ...]) -> dict[int, dict[str, str | None]]:
+        """For each chosen record's number, its cells in these columns, with None for a missing one."""
         records = (record for batch in self.batches for record in batch.records(columns))
         return dict(zip(self._numbers.tolist(), records, strict=True))
 

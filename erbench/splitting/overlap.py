@@ -17,7 +17,11 @@ MOST_ROWS_OF_A_CORE = 10_000_000
 
 
 def overlapping(source: Source, cores: pl.DataFrame) -> tuple[pl.DataFrame, Indices, Indices]:
-    """The maximal ones among the cores and the sets of cores that hold one value. Returns the parts of `Entities`."""
+    """Build the overlapping entities from the cores, which are the entities before `overlap` is applied.
+
+    The cores that share a value of an overlap feature form a set. The entities are the maximal ones among those sets
+    and the single cores. Returns the three fields of `Entities`.
+    """
     # Cores are numbered in the order of their names. Then sets of them sort as their sorted members would.
     names = cores["entity"].unique().to_frame().sort(pl.col("entity").str.len_chars(), "entity").with_row_index("core")
     rows = cores.with_row_index("record").join(names, "entity", maintain_order="left")
@@ -46,11 +50,12 @@ def overlapping(source: Source, cores: pl.DataFrame) -> tuple[pl.DataFrame, Indi
 
 
 def marked_names(names: pl.Series) -> list[str]:
-    """Those that end as a second entity's name does. An id may end so too."""
+    """The names that end in `#` and a number, as that of a core's second entity does. An id may end so too."""
     return names.filter(names.str.contains(".#[0-9]+$")).to_list()
 
 
 def refuse_clashes(names: Iterable[str]) -> None:
+    """Raise `InputError` if a name stands twice, as when an id equals the name made for a core's second entity."""
     seen = set()
     for name in names:
         if name in seen:

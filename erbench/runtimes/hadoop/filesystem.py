@@ -12,10 +12,13 @@ from erbench.errors import InputError
 
 @dataclass(frozen=True)
 class HadoopFiles:
+    """The file systems that a `hadoop` command reaches with the settings `conf`. Each call starts a process."""
+
     command: str
     conf: Mapping[str, str]
 
     def run(self, *arguments: str | Path, check: bool = True) -> subprocess.CompletedProcess[str]:
+        """Run `hadoop fs` with these arguments. With `check`, a failure raises `InputError` with its last line."""
         settings = [f"-D{name}={value}" for name, value in self.conf.items()]
         words = [self.command, "fs", *settings, *map(str, arguments)]
         done = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
@@ -25,6 +28,7 @@ class HadoopFiles:
         return done
 
     def exists(self, uri: str) -> bool:
+        """Whether there is a file or folder at the URI. A command that fails counts as no."""
         return self.run("-test", "-e", uri, check=False).returncode == 0
 
     def listing(self, uri: str) -> list[tuple[str, int]]:
@@ -33,14 +37,16 @@ class HadoopFiles:
         return [(row[7], int(row[4])) for row in rows if len(row) == 8 and row[0].startswith("-")]
 
     def put(self, path: Path, uri: str) -> None:
-        """Whole or not at all: the shell copies under another name, and then renames."""
+        """Upload a file or folder, over what is there. The shell copies under another name, and then renames."""
         self.run("-put", "-f", path.resolve().as_uri(), uri)
 
     def remove(self, uri: str) -> None:
+        """Delete a file or a whole folder, past the trash. A failure is ignored."""
         self.run("-rm", "-R", "-f", "-skipTrash", uri, check=False)
 
     @contextmanager
     def fetched(self, uri: str) -> Iterator[Path]:
+        """Download a file or folder, and yield the path of a copy that lasts for the block."""
         with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
             copy = Path(folder, PurePosixPath(uri).name).resolve()
             self.run("-get", uri, copy.as_uri())

@@ -21,6 +21,8 @@ Lines = Callable[[Iterator[bytes], Notes], Iterator[bytes]]
 
 
 class JobPlan(NamedTuple):
+    """What every task of a job is sent: the stage's name, its code, and the folder for the tasks' reports."""
+
     stage: str
     mapper: bytes
     reducer: bytes | None
@@ -31,18 +33,24 @@ class JobPlan(NamedTuple):
 
 
 class PlannedJob(MRJob):  # type: ignore[misc]
+    """An mrjob job of one step, which runs the `JobPlan` in the file `--plan` and leaves a report of each task."""
+
     def configure_args(self) -> None:
+        """Add `--plan`, a file that mrjob uploads beside every task."""
         super().configure_args()
         self.add_file_arg("--plan")
 
     def steps(self) -> list[MRStep]:
+        """The job's one step, which has a reduce phase only if the plan has a reducer."""
         # These only tell mrjob which phases there are: run_mapper and run_reducer take whole streams.
         return [MRStep(mapper=self.run_mapper, reducer=self.run_reducer if self._plan().reducer else None)]
 
     def run_mapper(self, step_num: int = 0) -> None:
+        """Run the plan's mapper on the task's whole input."""
         self._run_task("map", self._plan().mapper)
 
     def run_reducer(self, step_num: int = 0) -> None:
+        """Run the plan's reducer on the task's whole input."""
         self._run_task("reduce", self._plan().reducer or b"")
 
     def _plan(self) -> JobPlan:

@@ -31,6 +31,7 @@ esac
 
 
 def spark_home() -> Path:
+    """The folder of the installed PySpark, with its `jars` and `bin`. PySpark is not imported."""
     spec = find_spec("pyspark")
     assert spec
     assert spec.origin
@@ -38,16 +39,21 @@ def spark_home() -> Path:
 
 
 def installed_hadoop() -> str | None:
+    """The path of the user's own `hadoop` command, on PATH or under HADOOP_HOME, or None."""
     home = os.environ.get("HADOOP_HOME")
     return shutil.which("hadoop") or (shutil.which("hadoop", path=str(Path(home, "bin"))) if home else None)
 
 
 def any_hadoop_command(folder: Path) -> str:
+    """The path of the user's own `hadoop` command, or else of one that is written into `folder`."""
     return installed_hadoop() or str(hadoop_command(folder))
 
 
 def hadoop_command(folder: Path) -> Path:
-    """Write the command into a folder, which also takes the JVM's working files."""
+    """Write a `hadoop` script into a folder, which also takes the JVM's working files, and return its path.
+
+    The first use compiles the Streaming bridge into the user's cache, which needs a JDK.
+    """
     require("pyspark", "hadoop", ["java", "javac"])
     jars = sorted(jar for pattern in _JARS for jar in (spark_home() / "jars").glob(pattern))
     work = folder.absolute() / "jvm"

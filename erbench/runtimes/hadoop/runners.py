@@ -25,7 +25,10 @@ RUNNERS = ("local", "inline", "hadoop-local", "hadoop")
 
 
 class Runner:
-    """`inline` runs tasks in this process, `local` as processes, and the other two through a `hadoop` command."""
+    """One of `RUNNERS`, set up to run mrjob jobs.
+
+    `inline` runs tasks in this process, `local` as processes, and the other two through a `hadoop` command.
+    """
 
     def __init__(
         self,
@@ -65,11 +68,15 @@ class Runner:
 
     @property
     def hadoop(self) -> str:
-        """The command, which the runners without Hadoop need only for URIs."""
+        """The path of the `hadoop` command, made at its first use. The runners without Hadoop need it only for URIs."""
         self._hadoop = self._hadoop or str(hadoop_command(self._folder))
         return self._hadoop
 
     def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int, scratch: str) -> None:
+        """Run the job in a plan file to its end, from the folders `inputs` into the folder `out`.
+
+        A failure raises `JobError` with the end of the log. An interruption kills the job first.
+        """
         conf = {"mapreduce.job.name": "erbench", **self._conf, "mapreduce.job.reduces": reducers}
         options = [*self._options, *(f"--jobconf={name}={value}" for name, value in conf.items())]
         if self.name.startswith("hadoop"):

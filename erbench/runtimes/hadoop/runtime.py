@@ -1,4 +1,4 @@
-"""Jobs on Hadoop MapReduce, through mrjob."""
+"""The `Runtime` on Hadoop MapReduce, through mrjob."""
 
 import pickle
 import secrets
@@ -23,6 +23,8 @@ ATTEMPTS = 3
 
 
 class Hadoop:
+    """A `Runtime` whose jobs are MapReduce jobs, on packets or on plain lines. Use it inside `reading`."""
+
     def __init__(self, runner: Runner, folder: Path, conf: Mapping[str, str], scratch: str | None) -> None:
         self._runner, self._folder, self._conf = runner, folder, conf
         self._is_remote = runner.name == "hadoop" or is_uri(scratch)
@@ -37,6 +39,7 @@ class Hadoop:
 
     @property
     def files(self) -> HadoopFiles:
+        """The file systems behind URIs, as this run's `hadoop` command and settings reach them."""
         return HadoopFiles(self._runner.hadoop, self._conf)
 
     @contextmanager
@@ -64,17 +67,18 @@ class Hadoop:
     def reduce(
         self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
     ) -> Job:
-        mapper, reducer = (
-            partial(streaming_lines.map_channels, channels, gather),
-            partial(streaming_lines.reduce_buckets, work),
-        )
+        mapper = partial(streaming_lines.map_channels, channels, gather)
+        reducer = partial(streaming_lines.reduce_buckets, work)
         folders = [folder for job in after for folder in job.folders]
         return self.run(name, folders, mapper, reducer, 1 if gather else self.partitions)
 
     def scan_lines(
         self, name: str, work: Callable[[Iterator[Any], Notes], Iterator[bytes]], reducer: Lines | None
     ) -> Job:
-        """Each piece stands in a file of its own, which gives it a map task of its own."""
+        """Run a job whose mapper `work` turns pieces of the input into lines, which go to `reducer` if there is one.
+
+        Each piece stands in a file of its own, which gives it a map task of its own.
+        """
         manifest = self._folder / f"pieces-{self._jobs}"
         manifest.mkdir()
         for number, piece in enumerate(self._pieces):
@@ -85,6 +89,7 @@ class Hadoop:
         return self.run(name, [f"{self._scratch}/{manifest.name}"], mapper, reducer, self.partitions if reducer else 0)
 
     def run(self, name: str, inputs: Sequence[str], mapper: Lines, reducer: Lines | None, reducers: int) -> Job:
+        """Run one job on the lines in the folders `inputs`, up to `ATTEMPTS` times, and collect its tasks' notes."""
         for attempt in range(1, ATTEMPTS + 1):
             self._jobs += 1
             out, reports = f"{self._scratch}/job-{self._jobs}", f"{self._scratch}/reports-{self._jobs}"
@@ -112,6 +117,7 @@ class Hadoop:
         return map(streaming_lines.from_line, self.lines(job))
 
     def lines(self, job: Job) -> Iterator[bytes]:
+        """Yield a job's output lines on the driver, part by part."""
         for address in job.folders:
             with self._as_local(address) as folder:
                 for part in sorted(folder.glob("part-*")):

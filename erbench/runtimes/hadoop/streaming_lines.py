@@ -10,15 +10,20 @@ from erbench.runtimes.tasks import Notes, Packet, Reduce
 
 
 def key_of(bucket: int) -> bytes:
-    """Hadoop hashes a key as a number in base 31. Written in that base, buckets go to the reducers in turn."""
+    """The four-byte Streaming key of a bucket.
+
+    Hadoop hashes a key as a number in base 31. Written in that base, buckets go to the reducers in turn.
+    """
     return bytes(64 + bucket // 31**place % 31 for place in (3, 2, 1, 0))
 
 
 def to_line(packet: Packet) -> bytes:
+    """Serialise a packet as one line, with its line end."""
     return b"%b\t%b\t%b\n" % (key_of(packet.bucket), packet.channel.encode(), b64encode(packet.payload))
 
 
 def from_line(line: bytes) -> Packet:
+    """Parse the packet that `to_line` serialised."""
     key, channel, payload = line.split(b"\t")
     bucket = sum((digit - 64) * 31**place for place, digit in enumerate(reversed(key)))
     return Packet(bucket, channel.decode(), b64decode(payload))
@@ -27,21 +32,24 @@ def from_line(line: bytes) -> Packet:
 def map_pieces(
     work: Callable[[Iterator[Any], Notes], Iterator[bytes]], lines: Iterator[bytes], notes: Notes
 ) -> Iterator[bytes]:
-    """A mapper whose input lines are pieces to read."""
+    """The mapper of a scan: unpickle a piece of the input from each line, and hand the pieces to `work`."""
     return work((pickle.loads(b64decode(line)) for line in lines), notes)
 
 
 def as_lines(
     work: Callable[[Iterator[Any], Notes], Iterator[Packet]], pieces: Iterator[Any], notes: Notes
 ) -> Iterator[bytes]:
+    """Run a scan's `work` on the pieces, and serialise its packets as lines."""
     return map(to_line, work(pieces, notes))
 
 
 def map_channels(channels: Collection[str], gather: bool, lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
+    """The mapper of a reduction: keep the lines of these channels. With `gather`, move them all to bucket 0."""
     wanted = tuple(b"\t%b\t" % channel.encode() for channel in channels)
     return (key_of(0) + line[4:] if gather else line for line in lines if line.startswith(wanted, 4))
 
 
 def reduce_buckets(work: Reduce, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+    """The reducer of a reduction: call `work` on each bucket's packets, and serialise those that it yields."""
     for bucket, packets in groupby(map(from_line, lines), lambda packet: packet.bucket):
         yield from map(to_line, work(bucket, list(packets), notes))

@@ -20,12 +20,14 @@ Batches = Iterator[pa.RecordBatch]
 
 
 class SparkInput(NamedTuple):
+    """An input of a scan: a DataFrame, and the function with which a task turns its Arrow batches into pieces."""
+
     frame: DataFrame
     to_pieces: Callable[[Batches], Iterator[Piece]]
 
 
 def of_pieces(session: SparkSession, pieces: list[Piece]) -> SparkInput:
-    """Files that workers see as they are: one task for each piece."""
+    """An input of files that the workers open themselves, with one task for each piece."""
     pickled = [pickle.dumps(piece) for piece in pieces]
 
     def to_pieces(batches: Batches) -> Iterator[Piece]:
@@ -35,17 +37,21 @@ def of_pieces(session: SparkSession, pieces: list[Piece]) -> SparkInput:
 
 
 def of_rows(frame: DataFrame, source: str, label: str, columns: list[str]) -> SparkInput:
-    """Rows that Spark reads."""
+    """An input of some columns of a DataFrame that Spark reads. `label` is what messages call it."""
     return SparkInput(frame.select(*map(column, columns)), partial(_gathered, source, label))
 
 
 def of_whole_files(session: SparkSession, source: str, uris: list[str]) -> SparkInput:
-    """Text and workbooks behind URIs. Spark's own CSV reader would not read them as the other algorithms do."""
+    """An input of text files or workbooks behind URIs, each handed whole to a task.
+
+    Spark's own CSV reader would not read them as the other algorithms do.
+    """
     frame = session.read.format("binaryFile").load(uris).select("path", "content")
     return SparkInput(frame, partial(_saved, source))
 
 
 def column(name: str) -> Column:
+    """The Spark column of exactly this name, quoted so that dots and backticks in it mean nothing."""
     return sql.col("`" + name.replace("`", "``") + "`")
 
 

@@ -6,11 +6,14 @@ from pyspark.sql import SparkSession
 
 
 class SparkFiles:
+    """The file systems that a session's JVM reaches, with that session's Hadoop settings."""
+
     def __init__(self, session: SparkSession) -> None:
         self._hadoop: Any = session._jvm.org.apache.hadoop.fs  # type: ignore[union-attr]
         self._conf = session._jsparkSession.sessionState().newHadoopConf()
 
     def exists(self, uri: str) -> bool:
+        """Whether there is a file or folder at the URI."""
         system, path = self._find(uri)
         return bool(system.exists(path))
 
@@ -27,15 +30,18 @@ class SparkFiles:
         return found
 
     def make_private_folder(self, uri: str) -> None:
+        """Create a folder that only its owner may use (mode 700), with any missing parents."""
         system, path = self._find(uri)
         system.mkdirs(path, self._hadoop.permission.FsPermission("700"))
 
     def rename(self, uri: str, new: str) -> None:
+        """Move a file or folder within its file system. A refusal raises `OSError`."""
         system, path = self._find(uri)
         if not system.rename(path, self._hadoop.Path(new)):
             raise OSError(f"{new}: the file system refused to put the output here.")
 
     def remove(self, uri: str) -> None:
+        """Delete a file or a whole folder, if it is there."""
         system, path = self._find(uri)
         system.delete(path, True)
 

@@ -46,7 +46,10 @@ class _Appending(AccumulatorParam[list[Any]]):
 
 
 class Spark:
-    """Every job ends in Parquet files. That cuts the lineage, and unlike `localCheckpoint` it survives a worker."""
+    """A `Runtime` on a SparkSession, whose scans read `inputs`. Use it inside `running`.
+
+    Every job ends in Parquet files. That cuts the lineage, and unlike `localCheckpoint` it survives a worker.
+    """
 
     def __init__(self, session: SparkSession, scratch: str, partitions: int) -> None:
         self._session, self._context = session, session.sparkContext
@@ -61,7 +64,10 @@ class Spark:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """However the block ends, no job goes on and no scratch file stays."""
+        """Set up the scratch folder, the job group and the session's settings for the block.
+
+        However it ends, no job goes on and no scratch file stays. Spark's failures become `JobError`.
+        """
         files = SparkFiles(self._session)
         with ExitStack() as stack:
             stack.enter_context(settings(self._session, _FOR_LARGE_ROWS))
@@ -93,7 +99,10 @@ class Spark:
         return Job.of([folder], reported)
 
     def check_workers(self, paths: Sequence[str]) -> None:
-        """That they have this erbench, and see these paths."""
+        """Raise `InputError` unless the workers have this erbench and see these paths. A local master is not checked.
+
+        The check replaces `inputs`, so call it before setting them.
+        """
         if not is_local(self._session):
             tasks = self._context.defaultParallelism
             self.inputs = [SparkInput(self._session.range(tasks, numPartitions=tasks), iter)]
@@ -111,10 +120,14 @@ class Spark:
             yield from (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
 
     def packets(self, jobs: Sequence[Job]) -> DataFrame:
+        """The stored output of some jobs, as a DataFrame with a row for each packet."""
         return self._session.read.schema(_PACKETS).parquet(*(folder for job in jobs for folder in job.folders))
 
     def note_tasks(self, name: str) -> None:
-        """Add the tasks that ended well since the last call. Spark's CPU time leaves out Python's, which is added."""
+        """Add to `tasks` those that succeeded since the last call, under the stage name `name`.
+
+        Spark's CPU time leaves out Python's, which is added.
+        """
         context, tracker = self._context._jsc.sc(), self._context.statusTracker()
         context.listenerBus().waitUntilEmpty()
         jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(self._group)))

@@ -39,7 +39,11 @@ def spark_session(
     environment: str | None = None,
     given: SparkSession | None = None,
 ) -> Iterator[SparkSession]:
-    """A given or running session is used as it is. Otherwise `spark-submit`'s settings hold, with these on top."""
+    """Yield the `given` or active session, or else a new one on `master` that is stopped after the block.
+
+    A running session only gets `conf` for the block. A new one has `spark-submit`'s settings with these on top, and
+    keeps its local files in `folder`. `environment` is a packed Python environment that runs the tasks.
+    """
     if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
             raise InputError("A SparkSession is already running. Give it the master and the environment, or stop it.")
@@ -85,7 +89,10 @@ def spark_session(
 
 @contextmanager
 def settings(session: SparkSession, conf: Mapping[str, str]) -> Iterator[None]:
-    """Set for a while, so that a user's session is left as it was."""
+    """Apply `conf` for the block and then undo it, so that a user's session is left as it was.
+
+    A setting that a running session cannot change raises `InputError`.
+    """
     with ExitStack() as stack:
         for name, value in conf.items():
             before = session.conf.get(name, None)
@@ -100,6 +107,7 @@ def settings(session: SparkSession, conf: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def as_job_errors() -> Iterator[None]:
+    """Turn an exception of PySpark or of the JVM in the block into a `JobError`."""
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
@@ -107,10 +115,12 @@ def as_job_errors() -> Iterator[None]:
 
 
 def is_local(session: SparkSession) -> bool:
+    """Whether the session's master is local, so that its tasks run on this machine."""
     return str(session.sparkContext.master).startswith("local")
 
 
 def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
+    """Put erbench and the user's modules on the workers' Python path, unless the session has that very code."""
     archive = pack_code(_outbox(), modules)
     if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
         session.sparkContext.addPyFile(str(archive))

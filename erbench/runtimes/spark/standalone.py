@@ -22,6 +22,8 @@ _UNTIL_INPUT_CLOSES = '"$@" </dev/null & read _; kill -KILL 0'
 
 
 class Cluster(NamedTuple):
+    """A running standalone cluster: its master's URL, the settings to use it with, and its processes."""
+
     master: str
     conf: dict[str, str]
     """What an application needs in order to start with one executor on every worker."""
@@ -31,6 +33,10 @@ class Cluster(NamedTuple):
 
 @contextmanager
 def standalone_cluster(workers: int, executor_mb: int, scratch: Path | None = None) -> Iterator[Cluster]:
+    """Start a master and so many one-core workers, yield once all have registered, and kill them after the block.
+
+    Each worker offers `executor_mb` of memory. Logs and working files go to a temporary folder in `scratch`.
+    """
     require("pyspark", "spark", ["java"])
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir=scratch))).resolve()
