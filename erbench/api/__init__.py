@@ -1,1 +1,1 @@
-"""The Python function behind each command, one module each. `erbench` itself lends them under their own names."""
+"""The Python function behind each command, one module each. Users reach them as `erbench.resolve` and so on."""

@@ -28,13 +28,15 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Addition:
+    """What one `add` did to a store."""
+
     records: int
     entities: int
-    """Of the whole store, afterwards."""
+    """The entities of the whole store afterwards, as `records` are its records."""
     merges: pl.DataFrame
     """Each earlier `entity` that is gone, and the older one that it went `into`."""
     summary: Summary
-    """Of what was read. It counts no entities."""
+    """The summary of what this add read. It counts no entities."""
     comparisons: int
 
 
@@ -51,8 +53,22 @@ def add(
 ) -> Addition:
     """Add records to a store, which then holds the entities that resolving all its records at once would give.
 
-    A store that is not there yet is made, and needs `rules`. With `by_source` or several inputs at that time, ids need
-    be unique only within a source. `source` names the input. It all happens or, whatever goes wrong, none of it does.
+    It all happens or, whatever goes wrong, none of it does.
+
+    - `store`: the store's folder, which is made if it is not there.
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `rules`: a rule file's path, or a mapping of the same shape. A new store needs them, and keeps them.
+    - `source`: the name of the one input as a source. By default it is the file's stem.
+    - `by_source`: for a new store, ids need be unique only within a source. Several inputs at that time imply it.
+    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `most_pairs`: how many pairs one feature may compare before it is refused.
+
+    >>> first = pl.DataFrame({"id": [1, 2], "mail": ["eva@kiss.example", "bo@kim.example"]})
+    >>> add("clients", first, rules={"features": {"mail": ["mail"]}}).entities
+    2
+    >>> added = add("clients", pl.DataFrame({"id": [3], "mail": ["EVA@kiss.example"]}))
+    >>> added.records, added.entities
+    (3, 2)
     """
     given = None if rules is None else load_rules(rules)
     if source is not None:
@@ -94,9 +110,16 @@ def add(
 
 
 def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | None = None) -> pl.DataFrame | None:
-    """A store's rows of `id` and `entity`: written to `out`, or else returned.
+    """Return a store's table of `id` and `entity`, or write it. If any file is written, it returns None.
 
-    `merges` is a file for all its merges so far, each with the number of its `add`.
+    - `store`: the folder that `add` made.
+    - `out`: a CSV, TSV or Parquet file for the table.
+    - `merges`: a file for all the store's merges so far, each with the number of its `add`.
+
+    >>> people = pl.DataFrame({"id": [1, 2], "mail": ["eva@kiss.example", "EVA@kiss.example"]})
+    >>> added = add("people", people, rules={"features": {"mail": ["mail"]}})
+    >>> export("people").rows()
+    [('1', '1'), ('2', '1')]
     """
     check_store_outputs(store, [], out, merges)
     with opened(Path(store)) as index:
@@ -112,7 +135,10 @@ def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | N
 
 
 def check_store_outputs(store: PathLike, inputs: Sequence[PathLike], *outputs: PathLike | None) -> None:
-    """Before an add, so that no add is followed by a refusal."""
+    """Raise `InputError` if an output cannot be written, or would overwrite the store or an input.
+
+    Call it before an add, so that no add is followed by a refusal.
+    """
     files = [Path(store), *map(Path, inputs), *(file for one in inputs for file in files_of(Path(one))[1])]
     check_outputs(outputs, files)
 
@@ -123,5 +149,5 @@ def _write_merges(index: Store, out: Path) -> None:
 
 
 def _only(rules: Rules, sources: list[str]) -> Rules:
-    """`sources` may well name files of other adds, which deserves no note."""
+    """The rules with the column mappings of these sources only. Those of other adds' files deserve no note."""
     return replace(rules, sources={name: own for name, own in rules.sources.items() if name in sources})

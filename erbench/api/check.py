@@ -24,11 +24,14 @@ _TRIED_FOR_A_RUN = 20
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check` found: a verdict for each feature and law, and the number of records that it sampled from."""
+
     records: int
     verdicts: list[Verdict]
 
     @property
     def passed(self) -> bool:
+        """Whether no law has a counter-example. A law that applied to no case counts as kept."""
         return not any(verdict.counter_example for verdict in self.verdicts)
 
 
@@ -43,7 +46,18 @@ def check(
 ) -> CheckReport:
     """Test each feature for reflexivity, symmetry and indexes that lose no match, or a `pair` for ICAR.
 
-    Each gets its own sample of about `sample` records. Of the counter-examples in it, the shortest is reported.
+    Each gets its own sample of records. Of the counter-examples in it, the shortest is reported.
+
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `rules`: a rule file's path, or a mapping of the same shape.
+    - `sample`: about how many records to draw, up to 3,000. All their pairs are compared.
+    - `seed`: another seed draws another sample.
+    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+
+    >>> people = pa.table({"id": [1, 2, 3], "mail": ["eva@kiss.example", "bo@kim.example", "EVA@kiss.example"]})
+    >>> report = check(people, {"features": {"mail": ["mail"]}})
+    >>> report.records, report.passed
+    (3, True)
     """
     if not 1 <= sample <= MOST_SAMPLED:
         raise InputError(f"sample: give a number from 1 to {MOST_SAMPLED:,}. All its pairs are compared.")

@@ -29,6 +29,8 @@ from erbench.tables.outputs import check_output, check_outputs
 
 @dataclass(frozen=True)
 class Deduplication:
+    """What `dedupe` found: each record's entity, the pipeline that gave it, and the figures of each pipe."""
+
     table: pl.DataFrame
     """`id` and `entity`, and `source` where there are several inputs."""
     inputs: list[InputSummary]
@@ -44,6 +46,7 @@ class Deduplication:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of the partition, which does not depend on the order of the rows."""
         return fingerprint(self.table)
 
 
@@ -63,9 +66,18 @@ def dedupe(
 ) -> Deduplication:
     """Find the duplicates within one input, or link several, with no rules.
 
-    `pipeline` is a `Pipeline`, a pipeline file or a model file. With none, one is chosen from the data.
-    `spark` holds `master`, `session`, `conf` or `partitions`.
     Bad input raises `InputError`, and then nothing is written.
+
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `pipeline`: a `Pipeline`, a pipeline file or a model file. With none, one is chosen from the data.
+    - `labels`: known matches and non-matches to learn from, in any form that `evaluate` takes as gold. They always
+      hold.
+    - `out`: a CSV, TSV or Parquet file for the result. `keep_columns` adds the input's columns to it.
+    - `merged`: a file for one merged record for each entity.
+    - `save_pipeline`, `save_model`: a YAML file for the pipeline that ran, and a JSON file for the trained model.
+    - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`.
+    - `options`: `id`, `columns`, `ignore`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which `erbench.workbench`
+      explains.
 
     >>> names = ["Eva Kiss, 12 Elm Street", "Bo Kim, 7 Oak Road", "Eva Kis, 12 Elm Street", "Ann Lee, 3 Mill Lane"]
     >>> dedupe(pl.DataFrame({"id": [1, 2, 3, 4], "client": names})).table["entity"].to_list()

@@ -14,9 +14,11 @@ from erbench.tables import ReadOptions, TableLike, open_input
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A result's scores against gold, with how the gold was read and the ids that only one side has."""
+
     scores: Scores
     records: int
-    """Of both sides together."""
+    """The number of distinct ids on both sides together."""
     gold_reading: str
     gold_is_pairs: bool
     only_in_result: pl.Series
@@ -35,10 +37,16 @@ def evaluate(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Evaluation:
-    """Score a table of `id` and `entity` against gold: pairs of ids, or a column of clusters.
+    """Score a result against gold, by pairwise, B-cubed and exact-cluster precision and recall.
 
     Pairs are closed transitively, so self-pairs, mirrored pairs and repeats add nothing. The keywords describe the
     gold, and are needed only where it is ambiguous.
+
+    - `result`: a path or a table with the columns `id` and `entity`, and `source` if it came from several inputs.
+    - `gold`: a path or a table that holds pairs of ids, or ids with a column of clusters.
+    - `id_column`, `cluster_column`: the names of those columns in the gold.
+    - `pairs`: read the gold as pairs.
+    - `encoding`, `sheet`: of a text file and of a workbook, where the one that is detected is wrong.
 
     >>> found = pl.DataFrame({"id": ["a", "b", "c"], "entity": ["a", "a", "c"]})
     >>> evaluate(found, pl.DataFrame({"id1": ["a", "b"], "id2": ["b", "c"]})).scores.pairwise

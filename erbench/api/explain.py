@@ -31,7 +31,7 @@ MOST_LINKS_LISTED = 100
 
 
 class Link(NamedTuple):
-    """A match, with the two tuples that make it."""
+    """A match between two records, given by their ids, with the feature and the two values that make it."""
 
     one: str
     other: str
@@ -53,6 +53,8 @@ class Obstacle(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
+    """What `explain` found about one record or two. `together` says whether they share an entity."""
+
     entities: dict[str, dict[str, int]]
     """For each id that was asked about, its entities and their sizes."""
     together: bool
@@ -73,9 +75,22 @@ def explain(
     sheet: str | None = None,
     most_pairs: int = MOST_PAIRS,
 ) -> Explanation:
-    """Resolve the input, and then work out all the matches around one id or two.
+    """Show the matches that join two records, or why none does, or how one record's entity holds together.
 
-    `picture` is an SVG, PNG or PDF file for the graph of their entities.
+    It resolves the whole input first. Rules with a black-box `pair` give no reasons, and raise `InputError`.
+
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `rules`: a rule file's path, or a mapping of the same shape.
+    - `ids`: one id or two. With several inputs, an id is `source:id`.
+    - `picture`: an SVG, PNG or PDF file for the graph of their entities.
+    - `start_from`: an earlier result, whose entities stay whole.
+    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `most_pairs`: how many pairs one feature may compare before it is refused.
+
+    >>> people = pa.table({"id": [1, 2, 3], "mail": ["a@x.example", "a@x.example", None], "ssn": [None, "77", "77"]})
+    >>> found = explain(people, {"features": {"mail": ["mail"], "ssn": ["ssn"]}}, ["1", "3"])
+    >>> [(link.one, link.other, link.feature) for link in found.links]
+    [('1', '2', 'mail'), ('2', '3', 'ssn')]
     """
     ids = [ids] if isinstance(ids, str) else list(dict.fromkeys(map(str, ids)))
     rule_set = load_rules(rules)
@@ -132,7 +147,7 @@ def _number_of(record: str, source: Source) -> int:
 
 
 def _reach(graph: MatchGraph, start: int) -> dict[int, tuple[int, Step]]:
-    """Breadth first: for each other record, the one before it. A tuple's holders are gone through only once."""
+    """For each record that `start` reaches breadth first, the one before it. A tuple's postings are read only once."""
     reached: dict[int, tuple[int, Step]] = {}
     waiting, spent = deque([start]), set()
     while waiting:

@@ -46,11 +46,20 @@ def generate(
     by: str | None = None,
     **options: Any,
 ) -> int:
-    """Write `replicas` copies of `records` records, and return how many rows that makes.
+    """Write a synthetic data set, and return its number of rows. The same arguments give the same rows.
 
-    Under `rules`, the copies hold exactly that many times the entities. Rules under which they would not are refused.
-    With `population`, the records are a sample of that many, drawn at random or `by` a column.
-    `kind` may be `module:function`, which makes a table from `records`, `seed` and the `options`.
+    - `kind`: "clients", "persons", "corrupt", "cartesian" or "motor", or a `module:function` that makes a table from
+      `records`, `seed` and the `options`.
+    - `records`: how many records one copy has.
+    - `out`: the CSV, TSV or Parquet file to write.
+    - `seed`: another seed gives other data.
+    - `replicas`: how many copies to write. Under `rules`, they hold exactly that many times the entities, and rules
+      under which they would not are refused.
+    - `population`: draw the records as a sample of that many, at random or `by` a column.
+    - `options`: the kind's own settings, such as `duplicates`, `errors` or `table`. docs/data.md lists them.
+
+    >>> generate("persons", 100, out="persons.csv", duplicates=0.2)
+    100
     """
     rule_set = Rules(()) if rules is None else load_rules(rules)
     is_path = isinstance(options.get("table"), str | os.PathLike)
@@ -71,7 +80,7 @@ def generate(
 
 
 def faults_beside(out: Path) -> Path:
-    """Where `motor` records the faults that it planted."""
+    """The path of the file in which `motor` lists the faults that it planted in the data set `out`."""
     return out.with_suffix(".faults.csv")
 
 
@@ -89,7 +98,21 @@ def sample(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> int:
-    """The same from your own records: those `where` a column holds a value, and of those `records`, or all."""
+    """Write a sample of your own records as a data set for experiments, and return its number of rows.
+
+    - `data`: a path or a Polars, pandas or Arrow table.
+    - `records`: how many to draw, at random or `by` a column. By default all are kept.
+    - `out`: the CSV, TSV or Parquet file to write.
+    - `seed`: another seed draws another sample.
+    - `where`: a column and a value. Only the records that have it are drawn from.
+    - `replicas`: how many copies to write. Under `rules`, they hold exactly that many times the entities.
+    - `id_column`: the id column, if it is not that of the rules, or "id".
+    - `encoding`, `sheet`: of a text file and of a workbook, where the one that is detected is wrong.
+
+    >>> people = pa.table({"id": [1, 2, 3], "city": ["Eger", "Pécs", "Eger"]})
+    >>> sample(people, out="eger.csv", where=("city", "Eger"))
+    2
+    """
     rule_set = Rules(()) if rules is None else load_rules(rules)
     if by is not None and records is None:
         raise InputError("by: say also how many `records` to draw.")

@@ -25,11 +25,13 @@ _HEADER = "id1,id2,match"
 
 
 class Question(NamedTuple):
+    """A pair of records of which `label` asks whether they are the same entity."""
+
     ids: tuple[str, str]
     cells: list[tuple[str, str | None, str | None]]
     """Each column, with the two records' values."""
     answered: int
-    """So far in this sitting."""
+    """How many answers this call of `label` has saved so far."""
 
 
 def label(
@@ -41,7 +43,24 @@ def label(
     pipeline: PipelineLike | None = None,
     **options: Unpack[WorkbenchOptions],
 ) -> int:
-    """Add up to `count` answers to the CSV file `labels`, and return how many. Each is on disk at once."""
+    """Ask about the pairs that the model is the least sure of, save each answer at once, and return how many.
+
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `labels`: the CSV file that answers are added to, for `dedupe`. What follows from those in it is not asked again.
+    - `ask`: is called with each `Question`, and returns "yes", "no", "skip", "undo" or "quit".
+    - `count`: stop after so many answers. By default it goes on until "quit", or until no pair is left.
+    - `pipeline`: a `Pipeline` or a pipeline file, for the blocking and the measures. With none, one is chosen from the
+      data.
+    - `options`: `id`, `columns`, `ignore`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which `erbench.workbench`
+      explains.
+
+    >>> import polars as pl
+    >>> clients = pl.DataFrame({"id": [1, 2], "client": ["Eva Kiss, 12 Elm Street", "Eva Kis, 12 Elm Street"]})
+    >>> label(clients, "labels.csv", lambda question: "yes", count=1)
+    1
+    >>> Path("labels.csv").read_text().split()
+    ['id1,id2,match', '1,2,1']
+    """
     path, spec = Path(labels), pipeline_spec(pipeline, data, options)
     opened = open_inputs(data, spec, path if _has_answers(path) else None, options, pipeline)
     check_output(path, [other for other in opened.paths if other != path], endings=[".csv"])

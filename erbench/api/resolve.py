@@ -32,28 +32,36 @@ _BYTES_OF_A_ROW = 48
 
 
 class Resolution(Protocol):
+    """What `resolve` returns, whichever algorithm ran."""
+
     @property
     def table(self) -> pl.DataFrame:
-        """`id` and `entity`, and `source` where there are several inputs."""
+        """The result, with the columns `id` and `entity`, and `source` where there are several inputs."""
 
     @property
-    def summary(self) -> Summary: ...
+    def summary(self) -> Summary:
+        """The figures that the command prints: sizes of entities, what each feature linked, and notes."""
 
     @property
-    def fingerprint(self) -> str: ...
+    def fingerprint(self) -> str:
+        """A digest of the partition. Exact algorithms all give the same one, in any row order."""
 
     @property
     def stages(self) -> dict[str, float]:
-        """Seconds."""
+        """The seconds that each stage of the run took, by name."""
 
     @property
-    def comparisons(self) -> int: ...
+    def comparisons(self) -> int:
+        """How many comparisons the algorithm counted."""
 
     @property
-    def counters(self) -> dict[str, int]: ...
+    def counters(self) -> dict[str, int]:
+        """Whatever else the algorithm counted, by name."""
 
 
 class LocalResolution:
+    """The `Resolution` of an algorithm that ran on this machine. Its table and summary are made on first use."""
+
     def __init__(self, entities: Entities, stages: dict[str, float], closure: Closure, source: Source) -> None:
         self.stages, self.comparisons, self.counters = stages, closure.comparisons, closure.counters
         self._entities, self._closure, self._source = entities, closure, source
@@ -65,20 +73,25 @@ class LocalResolution:
 
     @cached_property
     def table(self) -> pl.DataFrame:
+        """The whole result in memory: `id` and `entity`, and `source` where there are several inputs."""
         return pl.concat(self.slices())
 
     @cached_property
     def summary(self) -> Summary:
-        """Reads some of the input again, so it must still be there."""
+        """The figures that the command prints. It reads some of the input again, so that must still be there."""
         return summarise(self._source, self._closure, self._entities)
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of the partition, which is summed slice by slice and so never needs the table whole."""
         return add_fingerprints(map(fingerprint, self._entities.slices()))
 
 
 class DistributedResolution:
-    """The rows stay where the algorithm wrote them until `table` is asked for."""
+    """The `Resolution` of an algorithm that ran on a cluster, with its `tasks` and any Spark `dataframe`.
+
+    The rows stay where the algorithm wrote them until `table` is asked for.
+    """
 
     def __init__(self, outcome: DistributedResult, out: str | None) -> None:
         self.summary, self.fingerprint = outcome.summary, outcome.fingerprint
@@ -92,6 +105,7 @@ class DistributedResolution:
 
     @cached_property
     def table(self) -> pl.DataFrame:
+        """The whole result, fetched into this machine's memory from the output file or from Spark."""
         if self._out:
             return read_frame(self._out)
         return pl.DataFrame(self.dataframe.toArrow()) if self._table is None else self._table
@@ -112,10 +126,16 @@ def resolve(
 ) -> Resolution:
     """Group records into entities: the connected components of the matches that the rules define.
 
-    `data` is a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
-    `merged` is a file for one merged record for each entity. `keep_columns` adds the input's columns to the result.
-    `start_from` is an earlier result, whose entities stay whole.
-    `options` go to the algorithm, as `master` to `spark`. Bad input raises `InputError`, and then nothing is written.
+    Bad input raises `InputError`, and then nothing is written.
+
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `rules`: a rule file's path, or a mapping of the same shape.
+    - `algorithm`: an algorithm's name, `module:function`, or the function itself.
+    - `out`: a CSV, TSV or Parquet file for the result. `keep_columns` adds the input's columns to it.
+    - `merged`: a file for one merged record for each entity.
+    - `start_from`: an earlier result, whose entities stay whole.
+    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `options`: these go to the algorithm, as `master` does to `spark`.
 
     >>> people = pl.DataFrame({"id": [1, 2, 3], "mail": ["eva@kiss.example", "bo@kim.example", "EVA@kiss.example"]})
     >>> resolve(people, {"features": {"mail": ["mail"]}}).table.rows()
@@ -181,7 +201,7 @@ def _run(run: Algorithm, request: Request) -> LocalResolution | DistributedResol
 
 
 def _checked(closure: Closure, records: int) -> Closure:
-    """Kernels trust these numbers, and the algorithm may be anyone's."""
+    """The closure, with its components checked. Kernels trust these numbers, and the algorithm may be anyone's."""
     components = np.asarray(closure.components)
     if components.shape != (records,) or (records and not 0 <= components.min() <= components.max() < records):
         raise ValueError(f"An algorithm must give each of the {records} records a component from 0 to {records - 1}.")

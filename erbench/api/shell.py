@@ -25,7 +25,7 @@ PathLike = str | os.PathLike[str]
 
 
 class WorkbenchOptions(TypedDict, total=False):
-    """Each takes the place of the pipeline file's setting."""
+    """The keywords that `dedupe`, `label` and `workbench` share. Each overrides the pipeline file's setting, if any."""
 
     id: str | Sequence[str]
     columns: Sequence[str]
@@ -41,15 +41,17 @@ class WorkbenchOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class OpenedInputs:
+    """The inputs of one command, read into a workbench, with the pipeline that was given and the figures of reading."""
+
     inputs: LoadedCorpus
     bench: Workbench
     pipeline: Pipeline[Any, Any]
     reading: Analysis
     paths: list[Path]
-    """What must not be written to."""
+    """The files that were read, which must not be written to."""
 
     def choose_pipeline(self) -> tuple[Pipeline[Any, Any], list[str]]:
-        """The pipeline, which is the default where none was given, and the reasons for what was chosen."""
+        """The pipeline to run, which is the default where none was given, and the reasons for what was chosen."""
         aligned = [
             f"Column {own!r} of {source} is taken as {name!r}"
             for source, names in (self.inputs.input_settings.sources or {}).items()
@@ -62,6 +64,10 @@ class OpenedInputs:
 
 
 def pipeline_spec(pipeline: PipelineLike | None, data: Data, options: WorkbenchOptions) -> PipelineSpec:
+    """Load a pipeline, or an empty one for None, and lay the caller's options over its settings.
+
+    An unknown option raises `TypeError`. A bad value, or a source that `data` lacks, raises `InputError`.
+    """
     if unknown := options.keys() - WorkbenchOptions.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}.")
     input_settings, pipes = PipelineSpec(InputSettings(), Pipeline(())) if pipeline is None else load_pipeline(pipeline)
@@ -83,7 +89,10 @@ def pipeline_spec(pipeline: PipelineLike | None, data: Data, options: WorkbenchO
 def open_inputs(
     data: Data, spec: PipelineSpec, labels: TableLike | None, options: WorkbenchOptions, *others: object
 ) -> OpenedInputs:
-    """`others` may be further paths that were read."""
+    """Read the data, the labels and the gold into a workbench, and refuse a pipeline that cannot run on them.
+
+    Any paths among `others` were read too, and so are protected from being written to.
+    """
     start = time.perf_counter()
     inputs = read_inputs(data, spec.input_settings, ReadOptions(options.get("encoding"), options.get("sheet")))
     known, gold = (None if one is None else read_labels(one, inputs.corpus) for one in (labels, options.get("gold")))
@@ -97,12 +106,29 @@ def open_inputs(
 
 
 def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[WorkbenchOptions]) -> Workbench:
-    """The data, loaded for trying pipelines on. What they have in common runs once."""
+    """Load data once, for trying pipelines on with `run`. What those have in common runs only once.
+
+    - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
+    - `labels`: known matches and non-matches to learn from, in any form that `evaluate` takes as gold.
+    - `id`: the id column, by default "id", or a list with one for each input.
+    - `columns`, `ignore`: the only columns to compare, and columns not to compare.
+    - `gold`: the truth, against which each pipe is scored.
+    - `cache`: a folder for the candidates and vectors, from which later runs take them.
+    - `seed`: fixes the random draws of `dedupe` and `label`. On a workbench, each `Pipeline` brings its own.
+    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+
+    >>> import polars as pl
+    >>> from erbench.pipeline import Preprocess, Standard
+    >>> bench = workbench(pl.DataFrame({"id": [1, 2, 3], "city": ["Eger", "Pécs", "EGER"]}))
+    >>> bench.run(Preprocess() >> Standard(key="city")).analyses[-1].figures["candidates"]
+    1
+    """
     return open_inputs(data, pipeline_spec(None, data, options), labels, options).bench
 
 
 @contextmanager
 def engine_named(name: str, options: dict[str, Any]) -> Iterator[Engine]:
+    """Yield the engine "local" or "spark". `options` are Spark's, so the local engine refuses any."""
     if name == "spark":
         require("pyspark", "spark", ["java"])
         from erbench.pipeline.spark_engine import spark_engine

@@ -35,6 +35,7 @@ app.command()(experiment_commands.compare)
 
 
 def main() -> None:
+    """Run the command line. Bad input, a failed job or a lack of memory ends in one message and exit status 2."""
     spare_the_collector()
     unwind_on_termination()
     for stream in (sys.stdout, sys.stderr):

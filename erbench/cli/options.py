@@ -21,11 +21,12 @@ Conf = Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for 
 
 
 def as_conf(settings: list[str] | None) -> dict[str, str]:
+    """The NAME=VALUE words of `--conf` as a mapping. Raises `InputError` for a word with no `=`."""
     if malformed := [setting for setting in settings or () if "=" not in setting]:
         raise InputError(f"--conf: write {malformed[0]!r} as NAME=VALUE.")
     return dict(setting.split("=", 1) for setting in settings or ())
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """Those that the user set, so that the others keep the Python function's defaults."""
+    """The options that the user set, so that the others keep the Python function's defaults."""
     return {name: value for name, value in options.items() if value not in (None, {}, [])}

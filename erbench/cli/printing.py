@@ -25,6 +25,7 @@ _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
 
 
 def print_summary(summary: "Summary", out: str, merged: str | None = None) -> None:
+    """Print what `resolve` read and wrote, the sizes of the entities, and what each feature linked."""
     _print_inputs(summary.inputs)
     print(f"Wrote {_counted(summary.records, 'record')} in {_counted(summary.entities, 'entity')} to {out}")
     if extra := sum(size * count for size, count in summary.sizes.items()) - summary.records:
@@ -35,6 +36,7 @@ def print_summary(summary: "Summary", out: str, merged: str | None = None) -> No
 
 
 def print_deduplication(found: "Deduplication", out: Path, others: Iterable[object]) -> None:
+    """Print what `dedupe` read, chose and wrote. `others` are the files that it wrote beside `out`."""
     _print_inputs(found.inputs)
     print(f"Wrote {_counted(len(found.table), 'record')} in {_counted(sum(found.sizes.values()), 'entity')} to {out}")
     for path in others:
@@ -46,6 +48,8 @@ def print_deduplication(found: "Deduplication", out: Path, others: Iterable[obje
 
 
 def print_analyses(analyses: Sequence["Analysis"]) -> None:
+    """Print a table of each pipe's time and figures, and name the pipes whose output came from the cache."""
+
     def figure(name: str, value: float) -> str:
         return f"{name} {value:,}" if isinstance(value, int) else f"{name} {value:.{6 if 'ratio' in name else 3}f}"
 
@@ -64,6 +68,7 @@ def print_analyses(analyses: Sequence["Analysis"]) -> None:
 
 
 def print_question(question: "Question") -> None:
+    """Print the two records of a labelling question side by side, with `=` between equal values."""
     rows = [
         (column, one or "", "=" if one == other else "", other or "")
         for column, one, other in question.cells
@@ -73,6 +78,7 @@ def print_question(question: "Question") -> None:
 
 
 def print_cleaning(found: "Cleaning") -> None:
+    """Print what `clean` kept, rejected and fixed, and the rules that found the most anomalies."""
     _print_inputs([found.input], "row")
     anomalies = _counted(found.anomalies, "anomaly")
     print(f"Wrote {found.clean:,} clean and {found.rejected:,} rejected to {found.out}, with {anomalies}")
@@ -89,6 +95,7 @@ def print_cleaning(found: "Cleaning") -> None:
 
 
 def print_addition(added: "Addition") -> None:
+    """Print what `add` read, the store's new size, and the first of the merges that it caused."""
     _print_inputs(added.summary.inputs)
     print(f"The store now holds {_counted(added.records, 'record')} in {_counted(added.entities, 'entity')}")
     _print_table(("entity", "merged into"), added.merges.head(_MERGES_SHOWN).rows())
@@ -98,6 +105,7 @@ def print_addition(added: "Addition") -> None:
 
 
 def print_explanation(found: "Explanation", picture: Path | None) -> None:
+    """Print the entities that were asked about, and the matches that join them or the conditions that fail."""
     for record, entities in found.entities.items():
         names = " and ".join(f"{name} ({_counted(size, 'record')})" for name, size in entities.items())
         print(_shown(f"{record} is in entity {names}"))
@@ -120,6 +128,7 @@ def print_explanation(found: "Explanation", picture: Path | None) -> None:
 
 
 def print_check(report: "CheckReport") -> None:
+    """Print whether each law held on the sample, and a counter-example for each that did not."""
     print(f"Sampled from {_counted(report.records, 'record')}")
     rows = [(*v[:3], "BROKEN" if v.counter_example else "holds" if v.cases else "no case") for v in report.verdicts]
     _print_table(("subject", "law", "cases", "verdict"), rows)
@@ -166,6 +175,7 @@ def _print_findings(summary: "Summary") -> None:
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
+    """Print a table of the three scores, and some of the ids that only one side has."""
     scores = evaluation.scores
     print(_shown(f"Gold: {evaluation.gold_reading}"))
     print(f"{_counted(evaluation.records, 'record')}; pairs: {scores.found_pairs:,} found, {scores.true_pairs:,} true")
@@ -177,11 +187,13 @@ def print_evaluation(evaluation: "Evaluation") -> None:
 
 
 def print_evaluation_as_json(evaluation: "Evaluation") -> None:
+    """Print the scores as one line of JSON, with every id that only one side has."""
     lacking = {"only_in_result": evaluation.only_in_result.to_list(), "only_in_gold": evaluation.only_in_gold.to_list()}
     print(json.dumps({"records": evaluation.records, **asdict(evaluation.scores), **lacking}))
 
 
 def print_run(run: "Run", is_new: bool) -> None:
+    """Print one line for a run of an experiment. One that is not `is_new` is marked as done before."""
     name = run.algorithm + (f" ×{run.workers}" if run.workers > 1 else "")
     outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
     from erbench.experiments.records import STUDIES
@@ -200,7 +212,10 @@ def print_run(run: "Run", is_new: bool) -> None:
 
 
 def print_verdict(runs: Sequence["Run"], out: Path) -> bool:
-    """Returns whether all is well. Meeting a limit is a result; a wrong answer or a crash is a finding."""
+    """Print how the runs of an experiment ended, and return whether all is well.
+
+    Meeting a limit is a result; a wrong answer or a crash is a finding.
+    """
     for run in runs:
         if run.status == "wrong":
             print(f"WRONG: {run.algorithm}, case {run.case}, {run.records:,} records (checked by: {run.checked_by})")

@@ -16,16 +16,23 @@ from erbench.values.missing import Markers
 
 
 class Gold(NamedTuple):
+    """A gold standard as a partition: the distinct ids that it names, and a cluster number for each."""
+
     records: pl.Series
     clusters: Indices
     reading: str
     """How it was read, for the user to check."""
     is_pairs: bool
     non_matches: tuple[pl.Series, pl.Series] | None = None
-    """Where pairs come with verdicts."""
+    """The ids of the pairs that are labelled as different, or None if the file has no column of verdicts."""
 
 
 def read_gold(gold: Input, result: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool) -> Gold:
+    """Read gold as a partition, with its ids in the form that `result` has them. Pairs are closed transitively.
+
+    `id_column`, `cluster_column` and `pairs` settle what the header and the values leave open. A record whose cluster
+    is missing stands alone. Raises `InputError` for an empty id, an id in two clusters, or an unknown verdict.
+    """
     first = gold.tables[0]
     layout = find_layout(first, result, id_column, cluster_column, pairs)
     columns = [*layout.ids, *(column for column in (layout.cluster, layout.verdict) if column is not None)]

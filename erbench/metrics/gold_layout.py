@@ -24,13 +24,14 @@ _SAMPLE_ROWS = 10_000
 
 
 class GoldLayout(NamedTuple):
-    """Positions of columns."""
+    """The positions of the columns of a gold file that matter, and whether its first row is data (`headless`)."""
 
     ids: list[int]
     """Two for pairs. For clusters one, or a source and an id."""
     cluster: int | None = None
+    """The column of clusters, or None if the rows are pairs."""
     verdict: int | None = None
-    """Says of each pair whether it is a match."""
+    """The column that says of each pair whether it is a match, if there is one."""
     headless: bool = False
 
 
@@ -57,6 +58,10 @@ class _Column:
 def find_layout(
     table: Table, result: ResultIds, id_column: str | None, cluster_column: str | None, pairs: bool
 ) -> GoldLayout:
+    """Work out whether a gold table holds pairs or clusters, and in which columns, from its header and first rows.
+
+    What the user gave in `id_column`, `cluster_column` or `pairs` holds. Where it stays ambiguous, raises `InputError`.
+    """
     columns = _columns(table, result)
     if len(columns) < 2:
         raise InputError(f"{table.label}: gold needs two columns: two ids that match, or an id and its cluster.")

@@ -1,4 +1,4 @@
-"""A result that is to be scored, and how gold may spell its ids."""
+"""A result that is to be scored, and the forms in which gold may give its ids."""
 
 import polars as pl
 
@@ -9,7 +9,10 @@ from erbench.tables.text_columns import TextColumns, position_of
 
 
 class ResultIds:
-    """The `id` and `entity` columns of a result. With a `source` column, a record is spelt `source:id`."""
+    """The `id` and `entity` columns of a result, as `records` and `entities`.
+
+    With a `source` column, a record is `source:id`. An empty cell or a repeated id raises `InputError`.
+    """
 
     def __init__(self, result: Input) -> None:
         first = result.tables[0]
@@ -29,14 +32,18 @@ class ResultIds:
         rows.refuse(~self.records.is_first_distinct(), "this id stands twice. A result has one row for each record.")
 
     def tidy(self, ids: pl.Series) -> pl.Series:
+        """These ids without the spaces around them, unless the result needs such spaces to tell its ids apart."""
         return ids.str.strip_chars() if self._trims else ids
 
     def known_share(self, cells: pl.Series) -> float:
-        """The share of these distinct texts that are ids of the result, with or without their source."""
+        """The share of the distinct texts in `cells` that are ids of the result, with or without their source."""
         return max(self._shares(cells).values())
 
     def qualify(self, ids: pl.Series, label: str) -> pl.Series:
-        """As `source:id`, where a column of gold holds the bare ids of one source."""
+        """A column of gold's ids in the form of `records`: bare ids get the prefix of the source that they fit best.
+
+        Raises `InputError`, which names the file `label`, if several sources fit equally well.
+        """
         if not self.sources:
             return self.tidy(ids)
         shares = self._shares(ids)

@@ -14,13 +14,18 @@ ClusterNumbers = NDArray[np.integer]
 
 @dataclass(frozen=True)
 class Score:
+    """A precision, a recall, and their harmonic mean."""
+
     precision: float
     recall: float
     f1: float
 
     @classmethod
     def of(cls, right_of_found: float, found: int, right_of_true: float, true: int) -> "Score":
-        """Claiming nothing is no false claim, and nothing can be missed where there is nothing: 0/0 is 1."""
+        """The score with the precision `right_of_found / found` and the recall `right_of_true / true`.
+
+        Claiming nothing is no false claim, and nothing can be missed where there is nothing, so 0/0 is 1.
+        """
         precision = right_of_found / found if found else 1.0
         recall = right_of_true / true if true else 1.0
         return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
@@ -28,6 +33,8 @@ class Score:
 
 @dataclass(frozen=True)
 class Scores:
+    """A partition's score against the truth by each of three measures, and how many pairs each side puts together."""
+
     pairwise: Score
     b_cubed: Score
     exact_cluster: Score
@@ -36,7 +43,9 @@ class Scores:
 
 
 def score(found: ClusterNumbers, true: ClusterNumbers) -> Scores:
-    """In linear time: no pair is ever listed.
+    """Score the partition `found` against `true`. Each gives a cluster number for the same records.
+
+    It takes linear time, since no pair is ever listed.
 
     >>> score(np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])).pairwise
     Score(precision=0.3333333333333333, recall=0.5, f1=0.4)

@@ -22,6 +22,11 @@ _ENTITIES_AT_ONCE = 10_000
 
 
 class MergedRecords:
+    """Adds the input's cells to a result, under the merge policies of the source's rules.
+
+    Making one checks the columns that the policies name. The input is read whole on first use, and kept in memory.
+    """
+
     def __init__(self, source: Source) -> None:
         self._records, self._rules = WholeRecords(source), source.rules
         self.columns = self._records.columns
@@ -34,12 +39,18 @@ class MergedRecords:
             self._policies[name if name == "*" else self._column(name, name)] = rule.model_copy(update={"by": by})
 
     def beside(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The result's columns, and then the input's. Those that could be taken for the result's get a number."""
+        """The result `table` with each record's input columns after its own.
+
+        An input column that could be taken for one of the result's gets a number.
+        """
         rows = self._read(table)
         return table.hstack(rows.drop(self._rules.id).rename(apart(self.columns[1:], ("id", "entity", "source"))))
 
     def merged(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Missing cells are passed over, and every tie is settled by the values, so row order makes no difference."""
+        """One row for each entity of the result `table`: its name, its size, and the surviving value of each column.
+
+        Missing cells are passed over, and every tie is settled by the values, so row order makes no difference.
+        """
         rows, entities = self._read(table), table["entity"]
         merged = entities.value_counts(name="records").sort(pl.col("entity").str.len_chars(), "entity")
         numbered = entities.to_frame().join(merged.with_row_index("number"), "entity", maintain_order="left")
@@ -85,7 +96,7 @@ class MergedRecords:
         return self._records.read()
 
     def _read(self, table: pl.DataFrame) -> pl.DataFrame:
-        """One row for each of the result's."""
+        """The input's row for each row of the result."""
         rows = self._rows
         wanted = table["source"] + ":" + table["id"] if "source" in table.columns else table["id"]
         if rows[self._rules.id].equals(wanted):
@@ -102,9 +113,9 @@ def _surviving_cells(
     policy: str,
     times: pl.Series | None,
 ) -> pl.Series:
-    """A cell for each of the entities, which are numbered in order from 0.
+    """The cell that `policy` keeps for each of the entities, which are numbered in order from 0.
 
-    Spellings of one normal form count as one value, which is then written in its commonest spelling.
+    Texts with one normal form count as one value, which is then written as the commonest of them.
     """
     own = of_numbers(entities)
     same_text, same_value = (first_equal(digest_pairs(own, digests)) for digests in (raw_digests, normal_digests))

@@ -22,7 +22,10 @@ _STYLE: Any = {"text.parse_math": False, "svg.hashsalt": "erbench", "svg.fonttyp
 
 
 def draw(graph: MatchGraph, records: Sequence[int], marked: Sequence[int], out: Path) -> None:
-    """The first of these records, and the values that link them. A doubtful match is dashed."""
+    """Draw the first `MOST_DRAWN` of `records` and the values that link them, in the format that `out` ends in.
+
+    The records in `marked` are highlighted, and a match that weighs less than 1 is dashed.
+    """
     network = _network(graph, records[:MOST_DRAWN])
     places = nx.spring_layout(network, k=1.3 / np.sqrt(len(network)), iterations=500, seed=0, method="force")
     features = dict.fromkeys(facts["feature"] for _, facts in network.nodes(data=True) if "feature" in facts)

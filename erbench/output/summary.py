@@ -13,6 +13,8 @@ COMMONEST_KEPT = 5
 
 
 class InputSummary(NamedTuple):
+    """How one source was read: its number of records, and what was detected or skipped."""
+
     source: str
     records: int
     reading: str
@@ -22,6 +24,8 @@ class InputSummary(NamedTuple):
 
 
 class FeatureSummary(NamedTuple):
+    """What one feature did: the records that it links to another, and the merges that it added."""
+
     name: str
     records_linked: int
     merges: int | None
@@ -29,6 +33,8 @@ class FeatureSummary(NamedTuple):
 
 
 class LinkingValue(NamedTuple):
+    """A value of a feature, with the number of records that share it. A very common one is often a placeholder."""
+
     feature: str
     value: str
     records: int
@@ -36,6 +42,8 @@ class LinkingValue(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
+    """The figures of a resolution that `erbench resolve` prints, with `notes` on what the user should check."""
+
     records: int
     entities: int
     sizes: dict[int, int]
@@ -60,7 +68,10 @@ class Summary:
         linking_values: list[LinkingValue],
         conflicts: Mapping[str, int],
     ) -> "Summary":
-        """The rules must have been given their totals."""
+        """Assemble a summary from an algorithm's counts and from `readings`, the reports of the tables that were read.
+
+        The rules must have been given their totals, since the features' notes rest on those.
+        """
         inputs = inputs_of(sources, readings)
         seen = sum((reading.markers for reading in readings), Counter()).most_common()
         markers = {column: {marker: n for (where, marker), n in seen if where == column} for column in rules.columns}
@@ -78,6 +89,7 @@ class Summary:
 
 
 def inputs_of(sources: Sequence[str], readings: Sequence[TableReport]) -> list[InputSummary]:
+    """A summary for each of `sources`, which adds up the reports of its tables."""
     return [_input(source, [reading for reading in readings if reading.source == source]) for source in sources]
 
 
@@ -104,7 +116,7 @@ def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[TableReport]
 
 
 def odd_rows(readings: Sequence[TableReport]) -> list[str]:
-    """Their ids may be real ones, so the rows are kept."""
+    """A note for each row that looks like a total, a header or a fence. Its id may be a real one, so it was kept."""
     return [
         f"{reading.label}: the row with the id {record!r} was read as a record. "
         "If it is a total, a header or a fence, remove it."

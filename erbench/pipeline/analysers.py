@@ -17,6 +17,8 @@ Figures = dict[str, int | float]
 
 
 class Analysis(NamedTuple):
+    """One pipe's figures in a run, with the time that the pipe took and the time that measuring them took."""
+
     pipe: str
     figures: Figures
     seconds: float
@@ -25,7 +27,7 @@ class Analysis(NamedTuple):
 
 
 def analyse(given: Any, stage: Any, context: RunContext) -> Figures:
-    """Of the pipe that made `stage` out of `given`."""
+    """The figures of the pipe that made `stage` out of `given`, by name. `given` is None for reading the inputs."""
     gold = context.gold
     match stage:
         case Corpus():
@@ -57,7 +59,7 @@ def analyse(given: Any, stage: Any, context: RunContext) -> Figures:
 
 
 def _recalls(gold: Labels, pairs: Pairs) -> Figures:
-    """Of a perfect classifier: alone, as in the paper, and with the pairs that follow from its matches."""
+    """The recall of a perfect classifier on these candidates: alone, as in the paper, and after transitive closure."""
     closure = Components(gold.records)
     closure.join(*pairs.take(gold.clusters[pairs.ones] == gold.clusters[pairs.others]))
     closed = score(closure.labels(), gold.clusters).pairwise.recall

@@ -19,14 +19,17 @@ _KEPT = 12
 
 
 class StageCache:
-    """The latest outputs stay in memory. A folder also gets candidates and vectors, which hold no cell and no id."""
+    """Outputs of pipes, by a key that digests all that they depend on.
+
+    The latest stay in memory. A folder, if given, also gets candidates and vectors, which hold no cell and no id.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._latest: dict[str, Any] = {}
 
     def find(self, key: str, pipe: Pipe[Any, Any], given: Any) -> Any:
-        """Or None. A damaged file is as good as none."""
+        """The output that `pipe` made of the stage `given`, or None if `key` is unknown or its file is damaged."""
         if key in self._latest:
             return self._latest.setdefault(key, self._latest.pop(key))
         if self._folder and pipe.gives in (Candidates, Vectors):
@@ -38,6 +41,7 @@ class StageCache:
         return None
 
     def keep(self, key: str, stage: Any) -> None:
+        """Store a pipe's output under `key`. Once memory holds a dozen, the least recently used is dropped from it."""
         self._latest = dict([*self._latest.items(), (key, stage)][-_KEPT:])
         if self._folder and isinstance(stage, Candidates | Vectors):
             arrays: dict[str, Any] = stage.pairs._asdict() | (

@@ -19,10 +19,13 @@ from erbench.values.folding import as_words
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Records are numbered in the order of their ids, so ties go by id and row order makes no difference."""
+    """The records of all inputs as one table of text.
+
+    Records are numbered in the order of their ids, so ties go by id and row order makes no difference.
+    """
 
     ids: pl.Series
-    """Spelt `source:id` where there are several sources."""
+    """Each record's id, as `source:id` where there are several sources."""
     cells: pl.DataFrame
     """Text, with nulls for missing values."""
     sources: tuple[str, ...]
@@ -33,13 +36,17 @@ class Corpus:
         return len(self.ids)
 
     def column(self, name: str) -> pl.Series:
+        """The cells of the column that a user calls `name`. Raises `InputError` if there is none."""
         if (position := find_column(self.cells.columns, name, "the input")) is None:
             raise InputError(f"there is no column {name!r} to compare. {suggest(name, self.cells.columns)}")
         return self.cells.to_series(position)
 
     @cached_property
     def tokens(self) -> TokenSets:
-        """Of whole records. One that says little is measured as if it said more, so that it is near to no other."""
+        """The TF-IDF token set of each whole record.
+
+        A record that says little gets half the median norm, so that it is near to no other.
+        """
         tokens = token_sets(self.cells)
         filled = tokens.norms[tokens.norms > 0]
         return tokens._replace(norms=np.maximum(tokens.norms, np.median(filled) / 2 if len(filled) else 0))
@@ -54,6 +61,7 @@ class Corpus:
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the ids, cells, column names and sources, which identifies the corpus in a cache."""
         digests = constant("", len(self))
         for column in (self.ids, *self.cells):
             digests = digest_pairs(digests, _digests(column))

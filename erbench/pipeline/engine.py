@@ -1,4 +1,4 @@
-"""Where the pipes' heavy work runs. This is the engine of one machine, and `on_spark` has the other."""
+"""Where the pipes' heavy work runs. This is the engine of one machine, and `spark_engine` has the other."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
@@ -27,24 +27,30 @@ class Learner(Protocol[Fitted]):
 
 
 class Engine:
+    """The operations that a pipe may spread over workers, run on this machine's cores. Spark overrides each."""
+
     def map(
         self, description: str, work: Callable[..., Result], shared: Any, arrays: Sequence[NDArray[Any]], size: int
     ) -> Iterator[tuple[slice, Result]]:
-        """`work(shared, *parts)`, for parts of `size` along the arrays' last axis, in order."""
+        """Call `work(shared, *chunks)` on chunks of the arrays, and yield each chunk's slice and result, in order.
+
+        A chunk holds `size` positions along the arrays' last axis. `description` labels the progress bar.
+        """
         parts = spans(arrays[0].shape[-1], size)
         results = on_all_cores(lambda span: work(shared, *(array[..., span] for array in arrays)), parts)
         return zip(parts, track(results, description, len(parts)), strict=True)
 
     def pairs_sharing_a_key(self, keys: pl.DataFrame) -> Pairs:
-        """From the columns `record` and `key`: the records that have a key in common."""
+        """The distinct pairs of records that have a key in common, from the columns `record` and `key`."""
         both = keys.lazy().join(keys.lazy(), "key").filter(pl.col("record") < pl.col("record_right"))
         ones, others = both.select("record", "record_right").collect(engine="streaming")
         return Pairs.distinct((ones.to_numpy(), others.to_numpy()))
 
     def pairs_in_window(self, keys: pl.DataFrame, window: int) -> Pairs:
-        """The records that a window holds together, as it slides down the sorted keys."""
+        """The pairs fewer than `window` places apart, once the rows are sorted by `key` and then `record`."""
         ranked = np.asarray(keys.sort("key", "record")["record"].to_numpy())
         return Pairs.distinct(*((ranked[:-gap], ranked[gap:]) for gap in range(1, min(window, len(ranked)))))
 
     def fit(self, classifier: Learner[Fitted], inputs: Scores, is_match: Flags, seed: int) -> Fitted:
+        """Train a classifier with this engine's library, on a row of `inputs` for each pair."""
         return classifier.with_sklearn(inputs, is_match, seed)

@@ -22,18 +22,23 @@ MATCH, NON_MATCH, UNKNOWN = 1, 0, -1
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """Pairs that are known to match or not to match, among a corpus of `records` records."""
+
     records: int
     matches: Pairs
     non_matches: Pairs
     listed: Flags | None = None
     """Where the labels hold no verdicts, the records that they name."""
     are_clusters: bool = False
+    """Whether the labels came as clusters, so that two listed records of different clusters are a non-match."""
 
     @classmethod
     def none(cls, records: int) -> "Labels":
+        """Labels that say nothing about any of so many records."""
         return cls(records, Pairs.distinct(), Pairs.distinct())
 
     def adding(self, one: int, other: int, is_match: bool) -> "Labels":
+        """New labels, which hold these matches and non-matches and one more pair. `listed` is not carried over."""
         pair = np.array([one], np.int32), np.array([other], np.int32)
         if is_match:
             return Labels(self.records, Pairs.distinct(self.matches, pair), self.non_matches)
@@ -44,12 +49,16 @@ class Labels:
 
     @cached_property
     def clusters(self) -> Indices:
+        """For each record, the number of its cluster in the transitive closure of the matches."""
         components = Components(self.records)
         components.join(*self.matches)
         return components.labels()
 
     def verdicts(self, pairs: Pairs, as_complete: bool = False) -> NDArray[np.int8]:
-        """With what follows by transitivity. `as_complete` takes a bare list of matches for all of its records'."""
+        """`MATCH`, `NON_MATCH` or `UNKNOWN` for each pair, including what follows by transitivity.
+
+        With `as_complete`, a bare list of matches is taken to hold every match of the records that it names.
+        """
         verdicts = np.full(len(pairs.ones), UNKNOWN, np.int8)
         if not len(self) and self.listed is None:
             return verdicts
@@ -64,7 +73,10 @@ class Labels:
 
 
 def read_labels(data: TableLike, corpus: Corpus) -> Labels:
-    """In any form that `evaluate` takes as gold."""
+    """Read labels for a corpus from a table, in any form that `evaluate` takes as gold.
+
+    Raises `InputError` for an id that the corpus lacks, and for a non-match that the matches contradict.
+    """
     records = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids})
     records = with_sources(records, corpus.sources) if len(corpus.sources) > 1 else records
     result, opened = (

@@ -8,23 +8,27 @@ from numpy.typing import NDArray
 from erbench.core.kernels import Counts, Flags, Indices
 
 Rows = NDArray[np.intp]
-"""Positions among the candidates."""
+"""Positions in a list of pairs."""
 
 
 class Pairs(NamedTuple):
+    """Pairs of records as two parallel arrays: the nth pair is `ones[n]` with `others[n]`."""
+
     ones: Indices
     others: Indices
 
     @classmethod
     def distinct(cls, *parts: tuple[Indices, Indices]) -> "Pairs":
-        """Each pair once, the smaller record first, in order, and none of a record with itself."""
+        """The sorted union of some lists of pairs, with the smaller record first, and no record paired with itself."""
         keys = np.concatenate([np.empty(0, np.int64), *(cls(*part).keys()[part[0] != part[1]] for part in parts)])
         keys.sort()
         keys = keys[np.diff(keys, prepend=-1) != 0]
         return cls((keys >> 32).astype(np.int32), keys.astype(np.int32))
 
     def keys(self) -> Counts:
+        """One 64-bit number for each pair, which is the same whichever of its records comes first."""
         return np.asarray(np.minimum(*self).astype(np.int64) << 32 | np.maximum(*self))
 
     def take(self, rows: Rows | Flags | slice) -> "Pairs":
+        """The pairs that some positions, a mask or a slice select."""
         return Pairs(self.ones[rows], self.others[rows])

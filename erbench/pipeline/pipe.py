@@ -22,7 +22,7 @@ DuplicateFree = Sequence[str] | Literal["all"]
 
 @dataclass(frozen=True)
 class RunContext:
-    """What all the pipes of a run share."""
+    """What all the pipes of a run share: the engine, the known matches, the duplicate-free sources and the seed."""
 
     engine: Engine
     labels: Labels
@@ -31,7 +31,10 @@ class RunContext:
     seed: int = 0
 
     def source_masks(self, corpus: Corpus) -> Counts:
-        """For each record, the bit of its source if that is duplicate-free."""
+        """A bit mask for each record: the bit of its source if that is duplicate-free, and else 0.
+
+        Raises `InputError` if `duplicate_free` names a source that the corpus lacks.
+        """
         names = corpus.sources if self.duplicate_free == "all" else self.duplicate_free
         for name in names:
             if name not in corpus.sources:
@@ -39,38 +42,63 @@ class RunContext:
         return np.array([(name in names) << n for n, name in enumerate(corpus.sources)], np.int64)[corpus.origins]
 
     def groups(self, corpus: Corpus) -> Indices:
-        """Two records of one group are not compared."""
+        """A number for each record, such that two records with the same number are not to be compared.
+
+        The records of a duplicate-free source share a negative number. Any other record has its own.
+        """
         return np.where(self.source_masks(corpus), ~corpus.origins, np.arange(len(corpus))).astype(np.int32)
 
 
 class Pipe(Model, Generic[In, Out]):
-    """A subclass's fields are its settings, and `kind` is its name in a pipeline file."""
+    """One step of a pipeline, which turns a stage of one of the types in `takes` into one of the type `gives`.
+
+    A subclass's fields are its settings, and `kind` is its name in a pipeline file. `>>` joins pipes into a `Pipeline`.
+    """
 
     kind: ClassVar[str]
     takes: ClassVar[tuple[type, ...]]
     gives: ClassVar[type]
 
     @abstractmethod
-    def run(self, stage: In, context: RunContext) -> Out: ...
+    def run(self, stage: In, context: RunContext) -> Out:
+        """Compute this pipe's output from that of the pipe before it."""
 
     def settled(self, stage: In, context: RunContext) -> Self:
-        """With a value for each setting that was left to the data."""
+        """This pipe with a value, worked out from `stage`, for each setting that was left to the data."""
         return self
 
     def columns_read(self) -> Sequence[str]:
+        """The columns that the settings name, so that a missing one is refused before anything runs."""
         return ()
 
     def serialise(self) -> dict[str, Any]:
-        """As it stands in a pipeline file."""
+        """The pipe's entry in a pipeline file: a mapping from its `kind` to its settings."""
         return {self.kind: self.model_dump(mode="json", exclude_none=True)}
 
     def __rshift__(self, following: "Pipe[Out, Next]") -> "Pipeline[In, Next]":
+        """The pipeline of this pipe and then `following`. Raises `InputError` if they do not fit."""
         return Pipeline((self, following))
 
 
 @dataclass(frozen=True)
 class Pipeline(Generic[In, Out]):
-    """Pipes that do not fit are refused here, before anything runs, and by a type checker where `>>` joins them."""
+    """A sequence of pipes, each of which takes what the one before gives. `a >> b >> c` makes one.
+
+    Pipes that do not fit raise `InputError` when they are joined, before anything runs, and a type checker sees it too.
+    To run a pipeline, give it to `erbench.dedupe` or to a `Workbench`.
+
+    - `pipes`: the steps, in order.
+    - `duplicate_free`: the names of the sources of which an entity has one record at most, or "all".
+    - `seed`: fixes every random draw of the pipes.
+
+    >>> from erbench.pipeline import Closure, Compare, FellegiSunter, TopK
+    >>> pipeline = TopK(k=5) >> Compare(measures={"name": "jaro_winkler"}) >> FellegiSunter() >> Closure()
+    >>> [pipe.kind for pipe in pipeline.pipes]
+    ['top_k', 'compare', 'fellegi_sunter', 'closure']
+    >>> TopK() >> Closure()  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    erbench.errors.InputError: `closure` takes Scored, but `top_k` gives Candidates. ...
+    """
 
     pipes: Sequence[Pipe[Any, Any]]
     duplicate_free: DuplicateFree = ()
@@ -82,10 +110,12 @@ class Pipeline(Generic[In, Out]):
             check_fit(f"`{before.kind}`", before.gives, pipe)
 
     def __rshift__(self, following: Pipe[Out, Next]) -> "Pipeline[In, Next]":
+        """A new pipeline with `following` at its end. Raises `InputError` if that does not fit."""
         return replace(self, pipes=(*self.pipes, following))  # type: ignore[return-value]
 
 
 def check_fit(giver: str, stage: type, pipe: Pipe[Any, Any]) -> None:
+    """Raise `InputError` unless `pipe` takes the type `stage`. `giver` names what makes that, for the message."""
     if stage not in pipe.takes:
         needed = " or ".join(kind.__name__ for kind in pipe.takes)
         raise InputError(

@@ -44,12 +44,18 @@ class _File(InputSettings):
 
 
 class PipelineSpec(NamedTuple):
+    """The content of a pipeline file or a model file: how to read the inputs, and what to run on them."""
+
     input_settings: InputSettings
     pipeline: Pipeline[Any, Any]
     """With no pipes, the default is chosen."""
 
 
 def load_pipeline(given: PipelineLike) -> PipelineSpec:
+    """Read a pipeline from a YAML or JSON file, from a mapping of the same shape, or from a `Pipeline`.
+
+    Raises `InputError`, which names the setting at fault, or says that a later erbench wrote the file.
+    """
     if isinstance(given, Pipeline):
         return PipelineSpec(InputSettings(), given)
     label = "pipeline" if isinstance(given, Mapping) else Path(given)
@@ -67,10 +73,12 @@ def load_pipeline(given: PipelineLike) -> PipelineSpec:
 
 
 def as_yaml(spec: PipelineSpec) -> str:
+    """The text of a pipeline file, for people to edit."""
     return yaml.safe_dump(_serialise(spec), sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
 
 def as_json(spec: PipelineSpec) -> str:
+    """The text of a model file, which carries the number of its format."""
     return json.dumps({"format": FORMAT, **_serialise(spec)}, ensure_ascii=False) + "\n"
 
 

@@ -25,6 +25,10 @@ _TASK_BYTES = 4 << 20
 
 @contextmanager
 def spark_engine(partitions: int | None = None, **options: Any) -> Iterator[Engine]:
+    """Yield an engine on a Spark session, which `options` such as `master`, `session` and `conf` describe.
+
+    A job has `partitions` tasks, or by default as many as Spark's default parallelism.
+    """
     with started_spark(**options) as (session, _):
         tasks = partitions or session.sparkContext.defaultParallelism
         with settings(session, {"spark.sql.shuffle.partitions": str(tasks)}), as_job_errors():
@@ -32,13 +36,18 @@ def spark_engine(partitions: int | None = None, **options: Any) -> Iterator[Engi
 
 
 class SparkEngine(Engine):
+    """An engine that runs blocking joins, chunked work and MLlib's training on Spark's workers."""
+
     def __init__(self, session: SparkSession, partitions: int) -> None:
         self._session, self._partitions = session, partitions
 
     def map(
         self, description: str, work: Callable[..., Result], shared: Any, arrays: Sequence[NDArray[Any]], size: int
     ) -> Iterator[tuple[slice, Result]]:
-        """What is shared, such as an index or a column's distinct values, is broadcast."""
+        """Run `work` on chunks as Spark tasks, with `shared` broadcast to them.
+
+        `size` is ignored: chunks are cut by the number of partitions, and so that each fits in a task's message.
+        """
         length, context = arrays[0].shape[-1], self._session.sparkContext
         most = _TASK_BYTES * length // max(sum(array.nbytes for array in arrays), 1)
         parts = spans(length, max(min(most, -(-length // self._partitions)), 1))
@@ -60,9 +69,10 @@ class SparkEngine(Engine):
         return self._pairs(both.where(sql.col("record") < sql.col("other")))
 
     def pairs_in_window(self, keys: pl.DataFrame, window: int) -> Pairs:
-        """After a range sort, a record's rank is its place in its partition plus the sizes of those before.
+        """The pairs fewer than `window` places apart in key order, found by a join on their ranks.
 
-        Neighbours are then joined by rank, so a window crosses any number of borders, and empty partitions too.
+        After a range sort, a record's rank is its place in its partition plus the sizes of those before. So a window
+        crosses any number of borders, and empty partitions too.
         """
         in_order = (
             self._frame(keys)

@@ -30,12 +30,16 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
+    """The output of blocking: the pairs of records that are worth comparing."""
+
     corpus: Corpus
     pairs: Pairs
 
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
+    """The output of comparison: a vector of similarities for each candidate pair."""
+
     corpus: Corpus
     pairs: Pairs
     comparison: Comparator
@@ -45,26 +49,32 @@ class Vectors:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
+    """Similarity vectors of which some have a known class, split into a training set and a test set."""
+
     vectors: Vectors
     training: Rows
     test: Rows
     is_match: Flags
-    """For each pair, and meant only for those two sets."""
+    """The class of each candidate pair. It means something only at the rows in `training` and `test`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
+    """The output of a classifier: how likely each candidate pair is to match."""
+
     corpus: Corpus
     pairs: Pairs
     logits: Similarities
-    """The logarithm of the odds that a pair matches. Infinite where a label says."""
+    """The log-odds that each pair matches: plus or minus infinity where a label decides."""
     model_logits: Similarities
-    """The same from the model alone."""
+    """The log-odds that the model gives each pair, whatever its label."""
     model: Scorer
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
+    """The output of clustering: a partition of the records into entities."""
+
     corpus: Corpus
     components: Indices
     """For each record, the first record of its cluster."""

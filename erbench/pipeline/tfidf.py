@@ -16,22 +16,27 @@ _UNSEEN_RECORDS = 10
 
 
 class TokenSets(NamedTuple):
+    """Sets of weighted tokens. Set n is `entries[offsets[n]:offsets[n + 1]]`, and has the norm `norms[n]`."""
+
     offsets: Offsets
     entries: Entries
     """Sorted within each set."""
     norms: Similarities
 
     def similarities(self, ones: Indices, others: Indices, of_smaller: bool = False) -> Similarities:
-        """Cosines, or how much of the smaller set the other has."""
+        """The cosine of each pair of sets, or with `of_smaller` how much of the smaller set the other has.
+
+        It is NaN where a set's norm is 0.
+        """
         out = np.empty(len(ones), np.float32)
         _similarities(*self, ones, others, of_smaller, out)
         return out
 
 
 def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> TokenSets:
-    """One set for each row. A token counts once, whichever columns hold it.
+    """The tokens of each row, weighted by inverse document frequency. One counts once, whichever columns hold it.
 
-    `holders` says how many records each row stands for.
+    `record_counts` says how many records each row stands for, where rows are distinct values.
     """
     rows = len(cells)
     counts = np.ones(rows, np.int64) if record_counts is None else record_counts
@@ -80,6 +85,7 @@ def _weigh(
 
 @step
 def product(offsets: Offsets, entries: Entries, one: int, other: int) -> int:
+    """The dot product of the weights of two token sets, in one pass over both."""
     a, a_end, b, b_end, total = offsets[one], offsets[one + 1], offsets[other], offsets[other + 1], 0
     while a < a_end and b < b_end:
         left, right = np.int64(entries[a]), np.int64(entries[b])

@@ -21,15 +21,23 @@ Stage = TypeVar("Stage")
 
 @dataclass(frozen=True)
 class PipelineRun(Generic[Stage]):
+    """What running a pipeline gave: the last pipe's output, each pipe's figures, and the means to run it again."""
+
     output: Stage
     analyses: list[Analysis]
     pipeline: Pipeline[Corpus, Stage]
-    """With a value for each setting that was left to the data."""
+    """The pipeline that ran, with a value for each setting that was left to the data."""
     model: Pipeline[Corpus, Stage]
-    """The same, with the trained model in the place of its training."""
+    """The pipeline with the trained model in the place of its training, to apply to other data."""
 
 
 class Workbench:
+    """A corpus on which pipelines run. It caches their first stages, so what they have in common runs once.
+
+    Pipes learn from `labels`. The analysers score against `gold`, and `training_set` draws from it where there are no
+    labels. `cache` is a folder in which candidates and vectors outlast the process.
+    """
+
     def __init__(
         self,
         corpus: Corpus,
@@ -44,10 +52,15 @@ class Workbench:
         self._unreported: dict[str, float] = {}
 
     def context(self, pipeline: Pipeline[Any, Any]) -> RunContext:
+        """What the pipes of this pipeline share when it runs here, with the labels as they now stand."""
         return RunContext(self.engine, self.labels, self.gold, pipeline.duplicate_free, pipeline.seed)
 
     def check(self, pipeline: Pipeline[Corpus, Any]) -> None:
-        """Refuse what can be known to fail."""
+        """Raise `InputError` for a pipeline that is bound to fail, without running any of it.
+
+        The first pipe must take a corpus, named columns and sources must exist, and a training set needs labels or
+        gold.
+        """
         for pipe in pipeline.pipes[:1]:
             check_fit("reading", Corpus, pipe)
         self.context(pipeline).source_masks(self.corpus)
@@ -62,9 +75,10 @@ class Workbench:
     def run(
         self, pipeline: Pipeline[Corpus, Stage] | Pipe[Corpus, Stage], is_trial: bool = False
     ) -> PipelineRun[Stage]:
-        """Each pipe runs to its end before its analyser starts, so their times are apart on Spark too.
+        """Run a pipeline, or one pipe, on the corpus, and analyse the output of each pipe.
 
-        The time of a trial is reported by the run that takes its output from the cache.
+        Each pipe runs to its end before its analyser starts, so their times are apart on Spark too. With `is_trial`,
+        the time is also reported by the later run that takes this one's output from the cache.
         """
         pipeline = Pipeline([pipeline]) if isinstance(pipeline, Pipe) else pipeline
         self.check(pipeline)

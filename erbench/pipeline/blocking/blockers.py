@@ -20,10 +20,13 @@ MOST_CANDIDATES = 200_000_000
 
 
 class Blocker(Pipe[Corpus | Candidates, Candidates]):
+    """A pipe that proposes candidate pairs. It drops those within a duplicate-free source, and keeps earlier ones."""
+
     takes, gives = (Corpus, Candidates), Candidates
 
     @abstractmethod
-    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs: ...
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
+        """The distinct pairs that this blocker proposes. Over `MOST_CANDIDATES` of them raise `InputError`."""
 
     def run(self, stage: Corpus | Candidates, context: RunContext) -> Candidates:
         corpus = stage if isinstance(stage, Corpus) else stage.corpus
@@ -37,6 +40,8 @@ class Blocker(Pipe[Corpus | Candidates, Candidates]):
 
 
 class KeyPart(Model):
+    """One part of a blocking key: a column's value, or its first characters. A bare name stands for the whole value."""
+
     column: Name
     first: Annotated[int, Field(ge=1, le=10_000)] | None = None
     """Only so many characters."""
@@ -60,6 +65,8 @@ def _keys(corpus: Corpus, key: Key, separator: str, needs_all: bool) -> pl.DataF
 
 
 class KeyBlocker(Blocker):
+    """A blocker that works on a blocking key, which is the concatenation of some columns or their prefixes."""
+
     key: Key
 
     def columns_read(self) -> Sequence[str]:
@@ -75,12 +82,12 @@ class KeyBlocker(Blocker):
 
 
 class Standard(KeyBlocker):
-    """Records with the same key. One that lacks a part of it is in no block."""
+    """Standard blocking: pairs the records that have the same key. One that lacks a part of it is in no block."""
 
     kind = "standard"
 
     other_keys: Sequence[Key] | None = None
-    """Further passes."""
+    """The keys of further passes, whose pairs are added."""
 
     def _passes(self) -> list[Sequence[KeyPart | str]]:
         return [self.key, *(self.other_keys or ())]
@@ -91,7 +98,7 @@ class Standard(KeyBlocker):
 
 
 class SortedNeighbourhood(KeyBlocker):
-    """Records fewer than `window` places apart, in the order of their keys and then their ids."""
+    """Pairs the records that are fewer than `window` places apart, in the order of their keys and then their ids."""
 
     kind = "sorted_neighbourhood"
 
@@ -103,7 +110,7 @@ class SortedNeighbourhood(KeyBlocker):
 
 
 class SuffixArray(KeyBlocker):
-    """Records whose keys share a suffix of `shortest` characters or more, unless over `largest_block` records do."""
+    """Pairs records whose keys share a suffix of `shortest` characters or more, unless over `largest_block` do."""
 
     kind = "suffix_array"
 
@@ -122,7 +129,7 @@ class SuffixArray(KeyBlocker):
 
 
 class TopK(Blocker):
-    """Each record's `k` nearest by the TF-IDF cosine of whole records. It needs no key."""
+    """Pairs each record with its `k` nearest by the TF-IDF cosine of whole records. It needs no key."""
 
     kind = "top_k"
 

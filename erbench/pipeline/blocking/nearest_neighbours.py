@@ -13,12 +13,15 @@ _RESCORED = 3
 
 
 class TokenIndex(NamedTuple):
+    """An inverted index. The records that have token t are `postings[starts[t]:starts[t + 1]]`."""
+
     starts: Offsets
     postings: Indices
-    """Of each token, unless they are more than a search may visit."""
+    """A token has none if it is in one record only, or in more than a search may visit."""
 
     @classmethod
     def of(cls, sets: TokenSets, is_left_out: Flags, effort: int) -> "TokenIndex":
+        """Index the sets that are not left out, by the tokens that between 2 and `effort` of them have."""
         rows, starts = np.flatnonzero(~is_left_out), np.zeros(TOKENS + 2, np.int64)
         _count(sets.offsets, sets.entries, rows, effort, starts)
         postings = np.empty(starts[-1], np.int32)
@@ -27,6 +30,8 @@ class TokenIndex(NamedTuple):
 
 
 class NeighbourSearch(NamedTuple):
+    """All that a worker needs to find `k` neighbours of a record, in one value that can be broadcast."""
+
     sets: TokenSets
     tokens: TokenIndex
     groups: Indices
@@ -35,9 +40,9 @@ class NeighbourSearch(NamedTuple):
 
 
 def neighbours(search: NeighbourSearch, records: Indices) -> tuple[Indices, Indices]:
-    """For each of `records`, up to `k` others of another group. Ties go to the smaller record.
+    """Pairs of each of `records` with up to `k` nearest records of another group. Ties go to the smaller record.
 
-    A search visits the holders of the record's rarest tokens, `effort` of them at most.
+    The search is approximate: it visits the postings of the record's rarest tokens, `effort` of them at most.
     """
     found = np.full((len(records), search.k), -1, np.int32)
     _search(*search.sets, *search.tokens, search.groups, records, search.effort, found)

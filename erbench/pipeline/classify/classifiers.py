@@ -29,17 +29,20 @@ _SUREST_LEAF = 0.999
 
 
 class Classifier(Pipe[Given, Scored]):
+    """A pipe that trains a model on its input, and then scores every candidate pair with it."""
+
     gives = Scored
 
     @abstractmethod
-    def trained(self, stage: Given, context: RunContext) -> TrainedModel: ...
+    def trained(self, stage: Given, context: RunContext) -> TrainedModel:
+        """The model that this classifier makes of its input, as plain numbers."""
 
     def run(self, stage: Given, context: RunContext) -> Scored:
         return scored(stage if isinstance(stage, Vectors) else stage.vectors, self.trained(stage, context), context)
 
 
 def scored(vectors: Vectors, model: TrainedModel, context: RunContext) -> Scored:
-    """A label overrules the model."""
+    """Apply a model to every vector. Where a label decides a pair, it overrules the model with an infinite logit."""
     logits = np.empty(len(vectors.pairs.ones), np.float32)
     for span, found in context.engine.map("Classifying", type(model).logits, model, [vectors.values], 1 << 17):
         logits[span] = found
@@ -49,7 +52,7 @@ def scored(vectors: Vectors, model: TrainedModel, context: RunContext) -> Scored
 
 
 class Trained(Classifier[Vectors]):
-    """A model that was trained before."""
+    """Applies a model that was trained before, and learns nothing. It is the classifier of a model file."""
 
     kind, takes = "trained", (Vectors,)
 
@@ -62,18 +65,21 @@ class Trained(Classifier[Vectors]):
 
 
 class Supervised(Classifier[Examples]):
+    """A classifier that learns from a training set. The engine decides which library trains it."""
+
     takes = (Examples,)
 
     @abstractmethod
     def inputs(self, values: Similarities) -> Scores:
-        """A row for each pair, in which missing is apart from different."""
+        """Encode similarities for the library: a row for each pair, in which missing is apart from different."""
 
     @abstractmethod
-    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel: ...
+    def with_sklearn(self, inputs: Scores, is_match: Flags, seed: int) -> TrainedModel:
+        """Train with scikit-learn, on a row of `inputs` for each pair."""
 
     @abstractmethod
     def with_mllib(self, frame: Any, seed: int) -> TrainedModel:
-        """From a DataFrame of `features` and `label`."""
+        """Train with MLlib, on a Spark DataFrame with the columns `features` and `label`."""
 
     def trained(self, stage: Examples, context: RunContext) -> TrainedModel:
         inputs = self.inputs(stage.vectors.values[:, stage.training])
@@ -81,6 +87,8 @@ class Supervised(Classifier[Examples]):
 
 
 class DecisionTree(Supervised):
+    """One decision tree, at most `depth` deep. A pair's probability is the share of matches in its leaf."""
+
     kind = "decision_tree"
 
     depth: Depth = 5
@@ -103,6 +111,8 @@ class DecisionTree(Supervised):
 
 
 class GradientBoosting(DecisionTree):
+    """Gradient-boosted decision trees: `trees` of them, each at most `depth` deep, at the learning rate `rate`."""
+
     kind = "gradient_boosting"
 
     depth: Depth = 3
@@ -129,7 +139,7 @@ class GradientBoosting(DecisionTree):
 
 
 class NaiveBayes(Supervised):
-    """On levels of agreement, one of which is set for each feature."""
+    """Multinomial naive Bayes, on each feature's level of agreement, one-hot encoded."""
 
     kind = "naive_bayes"
 
@@ -154,7 +164,10 @@ class NaiveBayes(Supervised):
 
 
 class LinearSVM(Supervised):
-    """Its margin stands for the odds, so only the threshold 0.5 has the meaning of a probability."""
+    """A linear support vector machine.
+
+    Its margin stands for the logit, so only the threshold 0.5 has the meaning of a probability.
+    """
 
     kind = "linear_svm"
 

@@ -19,15 +19,16 @@ from erbench.pipeline.stages import Vectors
 
 _SAMPLE = 200_000
 _FIRST_GUESS = np.array([0.02, 0.02, 0.02, 0.04, 0.1, 0.8])
-"""How often a match is at each level."""
+"""The m probabilities that EM starts from: how often a match is at each level."""
 
 
 class FellegiSunter(Classifier[Vectors]):
-    """Each column's first measure gives a level of agreement, which weighs log(m/u). A missing value weighs nothing.
+    """An unsupervised classifier that adds up a match weight, log(m/u), for each column's level of agreement.
 
-    u, a level's chance among non-matches, comes from random pairs. For equal values it is that value's own
-    frequency. m and the share of matches come from EM, where a pair that is no candidate counts as a non-match.
-    Columns are taken as independent, so give it one for each thing.
+    The level comes from the column's first measure, and a missing value weighs nothing. u, a level's probability among
+    non-matches, comes from random pairs. For equal values it is that value's own frequency. m and the share of matches
+    come from `rounds` of EM, where a pair that is no candidate counts as a non-match. Columns are taken as independent,
+    so give it one for each thing.
     """
 
     kind, takes = "fellegi_sunter", (Vectors,)

@@ -22,19 +22,20 @@ from erbench.pipeline.stages import Scored, Vectors
 from erbench.rules.base_model import Fraction
 
 _STEEPNESS = 20
-"""Of the first guess: its odds grow e-fold with every 0.05 of cosine."""
+"""The slope of the first model: its odds grow e-fold with every 0.05 of cosine."""
 _FEWEST_MATCHES = 20
 _MARGIN = 2
-"""Odds this near to 0 are near the boundary."""
+"""Logits this near to 0 are near the decision boundary."""
 _STRATUM_SIZE = 20_000
 _LABEL_WEIGHT = 10
 
 
 class SelfTraining(Classifier[Vectors]):
-    """Starts from the cosine of whole records, and learns what each column adds to it.
+    """A classifier that needs no labels. It starts from the cosine of whole records, and learns what each column adds.
 
-    A clustering corrects its pairs: it adds those that follow from others, and drops those that lose to a better
-    partner. Those corrections are what the next round learns from, along with the labels if there are any.
+    In each of `rounds`, the clustering `guide` corrects the model's pairs: it adds those that follow from others, and
+    drops those that lose to a better partner. Those corrections are what the next round learns from, along with the
+    labels if there are any.
     """
 
     kind, takes = "self_training", (Vectors,)
@@ -56,10 +57,10 @@ class SelfTraining(Classifier[Vectors]):
         return {self.kind: super().serialise()[self.kind] | {"guide": self.guide.serialise()}}
 
     def trained(self, stage: Vectors, context: RunContext) -> TrainedModel:
-        """Where pairs have no third record to vouch for them, a boundary that starts too high stays there.
+        """Train up to two models, and return the one with fewer pairs near its decision boundary.
 
-        So there is a second try, which for some rounds passes over the pairs just below the boundary. Of the two
-        boundaries, the one with fewer pairs near it is kept.
+        Where pairs have no third record to vouch for them, a boundary that starts too high stays there. So with an
+        `average` guide there is a second try, which for some rounds passes over the pairs just below the boundary.
         """
         careful = self._train(stage, context, None, [0] * self.rounds)
         if isinstance(self.guide, Closure) or not self.rounds:
@@ -68,7 +69,7 @@ class SelfTraining(Classifier[Vectors]):
         return min(careful, bold, key=lambda model: _crowding(model.logits(stage.values)))
 
     def resumed(self, stage: Vectors, context: RunContext, model: Linear) -> Linear:
-        """One more round, for new labels."""
+        """Train `model` for one more round, so that it takes in new labels."""
         return self._train(stage, context, model, [0])
 
     def _train(self, stage: Vectors, context: RunContext, model: Linear | None, margins: list[int]) -> Linear:
@@ -120,7 +121,10 @@ def _stratified_sample(current: Scored, is_match: Flags, seed: int) -> tuple[Row
 
 
 def _regression(inputs: Scores, is_match: Flags, counts: Scores, prior: Scores, weights: Scores) -> Scores:
-    """By Newton's method. Weights are drawn towards `prior`, which scikit-learn can only do for a prior of 0."""
+    """Fit a logistic regression by Newton's method, starting from `weights`.
+
+    The L2 penalty draws weights towards `prior`, which scikit-learn can only do for a prior of 0.
+    """
     inputs = np.column_stack([inputs, np.ones(len(inputs))])
     used, weights = inputs.any(axis=0), weights.copy()
     inputs, penalty = inputs[:, used], np.append(np.ones(used.sum() - 1), 0.01)

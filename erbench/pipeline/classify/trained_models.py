@@ -18,6 +18,7 @@ FOR_MISSING = -1.0
 
 
 def levels_of(values: Similarities) -> Counts:
+    """The level of agreement of each similarity, from 0 to `EQUAL`, or `MISSING` for NaN."""
     return np.where(np.isnan(values), MISSING, np.searchsorted(np.array(LEVELS, np.float32), values, "right"))
 
 
@@ -27,21 +28,25 @@ def with_flags(values: Similarities) -> Scores:
 
 
 class Linear(Model):
+    """A linear model, as logistic regression and a linear SVM give: the logit is a weighted sum of the features."""
+
     form: Literal["linear"] = "linear"
     bias: FiniteFloat
     weights: list[tuple[FiniteFloat, FiniteFloat]]
-    """For each feature, that of its value and that of its being missing."""
+    """For each feature, the weight of its value, and what is added instead where it is missing."""
 
     @classmethod
     def of(cls, weights: Scores, bias: float) -> "Linear":
-        """From weights for the columns of `with_flags`."""
+        """Make the model from a flat array, which has a weight for each column that `with_flags` gives."""
         return cls(bias=float(bias), weights=list(zip(*np.reshape(weights, (2, -1)).tolist(), strict=True)))
 
     @property
     def width(self) -> int:
+        """The number of features that the model expects."""
         return len(self.weights)
 
     def logits(self, values: Similarities) -> Similarities:
+        """The logit of a match for each pair, from similarities with a row for each feature."""
         logits = np.full(values.shape[1], self.bias, np.float32)
         for row, (weight, if_missing) in zip(values, self.weights, strict=True):
             _add_weighted(row, weight, if_missing, logits)
@@ -49,12 +54,14 @@ class Linear(Model):
 
 
 class Levels(Model):
+    """A table of match weights, as Fellegi-Sunter and naive Bayes give: each feature adds that of its level."""
+
     form: Literal["levels"] = "levels"
     bias: FiniteFloat
     weights: list[Annotated[list[FiniteFloat], Field(min_length=LEVEL_COUNT, max_length=LEVEL_COUNT)]]
-    """For each feature and level."""
+    """The match weight for each feature and level of agreement."""
     usual_rarities: list[FiniteFloat | None]
-    """For a `rarity` feature, where the weight of agreement is as given. A rarer value adds to it."""
+    """For a `rarity` feature, the rarity at which equal values weigh as given. A rarer one adds more. Else None."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> "Levels":
@@ -64,9 +71,11 @@ class Levels(Model):
 
     @property
     def width(self) -> int:
+        """The number of features that the model expects."""
         return len(self.weights)
 
     def logits(self, values: Similarities) -> Similarities:
+        """The logit of a match for each pair, from similarities with a row for each feature."""
         logits = np.full(values.shape[1], self.bias, np.float32)
         for row, weights, usual in zip(values, self.weights, self.usual_rarities, strict=True):
             logits += np.array(weights, np.float32)[levels_of(row)]
@@ -76,10 +85,12 @@ class Levels(Model):
 
 
 Node = tuple[int, FiniteFloat, int, int]
-"""A feature, a value, and the nodes for up to that value and for above it. In a leaf: -1, and the odds to add."""
+"""A feature, a value, and the nodes for up to that value and for above it. In a leaf: -1, and the logit to add."""
 
 
 class Trees(Model):
+    """Decision trees over `width` features: the logit is `bias` plus the value of one leaf of each tree."""
+
     form: Literal["trees"] = "trees"
     bias: FiniteFloat
     width: int
@@ -97,6 +108,7 @@ class Trees(Model):
         return self
 
     def logits(self, values: Similarities) -> Similarities:
+        """The logit of a match for each pair, from similarities with a row for each feature."""
         logits, filled = np.full(values.shape[1], self.bias, np.float32), np.nan_to_num(values, nan=FOR_MISSING)
         for nodes in self.trees:
             _add_leaves(filled, np.array(nodes, np.float64), logits)
@@ -104,6 +116,7 @@ class Trees(Model):
 
 
 TrainedModel = Annotated[Linear | Levels | Trees, Field(discriminator="form")]
+"""Any model that a model file can hold. Its `form` says which."""
 
 
 @kernel

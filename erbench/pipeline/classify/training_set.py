@@ -13,13 +13,17 @@ from erbench.rules.base_model import Share
 
 
 class TrainingSet(Pipe[Vectors, Examples]):
-    """The candidates that the labels decide. With no labels, they are drawn from the gold, as in the paper."""
+    """Draws a training set and a test set from the candidates that the labels decide.
+
+    With no labels, they are drawn from the gold, as in the paper. Both classes must occur among the candidates.
+    """
 
     kind, takes, gives = "training_set", (Vectors,), Examples
 
     size: Annotated[int, Field(ge=2)] | None = None
-    """Of both sets together. Matches and non-matches keep their shares."""
+    """The number of pairs in both sets together, by default all. Matches and non-matches keep their shares."""
     test: Share = 0.2
+    """The share of the drawn pairs that is held out."""
 
     def run(self, stage: Vectors, context: RunContext) -> Examples:
         if len(context.labels):

@@ -23,6 +23,8 @@ from erbench.rules.base_model import Fraction
 
 
 class Clustering(Pipe[Scored, Clusters]):
+    """A pipe that partitions the records by their scored pairs. A labelled non-match is a cannot-link constraint."""
+
     takes, gives = (Scored,), Clusters
 
     def _forest(self, stage: Scored, context: RunContext) -> ConstrainedUnionFind:
@@ -30,11 +32,11 @@ class Clustering(Pipe[Scored, Clusters]):
 
 
 class Closure(Clustering):
-    """Deletes the pairs below `threshold`, and closes the rest, best first.
+    """Takes the transitive closure of the pairs whose probability reaches `threshold`, best first.
 
-    A pair is passed over if its cluster would hold two records of a duplicate-free source, unless it reaches
-    `unless`. With `most` or `some`, the threshold is worked out for a link in which so many records have a partner.
-    With `auto`, `unless` is the higher the rarer second partners are.
+    A pair is passed over if its cluster would hold two records of a duplicate-free source, unless it reaches `unless`.
+    With `most` or `some`, the threshold is worked out for a link in which so many records have a partner. With `auto`,
+    `unless` is the higher the rarer second partners are.
     """
 
     kind = "closure"
@@ -87,12 +89,12 @@ class Closure(Clustering):
 
 
 class Average(Clustering):
-    """Resists chaining: two clusters join only if `share` of the pairs between them are matches."""
+    """Average linkage, which resists chaining: two clusters join only if `share` of the pairs between them match."""
 
     kind = "average"
 
     threshold: Fraction | Literal["auto"] = 0.5
-    """With `auto` it is 0.5, unless labels move it."""
+    """The probability from which a pair counts. With `auto` it is 0.5, unless labels move it."""
     share: Fraction = 0.25
     reach: Annotated[int, Field(ge=1)] = 20
     """The most pairs that blocking can be expected to give one record."""

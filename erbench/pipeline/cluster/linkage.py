@@ -13,10 +13,11 @@ _EXACT_ROUNDS = 30
 
 
 class ConstrainedUnionFind(NamedTuple):
-    """Union-find, in which a cluster knows its duplicate-free sources and the records that it must stay apart from."""
+    """A union-find forest in which each cluster knows its duplicate-free sources and its cannot-link constraints."""
 
     parents: Indices
     source_masks: Counts
+    """For a root, a bit for each duplicate-free source that its cluster has a record of."""
     cannot_link: Indices
     """The two ends of each pair that is labelled as different, side by side."""
     rings: Counts
@@ -26,6 +27,7 @@ class ConstrainedUnionFind(NamedTuple):
 
     @classmethod
     def of(cls, masks: Counts, cannot_link: Pairs) -> "ConstrainedUnionFind":
+        """A forest in which each record is a cluster of its own. `masks` gives each record's source mask."""
         ends = np.stack(cannot_link, axis=1).ravel()
         forest = cls(
             np.arange(len(masks), dtype=np.int32), masks.copy(), ends, np.arange(len(ends)), np.full(len(masks), -1)
@@ -37,10 +39,10 @@ class ConstrainedUnionFind(NamedTuple):
 def join_best_first(
     forest: ConstrainedUnionFind, pairs: Pairs, logits: Similarities, least_logit: float, repeat_logit: float
 ) -> Counts:
-    """Join the pairs whose odds reach `least`, from the surest down.
+    """Join the clusters of the pairs that reach `least_logit`, from the surest down, where no constraint forbids it.
 
-    A record needs the odds `again` to join a cluster that has one of its duplicate-free source already, and two
-    clusters never join so. Gives for each pair 0 if it is joined, 1 if it is joined by `again`, and else -1.
+    A record needs `repeat_logit` to join a cluster that has one of its duplicate-free source already, and two clusters
+    never join so. Returns for each pair 0 if it was joined, 1 if it was joined as such a repeat, and else -1.
     """
     rows = np.flatnonzero((logits >= min(least_logit, repeat_logit)) & (logits > -np.inf))
     rows = rows[np.argsort(-logits[rows], kind="stable")]
@@ -52,7 +54,7 @@ def join_best_first(
 def join_by_average(
     forest: ConstrainedUnionFind, pairs: Pairs, probabilities: Scores, share: float, reach: int
 ) -> None:
-    """Average linkage, in rounds. Two clusters join while their pairs' chances add up to `share` of a full set.
+    """Join clusters by average linkage, in rounds, while their pairs' probabilities add up to `share` of a full set.
 
     No record is expected to have more than `reach` pairs. Clusters that the forest has already count as one record.
     """
@@ -80,6 +82,7 @@ def join_by_average(
 
 @kernel
 def components(forest: ConstrainedUnionFind) -> Indices:
+    """The smallest record of each record's cluster. It flattens the forest, and returns the forest's own array."""
     for record in range(len(forest.parents)):  # a parent comes before its children
         forest.parents[record] = forest.parents[forest.parents[record]]
     return forest.parents
@@ -109,7 +112,7 @@ def _form_rings(forest: ConstrainedUnionFind) -> None:
 
 @step
 def _has_cannot_link(forest: ConstrainedUnionFind, one: int, other: int) -> bool:
-    """Both rings are walked in step, since the shorter one settles it."""
+    """Whether a constraint parts two roots. Both rings are walked in step, since the shorter one settles it."""
     a, b, ends = forest.entries[one], forest.entries[other], forest.cannot_link
     while a >= 0 and b >= 0:
         if _root(forest.parents, ends[a ^ 1]) == other or _root(forest.parents, ends[b ^ 1]) == one:
@@ -139,7 +142,7 @@ def _join_best_first(
     repeat_logit: float,
     repeats: Counts,
 ) -> None:
-    """A pair's turn comes by how far its odds exceed what it needs. One whose need has risen waits for a later turn."""
+    """A pair's turn comes by how far its logit exceeds what it needs. One whose need has risen waits for later."""
     waiting, taken, first_need = [(np.inf, -1)], 0, min(least_logit, repeat_logit)
     while taken < len(rows) or len(waiting) > 1:
         if taken < len(rows) and first_need - logits[rows[taken]] < waiting[0][0]:

@@ -1,4 +1,4 @@
-"""The thresholds of a link, from what a record's other candidates show of chance. docs/dedupe.md has the reasoning."""
+"""The thresholds of a link, from the null distribution that a record's other candidates show. See docs/dedupe.md."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,10 @@ MANY_REPEATS = 0.2
 
 
 class GreedyMatchings(NamedTuple):
-    """A link, played in rounds. A later round has none of the earlier ones' pairs, so it shows what chance gives."""
+    """The sorted scores of successive greedy one-to-one matchings.
+
+    Each excludes the pairs of those before, so the second estimates the scores of non-matches.
+    """
 
     first: Similarities
     second: Similarities
@@ -22,6 +25,7 @@ class GreedyMatchings(NamedTuple):
 
     @classmethod
     def of(cls, masks: Counts, pairs: Pairs, scores: Similarities, count: int = 3) -> "GreedyMatchings":
+        """Run `count` greedy matchings, two or three, over the scored pairs."""
         rounds, rest = [], scores.copy()
         for _ in range(count):
             rows = greedy_matching(masks, pairs, rest)
@@ -30,16 +34,17 @@ class GreedyMatchings(NamedTuple):
         return cls(*rounds)
 
     def fewest_partners(self, evenness: float) -> float:
-        """The share of the first round that surely is no chance. `evenness` is the short list's length over the long's.
+        """A lower bound on the share of true matches in the first matching.
 
-        Any round leads the next, so the first must lead by more than the second does.
+        Any matching leads the next, so the first must lead by more than the second does. `evenness` is the short list's
+        length over the long's.
         """
         null_share = 0.65 + 0.3 * np.sqrt(evenness)  # a test holds this below what random scores give
         at_most = (np.sqrt(_as_low(self.first, self.second)) + 1.5) ** 2  # three deviations up
         return float(1 - at_most / (null_share * _as_low(self.second, self.third)))
 
     def above_null(self) -> float:
-        """The second round's top cosine, if a fifth of the first lies above, or a group that stands clear. Else 1."""
+        """The second matching's top cosine, if a fifth of the first or a group that stands clear lies above. Else 1."""
         top = max(float(np.quantile(self.second, 0.99)), MORE_ALIKE_THAN_NOT) if len(self.second) else 1
         above, just_below = (self.first >= top).sum(), ((self.first < top) & (self.first >= top - 0.1)).sum()
         return top if above > min(len(self.first) / 5, 2 * (just_below + 1)) else 1
@@ -64,7 +69,7 @@ def lowered_threshold(usual: float, masks: Counts, pairs: Pairs, scores: Similar
 
     Going down the scores, a linked record meets its runner-up at the rate at which a free one meets a partner by
     chance. So a runner-up stands for as many of those as there are free records for each that waits for a runner-up.
-    Unlike a `GreedyMatchings`, this holds where few records have a partner. But it takes a second partner for chance.
+    Unlike `GreedyMatchings`, this holds where few records have a partner. But it takes a second partner for chance.
     The gain must be one standard deviation where it only adds to known links, and three where none were known.
     """
     linked_at, runner_up_at = _links_and_runners_up(masks, pairs, scores)
@@ -81,7 +86,7 @@ def lowered_threshold(usual: float, masks: Counts, pairs: Pairs, scores: Similar
 
 
 def second_partners(firsts: int, logits: Similarities) -> float:
-    """The odds that a second partner needs, given those of all that could be one: the fewer pass, the higher."""
+    """The logit that a second partner needs, given those of all that could be one: the fewer pass, the higher."""
     counts = np.arange(1, min(len(logits), int(MANY_REPEATS * firsts)) + 1)
     needed = np.log(firsts / counts / 2)
     return float(needed[-np.sort(-logits)[: len(counts)] >= needed].min(initial=np.log(firsts + 1)))

@@ -15,21 +15,26 @@ _SURE = 30
 
 
 def probability(logits: Any) -> Any:
+    """The probability that each logit stands for. Logits are clipped, so it is never quite 0 or 1."""
     return 1 / (1 + np.exp(-np.clip(logits, -_SURE, _SURE), dtype=np.float64))
 
 
 def log_odds(p: float) -> float:
+    """The logit of the probability `p`, which is infinite for 1."""
     return np.inf if p >= 1 else float(np.log(p / (1 - p)))
 
 
 def rounded_probability(logit: float) -> float:
-    """A probability that is short enough to write in a pipeline file."""
+    """A logit as a probability that is short enough to write in a pipeline file."""
     p = float(probability(np.clip(logit, -13, 13)))
     return round(p, 2 - int(np.log10(min(p, 1 - p))))
 
 
 def greedy_matching(masks: Counts, pairs: Pairs, scores: Similarities) -> Counts:
-    """The pairs that a best-first closure takes with no threshold: a spanning forest, or a one-to-one matching."""
+    """The positions of the pairs that a best-first closure takes with no threshold.
+
+    Between two duplicate-free sources they are a one-to-one matching, and with none a maximum spanning forest.
+    """
     return np.flatnonzero(
         join_best_first(ConstrainedUnionFind.of(masks, Pairs.distinct()), pairs, scores, -1e6, np.inf) >= 0
     )
@@ -58,7 +63,7 @@ def valley(cosines: Similarities) -> float:
 
 
 def threshold_by_labels(usual: float, logits: Similarities, is_match: Flags) -> float:
-    """The odds that part these labelled pairs best. Each mistake that it saves may move it by 2 from the usual."""
+    """The logit that parts these labelled pairs best. Each mistake that it saves may move it by 2 from `usual`."""
     tried, mistakes = usual + np.linspace(-10, 10, 201), np.zeros(201)
     for sign, own in ((1, logits[is_match]), (-1, logits[~is_match])):
         values, counts = np.unique(own.round(2), return_counts=True)  # a gold file may label millions

@@ -23,13 +23,16 @@ Measure = Literal[
     "numbers", "ratio", "rarity",
 ]  # fmt: skip
 OnPairs = Callable[[Indices, Indices], Similarities]
-"""Is given the numbers of two distinct values for each pair. It can be pickled."""
+"""A measure that is ready for one column: from two arrays of value numbers to similarities. It can be pickled."""
 
 RARITY_SCALE = 10
 
 
 def prepare_measure(measure: Measure, values: pl.Series, record_counts: Counts) -> OnPairs:
-    """For a column's distinct values, each held by so many records."""
+    """A function that gives `measure` for pairs of positions in `values`, which are a column's distinct values.
+
+    Each value is normalised or tokenised once, here. `record_counts` says how many records have each.
+    """
     texts = from_polars(values.str.head(LONGEST_TEXT))
     match measure:
         case "equal" | "digits":
@@ -56,6 +59,7 @@ def prepare_measure(measure: Measure, values: pl.Series, record_counts: Counts) 
 
 
 def of_tokens(measure: Measure, tokens: TokenSets) -> OnPairs:
+    """The measure `tfidf` or `containment`, as a function on pairs of positions in these token sets."""
     return partial(tokens.similarities, of_smaller=measure == "containment")
 
 
@@ -65,7 +69,7 @@ def _equal(digests: Digests, ones: Indices, others: Indices) -> Similarities:
 
 
 def _ratio(numbers: Scores, ones: Indices, others: Indices) -> Similarities:
-    """A price of 0 says nothing, so it is missing."""
+    """The smaller amount over the larger. A price of 0 says nothing, so it comes here as missing."""
     quotients = numbers[ones] / numbers[others]
     return np.asarray(np.minimum(quotients, 1 / quotients).clip(0), np.float32)
 

@@ -31,7 +31,10 @@ def _known(names: Any) -> Any:
 
 
 class Compare(Pipe[Candidates, Vectors]):
-    """One measure or several for each column. Where either record lacks the value, the result is NaN and not 0."""
+    """Computes each candidate pair's similarities. `measures` maps a column, or `*`, to one measure or several.
+
+    Where either record lacks the value, the result is NaN and not 0.
+    """
 
     kind, takes, gives = "compare", (Candidates,), Vectors
 
@@ -52,7 +55,10 @@ class Compare(Pipe[Candidates, Vectors]):
 
     @property
     def features(self) -> list[tuple[str, Measure]]:
-        """A vector's dimensions. Each column ends in `rarity`: how rare the value is, if both records have it."""
+        """The column and the measure of each dimension of a vector.
+
+        Each column ends in `rarity`: how rare the value is, if both records have it.
+        """
         return [
             (column, measure)
             for column, measures in self.measures.items()
@@ -68,13 +74,16 @@ class Compare(Pipe[Candidates, Vectors]):
         }
 
     def run(self, stage: Candidates, context: RunContext) -> Vectors:
-        """Labelled pairs are compared too, whether or not the blocking found them."""
+        """The vectors of the candidates and of the labelled pairs, whether or not the blocking found those."""
         labels = context.labels
         pairs = Pairs.distinct(stage.pairs, labels.matches, labels.non_matches) if len(labels) else stage.pairs
         return Vectors(stage.corpus, pairs, self, self.values(stage.corpus, pairs, context.engine))
 
     def values(self, corpus: Corpus, pairs: Pairs, engine: Engine) -> Similarities:
-        """A column at a time, so that only one column's tokens are in memory."""
+        """The similarities of any pairs of the corpus: a row for each feature, and a column for each pair.
+
+        It compares a column at a time, so that only one column's tokens are in memory.
+        """
         values, first = np.empty((len(self.features), len(pairs.ones)), np.float32), 0
         for column in self.measures:
             measures = [measure for own, measure in self.features if own == column]

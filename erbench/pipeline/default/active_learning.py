@@ -25,7 +25,11 @@ _LOOKED_AT = 5000
 def questions(
     bench: Workbench, pipeline: Pipeline[Corpus, Vectors], learner: SelfTraining
 ) -> Iterator[tuple[int, int]]:
-    """Pairs of records. It follows `bench.labels` as that grows, and asks nothing that follows from them."""
+    """Yield the pairs of records that are the most worth a label, by uncertainty sampling.
+
+    The caller adds each answer to `bench.labels`. Nothing that follows from those is asked, and the model is trained
+    further after every 20 questions.
+    """
     vectors, asked = bench.run(pipeline).output, set()
     model = learner.trained(vectors, bench.context(pipeline))
     while isinstance(model, Linear):

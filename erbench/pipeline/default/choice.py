@@ -40,12 +40,17 @@ _MOST_KEY_COLUMNS = 7
 
 
 class ChosenPipeline(NamedTuple):
+    """The default pipeline for some data, with a sentence for the user on each decision."""
+
     pipeline: Pipeline[Corpus, Clusters]
     reasons: list[str]
 
 
 def choose(bench: Workbench, seed: int = 0, duplicate_free: DuplicateFree = ()) -> ChosenPipeline:
-    """It runs the blocking to see how alike neighbours are. The workbench keeps that for the pipeline's own run."""
+    """Choose the default pipeline for a workbench's corpus, from its values alone.
+
+    It runs the blocking to see how alike neighbours are. The workbench keeps that for the pipeline's own run.
+    """
     corpus, kinds = bench.corpus, defaultdict(list)
     for column in corpus.cells:
         kinds[_kind_of(column, corpus)].append(column.name)

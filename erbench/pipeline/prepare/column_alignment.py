@@ -11,7 +11,11 @@ _LEAST_SIMILARITY = 0.1
 
 
 def align(files: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
-    """For each later file, its own names of earlier files' columns. The likest two columns are paired first."""
+    """Match the columns of later files to those of earlier ones by their values, the most similar two first.
+
+    Returns, for each file that has any, a mapping from the earlier name to its own. Columns that already share a name
+    are left as they are.
+    """
     known: dict[str, pl.Series] = {}
     aligned: dict[str, dict[str, str]] = {}
     for source, cells in files.items():

@@ -40,15 +40,21 @@ class InputSettings(Model):
 
 @dataclass(frozen=True)
 class LoadedCorpus:
+    """A corpus, with what is needed to write a result in the order and the columns of its inputs."""
+
     corpus: Corpus
     records: Indices
     """For each row of the inputs, its record's number."""
     source: Source
     input_settings: InputSettings
-    """With the alignment that was used."""
+    """The settings that it was read with, including the alignment of columns that was found."""
 
 
 def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> LoadedCorpus:
+    """Read all inputs into one corpus, with missing-value markers as nulls and the files' columns aligned.
+
+    Raises `InputError` past `MOST_SOURCES` inputs or `MOST_COLUMNS` columns, or if no column is left to compare.
+    """
     names = source_names(data)
     if len(names) > MOST_SOURCES:
         raise InputError(f"There are {len(names)} inputs, and the limit is {MOST_SOURCES}. Give parts as one folder.")

@@ -24,17 +24,21 @@ def _checked(pattern: str) -> str:
 
 
 class Preprocess(Pipe[Corpus, Corpus]):
-    """The steps run in this order. A cell of which nothing is left is missing."""
+    """Normalises cells, by the steps that its settings turn on, in the order in which they stand below.
+
+    A cell of which nothing is left is missing.
+    """
 
     kind, takes, gives = "preprocess", (Corpus,), Corpus
 
     columns: Texts | None = None
-    """By default all."""
+    """The columns to change, which by default are all."""
     dates: bool = False
     """Write dates as ISO, and leave other cells as they are."""
     fold_accents: bool = False
     lower: bool = True
     remove: Annotated[Name, AfterValidator(_checked)] | None = None
+    """A regular expression whose matches are deleted."""
     trim: bool = True
 
     def columns_read(self) -> Sequence[str]:
@@ -54,7 +58,10 @@ class Preprocess(Pipe[Corpus, Corpus]):
 
 
 def as_iso_dates(cells: pl.Series, corpus: Corpus) -> pl.Series:
-    """Null where a cell is no date. Each source has its own order of day and month."""
+    """A column's dates as YYYY-MM-DD, with null where a cell is no date.
+
+    Each source has its own order of day and month. Raises `OpenDateError` where a source's dates leave that open.
+    """
     dated = cells.clear(len(cells))
     for number, source in enumerate(corpus.sources):
         dates = Dates(from_polars(cells.set(pl.Series(corpus.origins != number), None).str.strip_chars()), None)
