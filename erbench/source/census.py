@@ -13,23 +13,25 @@ from erbench.tables import Table
 
 @dataclass
 class TableReport:
-    """What was found in one table, or in one task's share of it."""
+    """The layout and counts of one table, or of one task's share of it, for the summary."""
 
     source: str
     label: str
     header: Sequence[str]
     columns: set[str]
-    """Those of the rules that it has."""
+    """The columns of the rules that the table has."""
     choices: str
+    """What the reader chose, such as the encoding and the separator."""
     lines_above: int
     records: int = 0
     empty_rows: int = 0
     markers: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By column and marker."""
+    """How often each marker of a missing value was seen, by column and marker."""
     odd_ids: list[str] = field(default_factory=list)
-    """Of rows that look like no record."""
+    """The ids of rows that look like no record, such as "Total"."""
 
     def add(self, records: int, empty_rows: int, markers: Mapping[str, Counter[str]], odd_ids: list[str]) -> None:
+        """Add the counts of one batch, whose `markers` are counted by column."""
         self.records += records
         self.empty_rows += empty_rows
         self.odd_ids += odd_ids
@@ -45,6 +47,7 @@ class BoundTable:
     positions: dict[str, int]
 
     def described(self) -> TableReport:
+        """Return a new report on the table, with its layout filled in and its counts at zero."""
         table = self.table
         return TableReport(
             self.source, table.label, table.header, set(self.positions), table.reading, table.lines_above
@@ -53,7 +56,7 @@ class BoundTable:
 
 @dataclass(frozen=True)
 class BatchOrigin:
-    """Where a batch came from."""
+    """Where a batch came from: its table, its part, and its number within the part."""
 
     bound: BoundTable
     part: int
@@ -65,27 +68,32 @@ class BatchOrigin:
 
 @dataclass(frozen=True)
 class BatchReport:
-    """What the first scan notes about a batch."""
+    """What the first scan notes about a batch: its origin, its markers of missing values, and its suspicious ids."""
 
     origin: BatchOrigin
     markers: dict[str, Counter[str]]
     odd_ids: list[str]
 
-    def add_to(self, reading: TableReport) -> None:
-        reading.add(len(self.origin.rows), self.origin.empty_rows, self.markers, self.odd_ids)
+    def add_to(self, report: TableReport) -> None:
+        """Add this batch's counts to the report on its table."""
+        report.add(len(self.origin.rows), self.origin.empty_rows, self.markers, self.odd_ids)
 
 
 @dataclass(frozen=True)
 class Census:
-    """What a whole scan has shown."""
+    """What a whole scan has shown: every record's id, a report on each table, and where each batch came from.
+
+    `starts` has the number of the first record of each batch in `origins`.
+    """
 
     ids: pa.LargeStringArray
-    """By record number, spelt `source:id` where there are several sources."""
+    """The ids by record number, formatted as `source:id` where there are several sources."""
     ids_ascend: bool
     readings: list[TableReport]
     origins: list[BatchOrigin]
     starts: list[int]
 
     def locate(self, record: int) -> tuple[BatchOrigin, int]:
+        """Return the origin of the batch that holds the record of this number, and the record's position in it."""
         batch = bisect_right(self.starts, record) - 1
         return self.origins[batch], record - self.starts[batch]

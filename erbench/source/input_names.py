@@ -13,7 +13,10 @@ Data = TableLike | Sequence[TableLike] | Mapping[str, TableLike]
 
 
 def named_inputs(data: Data) -> list[tuple[str | None, TableLike]]:
-    """Each input, with its name where that does not come from a path."""
+    """Return each input after its name: a mapping's key, or `table1`, `table2`... for a frame in a list.
+
+    The name is None where `name_of` decides it, as for a path. No input at all raises `InputError`.
+    """
     named: list[tuple[str | None, TableLike]]
     if isinstance(data, Mapping):
         named = list(data.items())
@@ -27,12 +30,12 @@ def named_inputs(data: Data) -> list[tuple[str | None, TableLike]]:
 
 
 def source_names(data: Data) -> list[str]:
-    """What the inputs will be called, before they are opened."""
+    """Return the name that each input will have as a source, without opening any."""
     return [name or name_of(one) for name, one in named_inputs(data)]
 
 
 def refuse_namesakes(sources: Sequence[str]) -> None:
-    """`source:id` must be readable in only one way."""
+    """Raise `InputError` if two sources have names that would make an id of the form `source:id` ambiguous."""
     for name, count in Counter(sources).items():
         if count > 1:
             raise InputError(f"{count} inputs are called {name!r}, so their ids cannot be told apart. Rename one.")

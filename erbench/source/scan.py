@@ -27,25 +27,29 @@ Outcome = TypeVar("Outcome")
 
 MOST_RECORDS = 2**31 - 1
 _ODD_IDS = ("Total", "Totals", "TOTAL", "Sum", "Grand Total", "```")
-"""Of a spreadsheet's last line, or a Markdown fence. So is the id's heading, where a second export was pasted below."""
+"""Ids that suggest a spreadsheet's last line or a Markdown fence. So does the id's heading, of a second export."""
 
 
 class Source:
-    """Can be scanned again and again. Records are numbered from 0, in the order of the scan.
+    """The records of all inputs, in batches with the columns that the rules use. It can be scanned many times.
 
-    The first scan also takes the census, and ends with an error if an id is repeated. So no input is read twice
-    for the sake of its ids or of the summary.
+    Records are numbered from 0, in the order of the scan. The first scan also takes the census, and ends with an error
+    if an id is repeated. So no input is read twice for the sake of its ids or of the summary.
     """
 
     def __init__(
         self, data: Data | Input, rules: Rules, options: ReadOptions | None = None, share: tuple[int, int] | None = None
     ) -> None:
-        """A task on a cluster reads `share` i of n, and leaves it to the driver to miss a column in all inputs."""
+        """Open the inputs and find the rules' columns in them.
+
+        A task on a cluster passes `share=(i, n)` to read every nth part from the ith. It is then left to the driver to
+        refuse a column that no input has.
+        """
         self.rules, self._used, self._columns = rules, rules.used, rules.columns
         self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
         self.tables = [self._bind(one.name, table) for one in self.inputs for table in one.tables]
         first, step = share or (0, 1)
-        self._places = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
+        self._parts = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         self._census: Census | None = None
         self.budget = MemoryBudget()
         """For what grows with the records. An algorithm may set another before the first scan."""
@@ -58,7 +62,7 @@ class Source:
         return [path for one in self.inputs for path in (*one.files, one.folder) if path] + self.rules.files
 
     def under(self, rules: Rules) -> "Source":
-        """The same records, under rules that read the same columns and may have other names for the rest."""
+        """Return a view of these records under other rules, which must read the same columns."""
         other = copy(self)
         other.rules = rules
         return other
@@ -66,9 +70,9 @@ class Source:
     def scan(
         self, work: Callable[[Batch], Outcome], only: Sequence[str] | None = None
     ) -> Iterator[tuple[int, Outcome]]:
-        """Apply `work` to every batch, on all cores. Yields in order: the batch's first record, and the outcome.
+        """Apply `work` to every batch, on all cores, and yield in order its first record's number and the outcome.
 
-        After the first scan, `only` these columns need be read.
+        Empty batches yield nothing. After the first scan, `only` can limit which columns are read.
         """
         is_first_scan = self._census is None
         columns = None if is_first_scan else only
@@ -80,7 +84,7 @@ class Source:
             ]
 
         start, reports, ids = 0, [], []
-        for outcomes in track(on_all_cores(scan_part, self._places), "Reading", len(self._places)):
+        for outcomes in track(on_all_cores(scan_part, self._parts), "Reading", len(self._parts)):
             for length, outcome, report in outcomes:
                 if start + length > MOST_RECORDS:
                     raise InputError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
@@ -95,19 +99,24 @@ class Source:
             self._census = self._sum_up(reports, Ids.joining(ids, self.budget))
 
     def stream(self, readings: list[TableReport]) -> Iterator[Batch]:
-        """For those that may keep nothing of a record, and check the ids themselves. Adds to `readings` as it goes."""
+        """Yield the batches one by one, keeping nothing of a record, and add a report on each table to `readings`.
+
+        It takes no census, so the caller must look for repeated ids.
+        """
         own = {bound: bound.described() for bound in self.tables}
         readings += own.values()
-        for place in track(self._places, "Reading", len(self._places)):
+        for place in track(self._parts, "Reading", len(self._parts)):
             for origin, batch in self._read(*place):
                 self._report(origin, batch).add_to(own[origin.bound])
                 if len(batch):
                     yield batch
 
     def batches(self) -> Iterator[Batch]:
+        """Yield every batch that has a record, in order. They are read ahead on all cores."""
         return (batch for _, batch in self.scan(lambda batch: batch))
 
     def census(self) -> Census:
+        """Return the ids and the reports on the tables. This takes a scan if none has been finished."""
         if self._census is None:
             list(self.scan(len))
         assert self._census
@@ -117,7 +126,7 @@ class Source:
         return len(self.census().ids)
 
     def counted_rules(self) -> Rules:
-        """The rules, ready to run. One more scan sums the counts of the features that need totals."""
+        """Return the rules, ready to run. If features need totals, the first call takes a scan to sum their counts."""
         if counting := self.rules.counting:
             counts = [found for _, found in self.scan(lambda batch: [feature.count(batch) for feature in counting])]
             totals = [Totals.summing(len(self), [found[n] for found in counts]) for n in range(len(counting))]
@@ -125,11 +134,14 @@ class Source:
         return self.rules
 
     def features(self) -> list[Feature]:
-        """The features that fuse, ready to run."""
+        """Return the features whose matches join records into entities, with any totals that they need.
+
+        Those under `overlap` are not among them.
+        """
         return list(self.counted_rules().features)
 
     def record(self, number: int) -> Batch:
-        """One record, read again."""
+        """Return the record of this number as a batch of one. Its part of the input is read again."""
         origin, row = self.census().locate(number)
         _, batch = next(islice(self._read(origin.bound, origin.part), origin.batch, None))
         return batch.take([row])
@@ -209,8 +221,9 @@ class Source:
 
 
 def refuse_unknown_columns(rules: Rules, readings: Sequence[TableReport]) -> None:
+    """Raise `InputError`, with the nearest names, if the rules use a column that none of these tables has."""
     for column in rules.columns:
-        if not any(column in reading.columns for reading in readings):
+        if not any(column in table.columns for table in readings):
             raise _no_column(column, readings, "the rules use")
 
 

@@ -12,7 +12,10 @@ from erbench.tables.text_columns import TextColumns, position_of
 
 
 def starting_from(earlier: TableLike, rules: Rules, several_sources: bool) -> Rules:
-    """The rules, with a first feature that holds between the records of each earlier entity."""
+    """Return the rules with a new first feature, which matches the records of each entity of an earlier result.
+
+    `earlier` has the columns `id` and `entity`, and must have `source` too if there are `several_sources`.
+    """
     if rules.pair:
         raise InputError("A black-box `pair` cannot start from earlier entities. Drop --start-from.")
     result = open_input(earlier, lambda _: ("id", "entity", "source"), ReadOptions())

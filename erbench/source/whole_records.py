@@ -11,7 +11,10 @@ from erbench.tables.header import find_column
 
 
 class WholeRecords:
-    """Files' columns meet where the rules or their names say so. The id comes first."""
+    """A reader of all the columns of a source's tables, aligned in one frame.
+
+    Columns of different files are one where the rules or their names say so. `columns` lists them, with the id first.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source, self._rules = source, source.rules
@@ -19,7 +22,7 @@ class WholeRecords:
         self._names = {bound: self._names_in(bound) for bound in source.tables}
 
     def read(self) -> pl.DataFrame:
-        """With several sources, an id is spelt `source:id`."""
+        """Return all records in the order of the scan. With several sources, an id is formatted as `source:id`."""
 
         def read_part(place: tuple[BoundTable, int]) -> list[pl.DataFrame]:
             bound, frames = place[0], []
@@ -47,17 +50,17 @@ class WholeRecords:
         for position, cell in enumerate(header):
             name = known.get(position)
             if name is None:
-                spelt = cell.strip() or f"column {position + 1}"
-                earlier = next((other for other in self.columns if other.casefold() == spelt.casefold()), spelt)
+                heading = cell.strip() or f"column {position + 1}"
+                earlier = next((other for other in self.columns if other.casefold() == heading.casefold()), heading)
                 taken = [*names, *known.values()]
-                name = apart([earlier if earlier not in taken else spelt], taken).popitem()[1]
+                name = apart([earlier if earlier not in taken else heading], taken).popitem()[1]
             names.append(name)
         self.columns += [name for name in names if name not in self.columns]
         return names
 
 
 def apart(names: list[str], taken: Collection[str]) -> dict[str, str]:
-    """For each name, itself or, where that is taken, itself with the first free number."""
+    """Map each name to itself or, if it is `taken` in any letter case, to itself with a free number, as in `id_2`."""
     used, free, folded = {*taken, *names}, {}, {name.casefold() for name in taken}
     for name in names:
         numbered = (f"{name}_{number}" for number in range(2, len(used) + 3))

@@ -1,4 +1,4 @@
-"""Cells as text, the way a person sees them."""
+"""Turning typed cells into the text that a person would see, and quick tests on columns of text."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, time
@@ -19,7 +19,10 @@ WHITE_SPACE = "".join(character for character in map(chr, range(0x3001)) if char
 
 
 def format_value(value: Any) -> str | None:
-    """One typed value: a whole number has no `.0`, a date is ISO, and a time of midnight is left off."""
+    """Return one typed value as text, or None for None and NaN.
+
+    A whole number has no `.0`, a date is ISO, a time of midnight is left off, and bytes are hexadecimal.
+    """
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -39,7 +42,10 @@ def format_value(value: Any) -> str | None:
 
 
 def as_text(array: pa.Array) -> pa.LargeStringArray:
-    """A column as `format_value` would give it. Arrow casts the common types, and others go value by value."""
+    """Return an Arrow column as text, formatted as by `format_value`, but with a binary column read as UTF-8.
+
+    Arrow casts the common types. Others go through Python, once for each distinct value.
+    """
     kind = array.type
     if pa.types.is_dictionary(kind):
         return as_text(array.dictionary).take(array.indices)
@@ -47,26 +53,28 @@ def as_text(array: pa.Array) -> pa.LargeStringArray:
         array = pc.if_else(pc.is_nan(array), None, array)
         if pc.all(pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**53)), min_count=0).as_py():
             return array.cast(pa.int64()).cast(pa.large_string())
-        return _spell_distinct(array.cast(pa.large_string()), Decimal)  # via text, or float32's 0.1 grows a tail
+        return _format_distinct(array.cast(pa.large_string()), Decimal)  # via text, or float32's 0.1 grows a tail
     if _holds_text(kind) or pa.types.is_integer(kind) or kind in (pa.date32(), pa.bool_(), pa.null()):
         return array.cast(pa.large_string())
     if isinstance(kind, pa.BaseExtensionType):
         return pa.array(map(format_value, array.to_pylist()), pa.large_string())
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):  # how older programs store text
         return array.cast(pa.large_binary()).cast(pa.large_string())
-    return _spell_distinct(array)
+    return _format_distinct(array)
 
 
 def from_polars(texts: "pl.Series") -> pa.LargeStringArray:
+    """Return a Polars series of text as one contiguous Arrow array, the form that the kernels take."""
     return texts.rechunk().to_arrow().cast(pa.large_string())
 
 
 def trim(texts: pa.LargeStringArray) -> pa.LargeStringArray:
+    """Remove the white space around each text, just as `str.strip` would."""
     return pc.utf8_trim(texts, WHITE_SPACE)
 
 
 def is_blank(array: pa.Array) -> Flags:
-    """Which cells are null, empty or white space."""
+    """Flag the cells that are null, NaN, empty or only white space."""
     if pa.types.is_dictionary(array.type) or _holds_text(array.type):
         texts = as_text(array)
         blank = pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts)).fill_null(True)
@@ -76,7 +84,10 @@ def is_blank(array: pa.Array) -> Flags:
 
 
 def found_among(texts: pa.LargeStringArray, words: Sequence[str]) -> list[str]:
-    """The texts that are one of these few words. Their first bytes rule out nearly all, far faster than Arrow would."""
+    """Return the texts that are one of these few words, in order and with repeats.
+
+    Their first bytes rule out nearly all batches, far faster than Arrow would.
+    """
     (offsets, data), starts_a_word = text_buffers(texts), np.zeros(256, np.bool_)
     starts_a_word[[word.encode()[0] for word in words if word]] = True
     if not len(data) or not starts_a_word[data.take(offsets[:-1], mode="clip")].any():
@@ -88,7 +99,7 @@ def _holds_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _spell_distinct(array: pa.Array, convert: Any = lambda value: value) -> pa.LargeStringArray:
+def _format_distinct(array: pa.Array, convert: Any = lambda value: value) -> pa.LargeStringArray:
     coded = array.dictionary_encode()
-    spelt = [format_value(convert(value)) for value in coded.dictionary.to_pylist()]
-    return pa.array(spelt, pa.large_string()).take(coded.indices)
+    texts = [format_value(convert(value)) for value in coded.dictionary.to_pylist()]
+    return pa.array(texts, pa.large_string()).take(coded.indices)

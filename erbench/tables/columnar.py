@@ -11,7 +11,7 @@ from erbench.tables.table import BATCH_ROWS, Table, refuse_too_many
 
 
 class ParquetTable(Table):
-    """Its parts are its row groups."""
+    """A Parquet file, whose parts are its row groups. A damaged one raises `InputError`."""
 
     def __init__(self, path: Path) -> None:
         self._path, self.label = path, str(path)
@@ -42,6 +42,8 @@ class ParquetTable(Table):
 
 
 class MemoryTable(Table):
+    """An Arrow table in memory, cut into parts of `BATCH_ROWS` rows. Messages call it by `label`."""
+
     def __init__(self, table: pa.Table, label: str) -> None:
         self._table, self.label, self.header = table, label, table.column_names
         self.parts = -(-table.num_rows // BATCH_ROWS)
@@ -61,7 +63,10 @@ class UnplacedRows(MemoryTable):
 
 
 class LoadedTable(MemoryTable):
-    """A file that has no parts to come back to, so its rows are read once and kept as text."""
+    """A file that cannot be read in parts, such as a workbook, so its rows are read once and kept as text.
+
+    `first_line` is the line of the file on which the first row stands.
+    """
 
     def __init__(self, label: str, header: Sequence[str], columns: list[pa.ChunkedArray], first_line: int) -> None:
         super().__init__(pa.table(columns, names=list(header)), label)

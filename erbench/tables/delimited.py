@@ -27,10 +27,16 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 class DelimitedTable(Table):
+    """A CSV or TSV file, whose encoding, separator and header are found when it is opened.
+
+    The header is the row that names the most `wanted` columns. A file in UTF-8 is read a block at a time, and any other
+    is first converted in memory.
+    """
+
     def __init__(self, path: Path, wanted: Collection[str], options: ReadOptions) -> None:
         self._path, self.label = path, str(path)
-        self._has_quotes, first_other = survey(path) if path.stat().st_size >= _WORTH_COMPILING else Survey(True, 0)
-        encoding = options.encoding or choose_encoding(_telling_sample(path, first_other), path)
+        self._has_quotes, first_non_ascii = survey(path) if path.stat().st_size >= _WORTH_COMPILING else Survey(True, 0)
+        encoding = options.encoding or choose_encoding(_non_ascii_sample(path, first_non_ascii), path)
         self._converted = None if encoding == "utf-8" else read_text(path, encoding).encode()
         self._has_quotes |= self._converted is not None
         self._size = path.stat().st_size if self._converted is None else len(self._converted)
@@ -46,7 +52,7 @@ class DelimitedTable(Table):
         try:
             table = self._parse(self._block(part), columns)
         except pa.ArrowInvalid:  # Arrow neither pads a short row nor knows the line of a faulty one
-            table = self._parse(self._squared(part), columns)
+            table = self._parse(self._padded_block(part), columns)
         yield [column.combine_chunks() for column in table.columns]
 
     def read_with_lines(self, part: int) -> Iterator[tuple[list[pa.LargeStringArray], pa.LargeStringArray | None]]:
@@ -147,7 +153,7 @@ class DelimitedTable(Table):
             ),
         )
 
-    def _squared(self, part: int) -> bytes:
+    def _padded_block(self, part: int) -> bytes:
         """The block with every row as wide as the header."""
         width, text = len(self.header), io.StringIO()
         refuse_too_many(self.label, width, count_lines(self._block(part)))
@@ -198,7 +204,7 @@ class DelimitedTable(Table):
         )
 
 
-def _telling_sample(path: Path, start: int | None) -> bytes:
+def _non_ascii_sample(path: Path, start: int | None) -> bytes:
     """The first stretch of the file that is not ASCII, since all usual encodings agree on ASCII."""
     if start is None:
         return b""

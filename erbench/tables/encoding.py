@@ -12,7 +12,10 @@ _USUAL = ["utf_8", "utf_16", "cp1252"]
 
 
 def choose_encoding(sample: bytes, path: Path) -> str:
-    """The first usual encoding that fits. The library's own ranking can put cp1252 above valid UTF-8."""
+    """Return the first of UTF-8, UTF-16 and cp1252 that fits these bytes, or raise `InputError` naming `path`.
+
+    The order is fixed, because the library's own ranking can put cp1252 above valid UTF-8.
+    """
     fits = from_bytes(sample, cp_isolation=_USUAL, threshold=float("inf"), preemptive_behaviour=False)
     names = {name for fit in fits for name in fit.could_be_from_charset}
     for name in _USUAL:
@@ -22,11 +25,16 @@ def choose_encoding(sample: bytes, path: Path) -> str:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
+    """Return a whole file's text without a byte order mark, in this encoding or else the usual one that fits."""
     content = path.read_bytes()
     return decode(content, encoding or choose_encoding(content, path), path).removeprefix("\ufeff")
 
 
 def decode(content: bytes, encoding: str, path: Path, first_line: Callable[[], int] = lambda: 1) -> str:
+    """Decode bytes of the file `path`, or raise an `InputError` that names the faulty line or the unknown encoding.
+
+    `first_line` gives the line on which `content` starts. It is called only for an error.
+    """
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -39,5 +47,5 @@ def decode(content: bytes, encoding: str, path: Path, first_line: Callable[[], i
 
 
 def count_lines(content: bytes) -> int:
-    """The line ends of any system."""
+    """Count the line ends in these bytes. LF, CR and CRLF are one each."""
     return content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")

@@ -12,10 +12,10 @@ Row = Sequence[str]
 
 
 def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> tuple[int, int]:
-    """Which reading of the first rows is right (one for each separator), and which of its rows is the header.
+    """Return which of several parses of a file's first rows is right, and which of its rows is the header.
 
-    It is the first row that names the most wanted columns. If none names any, it is the first row of the table's
-    usual width, in the reading whose rows agree best on a width.
+    `readings` has one parse for each separator. The header is the first row that names the most `wanted` columns. If
+    none names any, it is the first row of the table's usual width, in the parse whose rows agree best on a width.
     """
     places = [(reading, row) for row in range(ROWS_SEARCHED) for reading, rows in enumerate(readings) if rows[row:]]
     best = max(places, key=lambda place: names_found(readings[place[0]][place[1]], wanted), default=None)
@@ -28,11 +28,16 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
 
 
 def names_found(row: Row, wanted: Collection[str]) -> int:
+    """Count the `wanted` column names that a row holds, whatever their letter case and spacing."""
     return len(set(map(_loose, row)) & set(map(_loose, wanted)))
 
 
 def find_column(header: Row, name: str, label: str) -> int | None:
-    """A column's position. Letter case and spaces count only where they tell two columns apart."""
+    """Return the position of the column `name` in a header, or None if there is none.
+
+    Letter case and spaces count only where they tell two columns apart. If several fit equally, it raises an
+    `InputError` that starts with `label`.
+    """
     positions = [position for position, cell in enumerate(header) if _loose(cell) == _loose(name)]
     positions = [position for position in positions if header[position].strip() == name] or positions
     if len(positions) > 1:

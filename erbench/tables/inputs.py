@@ -1,4 +1,4 @@
-"""From what a user names to the tables behind it."""
+"""Opening what a user gives as an input: a file, a folder, a glob or a data frame."""
 
 import glob
 import os
@@ -30,7 +30,10 @@ _UNREAD_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz", ".bz2", "
 
 @dataclass(frozen=True)
 class Input:
-    """One file, one folder or glob of parts, or one table in memory."""
+    """An opened input: one file, one folder or glob of files, or one table in memory.
+
+    `name` is its name as a source. It has a table for each of its `files`, and a `folder` only if one was named.
+    """
 
     name: str
     tables: list[Table]
@@ -41,7 +44,10 @@ class Input:
 def open_input(
     data: TableLike, wanted: Callable[[str], Collection[str]], options: ReadOptions, name: str | None = None
 ) -> Input:
-    """`wanted` gives, for the input's name, the columns by which its header is found."""
+    """Open a file, folder, glob or data frame. A file's ending decides its format, and an unknown one means CSV.
+
+    `wanted` gives, for the input's name, the columns by which its header is found. `name` replaces that of `name_of`.
+    """
     own_name = name_of(data)
     name = name or own_name
     if not isinstance(data, str | os.PathLike):
@@ -53,12 +59,17 @@ def open_input(
 
 
 def name_of(data: TableLike) -> str:
+    """Return an input's default name as a source: the stem of its file or folder, or "table" for a data frame."""
     if isinstance(data, str) and "://" in data:
         raise InputError(f"{data}: only the algorithms spark and mapreduce read URIs. Choose one, or give a path.")
     return files_of(Path(data))[0] if isinstance(data, str | os.PathLike) else "table"
 
 
 def files_of(path: Path) -> tuple[str, list[Path]]:
+    """Return the name as a source of a file, folder or glob, and its data files in sorted order.
+
+    Folders are searched to any depth, leaving out hidden and marker files. If no file is left, it raises `InputError`.
+    """
     if path.is_file():
         return path.stem, [path]
     if path.is_dir():
@@ -97,6 +108,7 @@ def _open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> Tab
 
 
 def to_arrow(frame: Any) -> pa.Table:
+    """Convert a Polars, pandas or Arrow table to Arrow. A named pandas index becomes a column."""
     if type(frame).__module__.startswith("pandas"):
         # A column of Python objects may mix numbers and text, which Arrow refuses.
         frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)

@@ -21,6 +21,10 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=Decimal)
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> LoadedTable:
+    """Read a whole JSON Lines file into memory, with a column for each key that any line has.
+
+    Numbers keep all their digits, and a list or an object becomes JSON text. A blank line is an empty row.
+    """
     lines = enumerate(io.StringIO(read_text(path, options.encoding), newline=None), 1)
     chunks: defaultdict[str, list[pa.Array]] = defaultdict(list)
     done = filled = 0

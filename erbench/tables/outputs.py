@@ -39,7 +39,7 @@ def check_output(
 
 
 def check_outputs(outputs: Iterable[str | os.PathLike[str] | None], inputs: Sequence[Path]) -> list[Path]:
-    """The same for several tables. Returns those that were asked for."""
+    """Apply `check_output` to each output table that is not None, and return their paths, which must differ."""
     paths = [Path(path) for path in outputs if path is not None]
     for number, path in enumerate(paths):
         check_output(path, inputs, paths[:number])
@@ -48,7 +48,10 @@ def check_outputs(outputs: Iterable[str | os.PathLike[str] | None], inputs: Sequ
 
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `out` only if the block ends well."""
+    """Yield a temporary path to write to, which replaces `out` atomically if the block raises nothing.
+
+    Missing folders are made, and an existing file's permissions are kept. An `OSError` becomes an `InputError`.
+    """
     target = out.resolve()
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
@@ -71,7 +74,7 @@ def replacing(out: Path) -> Iterator[Path]:
 
 
 def _clear_drafts(target: Path) -> None:
-    """Those that a killed run left. A living run keeps its own locked."""
+    """Remove the drafts of `target` that a killed run left. A living run keeps its own locked."""
     for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.part"):
         with suppress(OSError), draft.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,7 +96,10 @@ def holding(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(folder: Path, refusal: str) -> Iterator[None]:
-    """The system lifts the lock when the process ends, however it does."""
+    """Hold an exclusive lock on a folder, or at once raise an `InputError` with `refusal` if it is taken.
+
+    The system lifts the lock when the process ends, however it does.
+    """
     with ExitStack() as stack:
         stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
         try:
@@ -104,13 +110,20 @@ def locked(folder: Path, refusal: str) -> Iterator[None]:
 
 
 def for_spreadsheets(texts: pl.Expr) -> pl.Expr:
-    """A text that a spreadsheet would run gets an apostrophe, as does one that would seem to have got one."""
+    """Guard texts against CSV injection: one that a spreadsheet would run as a formula gets an apostrophe first.
+
+    So does one that would seem to have got one already, which keeps the change reversible. Negative numbers stay as
+    they are, and empty texts become null.
+    """
     is_formula = texts.str.contains(r"^['\s]*[=+\-@]") & ~texts.str.contains(r"^-[0-9]+([.,][0-9]+)?$")
     return pl.when(is_formula).then(texts.str.replace("^", "'")).otherwise(texts.replace("", None))
 
 
 def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None) -> None:
-    """With `drafts`, the file takes its place only when that stack closes."""
+    """Write a frame atomically as CSV, TSV or Parquet, by the ending of `out`.
+
+    With `drafts`, the file takes its place only when that stack closes, so that several can appear together.
+    """
     with ExitStack() as own, (drafts or own).enter_context(replacing(out)).open("wb") as file:
         if separator := separator_of(out):
             frame.with_columns(pl.col(pl.String).exclude("id", "entity").replace("", None)).write_csv(
@@ -124,7 +137,7 @@ def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None)
 
 
 def read_frame(out: str) -> pl.DataFrame:
-    """An output, read back."""
+    """Read back a table that erbench wrote. Every column of a CSV or TSV file is text."""
     if not Path(out).is_file():
         raise InputError(f"{out}: the rows are not in a file on this machine. Read them where they are.")
     separator = separator_of(out)
@@ -136,12 +149,15 @@ def read_frame(out: str) -> pl.DataFrame:
 
 
 def separator_of(out: str | Path) -> str | None:
-    """None for Parquet."""
+    """Return the separator that an output's ending calls for: a comma, a tab, or None for Parquet."""
     return _SEPARATORS.get(Path(out).suffix.lower())
 
 
 def write_tables(tables: Iterable[pa.Table], out: Path, footer: Callable[[], dict[str, str]] = dict) -> None:
-    """One file out of at least one table, holding only one of them at a time. Only Parquet has a footer."""
+    """Write a stream of at least one Arrow table atomically as one file, without holding them all.
+
+    `footer` is called after the last table, and gives a Parquet file's metadata. Other formats have none.
+    """
     rest = iter(tables)
     first = next(rest)
     with replacing(out) as draft, draft.open("wb") as file:

@@ -35,31 +35,38 @@ _LINE_FEED, _RETURN, _QUOTE = b'\n\r"'
 
 
 class Survey(NamedTuple):
+    """What one pass over a file's bytes shows: whether it has any quote, and where it stops being ASCII."""
+
     has_quotes: bool
-    first_other: int | None
-    """The start of the first chunk that is not ASCII."""
+    first_non_ascii: int | None
+    """The offset of the first chunk that is not ASCII, or None if the whole file is."""
 
 
 def survey(path: Path) -> Survey:
+    """Scan a whole file, on all cores, for quotes and for bytes that are not ASCII."""
+
     def look(span: slice) -> Survey:
-        chunk, has_quotes, first_other = np.empty(_CHUNK, np.uint8), False, None
+        chunk, has_quotes, first_non_ascii = np.empty(_CHUNK, np.uint8), False, None
         with path.open("rb", buffering=0) as file:
             file.seek(span.start)
             for start in range(span.start, span.stop, _CHUNK):
-                quotes, _, bits = _glance(chunk[: file.readinto(chunk.data)])
-                has_quotes, first_other = (
+                quotes, _, bits = _scan_bytes(chunk[: file.readinto(chunk.data)])
+                has_quotes, first_non_ascii = (
                     has_quotes or quotes,
-                    start if first_other is None and bits > 127 else first_other,
+                    start if first_non_ascii is None and bits > 127 else first_non_ascii,
                 )
-        return Survey(has_quotes, first_other)
+        return Survey(has_quotes, first_non_ascii)
 
     found = list(on_all_cores(look, spans(path.stat().st_size, 128 * _CHUNK)))
     return Survey(
-        any(one.has_quotes for one in found), next((f.first_other for f in found if f.first_other is not None), None)
+        any(one.has_quotes for one in found),
+        next((f.first_non_ascii for f in found if f.first_non_ascii is not None), None),
     )
 
 
 class PlainRows(NamedTuple):
+    """A block of delimited rows with no quotes and of equal width, in which the end of every cell has been found."""
+
     block: Bytes
     ends: Indices
     """For each row and cell, the place of the separator or line feed after it."""
@@ -67,8 +74,12 @@ class PlainRows(NamedTuple):
 
     @classmethod
     def of(cls, block: Bytes, size: int, separator: str, width: int) -> "PlainRows | None":
-        """None unless the first `size` bytes are such rows, in valid UTF-8 and with one kind of line end."""
-        has_quotes, has_returns, bits = _glance(block[:size])
+        """Find the cells in the first `size` bytes of `block`, which must have `PADDING` more to overwrite.
+
+        Returns None unless they are whole rows of `width` cells with no quotes, in valid UTF-8 and with one kind of
+        line end.
+        """
+        has_quotes, has_returns, bits = _scan_bytes(block[:size])
         if has_quotes or not size or block[size - 1] != _LINE_FEED:
             return None
         block[size : size + PADDING] = 0
@@ -85,9 +96,11 @@ class PlainRows(NamedTuple):
         return plain
 
     def lines(self) -> pa.LargeStringArray:
+        """Return each row as one text with its line end, without copying the block."""
         return as_texts(np.concatenate([[0], self.ends[:, -1] + np.int64(1)]), self.block)
 
     def columns(self, positions: Sequence[int]) -> list[pa.LargeStringArray]:
+        """Copy out the columns at these positions, as text."""
         wanted, rows = np.array(positions, np.int64), len(self.ends)
         totals = np.zeros(self.ends.shape[1] + 1, np.int64)
         _sum_ends(self.ends, totals[1:])
@@ -99,8 +112,8 @@ class PlainRows(NamedTuple):
 
 
 @kernel
-def _glance(data: Bytes) -> tuple[bool, bool, int]:
-    """Whether there is a quote, whether a carriage return, and all the bytes' bits."""
+def _scan_bytes(data: Bytes) -> tuple[bool, bool, int]:
+    """Return whether there is a quote, whether there is a carriage return, and the bitwise OR of all bytes."""
     quotes = returns = bits = np.uint8(0)
     for at in range(len(data)):
         quotes, returns = np.uint8(quotes | (data[at] == _QUOTE)), np.uint8(returns | (data[at] == _RETURN))
@@ -117,7 +130,7 @@ def _places_of(word: np.uint64, byte: int) -> np.uint64:
 
 @step
 def _gathered(places: np.uint64) -> np.uint64:
-    """Those eight bits, side by side."""
+    """Pack the top bits of a word's eight bytes into one byte."""
     return (places >> np.uint64(7)) * np.uint64(0x0102040810204080) >> np.uint64(56)
 
 

@@ -13,7 +13,10 @@ _QUOTED = '"(?:[^"]|"")*"'
 
 
 class Quoting:
-    """A quote at the start of a cell, after any spaces, opens it. Inside a bare cell it is text, as in `5" nail`."""
+    """The rules of quoting for one separator, as patterns on bytes.
+
+    A quote at the start of a cell, after any spaces, opens it. Inside a bare cell it is text, as in `5" nail`.
+    """
 
     def __init__(self, separator: str) -> None:
         between = rf"\x{ord(separator):02x}"
@@ -30,11 +33,11 @@ class Quoting:
         return _matched_length(self._rows, lines) if b'"' in lines else len(lines)
 
     def open_quote(self, lines: bytes) -> int:
-        """Where the first cell starts whose quote does not close."""
+        """Return the offset of the first cell whose quote does not close."""
         return _matched_length(self._cells, lines)
 
     def unpadded(self, rows: bytes) -> bytes:
-        """Without spaces around quoted cells, as in `1, "Kiss, Eva"`, where Arrow would take the quotes for text."""
+        """Remove spaces around quoted cells, as in `1, "Kiss, Eva"`, where Arrow would take the quotes for text."""
         if b'"' not in rows or _matched_length(self._unpadded_cells, rows) == len(rows):
             return rows
         return self._padded.sub(rb"\1", rows)

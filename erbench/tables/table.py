@@ -16,10 +16,11 @@ BATCH_ROWS = 131_072
 MOST_COLUMNS = 10_000
 LONGEST_CELL = 16 << 20
 MOST_CELLS = 200_000_000
-"""Of what is filled up with empty cells in memory, where a small file can stand for a huge table."""
+"""The limit on a table that is padded with empty cells in memory, where a small file can stand for a huge one."""
 
 
 def refuse_too_many(label: object, columns: int, rows: int = 0) -> None:
+    """Raise `InputError` for a table of over `MOST_COLUMNS` columns, or of over `MOST_CELLS` cells in `rows` rows."""
     if columns > MOST_COLUMNS:
         raise InputError(
             f"{label}: it has over {MOST_COLUMNS:,} columns, which is the limit. Export only those you need."
@@ -33,7 +34,7 @@ def refuse_too_many(label: object, columns: int, rows: int = 0) -> None:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a user may have to say about a file."""
+    """The user's `--encoding` and `--sheet`. Where one is None, the reader finds it out."""
 
     encoding: str | None = None
     sheet: str | None = None
@@ -51,14 +52,17 @@ class Table(ABC):
 
     @abstractmethod
     def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
-        """The columns at these positions, a batch at a time, empty rows included."""
+        """Yield a part's columns at these positions in their own types, a batch at a time, empty rows included."""
 
     @abstractmethod
     def place(self, part: int, row: int) -> str:
         """Where a person finds this row of this part, as in "line 6"."""
 
     def read(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.LargeStringArray]]:
-        """The same as text."""
+        """Yield a part's columns at these positions as text, a batch at a time, empty rows included.
+
+        A column that has no text form, or a cell over `LONGEST_CELL` bytes, raises `InputError`.
+        """
         first = 0
         for arrays in self.read_typed(part, columns):
             texts = [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
@@ -67,11 +71,14 @@ class Table(ABC):
             first += len(texts[0]) if texts else 0
 
     def read_with_lines(self, part: int) -> Iterator[tuple[list[pa.LargeStringArray], pa.LargeStringArray | None]]:
-        """All columns, and the same rows as lines of plain CSV if the file has them so. Those are quick to copy."""
+        """Yield each batch of a part as all its columns in text, and its rows as lines of plain CSV.
+
+        The lines are None unless the file already has them in that form. They are quick to copy to an output.
+        """
         return ((arrays, None) for arrays in self.read(part, range(len(self.header))))
 
     def empty_rows(self, part: int) -> Flags:
-        """Which rows have nothing in any column."""
+        """Flag the rows of a part that are blank in every column."""
         batches = self.read_typed(part, range(len(self.header)))
         return np.concatenate([np.logical_and.reduce([is_blank(array) for array in arrays]) for arrays in batches])
 

@@ -13,7 +13,11 @@ from erbench.tables.table import Table
 
 
 class TextColumns:
-    """Some columns, without the rows that are blank in all of them. Blank cells are null."""
+    """Some columns of some tables, read into the Polars series `columns`, with each row's place kept for errors.
+
+    `positions` picks a table's columns. Blank cells are null, and rows that are blank in all these columns are left
+    out. With `header_is_row`, each header is read as data too.
+    """
 
     def __init__(
         self, tables: Sequence[Table], positions: Callable[[Table], Sequence[int]], header_is_row: bool = False
@@ -43,7 +47,7 @@ class TextColumns:
         self.columns = [self._frame[name] for name in names]
 
     def refuse(self, faulty: pl.Series, problem: str) -> None:
-        """Raise an error for the first faulty row, if there is one."""
+        """If any row is `faulty`, raise an `InputError` with the first one's place and cells, and the `problem`."""
         if faulty.any():
             *cells, number, part, row = self._frame.filter(faulty).row(0)
             table = self._tables[number]
@@ -59,7 +63,7 @@ def position_of(table: Table, name: str, cause: str = "") -> int:
 
 
 def position_in(table: Table, name: str) -> int:
-    """Where a column that the rules name stands."""
+    """Return the position of a column that the rules name, or raise an `InputError` that says that they use it."""
     return position_of(table, name, ", which the rules use")
 
 

@@ -25,6 +25,10 @@ _ZERO_PADDED = re.compile(r"0[0 -]*")
 
 
 def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> LoadedTable:
+    """Read one sheet of a workbook into memory, as text. A formula gives the value that was saved with it.
+
+    The sheet is that of `options`, or else the one whose header names the most `wanted` columns.
+    """
     try:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
@@ -85,7 +89,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def _as_shown(cell: Any) -> str:
-    """Postal codes and ids are often numbers in a format such as `00000` or `000-00-0000`."""
+    """Return a cell as text, with the zeros of a format such as `00000`, which postal codes and ids often have."""
     # Excel shows 15 digits, so 0.1 + 0.2 is 0.3 there.
     text = format_value(float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value) or ""
     if (

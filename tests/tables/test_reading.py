@@ -209,19 +209,19 @@ def test_two_fitting_sheets_need_a_choice(tmp_path):
     assert erbench.resolve(path, RULES, sheet="new").table["id"].to_list() == ["2"]
 
 
-@pytest.mark.parametrize("spelling", ["parts", "parts/*.csv"])
-def test_a_folder_or_glob_is_one_source(spelling, write, tmp_path):
+@pytest.mark.parametrize("name", ["parts", "parts/*.csv"])
+def test_a_folder_or_glob_is_one_source(name, write, tmp_path):
     write("parts/0.csv", "id,name,city\n1,a,b\n")
     write("parts/1.csv", "city;name;id\nb;a;2\n")
     write("parts/_SUCCESS", "")
-    assert erbench.resolve(tmp_path / spelling, RULES).table.rows() == [("1", "1"), ("2", "1")]
+    assert erbench.resolve(tmp_path / name, RULES).table.rows() == [("1", "1"), ("2", "1")]
     write("parts/2.csv", "id,name,city\n1,c,d\n")
     with pytest.raises(InputError, match=r"2.csv, line 2: the id '1' was already used in .*0.csv, line 2"):
-        erbench.resolve(tmp_path / spelling, RULES)
+        erbench.resolve(tmp_path / name, RULES)
 
 
 @pytest.mark.parametrize("cells", [[[1, 2]], [b"\xff"]])
-def test_a_column_with_no_spelling_is_refused_only_where_it_is_used(cells):
+def test_a_column_with_no_text_form_is_refused_only_where_it_is_used(cells):
     table = pa.table({"id": [1], "name": ["a"], "city": cells})
     assert entities(table, {"name": ["name"]}) == []
     with pytest.raises(InputError, match="column 'city' holds"):
@@ -245,13 +245,11 @@ def test_two_inputs_of_one_name_are_refused(write):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_fast_way_through_plain_rows_reads_as_arrow_does(write, monkeypatch, seed):
-    chance, width = random.Random(seed), seed % 4 + 1
+    rng, width = random.Random(seed), seed % 4 + 1
     pieces, end = ["a", "bc", " ", "é", "x" * 30, "\ufeff"], "\r\n" if seed % 3 else "\n"
-    rows = [
-        ",".join("".join(chance.choices(pieces, k=chance.randrange(3))) for _ in range(width)) + end for _ in range(300)
-    ]
-    for odd in chance.choices(["\n", "a\r", "a\r\n", '"a"\n', "a\n"], k=seed % 5):
-        rows.insert(chance.randrange(300), odd)
+    rows = [",".join("".join(rng.choices(pieces, k=rng.randrange(3))) for _ in range(width)) + end for _ in range(300)]
+    for odd in rng.choices(["\n", "a\r", "a\r\n", '"a"\n', "a\n"], k=seed % 5):
+        rows.insert(rng.randrange(300), odd)
     path = write("in.csv", ",".join("abcd"[:width]) + end + "".join(rows))
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)
     monkeypatch.setattr(delimited, "_TAIL", 60)
