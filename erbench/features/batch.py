@@ -13,7 +13,10 @@ from erbench.values.text_column import TextColumn
 
 
 class Batch:
-    """Text columns under the names that the rules use. A column is normalised once, however many features read it."""
+    """Some records of one source, as text columns under the names that the rules use.
+
+    A column is normalised once, however many features read it. `markers` are the texts that mean a missing value.
+    """
 
     def __init__(self, cells: pa.RecordBatch, source: str, markers: Markers) -> None:
         self.cells = cells
@@ -31,7 +34,7 @@ class Batch:
         return self._columns[name]
 
     def digests(self, column: str, form: Form = Form.PLAIN) -> Digests:
-        """Of the column's normal forms, with zeros for missing cells."""
+        """Return the digest of each cell's normal form in a column, with zeros for missing cells."""
         return self.column(column).digests(form)
 
     def texts(self, column: str) -> pa.LargeStringArray:
@@ -39,12 +42,17 @@ class Batch:
         return self.column(column).texts()
 
     def ids(self, column: str, with_source: bool) -> pa.LargeStringArray:
+        """Return the cells of the id column as they were read, or `with_source` formatted as `source:id`."""
         ids = self.cells[column]
         return pc.utf8_replace_slice(ids, 0, 0, f"{self.source}:") if with_source else ids
 
     def records(self, columns: Sequence[str]) -> list[dict[str, str | None]]:
-        """For users' own code."""
+        """Return a dict of these columns' trimmed cells for each record, with None for missing ones.
+
+        For users' code.
+        """
         return list(pa.table({column: self.texts(column) for column in columns}).to_pylist())
 
     def take(self, rows: Indices | Sequence[int]) -> "Batch":
+        """Return a new batch of the records at these positions, in that order."""
         return Batch(self.cells.take(rows), self.source, self.markers)

@@ -20,17 +20,23 @@ TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Condition(Counting, ABC):
-    """It holds for two records when some value of one fits some value of the other."""
+    """One test within a feature, such as equal phones or names within two edits.
+
+    It reads a `pool` of fields, and holds for two records when some value of one fits some value of the other.
+    """
 
     pool: Pool
     pair_cost: ClassVar[float] = 1
+    """The cost of testing one pair, in comparisons of two short texts."""
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The distinct columns that the condition reads."""
         return columns_of(self.pool)
 
     @property
     def subject(self) -> str:
+        """What is compared, in the words of `explain`: "phone or mobile"."""
         return " or ".join(field.label for field in self.pool)
 
     @property
@@ -39,30 +45,41 @@ class Condition(Counting, ABC):
         """What must be so, in the words of `explain`: "name within 2 edits"."""
 
     @abstractmethod
-    def values(self, batch: Batch) -> Values: ...
+    def values(self, batch: Batch) -> Values:
+        """Return each record's distinct values, in the form that `holds` and `keys` take. A record may have none."""
 
     @abstractmethod
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
-        """For pairs of positions."""
+        """Flag, for each i, whether the values at the positions `ones[i]` and `others[i]` fit each other."""
 
     @abstractmethod
     def keys(self, values: pa.Array, plan: Plan) -> Keys:
-        """Of two different values that fit, or two copies of one, one's probe key is the other's index key."""
+        """Return the index keys of these values, under one of the condition's `plans`.
+
+        Of two different values that fit, or two copies of one, one's probe key is the other's index key.
+        """
 
     def plans(self, sample: pa.Array | None) -> list[Plan]:
-        """Its indexes, with the best guess first."""
+        """Return the indexes that could serve values like those of `sample`, if any, with the best guess first."""
         return [{}]
 
     def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
+        """Return, for pairs of positions whose values fit, the probability that they are of one entity.
+
+        By default 1.
+        """
         return np.ones(len(ones))
 
     def describe(self, record: Batch) -> list[str]:
-        """For people: the values of the batch's one record."""
+        """Return the distinct texts that a batch's one record has in the pool, to show to people."""
         return [*dict.fromkeys(filter(None, (field.texts(record)[0].as_py() for field in self.pool)))]
 
 
-def each_with_each(parts: Sequence[Values], records: int) -> Values:
-    """Each record's tuples: every way to take one value from each part. A tuple is a struct, with a field for each."""
+def cross_product(parts: Sequence[Values], records: int) -> Values:
+    """Return the tuples of a batch of so many `records`: each way for a record to take one value from every part.
+
+    A tuple is a struct, with a field for each part. A record with no value in some part has no tuple.
+    """
     rows, digests, taken = parts[0].rows, parts[0].digests, [np.arange(len(parts[0].rows))]
     for part in parts[1:]:
         counts = np.bincount(part.rows, minlength=records)

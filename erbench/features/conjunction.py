@@ -12,7 +12,7 @@ import pyarrow as pa
 from erbench.core.digests import Digests, digest_pairs, from_arrow
 from erbench.core.kernels import Flags, Indices, Scores
 from erbench.features.batch import Batch
-from erbench.features.condition import Condition, each_with_each
+from erbench.features.condition import Condition, cross_product
 from erbench.features.equality import Equality, EqualityFeature
 from erbench.features.feature import Feature, Keys, Plan, Values
 from erbench.features.fields import lacking
@@ -20,9 +20,10 @@ from erbench.features.totals import Totals
 
 
 class Conjunction(Feature):
-    """A key is the digest of all the equalities, with the keys of at most one other condition: the plan says which.
+    """A feature that holds when all its conditions do. A tuple has one value for each condition.
 
-    `key` pins the conditions, by position, that make the keys.
+    A key is the digest of all the equalities, with the keys of at most one other condition: the plan says which. `key`
+    pins the conditions, by position, that make the keys.
     """
 
     def __init__(self, name: str, conditions: Sequence[Condition], key: Collection[int] | None = None) -> None:
@@ -55,7 +56,7 @@ class Conjunction(Feature):
         return [note for condition in self.conditions for note in condition.notes()]
 
     def values(self, batch: Batch) -> Values:
-        return each_with_each([condition.values(batch) for condition in self.conditions], len(batch))
+        return cross_product([condition.values(batch) for condition in self.conditions], len(batch))
 
     def plans(self, sample: pa.Array) -> list[Plan]:
         indexed = self._plans_of_conditions(sample)
@@ -93,14 +94,14 @@ class Conjunction(Feature):
         return fits
 
     def probability(self, tuples: pa.Array, ones: Indices, others: Indices) -> Scores:
-        chances = [c.probability(tuples.field(number), ones, others) for number, c in enumerate(self.conditions)]
-        return reduce(np.multiply, chances)
+        probabilities = [c.probability(tuples.field(number), ones, others) for number, c in enumerate(self.conditions)]
+        return reduce(np.multiply, probabilities)
 
     def describe(self, record: Batch, digest: Digests) -> str:
         held = self.values(record)
         whole = held.tuples.filter((held.digests == digest).all(axis=1))
-        spelt = (_spelling(condition, record, whole.field(n)) for n, condition in enumerate(self.conditions))
-        return ", ".join(filter(None, spelt))
+        texts = (_describe_value(condition, record, whole.field(n)) for n, condition in enumerate(self.conditions))
+        return ", ".join(filter(None, texts))
 
     def _plans_of_conditions(self, sample: pa.Array | None) -> list[Plan]:
         return [
@@ -111,12 +112,12 @@ class Conjunction(Feature):
 
 
 def conditions_of(feature: Feature) -> tuple[Condition, ...] | None:
-    """If the feature means its conditions and no more. A subclass may mean anything."""
+    """Return the conditions of a built-in feature, or None for any other, since even a subclass may mean anything."""
     return feature.conditions if type(feature) is Conjunction or type(feature) is EqualityFeature else None
 
 
-def _spelling(condition: Condition, record: Batch, value: pa.Array) -> str:
-    """Of the one field of the pool that has this value, if it can be told."""
+def _describe_value(condition: Condition, record: Batch, value: pa.Array) -> str:
+    """Return the text of the field of the pool that has this value, or those of all if that cannot be told."""
     if isinstance(condition, Equality):
         pairs = zip(condition.pool, condition.choices(record), strict=True)
         fields = [field for field, digests in pairs if (digests == from_arrow(value)).all()]

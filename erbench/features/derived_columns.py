@@ -21,12 +21,17 @@ Step = Callable[[pl.Series], pl.Series]
 
 @dataclass(frozen=True)
 class Derived:
+    """A column `name` that is computed from the column `origin` by applying `steps` in order."""
+
     name: str
     origin: str
     steps: tuple[Step, ...]
 
     def added_to(self, batch: Batch) -> Batch:
-        """Steps see each distinct cell once, with its white space collapsed, in NFC. A missing cell stays as it is."""
+        """Return the batch with this column added, in place of any of its name.
+
+        Steps see each distinct cell once, with its white space collapsed, in NFC. A missing cell stays as it is.
+        """
         cells, coded = batch.cells[self.origin], batch.texts(self.origin).dictionary_encode()
         texts = collapsed(pl.Series(coded.dictionary))
         for step in self.steps:
@@ -38,25 +43,38 @@ class Derived:
 
 @dataclass(frozen=True)
 class Digits:
+    """The step that keeps only a cell's digits, or only the `last` so many."""
+
     last: int | None = None
-    """A cell with fewer is then missing."""
+    """A cell with fewer digits than this becomes missing."""
 
     def __call__(self, texts: pl.Series) -> pl.Series:
+        """Return the digits of each text."""
         digits = digits_of(texts)
         return digits.str.tail(self.last).set(digits.str.len_bytes() < self.last, None) if self.last else digits
 
 
 class Extract:
-    """The pattern's first group, or else all that it matched. A cell in which it finds nothing is missing."""
+    """The step that keeps a pattern's first group, or else all that it matched, whatever the letter case.
+
+    A cell in which it finds nothing is missing.
+    """
 
     def __init__(self, pattern: str) -> None:
         self._pattern, self._group = f"(?i){pattern}", min(_groups_in(pattern), 1)
 
     def __call__(self, texts: pl.Series) -> pl.Series:
+        """Return what the pattern finds in each text, or null."""
         return texts.str.extract(self._pattern, self._group)
 
 
 class Replace:
+    """The step that replaces every match of a pattern, whatever the letter case.
+
+    The replacement may name a group by its number after `$` or a backslash. One that the pattern lacks raises
+    `ValueError`.
+    """
+
     def __init__(self, pattern: str, replacement: str) -> None:
         groups = _groups_in(pattern)
 
@@ -68,17 +86,22 @@ class Replace:
         self._pattern, self._replacement = f"(?i){pattern}", re.sub(r"[\\$]([0-9])|\$", translate, replacement)
 
     def __call__(self, texts: pl.Series) -> pl.Series:
+        """Return each text with all its matches replaced."""
         return texts.str.replace_all(self._pattern, self._replacement)
 
 
 class LookUp:
-    """Entries are found as a plain condition would find them. A cell with no entry stays as it is."""
+    """The step that replaces a cell by its entry in a table, whatever its letter case and spacing.
+
+    A cell with no entry stays as it is.
+    """
 
     def __init__(self, table: Mapping[str, str]) -> None:
         self._keys = Lookup(digest_column(pa.array(list(table), pa.large_string()), Form.PLAIN))
         self._values = pa.array(list(table.values()), pa.large_string())
 
     def __call__(self, texts: pl.Series) -> pl.Series:
+        """Return each text's entry, or the text itself if it has none."""
         cells = from_polars(texts)
         digests = digest_column(cells, Form.PLAIN)
         positions = self._keys.positions(digests)

@@ -17,7 +17,11 @@ from erbench.features.totals import Totals
 
 
 class EarlierEntities(EqualityFeature):
-    """A record's one tuple is the entity that it was in."""
+    """A feature under which two records match if an earlier result had them in one entity.
+
+    `records` and `entities` are that result's ids and entities, and messages call it by `label`. A record's one tuple
+    is the entity that it was in, and a new record has none.
+    """
 
     def __init__(self, label: str, id_column: str, records: pa.Array, entities: pa.Array, has_sources: bool) -> None:
         self.name, self.columns, self.conditions = "earlier entities", (), ()

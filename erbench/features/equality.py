@@ -19,7 +19,10 @@ from erbench.values.normal_forms import Form, digest_column
 
 @dataclass(frozen=True)
 class Equality(Condition):
-    """A value is a digest, and its own key. A subclass has its own idea of which cells get the same digest."""
+    """The condition that two values have the same normal `form`, and with `same_source` come from one source.
+
+    A value is a digest, and its own key. A subclass overrides `digests` to say which cells count as equal.
+    """
 
     form: Form = Form.PLAIN
     same_source: bool = False
@@ -36,10 +39,12 @@ class Equality(Condition):
         return widths != {1} and (len(widths) > 1 or self.form is Form.DIGITS)
 
     def digests(self, batch: Batch, field: Field) -> Digests:
+        """Return a digest of each record's value in one field, with zeros where it is missing. Equal digests match."""
         digests = digest_column(field.texts(batch), self.form) if self.joins_parts else field.digests(batch, self.form)
         return digest_pairs(digests, constant(batch.source, len(batch))) if self.same_source else digests
 
     def choices(self, batch: Batch) -> list[Digests]:
+        """Return the `digests` of each field of the pool, in its order."""
         return [self.digests(batch, field) for field in self.pool]
 
     def values(self, batch: Batch) -> Values:
@@ -53,7 +58,10 @@ class Equality(Condition):
 
 
 class EqualityFeature(Feature):
-    """Holds when all its conditions do. The digest of the whole tuple is all that it keeps, and its one key."""
+    """A decisive feature of equalities only, all of which must hold.
+
+    The digest of the whole tuple is all that it keeps, and its one key.
+    """
 
     decisive = True
 
@@ -91,5 +99,9 @@ def sole_column(feature: Feature) -> str | None:
 
 
 def digests_as_values(choices: list[Digests]) -> Values:
+    """Make `Values` whose tuples are their own digests, from arrays that each have a digest for every record.
+
+    Missing digests, and repeats within a record, are left out.
+    """
     rows, _, digests = distinct_in_each_row(choices)
     return Values(rows, digests, to_arrow(digests))

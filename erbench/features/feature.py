@@ -21,30 +21,37 @@ class Values(NamedTuple):
     """The tuples of a batch, in the order of their rows. A row may have none or several, but none twice."""
 
     rows: Indices
+    """For each tuple, the position of its record in the batch."""
     digests: Digests
-    """Equal exactly where the tuples are."""
+    """For each tuple, 128 bits as two words. They are equal exactly where the tuples are."""
     tuples: pa.Array
     """What `keys` and `match` look at. Algorithms move it about and never look inside."""
 
     def only(self, kept: Flags) -> "Values":
+        """Return the tuples that are flagged in `kept`, with their rows and digests."""
         return Values(self.rows[kept], self.digests.compress(kept, axis=0), self.tuples.filter(kept))
 
 
 class Keys(NamedTuple):
-    """The paper's representatives. Of two tuples that match, one's probe key is the other's index key."""
+    """The blocking keys of some tuples, which Molnár calls representatives. A tuple may have any number.
+
+    Of two tuples that match, one's probe key is the other's index key.
+    """
 
     owners: Indices
     """For each key, the position of its tuple."""
     digests: Digests
     sides: Bytes
+    """For each key, a `Side`: whether its tuple is indexed under it, probes with it, or both."""
 
     @classmethod
     def one_each(cls, digests: Digests) -> "Keys":
+        """Make one key for each tuple from its digest here, which serves both to index and to probe."""
         return cls(np.arange(len(digests), dtype=np.int32), digests, np.full(len(digests), Side.BOTH, np.uint8))
 
     @classmethod
     def joining(cls, parts: Sequence["Keys"]) -> "Keys":
-        """Without the keys that are for neither side."""
+        """Concatenate several sets of keys of the same tuples, leaving out the keys that are for neither side."""
         owners, digests, sides = map(np.concatenate, zip(*parts, strict=True))
         return cls(owners[sides != 0], digests[sides != 0], sides[sides != 0])
 
@@ -58,26 +65,52 @@ class Counting:
         return False
 
     def count(self, batch: Batch) -> Digests:
-        """The items whose totals are needed, such as values: one digest for each occurrence."""
+        """Return a digest for each occurrence in the batch of an item, such as a value, whose total is needed."""
         return np.empty((0, 2), np.uint64)
 
     def worth_keeping(self, totals: Totals) -> Flags:
-        """Which of some items' totals make a difference. Only those leave the task that summed them."""
+        """Flag the items whose totals make a difference. Only those leave the task that summed them."""
         return np.full(len(totals.counts), self.needs_totals)
 
     def given(self, totals: Totals) -> Self:
-        """The same, knowing the totals of its items."""
+        """Return a version of this object that knows its items' totals over the whole input, and is ready to run."""
         return self
 
     def notes(self) -> list[str]:
-        """For the summary: what the totals have shown."""
+        """Return remarks for the summary on what the totals have shown, such as how many dates were unreadable."""
         return []
 
 
 class Feature(Counting, ABC):
     """One way in which two records can match: they do when a tuple of one matches a tuple of the other.
 
-    `match` must be symmetric, and every tuple must match itself. So algorithms compare distinct tuples only.
+    A subclass sets `name` and the `columns` that it reads, and defines three methods on Arrow arrays: `values` makes
+    a batch's tuples, `keys` says which tuples are worth comparing, and `match` compares them. `match` must be
+    symmetric, and every tuple must match itself. So algorithms compare distinct tuples only.
+
+    This feature matches records whose names start with the same three letters:
+
+    >>> import pyarrow.compute as pc
+    >>> import erbench
+    >>> from erbench.core.digests import digest_texts
+    >>> from erbench.rules import Rules
+    >>> class SameStart(Feature):
+    ...     name, columns = "same start", ("name",)
+    ...
+    ...     def values(self, batch):
+    ...         names = batch.texts("name")
+    ...         rows = np.flatnonzero(names.is_valid()).astype(np.int32)
+    ...         starts = pc.utf8_slice_codeunits(names.take(rows), 0, 3)
+    ...         return Values(rows, digest_texts(starts), starts)
+    ...
+    ...     def keys(self, tuples):
+    ...         return Keys.one_each(digest_texts(tuples))
+    ...
+    ...     def match(self, left, right):
+    ...         return pc.equal(left, right).to_numpy(zero_copy_only=False)
+    >>> people = pa.table({"id": ["1", "2", "3"], "name": ["Anna", "Bob", "Annie"]})
+    >>> erbench.resolve(people, Rules((SameStart(),))).table.rows()
+    [('1', '1'), ('2', '2'), ('3', '1')]
     """
 
     name: str
@@ -85,7 +118,7 @@ class Feature(Counting, ABC):
     decisive: bool = False
     """Whether a shared key proves the match. Then each tuple's digest is its one key, and no pair is compared."""
     pair_cost: float = 1
-    """Of a comparison, in comparisons of two short texts."""
+    """The cost of comparing two tuples, in comparisons of two short texts."""
 
     @abstractmethod
     def values(self, batch: Batch) -> Values:
@@ -97,14 +130,20 @@ class Feature(Counting, ABC):
 
     @abstractmethod
     def match(self, left: pa.Array, right: pa.Array) -> Flags:
-        """For each position, whether the two tuples match."""
+        """Flag, for each i, whether the tuple `left[i]` matches the tuple `right[i]`."""
 
     def match_at(self, tuples: pa.Array, ones: Indices, others: Indices) -> Flags:
-        """The same for pairs of positions, which a feature may do without copying the tuples."""
+        """Flag, for each i, whether `tuples[ones[i]]` matches `tuples[others[i]]`.
+
+        By default it copies the tuples out for `match`. A feature can override it to spare that.
+        """
         return self.match(tuples.take(ones), tuples.take(others))
 
     def probability(self, tuples: pa.Array, ones: Indices, others: Indices) -> Scores:
-        """That pairs which match are about one thing."""
+        """Return, for pairs of positions whose tuples match, the probability that they are of one entity.
+
+        By default it is 1.
+        """
         return np.ones(len(ones))
 
     def plans(self, sample: pa.Array) -> list[Plan]:
@@ -112,9 +151,9 @@ class Feature(Counting, ABC):
         return [{}]
 
     def planned(self, plan: Plan) -> Self:
-        """The same matches, with the keys of this plan."""
+        """Return a version of the feature that makes its keys by one of its `plans`. Its matches do not change."""
         return self
 
     def describe(self, record: Batch, digest: Digests) -> str:
-        """For people: the tuple with this digest, which the one record of the batch holds."""
+        """Return, as text for people, the tuple with this digest, which the one record of the batch holds."""
         return ", ".join(filter(None, (record.texts(column)[0].as_py() for column in self.columns)))

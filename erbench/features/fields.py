@@ -15,6 +15,8 @@ from erbench.values.normal_forms import Form
 
 
 class FieldPart(NamedTuple):
+    """One column of a field. If it is missing, so is the whole field, unless the part is `optional`."""
+
     column: str
     optional: bool = False
 
@@ -27,10 +29,14 @@ class Field:
 
     @property
     def label(self) -> str:
+        """The field's name in messages: its columns, as in "first + last"."""
         return " + ".join(part.column for part in self.parts)
 
     def digests(self, batch: Batch, form: Form) -> Digests:
-        """Part by part, so that parts do not run together."""
+        """Return a digest of each record's value in this normal form, with zeros where it is missing.
+
+        Parts are digested one by one, so that "ab" + "c" is not "a" + "bc".
+        """
         parts = [batch.digests(part.column, form) for part in self.parts]
         if not any(part.optional for part in self.parts):
             return reduce(digest_pairs, parts)
@@ -55,26 +61,34 @@ class Field:
 
 
 Pool = tuple[Field, ...]
+"""Fields whose values are interchangeable, as a phone and a mobile are: any of one record may fit any of another."""
 
 
 def columns_of(pool: Pool) -> tuple[str, ...]:
+    """Return the distinct columns that a pool's fields are made of, in order."""
     return tuple(dict.fromkeys(part.column for field in pool for part in field.parts))
 
 
 def lacking(rows: int) -> Digests:
-    """Stands for a value that is not there. No cell has this digest, since an empty cell is missing."""
+    """Return `rows` copies of the digest that stands for an absent value where that must still be compared.
+
+    Unlike a missing digest, it is not zero. No cell has it, since an empty cell is missing.
+    """
     return constant("", rows)
 
 
 def or_lacking(choices: list[Digests]) -> list[Digests]:
-    """The same choices, where a row that has none gets `lacking` as its first."""
+    """Return a pool's digests, with `lacking` as the first field's for each row that is missing in every field."""
     first = choices[0].copy()
     first[np.logical_and.reduce([is_missing(digests) for digests in choices])] = lacking(1)
     return [first, *choices[1:]]
 
 
 def distinct_in_each_row(choices: list[Digests]) -> tuple[Indices, Indices, Digests]:
-    """The row, choice and digest of each value that is neither missing nor a repeat within its row."""
+    """Return the row, field number and digest of each value that is neither missing nor a repeat within its row.
+
+    `choices` has one array of digests for each field of a pool. The results are in the order of the rows.
+    """
     stacked = choices[0][np.newaxis] if len(choices) == 1 else np.stack(choices)
     most = stacked.size // 2
     rows, chosen, digests = allocate(most, np.int32), allocate(most, np.int32), allocate((most, 2), np.uint64)

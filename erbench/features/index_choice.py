@@ -14,7 +14,7 @@ from erbench.features.feature import Feature, Keys, Plan
 
 SAMPLE_SIZE = 10_000
 _KEY_COST = 4
-"""To make, deal and group a key takes about as long as so many comparisons of short texts."""
+"""To make, partition and group a key takes about as long as so many comparisons of short texts."""
 _FEWEST_KEYS_OF_AN_INDEX = 8
 
 
@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, parts: Iterable[tuple[Digests, pa.Array]]) -> "Sample":
-        """There must be at least one part. Only one is held at a time."""
+        """Draw the sample from at least one batch of digests and their tuples. Only one is held at a time."""
         sample = None
         for digests, tuples in parts:
             if sample:
@@ -40,7 +40,10 @@ class Sample(NamedTuple):
 
     @property
     def share(self) -> float:
-        """Of all distinct tuples. Digests spread evenly, so it is the share of their range that the sample covers."""
+        """The estimated fraction of all distinct tuples that the sample holds.
+
+        Digests spread evenly, so it is the share of their range that the sample covers.
+        """
         return float(self._reach) / 2**64
 
     @property
@@ -71,4 +74,5 @@ def best_plan(feature: Feature, sample: Sample) -> Plan:
 
 
 def candidates_among(keys: Keys) -> BlockPairs:
+    """Group keys into blocks of equal digests, and return the candidate pairs of tuples that those give."""
     return BlockPairs(first_equal(keys.digests), keys.owners.astype(np.int32), keys.sides.astype(np.uint8))

@@ -15,7 +15,7 @@ from erbench.features.feature import Feature
 from erbench.features.index_choice import Sample, best_plan
 
 MOST_PAIRS = 2_000_000_000
-"""For one feature, unless the user allows more."""
+"""The most candidate pairs that one feature may have, unless the user allows more."""
 WORST_NAMED = 3
 TUPLES_AT_ONCE = 1 << 15
 _MOST_TUPLES = 2**29 - 1
@@ -40,16 +40,23 @@ class KeyIndex:
         self.keys = sum(len(batch.records) for batch in partitions)
         self._groups = for_all_blocks(partitions, group)
 
-    def chunks(self, most_pairs: int, spell: Callable[[int], str]) -> list[tuple[BlockPairs, slice]]:
-        """All the pairs, ready to be listed. `spell` gives the text of the tuple at a position, for the refusal."""
+    def chunks(self, most_pairs: int, describe: Callable[[int], str]) -> list[tuple[BlockPairs, slice]]:
+        """Return all the candidate pairs in chunks, each a group of blocks and the slice to list of it.
+
+        Over `most_pairs` pairs raise `InputError`, for whose message `describe` gives the text of the tuple at a
+        position.
+        """
         if (pairs := sum(group.pairs for group in self._groups)) > most_pairs:
             worst = nlargest(WORST_NAMED, (block for g in self._groups for block in g.worst_blocks(WORST_NAMED)))
-            raise too_many_pairs(self._feature, pairs, most_pairs, ((count, spell(at)) for count, at in worst))
+            raise too_many_pairs(self._feature, pairs, most_pairs, ((count, describe(at)) for count, at in worst))
         return [(group, chunk) for group in self._groups for chunk in group.chunks()]
 
 
 def too_many_pairs(feature: Feature, pairs: int, most_pairs: int, worst: Iterable[tuple[int, str]]) -> InputError:
-    """`worst` has the pairs of each of the largest blocks, and one of its values."""
+    """Return the error for a feature with more candidate `pairs` than allowed, naming its largest blocks.
+
+    `worst` has, for each large block, its number of pairs and one of its values.
+    """
     blocks = "; ".join(f"{count:,} around {text[:80]!r}" for count, text in nlargest(WORST_NAMED, worst))
     return InputError(
         f"features.{feature.name}: its keys leave {pairs:,} pairs to compare, and the limit is {most_pairs:,}. "

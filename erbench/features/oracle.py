@@ -47,6 +47,10 @@ _NORMAL_FORMS: dict[Form, Callable[[str], str]] = {
 
 
 def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
+    """Return a function that says whether two records match by this feature, by its plain definition.
+
+    Records are numbered from 0 through all the `batches`, which must be the whole input.
+    """
     if (conditions := conditions_of(feature)) is None:
         return _by_its_own_match(feature, batches)
     records = [(record, batch) for batch in batches for record in batch.cells.to_pylist()]
@@ -70,9 +74,9 @@ def _equal_values(condition: Equality, records: list[Record], batches: Sequence[
         return [set(map(soundex, _texts(condition.pool, record))) - {""} for record in records]
     pools = [_pool(condition, *record) for record in records]
     if isinstance(condition, Bayes):
-        holders, entities = _holders(pools), condition.entities * (len(records) if condition.is_share else 1)
+        frequencies, entities = _frequencies(pools), condition.entities * (len(records) if condition.is_share else 1)
         least = condition.least - TOLERANCE
-        return [{value for value in pool if len(records) / (entities * holders[value]) >= least} for pool in pools]
+        return [{value for value in pool if len(records) / (entities * frequencies[value]) >= least} for pool in pools]
     return pools
 
 
@@ -81,7 +85,7 @@ def _test_of(condition: Condition, records: list[Record]) -> PairTest:
         pools = [_pool(Equality(condition.pool), *record) for record in records]
         return lambda one, other: not (pools[one] and pools[other] and pools[one].isdisjoint(pools[other]))
     if isinstance(condition, GeneralBayes):
-        return _likely(condition, records)
+        return _bayes_test(condition, records)
     if isinstance(condition, Python):
         return _by_the_users_match(condition, records)
     assert isinstance(condition, Measure)
@@ -90,6 +94,7 @@ def _test_of(condition: Condition, records: list[Record]) -> PairTest:
 
 
 def is_similar(measure: Measure, one: str, other: str) -> bool:
+    """Say whether two texts in normal form reach a measure's threshold, by RapidFuzz or by Python's sets."""
     if isinstance(measure, Levenshtein):
         return distance.Levenshtein.distance(one, other) <= measure.most_edits
     if isinstance(measure, JaroWinkler):
@@ -104,35 +109,40 @@ def is_similar(measure: Measure, one: str, other: str) -> bool:
 
 
 def soundex(text: str) -> str:
-    """H and W do not part two equal sounds, and vowels do."""
+    """Return a text's American Soundex code, such as R163, or "" if it has no Latin letter.
+
+    H and W do not part two equal sounds, and vowels do.
+    """
     letters = re.sub("[^a-z]", "", without_accents(pl.Series([text]))[0].lower())
     table = str.maketrans("bfpvcgjkqsxzdtlmnr", "111122222222334556")
     sounds = [sound for sound, _ in groupby((letters[:1] + re.sub("[hw]", "", letters[1:])).translate(table))]
     return letters and (letters[0].upper() + "".join(filter(str.isdigit, sounds[1:])) + "000")[:4]
 
 
-def _likely(model: GeneralBayes, records: list[Record]) -> PairTest:
+def _bayes_test(model: GeneralBayes, records: list[Record]) -> PairTest:
     texts = [[_texts(attribute.pool, record) for record in records] for attribute in model.attributes]
-    holders = [_holders(own) for own in texts]
+    frequencies = [_frequencies(own) for own in texts]
     prior = 1 / (model.entities * (max(len(records), 1) if model.is_share else 1))
 
-    def ratio(attribute: Attribute, held: Counter[Hashable], a: str, b: str) -> tuple[float, bool]:
-        levels = (chance for measure, chance in attribute.levels if is_similar(measure, a, b))
-        if chance := attribute.equal if a == b else next(levels, 0):
-            return max(chance * len(records) / max(held[a], held[b]), 1), True
+    def ratio(attribute: Attribute, frequency: Counter[Hashable], a: str, b: str) -> tuple[float, bool]:
+        levels = (probability for measure, probability in attribute.levels if is_similar(measure, a, b))
+        if probability := attribute.equal if a == b else next(levels, 0):
+            return max(probability * len(records) / max(frequency[a], frequency[b]), 1), True
         return attribute.different, False
 
     def holds(one: int, other: int) -> bool:
         probability, agrees = prior, False
-        for attribute, own, held in zip(model.attributes, texts, holders, strict=True):
-            best = max((ratio(attribute, held, *pair) for pair in product(own[one], own[other])), default=(1, False))
+        for attribute, own, frequency in zip(model.attributes, texts, frequencies, strict=True):
+            best = max(
+                (ratio(attribute, frequency, *pair) for pair in product(own[one], own[other])), default=(1, False)
+            )
             probability, agrees = probability * best[0], agrees or best[1]
         return agrees and probability >= model.least - TOLERANCE
 
     return holds
 
 
-def _holders(pools: Iterable[Iterable[Hashable]]) -> Counter[Hashable]:
+def _frequencies(pools: Iterable[Iterable[Hashable]]) -> Counter[Hashable]:
     return Counter(value for pool in pools for value in pool)
 
 
@@ -150,7 +160,7 @@ def _by_the_users_match(condition: Python, records: list[Record]) -> PairTest:
 
 
 def _texts(pool: Pool, record: Record) -> set[str]:
-    """As the measures see them."""
+    """Return a record's values in a pool as the measures see them: in normal form, with their parts joined."""
     joined = (" ".join(_parts(field, record[0], record[1].markers)) for field in pool)
     return set(map(_NORMAL_FORMS[Form.PLAIN], joined)) - {""}
 
@@ -185,11 +195,11 @@ def _by_its_own_match(feature: Feature, batches: Sequence[Batch]) -> PairTest:
     """A feature from outside has no second definition. All its pairs of tuples are compared, which checks its keys."""
     values = [feature.values(batch) for batch in batches]
     starts = np.cumsum([0, *map(len, batches)])
-    holders = [start + row for start, found in zip(starts, values, strict=False) for row in found.rows]
+    owners = [start + row for start, found in zip(starts, values, strict=False) for row in found.rows]
     matches: set[tuple[int, int]] = set()
-    if holders:
+    if owners:
         tuples = pa.concat_arrays([found.tuples for found in values])
-        for position, holder in enumerate(holders):
+        for position, record in enumerate(owners):
             fits = feature.match(tuples.take(np.full(len(tuples), position)), tuples)
-            matches.update((holder, holders[other]) for other in np.flatnonzero(fits))
+            matches.update((record, owners[other]) for other in np.flatnonzero(fits))
     return lambda one, other: (one, other) in matches

@@ -20,7 +20,7 @@ class Totals:
 
     @classmethod
     def summing(cls, records: int, batches: Sequence[Digests]) -> "Totals":
-        """From one digest for each occurrence."""
+        """Count the items of some batches, which have one digest for each occurrence, on all cores."""
 
         def tally(blocks: Blocks) -> tuple[Digests, Counts]:
             counts = np.bincount(blocks.firsts, minlength=len(blocks.firsts))
@@ -34,17 +34,18 @@ class Totals:
 
     @classmethod
     def adding(cls, records: int, items: Digests, counts: Counts) -> "Totals":
-        """From subtotals, several of which may be of one item."""
+        """Add up subtotals, several of which may be of one item."""
         sums = np.bincount(first_equal(items), counts, len(items)).astype(np.int64)
         return cls(records, items[sums > 0], sums[sums > 0])
 
     @classmethod
     def joining(cls, records: int, parts: Sequence[tuple[Digests, Counts]]) -> "Totals":
-        """From totals of items that stand in only one part each."""
+        """Concatenate the items and counts of several parts, of which no two may share an item."""
         items = np.concatenate([np.empty((0, 2), np.uint64), *(items for items, _ in parts)])
         return cls(records, items, np.concatenate([np.empty(0, np.int64), *(counts for _, counts in parts)]))
 
     def only(self, kept: Flags) -> tuple[Digests, Counts]:
+        """Return the items that are flagged in `kept`, and their counts."""
         return self.items[kept], self.counts[kept]
 
     def of(self, items: Digests) -> Counts:

@@ -14,14 +14,17 @@ from erbench.errors import InputError
 
 @dataclass(frozen=True)
 class UserCode:
-    """Only its name travels to workers, which load it for themselves."""
+    """A reference to the user's Python code, as `module:Name`. Workers get only that, and load it for themselves."""
 
     name: str
     folder: Path
-    """Is searched after Python's own path: the rule file's folder."""
+    """The rule file's folder, which is searched after Python's own path."""
 
     def load(self, functions: Sequence[str] = ()) -> Any:
-        """A class stands for one instance of it."""
+        """Import and return the named object, or a new instance if it is a class.
+
+        Raises `InputError` if that fails, or if it lacks one of `functions`.
+        """
         found = named_code.find(self.name, self.folder)
         try:
             found = found() if isinstance(found, type) else found
@@ -32,6 +35,10 @@ class UserCode:
         return found
 
     def columns(self, required: bool = True) -> tuple[str, ...]:
+        """Return the names in the code's `columns` attribute.
+
+        If they are `required`, having none is an `InputError`.
+        """
         columns = getattr(self.load(), "columns", ())
         columns = (columns,) if isinstance(columns, str) else tuple(columns)
         if (required and not columns) or not all(isinstance(column, str) for column in columns):
@@ -40,7 +47,7 @@ class UserCode:
 
     @contextmanager
     def calling(self, function: str | None = None) -> Iterator[Any]:
-        """Lends one of its functions, or itself. What that raises becomes a message that names it."""
+        """Yield the loaded object, or its `function`. What the block raises becomes an `InputError` that names it."""
         found = self.load()
         try:
             yield getattr(found, function) if function else found
@@ -52,10 +59,11 @@ class UserCode:
 
     @property
     def file(self) -> Path | None:
-        """The module's source."""
+        """The source file of the code's module, or None if it has none."""
         self.load()
         name = getattr(sys.modules.get(self.name.partition(":")[0]), "__file__", None)
         return Path(name) if name and Path(name).is_file() else None
 
     def digest(self) -> str:
+        """Return a short hash of the module's source file, by which a change to the code can be noticed."""
         return hashlib.sha256(self.file.read_bytes() if self.file else b"").hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""What the models of a rule file share. Each turns the short spellings that people write into its one full form."""
+"""What the models of a rule file share. Each turns the shorthands that people write into its one full form."""
 
 from typing import Annotated, Any
 
@@ -8,7 +8,7 @@ from erbench.errors import suggest
 
 
 def as_list(value: Any) -> Any:
-    """One item may stand without brackets."""
+    """Wrap a lone item in a list, so that a rule file may leave out the brackets around it."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -31,18 +31,21 @@ Share = Annotated[float, BeforeValidator(_as_fraction), Field(ge=0, lt=1)]
 
 
 class Model(BaseModel):
+    """The base of the rule files' models: frozen, open to shorthands, and refusing unknown keys with a hint."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _expand_and_check(cls, value: Any) -> Any:
-        spelt = cls.expand_shorthand(value)
+        expanded = cls.expand_shorthand(value)
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in spelt if isinstance(spelt, dict) else ():
+        for key in expanded if isinstance(expanded, dict) else ():
             if key not in known:
                 raise ValueError(f"{key!r} is not a setting. {suggest(str(key), known)}")
-        return spelt
+        return expanded
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
+        """Turn what a rule file has for this model into a mapping of its fields. By default nothing is changed."""
         return value

@@ -35,11 +35,14 @@ from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
 
 MOST_TUPLES = 256
-"""For one record and feature. Pools multiply, and the memory with them."""
+"""The most tuples that one feature may give a record. Pools multiply, and the memory with them."""
 
 
 def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> Rules:
-    """Other files and the user's code are looked for in `folder`."""
+    """Validate the content of a rule file, and build its features, derived columns and settings.
+
+    `path` is the file, if there is one. Lookup tables and the user's code are looked for in `folder`.
+    """
     file = RuleFile.model_validate(content)
     builder = _Builder(file, folder)
     features = {name: builder.feature(name, rule) for name, rule in file.features.items()}
@@ -48,7 +51,7 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
 
     definition, derived, tables = deepcopy(dict(content)), [], []
     for name, rule in file.derive.items():
-        with _at(f"derive.{name}"):
+        with _naming(f"derive.{name}"):
             if name == file.id or {name, rule.origin} & file.combine.keys():
                 raise InputError("the id cannot be derived, and a derived column neither is nor reads a combined one.")
             steps = list(rule.steps)
@@ -61,11 +64,11 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
                     written[number + 1] = {"lookup": steps[number].lookup}
             derived.append(derived_columns.Derived(name, rule.origin, tuple(map(_step, steps))))
 
-    with _at("pair"):
+    with _naming("pair"):
         pair = builder.code(file.pair, "record", "match", "merge") if file.pair else None
         if pair:
             pair.columns()
-    with _at("split"):
+    with _naming("split"):
         split = builder.code(file.split.python) if file.split and file.split.python else None
     return Rules(
         tuple(feature for name, feature in features.items() if name not in file.overlap),
@@ -92,7 +95,7 @@ class _Builder:
     folder: Path
 
     def feature(self, name: str, rule: FeatureRule) -> Feature:
-        with _at(f"features.{name}"):
+        with _naming(f"features.{name}"):
             pools = [c.columns for c in rule.when if c.columns] + [a.of for c in rule.when for a in c.attributes]
             if (tuples := prod(sum(map(self._field_count, pool)) for pool in pools)) > MOST_TUPLES:
                 raise InputError(
@@ -152,7 +155,7 @@ class _Builder:
 
     def _attribute(self, rule: AttributeRule) -> Attribute:
         pool = self._pool(rule.of)
-        return Attribute(pool, rule.chance_of_equal, tuple((_measure(one, pool), one.chance) for one in rule.levels))
+        return Attribute(pool, rule.equal_probability, tuple((_measure(one, pool), one.chance) for one in rule.levels))
 
     def _pool(self, names: tuple[str, ...]) -> Pool:
         return tuple(field for name in names for field in self._fields(name))
@@ -201,7 +204,7 @@ def _identifiers(file: RuleFile) -> tuple[str, ...]:
 
 
 @contextmanager
-def _at(setting: str) -> Iterator[None]:
+def _naming(setting: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

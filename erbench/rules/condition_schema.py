@@ -26,6 +26,8 @@ _SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 
 class EntityCount(NamedTuple):
+    """The `entities` of a `bayes` condition: a count, or with `is_share` a fraction of the number of records."""
+
     number: float
     is_share: bool
 
@@ -50,7 +52,10 @@ Gram = Annotated[int, BeforeValidator(_as_gram)]
 
 
 class LevelRule(Model):
+    """A level of similarity of a `bayes` attribute: one string measure, with its threshold and its probability."""
+
     chance: Fraction
+    """The probability that two records of one entity agree at this level and at no closer one."""
     levenshtein: Edits | None = None
     jaccard: Fraction | None = None
     jaro_winkler: Fraction | None = None
@@ -64,25 +69,33 @@ class LevelRule(Model):
 
 
 class AttributeRule(Model):
+    """An attribute of a general `bayes` condition: its columns, and how two records of one entity agree in them."""
+
     of: Pool
     equal: Fraction | None = None
     levels: tuple[LevelRule, ...] = ()
 
     @property
-    def chance_of_equal(self) -> float:
+    def equal_probability(self) -> float:
+        """The probability that two records of one entity are equal here: `equal`, or else what the levels leave."""
         return self.equal or 1 - sum(level.chance for level in self.levels)
 
     @model_validator(mode="after")
-    def _chances_fit(self) -> "AttributeRule":
-        chances = [self.chance_of_equal, *(level.chance for level in self.levels)]
-        if sum(chances) > 1 + 1e-9:
+    def _probabilities_fit(self) -> "AttributeRule":
+        probabilities = [self.equal_probability, *(level.chance for level in self.levels)]
+        if sum(probabilities) > 1 + 1e-9:
             raise ValueError("the chances of `equal` and of the levels add up to more than 1.")
-        if chances != sorted(chances, reverse=True):
+        if probabilities != sorted(probabilities, reverse=True):
             raise ValueError("no level may have a higher chance than `equal`, or than the level before it.")
         return self
 
 
 class ConditionRule(Model):
+    """One condition of a feature: its kind, the columns that it compares, and the settings of that kind.
+
+    A file has `{levenshtein: name, max: 2}`, or for plain equality just a column or a list of columns.
+    """
+
     kind: str
     columns: Pool | None = None
     attributes: tuple[AttributeRule, ...] = ()

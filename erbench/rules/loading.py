@@ -21,9 +21,19 @@ _LARGEST, _DEEPEST, _MOST_VALUES = 1 << 20, 30, 100_000
 
 
 def load_rules(rules: RulesLike, folder: Path | None = None) -> Rules:
-    """From a YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape.
+    """Load and validate matching rules. A fault in them raises an `InputError` that names the setting.
 
-    Lookup tables and the user's code are looked for beside the file, or for a mapping in `folder`.
+    Args:
+        rules: A YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape.
+            `Rules` that are already loaded are returned as they are.
+        folder: Where a mapping's lookup tables and Python code are looked for; by default the working directory.
+            Those of a file are looked for beside it.
+
+    >>> rules = load_rules({"features": {"phone": ["phone"], "person": ["born", {"soundex": "name"}]}})
+    >>> [feature.name for feature in rules.features]
+    ['phone', 'person']
+    >>> rules.columns
+    ('phone', 'born', 'name')
     """
     if isinstance(rules, Rules):
         return rules
@@ -49,6 +59,10 @@ class _AsWritten(yaml.BaseLoader):
 
 
 def read_yaml(path: Path, kind: str) -> Any:
+    """Parse a YAML file, keeping every scalar as text. `kind` is what messages call it, such as "rule file".
+
+    A file that is missing, malformed, too large or too deeply nested, or that repeats a key, raises `InputError`.
+    """
     if not path.is_file():
         raise InputError(f"{path}: there is no such {kind}.")
     if path.stat().st_size > _LARGEST:

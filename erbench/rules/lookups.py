@@ -10,9 +10,10 @@ from erbench.values.normal_forms import Form
 
 
 def read_entries(path: Path, columns: Sequence[str]) -> dict[str, str]:
-    """From one named column to the other, or else from the first to the second.
+    """Read a lookup table from a file, and return it as `checked_entries` does.
 
-    In that case a header is one more entry, so that a file with none loses nothing.
+    `columns` names the column of values and that of their replacements. If it is empty, the file must have just two,
+    and its header is one more entry, so that a file with none loses nothing.
     """
 
     def positions(table: Table) -> list[int]:
@@ -29,6 +30,10 @@ def read_entries(path: Path, columns: Sequence[str]) -> dict[str, str]:
 
 
 def checked_entries(entries: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return a mapping from each value's normal form to its trimmed replacement.
+
+    A value with two different replacements raises `InputError`.
+    """
     table: dict[str, str] = {}
     for value, replacement in entries:
         earlier = table.setdefault(Form.PLAIN.apply(value), replacement.strip())

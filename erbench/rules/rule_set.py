@@ -19,10 +19,13 @@ from erbench.values.missing import Markers
 
 @dataclass(frozen=True)
 class Rules:
-    """Two records match when any feature holds."""
+    """A loaded rule file: the features by which records match, and the settings for reading, splitting and merging.
+
+    Two records match when any feature holds. `load_rules` makes one.
+    """
 
     features: tuple[Feature, ...]
-    """Those that fuse, which are all that an algorithm runs."""
+    """The features whose matches join records into entities, which are all that an algorithm runs."""
     id: str = "id"
     markers: Markers = field(default_factory=Markers)
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -49,37 +52,40 @@ class Rules:
 
     @property
     def all_features(self) -> tuple[Feature, ...]:
+        """The features that join records, followed by those under `overlap`."""
         return *self.features, *self.overlap
 
     @property
     def splits(self) -> bool:
-        """Whether the entities are anything but the closure."""
+        """Whether entities are split or may overlap, and so are not just the transitive closure of the matches."""
         return bool(self.overlap or self.bridges_below or self.split)
 
     @cached_property
     def used(self) -> tuple[str, ...]:
-        """The columns that are looked at, derived ones included."""
+        """The columns that features, the user's code and `identifiers` look at, derived ones included."""
         own_code = [column for code in (self.pair, self.split) if code for column in code.columns(required=False)]
         of_features = [column for feature in self.all_features for column in feature.columns]
         return tuple(dict.fromkeys([*of_features, *own_code, *self.identifiers]))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The input's columns that those come from."""
+        """The columns that must be read from the input: the `used` ones, each derived one replaced by its origin."""
         return self.origins(self.used)[0]
 
     @property
     def files(self) -> list[Path]:
+        """The rule file and the other files that the rules were read from, none of which may be overwritten."""
         return [path for path in (self.path, *self.tables) if path]
 
     @property
     def user_code(self) -> list[UserCode]:
+        """Each distinct piece of the user's code that the rules name: in `pair`, in `split` or in a condition."""
         conditions = [condition for feature in self.all_features for condition in conditions_of(feature) or ()]
         codes = [self.pair, self.split, *(c.code for c in conditions if isinstance(c, Python))]
         return [code for code in dict.fromkeys(codes) if code]
 
     def origins(self, columns: Iterable[str]) -> tuple[tuple[str, ...], list[Derived]]:
-        """What to read for these columns, and what to derive from it."""
+        """Return the input's columns to read for these columns, and the derivations to apply to them, in order."""
         needed = dict.fromkeys(columns)
         steps: list[Derived] = []
         for derived in reversed(self.derived):
@@ -89,7 +95,7 @@ class Rules:
         return tuple(needed), steps
 
     def names_in(self, source: str) -> dict[str, str]:
-        """What a source calls the id, and each column that is read."""
+        """Map the id and each column that is read to the name that it has in this source."""
         own = self.sources.get(source, {})
         return {column: own.get(column, column) for column in (self.id, *self.columns)}
 
@@ -99,12 +105,12 @@ class Rules:
         return [] if self.are_counted else [feature for feature in self.all_features if feature.needs_totals]
 
     def given(self, totals: Sequence[Totals]) -> "Rules":
-        """With the totals for each of `counting`."""
+        """Return a copy that is ready to run, from the totals of each feature in `counting`, in that order."""
         ready = {feature: feature.given(own) for feature, own in zip(self.counting, totals, strict=True)}
         features, overlap = (tuple(ready.get(f, f) for f in group) for group in (self.features, self.overlap))
         return replace(self, features=features, overlap=overlap, are_counted=True)
 
     def no_records(self) -> Batch:
-        """From which a feature makes no tuples, but those of the right type."""
+        """Return an empty batch with the rules' columns, from which a feature's `values` shows its tuples' type."""
         cells = pa.record_batch(dict.fromkeys([self.id, *self.used], pa.array([], pa.large_string())))
         return Batch(cells, "", self.markers)

@@ -13,6 +13,8 @@ Policy = Literal["most_frequent", "longest", "all", "newest"]
 
 
 class PartRule(Model):
+    """One part of a column under `combine`: a column or a pool of columns, which may be `optional`."""
+
     columns: Pool
     optional: bool = False
 
@@ -26,6 +28,8 @@ class PartRule(Model):
 
 
 class StepRule(Model):
+    """One step of a column under `derive`, such as `fold_accents` or `{replace: PATTERN, with: TEXT}`."""
+
     fold_accents: bool = False
     digits: bool = False
     last_digits: Annotated[int, Field(ge=1, le=1000)] | None = None
@@ -52,6 +56,8 @@ class StepRule(Model):
 
 
 class DerivedRule(Model):
+    """An entry under `derive`, written as a list: the column to start from, and then the steps to apply."""
+
     origin: Name
     steps: tuple[StepRule, ...]
 
@@ -66,6 +72,12 @@ Conditions = Annotated[tuple[ConditionRule, ...], BeforeValidator(as_list), Fiel
 
 
 class FeatureRule(Model):
+    """An entry under `features`: the conditions that must all hold. A bare list of them is short for `when`.
+
+    `key` pins the conditions that the index is built on, and `weight` is the strength of a match when entities are
+    split.
+    """
+
     when: Conditions
     key: Conditions | None = None
     weight: Fraction = 1
@@ -84,11 +96,18 @@ class FeatureRule(Model):
 
 
 class SplitRule(Model):
+    """The section `split`: cut an entity at bridges weaker than `bridges_below`, or by the user's `python` code."""
+
     bridges_below: Fraction | None = None
     python: Name | None = None
 
 
 class MergeRule(Model):
+    """An entry under `merge`: the policy by which a merged record gets its value in one column.
+
+    For `newest`, `by` names the column of dates, and `format` may say how they are written.
+    """
+
     policy: Policy
     by: Name | None = None
     format: Annotated[str, AfterValidator(as_directives)] | None = None
@@ -105,11 +124,13 @@ class MergeRule(Model):
         return {"policy": policy}
 
     def serialise(self) -> Any:
-        """As it stands in a file."""
+        """Return the rule as a rule file has it: a policy's name, or a mapping such as `{newest: updated}`."""
         return {"newest": self.by} | ({"format": self.format} if self.format else {}) if self.by else self.policy
 
 
 class RuleFile(Model):
+    """A whole rule file for matching, with one field for each section."""
+
     id: Name = "id"
     derive: dict[Name, DerivedRule] = {}
     combine: dict[Name, Annotated[tuple[PartRule, ...], BeforeValidator(as_list), Field(min_length=1)]] = {}

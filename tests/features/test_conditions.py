@@ -29,14 +29,14 @@ def feature_and_values(condition, texts):
 
 def near_texts(seed):
     """Families of texts a few edits apart, from one character long to past the deletion index's reach."""
-    chance, texts = np.random.default_rng(seed), set()
+    rng, texts = np.random.default_rng(seed), set()
     for length in (1, 2, 3, 4, 6, 9, 15, 17, 33, 70, 300):
-        base = list(chance.choice(list("abcé😀 "), length))
+        base = list(rng.choice(list("abcé😀 "), length))
         for edits in [0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 6, 9]:
             text = list(base)
             for _ in range(edits):
-                at = chance.integers(len(text) + 1)
-                text[at : at + chance.integers(2)] = chance.choice(list("abd"), chance.integers(2))
+                at = rng.integers(len(text) + 1)
+                text[at : at + rng.integers(2)] = rng.choice(list("abd"), rng.integers(2))
             texts.add(Form.PLAIN.apply("".join(text)))
     return sorted(texts - {""})
 
@@ -74,8 +74,8 @@ def test_measures_see_the_plain_form(texts):
 
 
 def test_the_planner_takes_the_cheapest_index():
-    chance = np.random.default_rng(0)
-    names = ["michael " + "".join(chance.choice(list("abcdefgh"), 7)) for _ in range(30_000)]
+    rng = np.random.default_rng(0)
+    names = ["michael " + "".join(rng.choice(list("abcdefgh"), 7)) for _ in range(30_000)]
     feature, values = feature_and_values({"levenshtein": "a", "max": 1}, names)
     assert best_plan(feature, Sample.of([values[1:]]))["index"] == "deletion"  # all share their first half
     assert best_plan(feature, Sample.of([(values.digests[:20], values.tuples[:20])])) == {}
@@ -88,7 +88,9 @@ def test_the_planner_takes_the_cheapest_index():
 def test_past_the_budget_nothing_is_compared_and_the_worst_block_is_named(algorithm, tmp_path):
     table = column(*(f"name {n}" for n in range(12)), born=["1900-01-01"] * 10 + ["1970-03-02"] * 2)
     rules = {"features": {"f": {"when": ["born", {"levenshtein": "a", "max": 1}], "key": ["born"]}}}
-    message = r"45 around 'record" if "paper" in algorithm.function.__name__ else r"46 pairs.*45 around '1900-01-01, name"
+    message = (
+        r"45 around 'record" if "paper" in algorithm.function.__name__ else r"46 pairs.*45 around '1900-01-01, name"
+    )
     with pytest.raises(erbench.InputError, match=message):
         erbench.resolve(table, rules, algorithm=algorithm, most_pairs=44, out=tmp_path / "out.csv")
     assert not (tmp_path / "out.csv").exists()
@@ -143,7 +145,7 @@ def test_soundex_is_its_plain_definition(names):
 
 
 @pytest.mark.parametrize(
-    "spelling",
+    "cell",
     [
         "1970-03-02",
         "1970/3/2",
@@ -165,8 +167,8 @@ def test_soundex_is_its_plain_definition(names):
         "1970年3月2日",
     ],
 )
-def test_a_day_in_its_usual_spellings(spelling):
-    table = column("1970-03-02", spelling, "1970-02-03", "31/01/1999")
+def test_a_day_in_its_usual_formats(cell):
+    table = column("1970-03-02", cell, "1970-02-03", "31/01/1999")
     assert entities(table, {"f": [{"date": "a"}]}) == [["1", "2"]]
 
 
@@ -212,7 +214,7 @@ def test_the_three_cases_of_missing_values():
     assert entities(table, {"f": [lenient]}) == [["1", "2"], ["3", "4"], ["7", "8"]]
 
 
-def test_a_level_counts_by_its_chance_and_the_commoner_value():
+def test_a_level_counts_by_its_probability_and_the_commoner_value():
     table = column("everitt", "everett", *["john"] * 7, "jon")
     model = {"bayes": [{"of": "a", "levels": [{"levenshtein": 1, "chance": 0.2}]}], "entities": 5}
     assert entities(table, {"f": [{**model, "min": 0.4}]}) == [["1", "2"]]  # 0.2 × 10 / 1 / 5

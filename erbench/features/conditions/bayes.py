@@ -15,16 +15,21 @@ from erbench.core.kernels import Counts, Flags, Indices, Scores
 from erbench.entities.candidates import Side
 from erbench.errors import InputError
 from erbench.features.batch import Batch
-from erbench.features.condition import TOLERANCE, Condition, each_with_each
+from erbench.features.condition import TOLERANCE, Condition, cross_product
 from erbench.features.conditions.measure import Measure, pooled_characters, whole_digests
 from erbench.features.equality import Equality
 from erbench.features.feature import Counting, Keys, Plan, Values
 from erbench.features.fields import Pool, distinct_in_each_row, lacking, or_lacking
 from erbench.features.totals import Totals
 
+_FREQUENCY = "holders"
+"""The field of a tuple that has its value's frequency. Stores keep tuples, so the name is a part of their format."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Model(Counting):
+    """What both `bayes` conditions share: the prior, the threshold `least`, and the frequency of each value."""
+
     entities: float
     is_share: bool
     least: float
@@ -37,7 +42,7 @@ class _Model(Counting):
         return True
 
     def worth_keeping(self, totals: Totals) -> Flags:
-        """A value that is looked up has at least one holder."""
+        """Keep only counts above 1, since a value that is looked up is in at least one record."""
         return totals.counts > 1
 
     def given(self, totals: Totals) -> Self:
@@ -46,6 +51,7 @@ class _Model(Counting):
         return replace(self, totals=Totals(totals.records, *totals.only(totals.counts > 1)))
 
     def check_reachable(self, records: int) -> None:
+        """Raise `InputError` if, among so many records, not even the rarest value could make a match."""
         if (best := self._best_ratio(records) * self.prior(records)) < self.least - TOLERANCE:
             raise InputError(
                 f"{self.setting}: no pair could match, since even the rarest value gives a probability of {best:.3g}. "
@@ -53,6 +59,7 @@ class _Model(Counting):
             )
 
     def prior(self, records: int) -> float:
+        """Return the probability that two random records are of one entity, which is 1 over the number of entities."""
         return 1 / (self.entities * max(records, 1) if self.is_share else self.entities)
 
     def _best_ratio(self, records: int) -> float:
@@ -61,7 +68,7 @@ class _Model(Counting):
     def _items(self, digests: Digests, attribute: int = 0) -> Digests:
         return digest_pairs(constant(f"{self.setting} {attribute}", len(digests)), digests)
 
-    def _holders(self, digests: Digests, attribute: int = 0) -> Counts:
+    def _frequencies(self, digests: Digests, attribute: int = 0) -> Counts:
         assert self.totals
         return np.maximum(self.totals.of(self._items(digests, attribute)), 1)
 
@@ -73,7 +80,7 @@ class _Model(Counting):
 
 @dataclass(frozen=True, kw_only=True)
 class Bayes(_Model, Equality):
-    """One attribute under equality: a value that too many records hold is dropped, and the rest are decisive."""
+    """`bayes` on one attribute under equality. A value that too many records hold is dropped; the rest are decisive."""
 
     weighs: bool = False
     """Whether `probability` will be asked. Otherwise only the totals of the values to drop are needed."""
@@ -91,20 +98,24 @@ class Bayes(_Model, Equality):
 
     def choices(self, batch: Batch) -> list[Digests]:
         return [
-            digests * ~self._is_too_common(self._holders(digests), self._records)[:, None]
+            digests * ~self._is_too_common(self._frequencies(digests), self._records)[:, None]
             for digests in super().choices(batch)
         ]
 
     def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
-        holders = self._holders(from_arrow(values)[ones])
-        return np.asarray(np.minimum(self._records * self.prior(self._records) / holders, 1))
+        frequencies = self._frequencies(from_arrow(values)[ones])
+        return np.asarray(np.minimum(self._records * self.prior(self._records) / frequencies, 1))
 
-    def _is_too_common(self, holders: Counts, records: int) -> Flags:
-        return records * self.prior(records) / holders < self.least - TOLERANCE
+    def _is_too_common(self, frequencies: Counts, records: int) -> Flags:
+        return records * self.prior(records) / frequencies < self.least - TOLERANCE
 
 
 class Attribute(NamedTuple):
-    """How two records of one entity compare: the chance that they are equal, and else of each level in turn."""
+    """One attribute of `GeneralBayes`, with its m-probabilities: how two records of one entity compare in it.
+
+    `equal` is the probability that their values are equal. `levels` has measures, each with the probability that it is
+    the first to hold for unequal values.
+    """
 
     pool: Pool
     equal: float
@@ -112,15 +123,17 @@ class Attribute(NamedTuple):
 
     @property
     def different(self) -> float:
-        return max(1 - self.equal - sum(chance for _, chance in self.levels), 0)
+        """The probability that two records of one entity are neither equal here nor similar at any level."""
+        return max(1 - self.equal - sum(probability for _, probability in self.levels), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GeneralBayes(_Model, Condition):
-    """Several attributes, taken as independent. The probability is the prior times one ratio for each.
+    """`bayes` on several attributes, taken as independent: the prior times one likelihood ratio for each.
 
-    A ratio is `chance / share of the records that hold the value` on agreement (of the commoner value, if they are
-    only similar) and never below 1; the chance of a difference if they differ; and 1 if either record lacks it.
+    On agreement, a ratio is the attribute's probability of such agreement over the share of the records that hold the
+    value (the commoner value, if they are only similar), and never below 1. If the values differ, it is the probability
+    of a difference. It is 1 if either record lacks the attribute.
     """
 
     attributes: tuple[Attribute, ...]
@@ -140,7 +153,7 @@ class GeneralBayes(_Model, Condition):
 
     def values(self, batch: Batch) -> Values:
         """No pair scores more than either tuple does with itself, so those that fail that are dropped."""
-        values = each_with_each([self._values_of(n, batch) for n in range(len(self.attributes))], len(batch))
+        values = cross_product([self._values_of(n, batch) for n in range(len(self.attributes))], len(batch))
         itself = np.arange(len(values.rows), dtype=np.int32)
         return values.only(self.holds(values.tuples, itself, itself))
 
@@ -148,7 +161,7 @@ class GeneralBayes(_Model, Condition):
         return self.probability(values, ones, others) >= self.least - TOLERANCE
 
     def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
-        """It is 0 unless some attribute agrees."""
+        """Return the prior times the attributes' ratios for each pair, capped at 1. It is 0 unless some agrees."""
         ratios, agreements = zip(
             *(self._ratios(n, values.field(n), ones, others) for n in range(len(self.attributes))), strict=True
         )
@@ -179,7 +192,7 @@ class GeneralBayes(_Model, Condition):
         parts = []
         for number, attribute in enumerate(self.attributes):
             own = values.field(number)
-            held = np.flatnonzero(own.field("holders").to_numpy()).astype(np.int32)
+            held = np.flatnonzero(own.field(_FREQUENCY).to_numpy()).astype(np.int32)
             ways = [(Keys.one_each(from_arrow(own.field("digest"))[held]), Side.INDEX)]
             for level, (measure, _) in enumerate(attribute.levels):
                 keys = measure.keys(own.field(f"level {level}").take(held), plan["levels"][number][level])
@@ -192,27 +205,29 @@ class GeneralBayes(_Model, Condition):
 
     def _best_ratio(self, records: int) -> float:
         return prod(
-            max(1, attribute.equal * records / 2, *(chance * records for _, chance in attribute.levels))
+            max(1, attribute.equal * records / 2, *(probability * records for _, probability in attribute.levels))
             for attribute in self.attributes
         )
 
     def _values_of(self, number: int, batch: Batch) -> Values:
-        """A record that lacks the attribute gets one value, with no holders."""
+        """Return one attribute's values. A record that lacks it gets one value, with a frequency of 0."""
         attribute = self.attributes[number]
         rows, digests, characters = pooled_characters(
             attribute.pool, batch, or_lacking(whole_digests(attribute.pool, batch))
         )
-        holders = self._holders(digests, number) * ~is_missing(digests ^ lacking(1))
-        fields = {"digest": to_arrow(digests), "holders": pa.array(holders)}
+        frequencies = self._frequencies(digests, number) * ~is_missing(digests ^ lacking(1))
+        fields = {"digest": to_arrow(digests), _FREQUENCY: pa.array(frequencies)}
         fields |= {f"level {at}": measure.prepared(characters) for at, (measure, _) in enumerate(attribute.levels)}
         return Values(rows, digests, pa.StructArray.from_arrays(list(fields.values()), list(fields)))
 
     def _ratios(self, number: int, values: pa.StructArray, ones: Indices, others: Indices) -> tuple[Scores, Flags]:
-        attribute, holders = self.attributes[number], values.field("holders").to_numpy()
-        is_observed = (holders[ones] > 0) & (holders[others] > 0)
-        chances = attribute.equal * (is_observed & are_equal(from_arrow(values.field("digest")), ones, others))
-        for level, (measure, chance) in enumerate(attribute.levels):
-            left = np.flatnonzero(is_observed & (chances == 0))
-            chances[left] = chance * measure.holds(values.field(f"level {level}"), ones[left], others[left])
-        agreeing = np.maximum(chances * self._records / np.maximum(np.maximum(holders[ones], holders[others]), 1), 1)
-        return np.where(is_observed & (chances == 0), attribute.different, agreeing), chances > 0
+        attribute, frequencies = self.attributes[number], values.field(_FREQUENCY).to_numpy()
+        is_observed = (frequencies[ones] > 0) & (frequencies[others] > 0)
+        probabilities = attribute.equal * (is_observed & are_equal(from_arrow(values.field("digest")), ones, others))
+        for level, (measure, probability) in enumerate(attribute.levels):
+            left = np.flatnonzero(is_observed & (probabilities == 0))
+            probabilities[left] = probability * measure.holds(values.field(f"level {level}"), ones[left], others[left])
+        agreeing = np.maximum(
+            probabilities * self._records / np.maximum(np.maximum(frequencies[ones], frequencies[others]), 1), 1
+        )
+        return np.where(is_observed & (probabilities == 0), attribute.different, agreeing), probabilities > 0

@@ -1,4 +1,4 @@
-"""`date`: the same day in any usual spelling."""
+"""`date`: the same day in any usual format."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -20,7 +20,10 @@ _MARK = np.uint64(0xDA7E_DA7E_DA7E_DA7E)
 
 @dataclass(frozen=True)
 class Date(Equality):
-    """Each column of each source has its own order of day and month, which its other cells give away."""
+    """The condition that two cells name the same day, in `format` or else in any usual one.
+
+    Each column of each source has its own order of day and month, which its other cells give away.
+    """
 
     format: str | None = None
     salt: str = ""
@@ -62,6 +65,7 @@ class Date(Equality):
         return digest_pairs(constant("day", len(days)), np.stack([days, days], axis=1))
 
     def days(self, batch: Batch, field: Field) -> pa.Int32Array:
+        """Return each record's date in a field as a day number, or null if it has none. The totals must be known."""
         assert self.totals
         seen = self.totals.of(self._items(field, batch.source))
         return Dates(field.texts(batch), self.format).days(seen, f"{batch.source}, column {field.label!r}")

@@ -18,12 +18,15 @@ Writer = Callable[[Offsets, Characters, int, Indices, Digests, Bytes], int]
 
 
 class EditIndex(NamedTuple):
+    """An index for edit distance: the kernel that writes its keys, and the most edits that it is good for."""
+
     write: Writer
     most_keys: Callable[[Offsets, int], Offsets | int]
-    """For texts of these lengths, and a number of edits."""
+    """Bounds the number of keys of each text, from the texts' lengths and the number of edits."""
     most_edits: int
 
     def keys(self, offsets: Offsets, text: Characters, edits: int) -> Keys:
+        """Return keys by which any two texts within `edits` edits meet. Text i is `text[offsets[i]:offsets[i + 1]]`."""
         lengths = np.diff(offsets)
         budget = int(np.broadcast_to(self.most_keys(lengths, edits), len(lengths)).sum())
         keys = Keys(allocate(budget, np.int32), allocate((budget, 2), np.uint64), allocate(budget, np.uint8))

@@ -26,7 +26,10 @@ from erbench.values.tokens import token_lists
 
 @dataclass(frozen=True)
 class Jaccard(Measure):
-    """A value is the sorted digests of its tokens, two words for each."""
+    """The condition that two texts' sets of tokens have a Jaccard similarity of at least `least`.
+
+    A value is the sorted digests of its tokens, as two 64-bit words each.
+    """
 
     least: float
     gram: int = 0
@@ -58,7 +61,10 @@ class Jaccard(Measure):
 
 
 def similarities(values: pa.Array, ones: Indices, others: Indices, of_smaller: bool = False) -> Similarities:
-    """The shared tokens' part of the union, or of the smaller set. NaN where that is empty."""
+    """Return the Jaccard similarity of the token sets at each pair of positions.
+
+    It is the shared tokens' part of the union, or with `of_smaller` of the smaller set. NaN where that is empty.
+    """
     scores = np.empty(len(ones))
     _score(*list_buffers(values, np.uint64), ones, others, 0.0, of_smaller, scores)
     return scores.astype(np.float32)

@@ -31,6 +31,8 @@ _LONGEST_PREFIX = 4
 
 @dataclass(frozen=True)
 class JaroWinkler(Measure):
+    """The condition that two texts have a Jaro-Winkler similarity of at least `least`."""
+
     least: float
     pair_cost = 4
 
@@ -69,6 +71,7 @@ class JaroWinkler(Measure):
 
 
 def similarities(values: pa.Array, ones: Indices, others: Indices) -> Similarities:
+    """Return the Jaro-Winkler similarity, from 0 to 1, of the lists of characters at each pair of positions."""
     scores = np.empty(len(ones))
     _score(*list_buffers(values), ones, others, 0.0, scores)
     return scores.astype(np.float32)

@@ -29,9 +29,11 @@ _PLAIN_CHARACTERS = 0x3000
 
 @dataclass(frozen=True)
 class Levenshtein(Measure):
+    """The condition that at most `most_edits` insertions, deletions and substitutions turn one text into the other."""
+
     most_edits: int
     index: str | None = None
-    """By default, the planner chooses."""
+    """The name of one of `INDEXES`. By default, the planner chooses."""
 
     @property
     def demand(self) -> str:
@@ -57,7 +59,7 @@ class Levenshtein(Measure):
 
 
 def similarities(values: pa.Array, ones: Indices, others: Indices) -> Similarities:
-    """1 less the edits for each character of the longer text."""
+    """Return 1 - distance / longer length for the lists of characters at each pair of positions."""
     (offsets, text), out = list_buffers(values), np.empty(len(ones), np.float32)
     _score(offsets, text, ones, others, out)
     return out

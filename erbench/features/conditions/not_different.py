@@ -17,6 +17,11 @@ from erbench.features.fields import lacking, or_lacking
 
 @dataclass(frozen=True)
 class NotDifferent(Condition):
+    """The condition that two records do not conflict: they share a value, or at least one has none.
+
+    It only narrows a feature, and cannot be the whole of one.
+    """
+
     pair_cost = 0
 
     @property

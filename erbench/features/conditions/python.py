@@ -19,7 +19,10 @@ from erbench.features.user_code import UserCode
 
 @dataclass(frozen=True)
 class Python(Condition):
-    """Values travel as JSON, which every engine can move and store, and which runs no code when it is read."""
+    """The condition that the user's `code` defines, by its functions `values`, `keys` and `match`.
+
+    Values travel as JSON, which every engine can move and store, and which runs no code when it is read.
+    """
 
     code: UserCode
     pair_cost = 50
@@ -34,7 +37,7 @@ class Python(Condition):
         return values.only(self.holds(values.tuples, itself, itself))
 
     def all_values(self, batch: Batch) -> Values:
-        """Even those that do not match themselves."""
+        """Return every value that the user's `values` gives, even those that do not match themselves."""
         rows, texts = self._each("values", batch.records(self.columns))
         return Values(rows, digest_texts(texts), texts)
 
@@ -78,11 +81,12 @@ def _plain(value: Any) -> Any:
 
 
 def frozen(value: Any) -> Any:
-    """As it reaches `keys` and `match`: with tuples for lists, and frozen sets."""
+    """Return a value as it reaches the user's `keys` and `match`: with tuples for lists, and frozen sets for sets."""
     return _frozen(_plain(value))
 
 
 def decode(text: str) -> Any:
+    """Turn the JSON text in which a value travels back into the value, in the form that `frozen` gives."""
     return _frozen(json.loads(text))
 
 

@@ -19,7 +19,10 @@ _CODES = {letter: code for letters, code in _SOUNDS.items() for letter in letter
 
 @dataclass(frozen=True)
 class Soundex(Equality):
-    """Accents are folded, and only the letters a to z count. A value with none of them has no code."""
+    """The condition that two values have the same American Soundex code.
+
+    Accents are folded, and only the letters a to z count. A value with none of them has no code, and matches nothing.
+    """
 
     @property
     def demand(self) -> str:
@@ -30,6 +33,7 @@ class Soundex(Equality):
 
 
 def sound_codes(texts: pa.LargeStringArray) -> Digests:
+    """Return a digest of each text's Soundex code, with zeros for a text that has none."""
     coded = texts.dictionary_encode()
     letters = without_accents(pl.Series(coded.dictionary)).str.to_lowercase().str.replace_all("[^a-z]", "")
     sounds = letters.str.replace("^[hw]", "a").str.replace_many(_CODES)

@@ -16,7 +16,7 @@ _MOST_COMMON = 5_000
 
 
 def commonest(tokens: Words) -> list[int]:
-    """Those that stand more than once, with the commonest last."""
+    """Return up to 5,000 of the most frequent tokens that occur more than once, with the commonest last."""
     distinct, counts = np.unique(tokens, return_counts=True)
     order = np.argsort(counts, kind="stable")[-_MOST_COMMON:]
     return list(distinct[order[counts[order] > 1]].tolist())
@@ -25,10 +25,11 @@ def commonest(tokens: Words) -> list[int]:
 def prefix_keys(
     owners: Counts, tokens: Words, common: list[int], as_smaller: Scores, as_larger: Scores, salts: Digests
 ) -> Keys:
-    """Each owner must share `as_larger` tokens with a set no larger than its own, and `as_smaller` with any other.
+    """Return the prefix filter's keys for sets of tokens, where `owners` says which set each token is in.
 
-    So it probes with a longer prefix than it is indexed under. A last token, which all sets hold, is for those that
-    need share no other.
+    Each set must share `as_larger` tokens with a set no larger than itself, and `as_smaller` with any other. So it
+    probes with a longer prefix than it is indexed under. A last token, which all sets hold, is for those that need
+    share no other. `common` is from `commonest`, and only sets with equal `salts` can meet.
     """
     known = np.array(common, np.uint64)
     order = np.argsort(known)

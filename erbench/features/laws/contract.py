@@ -15,11 +15,15 @@ from erbench.features.index_choice import candidates_among
 from erbench.features.laws.verdict import Verdict
 
 _MOST_TUPLES = 4000
-Spell = Callable[[int], str]
+Describe = Callable[[int], str]
 
 
 def check_feature(feature: Feature, batches: Sequence[Batch]) -> Iterator[Verdict]:
-    """The user's own functions are tried by themselves too, where no other condition can hide a fault."""
+    """Yield verdicts on whether a feature is reflexive and symmetric, and whether any plan's keys lose a match.
+
+    All pairs of up to 4,000 distinct tuples are tried. The user's own functions are tried by themselves too, where no
+    other condition can hide a fault.
+    """
     for condition in conditions_of(feature) or ():
         if isinstance(condition, Python):
             yield from _check_functions(condition, batches)
@@ -27,16 +31,16 @@ def check_feature(feature: Feature, batches: Sequence[Batch]) -> Iterator[Verdic
     digests = np.concatenate([values.digests for values in found])
     kept = np.unique(first_equal(digests))[:_MOST_TUPLES]
     tuples = pa.concat_arrays([values.tuples for values in found]).take(kept)
-    holders = [(batch, row) for batch, values in zip(batches, found, strict=True) for row in values.rows]
+    records = [(batch, row) for batch, values in zip(batches, found, strict=True) for row in values.rows]
 
     @cache
-    def spell(at: int) -> str:
-        batch, row = holders[kept[at]]
+    def describe(at: int) -> str:
+        batch, row = records[kept[at]]
         return repr(feature.describe(batch.take([row]), digests[kept[at]]))
 
     matches = _matrix(lambda ones, others: feature.match_at(tuples, ones, others), len(tuples))
     found_by = [_found(feature.planned(plan).keys(tuples), len(tuples)) for plan in feature.plans(tuples)]
-    yield from _verdicts(feature.name, matches, np.logical_and.reduce(found_by), spell)
+    yield from _verdicts(feature.name, matches, np.logical_and.reduce(found_by), describe)
 
 
 def _check_functions(condition: Python, batches: Sequence[Batch]) -> Iterator[Verdict]:
@@ -63,16 +67,16 @@ def _found(keys: Keys, count: int) -> Flags:
     return found | found.T
 
 
-def _verdicts(subject: str, matches: Flags, found: Flags, spell: Spell) -> Iterator[Verdict]:
+def _verdicts(subject: str, matches: Flags, found: Flags, describe: Describe) -> Iterator[Verdict]:
     def smallest(faults: Flags, sentence: str) -> str | None:
         ones, others = np.nonzero(faults)
         if not len(ones):
             return None
         lengths = np.zeros(len(faults))
         for at in np.union1d(ones, others).tolist():
-            lengths[at] = len(spell(at))
+            lengths[at] = len(describe(at))
         best = np.argmin(lengths[ones] + lengths[others])
-        return sentence.format(spell(int(ones[best])), spell(int(others[best])))
+        return sentence.format(describe(int(ones[best])), describe(int(others[best])))
 
     itself = np.eye(len(matches), dtype=np.bool_)
     pairs = int(np.triu(matches | matches.T, 1).sum())

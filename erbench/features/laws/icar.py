@@ -23,6 +23,10 @@ Case = tuple[tuple[_Record, ...], str | None]
 
 
 def check_pair(code: UserCode, cells: dict[str, dict[str, str | None]]) -> list[Verdict]:
+    """Test a black-box match and merge for idempotence, commutativity, associativity and representativity.
+
+    `cells` has the sample's records by id. It returns one verdict for each law.
+    """
     with code.calling() as own:
         laws = _Laws(own, [_Record(name, own.record(record)) for name, record in cells.items()])
         return [
