@@ -1,6 +1,8 @@
 """Input past a limit is refused quickly, any input at all gets an answer or a message, and a fault loses nothing."""
 
+import csv
 import io
+import json
 import re
 import resource
 import signal
@@ -8,14 +10,14 @@ import subprocess
 import sys
 import time
 import zipfile
-from contextlib import suppress
+from datetime import date
 
 import openpyxl
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import erbench
@@ -138,32 +140,88 @@ def test_a_text_too_long_to_measure_is_refused():
         )
 
 
-pieces = st.sampled_from(
-    [
-        *(b"id", b"name", b"1", b"2", b",", b";", b"\t", b'"', b"\n", b"\r", b" ", b"\0", b"\xe9", b"\xc3\xa9"),
-        b"\xef\xbb\xbf",
-        b"{",
-        b"}",
-        b":",
-    ]
-)
+def answer_or_refusal(call, is_sound, *places):
+    """Return what a call gives, or None if it refuses. Only doubtful input may be refused, and by naming a place."""
+    try:
+        return call()
+    except InputError as error:
+        refusal = str(error)
+    assert not is_sound, f"sound input was refused: {refusal}"
+    assert any(place in refusal for place in places), f"the refusal names none of {places}: {refusal}"
+    return None
+
+
+def partition(table):
+    return sorted(table.group_by("entity").agg(pl.col("id").sort())["id"].to_list())
+
+
+PIECES = [b"id", b"name", b"1", b"2", b",", b";", b"\t", b'"', b"\n", b"\r", b" ", b"{", b"}", b":"]
+PIECES += [b"\0", b"\xe9", b"\xc3\xa9", b"\xef\xbb\xbf"]
+NAMES = st.lists(st.sampled_from(["7", "12", "Eva", "eva ", "é", "", "a,b", 'a "b"', "a\nb", "a;b"]), max_size=5)
+
+
+def serialised(names, ending):
+    rows = [{"id": f"r{number}", "name": name} for number, name in enumerate(["7", *names])]
+    if ending == "jsonl":
+        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+    writer = csv.DictWriter(text := io.StringIO(), ["id", "name"])
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()
+
+
+def sound_records(content, ending):
+    """Return each id's name as the standard library reads it, or None if the file is open to any doubt."""
+    try:
+        text = content.decode()
+        if ending == "jsonl":
+            rows = [json.loads(line) for line in text.removesuffix("\n").split("\n")]
+        else:
+            rows = list(csv.DictReader(io.StringIO(text, newline=""), strict=True))
+    except (ValueError, csv.Error):
+        return None
+    if not rows or re.search('[\0\ufeff]|(^|[,\r\n])[ \t]+"', text):  # erbench lets a quote after spaces open a cell
+        return None
+    if not all(isinstance(row, dict) and list(row) == ["id", "name"] for row in rows):
+        return None
+    if not all(isinstance(cell, str) for row in rows for cell in row.values()):
+        return None
+    records = {row["id"]: row["name"] for row in rows if row["id"].strip()}
+    return records if len(records) == len(rows) else None
 
 
 @given(
-    st.sampled_from([b"", b"id,name\n", b'{"id": 1, "name": ']),
-    st.lists(pieces, max_size=25),
+    NAMES,
     st.sampled_from(["csv", "jsonl"]),
+    st.integers(0, 120),
+    st.lists(st.sampled_from(PIECES), max_size=2) | st.lists(st.sampled_from(PIECES), max_size=25),
+    st.booleans(),
 )
-def test_fuzzed_files(tmp_path_factory, start, rest, ending):
-    path = (folder := tmp_path_factory.mktemp("fuzz")) / f"in.{ending}"
-    path.write_bytes(start + b"".join(rest))
-    with suppress(InputError):
-        assert erbench.resolve(path, {"features": {"f": ["name"]}}).table["id"].is_unique().all()
-    with suppress(InputError):
-        found = erbench.clean(path, {"columns": {"name": {"type": "integer"}}}, out=folder / "out")
-        assert pl.read_csv(folder / "out/rejected.csv", infer_schema=False).height == found.rejected
-    with suppress(InputError):
-        assert erbench.suggest_rules(path).startswith("#")
+@example(["a\nb", "Eva", "eva "], "csv", 0, [], False)
+@example(["a\nb", "Eva", "eva "], "jsonl", 0, [], False)
+def test_fuzzed_files(tmp_path_factory, names, ending, place, junk, is_cut_off):
+    """A sound file gets junk put into it, or in place of its end. It may well stay sound."""
+    path, content = (folder := tmp_path_factory.mktemp("fuzz")) / f"in.{ending}", serialised(names, ending)
+    path.write_bytes(content[:place] + b"".join(junk) + (b"" if is_cut_off else content[place:]))
+    records = sound_records(path.read_bytes(), ending)
+    resolved, cleaned, suggested = (
+        answer_or_refusal(call, bool(records), path.name)
+        for call in (
+            lambda: erbench.resolve(path, {"features": {"f": ["name"]}}),
+            lambda: erbench.clean(path, {"columns": {"name": {"allowed": ["7", "Eva"]}}}, out=folder / "out"),
+            lambda: erbench.suggest_rules(path),
+        )
+    )
+    assert resolved is None or resolved.table["id"].is_unique().all()
+    assert cleaned is None or pl.read_csv(folder / "out/rejected.csv", infer_schema=False).height == cleaned.rejected
+    assert suggested is None or suggested.startswith("#")
+    if records:
+        entities = {}
+        for record, name in records.items():
+            entities.setdefault(" ".join(name.casefold().split()) or (record,), []).append(record)
+        assert partition(resolved.table) == sorted(map(sorted, entities.values()))
+        assert cleaned.rows == len(records)
+        assert cleaned.rejected == sum(name.strip() not in ("7", "Eva", "") for name in records.values())
 
 
 def settings_of(*words):
@@ -200,25 +258,83 @@ PIPE = st.dictionaries(
 )
 
 
-@given(st.sampled_from(["features", "combine", "derive", "merge", "split", "sources"]), CONDITION)
-def test_fuzzed_rules(section, content):
-    with suppress(InputError):
-        assert len(erbench.resolve(TABLE, {"features": {"f": "name"}, section: {"g": content}}).table) == 3
+TOGETHER, APART = [["1", "2"], ["3"]], [["1"], ["2"], ["3"]]
 
 
-@given(COLUMN, NAMED, st.booleans())
-def test_fuzzed_checks(tmp_path_factory, column, named, is_element):
-    with suppress(InputError):
-        rules = {"columns": {"n": column}} if is_element else {"business": {"r": named}}
-        assert erbench.clean(TABLE, rules, out=tmp_path_factory.mktemp("fuzz"), fix=True).rows == 3
+def absent(setting):
+    """Return what a refusal may say of each word in a setting that is no column of the table."""
+    return [f"no column {word!r}" for word in re.findall("'(.*?)'", repr(setting)) if word not in TABLE.columns]
 
 
-@given(PIPE, st.integers(0, 4))
-def test_fuzzed_pipelines(pipe, place):
-    pipes = ["preprocess", {"standard": {"key": "name"}}, {"compare": {"name": "equal"}}, "fellegi_sunter", "closure"]
+def with_sound_examples(*cases):
+    """Add inputs that are known to be sound to a fuzz test. The last item of each is the right answer."""
+
+    def decorate(test):
+        for case in cases:
+            test = example(*case)(test)
+        return test
+
+    return decorate
+
+
+@given(st.sampled_from(["features", "combine", "derive", "merge", "split", "sources"]), CONDITION, st.none())
+@with_sound_examples(
+    ("features", ["n", "name"], APART),
+    ("features", [["n", "name"]], TOGETHER),
+    ("features", {"levenshtein": "name", "max": "1"}, TOGETHER),
+    ("features", {"jaccard": "name", "min": "0.5", "tokens": "1"}, TOGETHER),
+    ("features", {"bayes": "name", "entities": "1", "min": "0.5"}, TOGETHER),
+    ("features", {"when": ["name", "n"], "key": ["n"]}, APART),
+    ("combine", ["name", {"optional": "n"}], APART),
+    ("derive", ["n", "digits"], APART),
+    ("sources", {"n": "name"}, APART),
+)
+def test_fuzzed_rules(section, content, entities):
+    rules = {"features": {"f": "n"}, section: {"g": content}}
+    found = answer_or_refusal(
+        lambda: erbench.resolve(TABLE, rules), entities is not None, section, "'g'", *absent(content)
+    )
+    assert found is None or found.table["id"].to_list() == ["1", "2", "3"]
+    assert entities is None or partition(found.table) == entities
+
+
+@given(st.tuples(st.just("columns"), COLUMN) | st.tuples(st.just("business"), NAMED), st.none())
+@with_sound_examples(
+    (("columns", "number"), 1),
+    (("columns", {"type": "number", "max": "1"}), 2),
+    (("columns", {"length": "1"}), 1),
+    (("columns", {"pattern": "1"}), 2),
+    (("columns", {"allowed": ["1", "2.5", "x"], "unique": "true"}), 0),
+    (("business", {"check": "name IS NULL"}), 2),
+    (("business", {"when": "name IS NOT NULL", "check": "n > 1"}), 1),
+    (("business", {"key": "n", "determines": "name"}), 0),
+)
+def test_fuzzed_checks(tmp_path_factory, setting, rejected):
+    (section, content), out = setting, tmp_path_factory.mktemp("fuzz")
+    places = section, "'n'", ": n.", ": n:", *absent(content)
+    rules = {section: {"n": content}}
+    found = answer_or_refusal(lambda: erbench.clean(TABLE, rules, out=out, fix=True), rejected is not None, *places)
+    assert found is None or found.rows == 3
+    assert rejected is None or found.rejected == rejected
+
+
+@given(PIPE, st.integers(0, 4), st.none())
+@with_sound_examples(
+    ({"preprocess": {"columns": ["name"]}}, 0, TOGETHER),
+    ({"standard": {"key": "n"}}, 1, APART),
+    ({"top_k": {"k": "1"}}, 1, TOGETHER),
+    ({"compare": {"name": "tfidf"}}, 2, TOGETHER),
+    ({"closure": {"threshold": "1"}}, 4, APART),
+)
+def test_fuzzed_pipelines(pipe, place, entities):
+    pipes = ["preprocess", {"standard": {"key": "name"}}, {"compare": {"name": "equal"}}, "fellegi_sunter"]
+    pipes.append({"closure": {"threshold": "0.001"}})  # so low that every candidate pair matches
     pipes[place] = pipe
-    with suppress(InputError):
-        assert len(erbench.dedupe(TABLE, pipeline={"pipes": pipes}).table) == 3
+    found = answer_or_refusal(
+        lambda: erbench.dedupe(TABLE, pipeline={"pipes": pipes}), entities is not None, "pipes", *pipe, *absent(pipe)
+    )
+    assert found is None or found.table["id"].to_list() == ["1", "2", "3"]
+    assert entities is None or partition(found.table) == entities
 
 
 @given(st.text("0123456789.,-+ /:()eE$MarT²٣", max_size=14))
@@ -227,6 +343,12 @@ def test_fuzzed_numbers_and_dates(text):
         assert number_readings(repr(number))["."] == number
     for day in date_readings(text).values():
         assert set(date_readings(day.isoformat()).values()) == {day}
+
+
+@given(st.integers(-(10**12), 10**12), st.dates(date(1900, 1, 1), date(2099, 12, 31)))
+def test_sound_numbers_and_dates_are_read(cents, day):
+    assert number_readings(f"{cents / 100:,.2f}") == {".": cents / 100}
+    assert set(date_readings(f"{day:%d %B %Y}").values()) == {day}
 
 
 COMMANDS = {
