@@ -64,13 +64,15 @@ def find_algorithm(given: str | Callable[..., Any]) -> Algorithm:
     if not isinstance(given, str):
         return given if isinstance(given, Algorithm) else Algorithm(given)
     if ":" in given:
-        return find_algorithm(named_code.find(given))
+        if not callable(found := named_code.find(given)):
+            raise InputError(f"{given!r} is no algorithm. Name a function; a @tool only runs in experiments.")
+        return find_algorithm(found)
     import yaml  # which a MapReduce task does without
 
     known = configs.group("algorithm")
     if given not in known:
         raise InputError(f"There is no algorithm {given!r}. {suggest(given, known)}")
     config = yaml.safe_load(known[given].read_text(encoding="utf-8"))
-    if config.get("peer"):
+    if config["function"].startswith("erbench.experiments."):  # told by its place, since it may need an extra to load
         raise InputError(f"{given!r} is a peer, which only runs in experiments: try `erbench run experiment=peers`.")
     return find_algorithm(config["function"]).with_options(**config.get("options", {}))

@@ -10,6 +10,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+study: rule_set
 records: ${ladder.${size.name}}
 out: outputs/${name}
 data_dir: ${out}/data

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from erbench.api.resolve import resolve
     from erbench.api.shell import workbench
     from erbench.cleaning.suggest import suggest_rules
-    from erbench.experiments.comparing import compare
-    from erbench.experiments.running import run
+    from erbench.experiments import run
+    from erbench.experiments.regression.compare_runs import compare
     from erbench.rules import load_rules
 
 __all__ = [
@@ -46,7 +46,7 @@ _HOMES = {
     "add": "api.add",
     "check": "api.check",
     "clean": "api.clean",
-    "compare": "experiments.comparing",
+    "compare": "experiments.regression.compare_runs",
     "dedupe": "api.dedupe",
     "evaluate": "api.evaluate",
     "explain": "api.explain",
@@ -55,7 +55,7 @@ _HOMES = {
     "label": "api.label",
     "load_rules": "rules",
     "resolve": "api.resolve",
-    "run": "experiments.running",
+    "run": "experiments",
     "sample": "api.generate",
     "suggest_rules": "cleaning.suggest",
     "workbench": "api.shell",

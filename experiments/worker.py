@@ -1,4 +1,8 @@
-"""The process of one run. It imports nothing of erbench's that a peer does not need, since start-up may be timed."""
+"""The process of one run: `python -m erbench.experiments.worker JOB_FILE MEASURES_FILE`.
+
+It imports nothing of erbench's that a peer does not need, since start-up may be timed. Its name and its two pickled
+files are how one revision's harness drives another's code, so they stay as they are.
+"""
 
 import os
 import pickle
@@ -8,65 +12,31 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from erbench.core.process import spare_the_collector, unwind_on_termination
-
-if TYPE_CHECKING:
-    from erbench.rules import Rules
-
-
-class Order(NamedTuple):
-    function: str
-    options: dict[str, Any]
-    peer: bool
-    rules: Any
-    """A path or a mapping, or for a peer their outline. An order is plain data, which another revision can read."""
-    data: Path | str
-    out: Path | str
-    """Paths, or URIs."""
-    warm: bool
-    grace: float
-    """Seconds in which to cancel remote jobs, once told to stop."""
+from erbench.experiments.runner.job_spec import JobSpec
+from erbench.experiments.runner.tool import Tool
 
 
-def warm_up(rules: "Rules") -> None:
-    """Compile or load the kernels that these rules use."""
-    import pyarrow as pa
-
-    from erbench.api.resolve import resolve
-    from erbench.errors import InputError
-    from erbench.source import Source
-
-    # Two equal records, and for each column one that differs there by a character: so that there are pairs to compare.
-    differing = [None, None, *rules.columns]
-    cells = {column: [f"2001-01-0{1 + (column == other)}" for other in differing] for column in rules.columns}
-    table = pa.table({**cells, rules.id: list(map(str, range(len(differing))))})
-    with suppress(InputError):  # some rules cannot run on so few records
-        resolve(table, rules)
-        source = Source(table, rules)
-        for feature in source.features():
-            for _, values in source.scan(feature.values):
-                for plan in feature.plans(values.tuples):
-                    feature.planned(plan).keys(values.tuples)
-
-
-def carry_out(order: Order) -> dict[str, Any]:
-    function = pkgutil.resolve_name(order.function)
-    if order.peer:
+def run_job(job: JobSpec) -> dict[str, Any]:
+    """Call a job's function, and return what it reported, with the seconds of the call and the peak memory."""
+    function = pkgutil.resolve_name(job.function)
+    if job.is_tool:
+        function = function.function if isinstance(function, Tool) else function  # a revision may have no declaration
         start = time.perf_counter()
-        measures = function(order.data, order.rules, order.out, **order.options) or {}
+        measures = function(job.data, job.task_input, job.out, **job.options) or {}
     else:
         from erbench.api.resolve import resolve
+        from erbench.experiments.runner.warm_up import warm_up
         from erbench.rules import load_rules
 
-        rules = load_rules(order.rules)
-        if order.warm:
+        rules = load_rules(job.task_input)
+        if job.warm:
             warm_up(rules)
         start = time.perf_counter()
-        result = resolve(order.data, rules, algorithm=function, out=order.out, **order.options)
+        result = resolve(job.data, rules, algorithm=function, out=job.out, **job.options)
         measures = {"stages": result.stages, "comparisons": int(result.comparisons), "counters": result.counters}
         measures["tasks"] = getattr(result, "tasks", None)
     return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}
@@ -90,7 +60,7 @@ def _die_with_the_harness(grace: float) -> None:
 if __name__ == "__main__":
     spare_the_collector()
     unwind_on_termination()
-    order_file, measures_file = map(Path, sys.argv[1:])
-    order = Order(*pickle.loads(order_file.read_bytes()))
-    threading.Thread(target=_die_with_the_harness, args=[order.grace], daemon=True).start()
-    measures_file.write_bytes(pickle.dumps(carry_out(order)))
+    job_file, measures_file = map(Path, sys.argv[1:])
+    job = JobSpec(*pickle.loads(job_file.read_bytes()))
+    threading.Thread(target=_die_with_the_harness, args=[job.grace], daemon=True).start()
+    measures_file.write_bytes(pickle.dumps(run_job(job)))

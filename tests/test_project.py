@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from erbench.experiments.records import read_runs
+from erbench.experiments.runner.runs_file import read_runs
 
 ROOT = Path(__file__).parents[1]
 

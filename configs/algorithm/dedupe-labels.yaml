@@ -1,4 +1,3 @@
 # @package algorithms.dedupe-labels
-function: erbench.experiments.learners:with_labels
-peer: true
+function: erbench.experiments.studies.learned.learners:with_labels
 options: {count: 500}

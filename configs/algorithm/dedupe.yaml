@@ -1,3 +1,2 @@
 # @package algorithms.dedupe
-function: erbench.experiments.learners:deduplicate
-peer: true
+function: erbench.experiments.studies.learned.learners:deduplicate

@@ -1,4 +1,3 @@
 # @package algorithms.limit
 # It resolves nothing, and gives no answer.
-function: erbench.experiments.limit:limit
-peer: true
+function: erbench.experiments.studies.rule_sets.limit:limit

@@ -1,3 +1,2 @@
 # @package algorithms.mapreduce-paper
 function: erbench.algorithms.mapreduce_paper:mapreduce_paper
-runtime: hadoop

@@ -1,3 +1,2 @@
 # @package algorithms.mapreduce
 function: erbench.algorithms.mapreduce:mapreduce
-runtime: hadoop

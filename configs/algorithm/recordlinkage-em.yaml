@@ -1,3 +1,2 @@
 # @package algorithms.recordlinkage-em
-function: erbench.experiments.learning_peers:recordlinkage
-peer: true
+function: erbench.experiments.peers.learning_peers:recordlinkage

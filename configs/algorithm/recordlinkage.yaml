@@ -1,3 +1,2 @@
 # @package algorithms.recordlinkage
-function: erbench.experiments.recordlinkage_peer:link_records
-peer: true
+function: erbench.experiments.peers.recordlinkage_peer:link_records

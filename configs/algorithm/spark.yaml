@@ -1,3 +1,2 @@
 # @package algorithms.spark
 function: erbench.algorithms.spark:spark
-runtime: spark

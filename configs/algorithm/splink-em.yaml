@@ -1,3 +1,2 @@
 # @package algorithms.splink-em
-function: erbench.experiments.learning_peers:splink
-peer: true
+function: erbench.experiments.peers.learning_peers:splink

@@ -2,9 +2,7 @@
 defaults:
   - /algorithm/splink@_here_
 
-function: erbench.experiments.splink_spark_peer:splink_on_spark
-peer: true
-runtime: spark
+function: erbench.experiments.peers.splink_spark_peer:splink_on_spark
 options:
   lineage: parquet  # faster here than checkpoint or persist
   explode: true

@@ -1,6 +1,5 @@
 # @package algorithms.splink
-function: erbench.experiments.splink_peer:splink
-peer: true
+function: erbench.experiments.peers.splink_peer:splink
 options:
   # The least normalising that gives erbench's entities on `clients`.
   tidy:

@@ -5,7 +5,7 @@ defaults:
   - override /rules: []
 
 name: cleaning
-study: erbench.experiments.cleaning:CleaningStudy
+study: cleaning
 clock: process
 size:
   repeats: 1
@@ -16,10 +16,16 @@ ladder:
 most_records:
   serial: 1000000
 algorithms:
-  local: &engine
-    function: erbench.experiments.cleaners:engine
-    peer: true
-  serial: {<<: *engine, options: {engine: serial}}
-  mapreduce: {<<: *engine, runtime: hadoop, options: {engine: mapreduce, runner: "${size.hadoop_runner}"}}
-  spark: {<<: *engine, runtime: spark, options: {engine: spark}}
-  pandera: {function: "erbench.experiments.cleaners:pandera", peer: true}
+  local:
+    function: erbench.experiments.studies.cleaners:on_one_machine
+  serial:
+    function: erbench.experiments.studies.cleaners:on_one_machine
+    options: {engine: serial}
+  mapreduce:
+    function: erbench.experiments.studies.cleaners:on_hadoop
+    options: {engine: mapreduce, runner: "${size.hadoop_runner}"}
+  spark:
+    function: erbench.experiments.studies.cleaners:on_spark
+    options: {engine: spark}
+  pandera:
+    function: erbench.experiments.peers.pandera_peer:pandera

@@ -6,7 +6,7 @@ defaults:
   - override /cluster: standalone
 
 name: ddup
-study: erbench.experiments.learned:LearnedStudy
+study: learned
 size:
   repeats: 1
   timeout: 1800
@@ -17,11 +17,8 @@ sets: [persons]
 ladder: {smoke: [2000], small: [100000], paper: [1000000]}
 algorithms:
   ddup-spark:
-    function: erbench.experiments.learners:deduplicate
-    peer: true
-    runtime: spark
+    function: erbench.experiments.studies.learned.learners:analyse_on_spark
     options:
-      analyse: true
       pipeline:
         pipes:
           - preprocess: {lower: true, trim: true, remove: "[-.']"}

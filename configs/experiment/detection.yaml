@@ -5,10 +5,10 @@ defaults:
   - override /rules: []
 
 name: detection
-study: erbench.experiments.detection:DetectionStudy
+study: detection
 figures: []
 records: [1]
 sets: [hospital, flights, beers]
 algorithms:
-  local: {function: "erbench.experiments.cleaners:engine", peer: true, options: {fix: true}}
-  serial: {function: "erbench.experiments.cleaners:engine", peer: true, options: {fix: true, engine: serial}}
+  local: {function: "erbench.experiments.studies.cleaners:on_one_machine", options: {fix: true}}
+  serial: {function: "erbench.experiments.studies.cleaners:on_one_machine", options: {fix: true, engine: serial}}

@@ -7,7 +7,7 @@ defaults:
 name: incremental
 algorithms:
   build-and-add:
-    function: erbench.experiments.incremental:build_and_add
+    function: erbench.experiments.studies.rule_sets.incremental:build_and_add
 dataset:
   replica_records: null
 ladder:

@@ -5,7 +5,7 @@ defaults:
   - override /rules: []
 
 name: million
-study: erbench.experiments.learned:LearnedStudy
+study: learned
 clock: process
 size:
   repeats: 1

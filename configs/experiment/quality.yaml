@@ -6,7 +6,7 @@ defaults:
   - override /rules: []
 
 name: quality
-study: erbench.experiments.learned:LearnedStudy
+study: learned
 clock: process
 figures: []
 size:

@@ -5,7 +5,7 @@ defaults:
   - override /rules: []
 
 name: robustness
-study: erbench.experiments.learned:LearnedStudy
+study: learned
 clock: process
 figures: []
 size:

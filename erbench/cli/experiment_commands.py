@@ -82,14 +82,15 @@ def run(
 ) -> None:
     """Run an experiment with Hydra: check that the algorithms agree, and time them."""
     from erbench.cli.printing import print_run, print_verdict
-    from erbench.experiments.composing import under_hydra
-    from erbench.experiments.config import Experiment
-    from erbench.experiments.running import run_experiment
+    from erbench.experiments.report.page import write_report
+    from erbench.experiments.runner.composing import under_hydra
+    from erbench.experiments.runner.config import Experiment
+    from erbench.experiments.runner.running import run_experiment
 
     verdicts = []
 
     def job(experiment: Experiment) -> None:
-        runs = run_experiment(experiment, on_run=print_run)
+        runs = run_experiment(experiment, write_report, print_run)
         verdicts.append(print_verdict(runs, Path(experiment.out)))
 
     under_hydra(job, overrides or [])
@@ -99,15 +100,21 @@ def run(
 def report(
     folders: Annotated[list[Path], typer.Argument(help="The `out` of an experiment, or of several machines' runs.")],
     out: Annotated[Path | None, typer.Option(help="A folder in which to put their runs together.")] = None,
+    study: Annotated[
+        list[str] | None, typer.Option(help="MODULE:CLASS: a study of your own, whose code may be run.")
+    ] = None,
 ) -> None:
     """Draw report.html, with its figures and tables, from runs.jsonl."""
-    from erbench.experiments.report import put_together, write_report
+    from erbench.experiments.report.page import put_together, write_report
 
     if out:
         put_together(folders, out)
     elif len(folders) > 1:
         raise InputError("Name a folder for the runs of all of these, with --out.")
-    print(f"Wrote {write_report(out or folders[0])}")
+    folder = out or folders[0]
+    for note in write_report(folder, study or []):
+        print(note, file=sys.stderr)
+    print(f"Wrote {folder / 'report.html'}")
 
 
 def compare(
@@ -118,8 +125,8 @@ def compare(
 ) -> None:
     """Look for regressions, and print them as Markdown."""
     from erbench.cli.printing import print_run
-    from erbench.experiments import comparing
-    from erbench.experiments.revisions import run_revisions
+    from erbench.experiments.regression import compare_runs
+    from erbench.experiments.regression.revisions import run_revisions
 
     folders = Path(base), Path(new)
     if revisions:
@@ -127,6 +134,6 @@ def compare(
             folders = run_revisions(base, new, overrides or [], print_run)
     elif overrides:
         raise InputError(f"{overrides[0]}: overrides go with --revisions.")
-    comparison = comparing.compare(*folders)
+    comparison = compare_runs.compare(*folders)
     print(comparison.markdown(), end="")
     raise typer.Exit(FINDING if comparison.findings else 0)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from erbench.api.explain import Explanation
     from erbench.api.label import Question
     from erbench.cleaning.results.findings import Cleaning
-    from erbench.experiments.records import Run
+    from erbench.experiments.runner.runs_file import Run
+    from erbench.experiments.runner.study import Study
     from erbench.output.summary import InputSummary, Summary
     from erbench.pipeline.analysers import Analysis
 
@@ -192,18 +193,13 @@ def print_evaluation_as_json(evaluation: "Evaluation") -> None:
     print(json.dumps({"records": evaluation.records, **asdict(evaluation.scores), **lacking}))
 
 
-def print_run(run: "Run", is_new: bool) -> None:
+def print_run(study: "Study", run: "Run", is_new: bool) -> None:
     """Print one line for a run of an experiment. One that is not `is_new` is marked as done before."""
     name = run.algorithm + (f" ×{run.workers}" if run.workers > 1 else "")
     outcome = f"{run.status}: {run.error}" if run.error else f"{run.seconds:8.3f} s {run.peak_mb:7,.0f} MB"
-    from erbench.experiments.records import STUDIES
-
-    is_study = run.case in STUDIES
-    outcome += (
-        f"  F1 {run.scores['pairwise']['f1']:.3f}" if run.scores and "pairwise" in run.scores and is_study else ""
-    )
+    outcome += f"  {remark}" if (remark := study.remark(run)) else ""
     print(
-        _shown(f"{run.dataset:<24}" if is_study else f"case {run.case}")
+        _shown(study.heading(run))
         + _shown(f"  {run.records:>11,} records  {name:<19} {outcome}  {run.fingerprint or ''}")
         + _shown(f"  {run.dataset}" * (" " in run.dataset))
         + ("" if is_new else "  (done before)"),

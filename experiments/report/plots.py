@@ -1,7 +1,7 @@
 """Plots fit for a paper: one column wide, in vector formats, and legible in grey."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from erbench.experiments.report.result_rows import ResultRow, grouped
 from erbench.output.picture import COLOURS
 
 _MARKERS = "so^DvPX*<>h"
@@ -24,6 +25,8 @@ _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"Creation
 
 
 class Line(NamedTuple):
+    """One series of a plot, with its entry in the legend."""
+
     label: str
     style: int
     """Chooses the colour and the marker."""
@@ -34,6 +37,8 @@ class Line(NamedTuple):
 
 
 class Plot(NamedTuple):
+    """A figure of lines on logarithmic axes. Its title also names its files."""
+
     title: str
     x_label: str
     y_label: str
@@ -44,7 +49,7 @@ class Plot(NamedTuple):
     is_x_linear: bool = False
 
     def drawn(self) -> dict[str, bytes]:
-        """As SVG and PDF: medians, with bars over the range of the repeats."""
+        """The figure's files by ending, `svg` and `pdf`: medians, with bars over the range of the repeats."""
         with matplotlib.rc_context(_STYLE):
             figure, files = self._figure(), {}
             for format, metadata in _UNDATED.items():
@@ -73,6 +78,17 @@ class Plot(NamedTuple):
         axes.spines[["top", "right"]].set_visible(False)
         figure.legend(handles, [line.label for line in lines], frameon=False, loc="outside right upper")
         return figure
+
+
+def lines_of(
+    rows: Sequence[ResultRow],
+    x: Callable[[ResultRow], float],
+    y: Callable[[ResultRow], Sequence[float]],
+    dashes: str = "-",
+) -> list[Line]:
+    """One line for each competitor among the rows. `y` gives the values of a row's repeats, or none to leave it out."""
+    by_label = grouped((row for row in rows if y(row)), lambda row: row.label)
+    return [Line(label, own[0].style, {x(row): y(row) for row in own}, dashes) for label, own in by_label.items()]
 
 
 def _scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:

@@ -14,7 +14,7 @@ import yaml
 
 import erbench
 from erbench import InputError
-from erbench.experiments import public_sets
+from erbench.experiments.studies.learned import public_sets
 from erbench.generators.corruption import ERRORS
 from erbench.generators.duplicates import Persons
 from erbench.generators.rng import Rng

@@ -17,7 +17,7 @@ import yaml
 
 import erbench
 from erbench.entities.fingerprint import fingerprint
-from erbench.experiments.records import read_runs
+from erbench.experiments.runner.runs_file import read_runs
 from erbench.rules import Rules
 from erbench.runtimes.shipping import essentials, preflight
 from erbench.runtimes.spark.standalone import standalone_cluster

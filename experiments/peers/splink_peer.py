@@ -1,0 +1,93 @@
+"""Splink's deterministic linkage on DuckDB, with one equi-join rule for each feature.
+
+These are the fastest settings found for it: integer row numbers as ids, each tuple joined into one key beforehand,
+pools as exploded arrays, no columns carried through the pairs, and clustering on bare ids. An edit distance is
+part of its rule, and is worked out only where lengths and equality do not settle it.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from erbench.experiments.runner.tool import tool
+
+try:
+    import duckdb
+    from splink import DuckDBAPI, Linker, SettingsCreator, block_on
+    from splink.clustering import cluster_pairwise_predictions_at_threshold
+except ImportError as error:
+    raise ImportError("it needs the extra `peers`: in erbench's folder, run pip install '.[peers]'") from error
+
+
+@tool(takes="outline")
+def splink(data: Path, outline: dict[str, Any], out: Path, tidy: dict[str, str]) -> dict[str, Any]:
+    """Resolve a Parquet file with Splink on DuckDB, and return the seconds of its stages.
+
+    `tidy` holds SQL for the columns that need normalising, so that Splink does no more of it than the data needs.
+    """
+    columns, rules = keys_and_rules(outline, tidy, '"', "list_distinct([{}])")
+    marks = [time.perf_counter()]
+    connection = duckdb.connect(config={"preserve_insertion_order": False, "temp_directory": tempfile.gettempdir()})
+    connection.execute("SET enable_progress_bar = false")
+    connection.read_parquet(str(data), file_row_number=True).create_view("input")
+    connection.execute(
+        f"CREATE TABLE records AS SELECT file_row_number::INTEGER AS unique_id, {', '.join(columns)} FROM input"
+    )
+    connection.execute("CREATE VIEW nodes AS SELECT unique_id FROM records")
+    marks.append(time.perf_counter())
+
+    clusters = link(DuckDBAPI(connection), "records", "nodes", rules)
+    marks.append(time.perf_counter())
+
+    id_column = _quoted(outline["id"], '"')
+    connection.sql(
+        f"SELECT {id_column} AS id, cluster_id AS entity "
+        f"FROM {clusters.physical_name} JOIN input ON unique_id = file_row_number"
+    ).write_parquet(str(out))
+    marks.append(time.perf_counter())
+    stages = zip(("open", "closure", "write"), marks, marks[1:], strict=False)
+    return {"stages": {stage: end - start for stage, start, end in stages}}
+
+
+def keys_and_rules(
+    outline: dict[str, Any], tidy: dict[str, str], quote: str, array: str | None
+) -> tuple[list[str], list[Any]]:
+    """SQL for the key columns, and the rules on them. A pool is an exploded `array`, or else a rule for each pair."""
+
+    def key(parts: list[tuple[str, bool]]) -> str:
+        cells = [(tidy.get(column, _quoted(column, quote)), optional) for column, optional in parts]
+        return " || chr(31) || ".join(f"coalesce({cell}, '')" if optional else cell for cell, optional in cells)
+
+    columns, rules = [], []
+    for number, feature in enumerate(outline["features"]):
+        keys = {f"key_{number}_{choice}": key(parts) for choice, parts in enumerate(feature["equal"])}
+        near = ""
+        for place, (column, edits) in enumerate(feature["near"]):
+            name, text = f"near_{number}_{place}", key([(column, False)])
+            columns += [f"{text} AS {name}", f"length({text}) AS {name}_length"]
+            near += (
+                f" AND CASE WHEN abs(l.{name}_length - r.{name}_length) > {edits} OR l.unique_id >= r.unique_id"
+                f" THEN false WHEN l.{name} = r.{name} THEN true ELSE levenshtein(l.{name}, r.{name}) <= {edits} END"
+            )
+        if array and len(keys) > 1 and not near:
+            columns.append(f"{array.format(', '.join(keys.values()))} AS key_{number}")
+            rules.append(block_on(f"key_{number}", arrays_to_explode=[f"key_{number}"]))
+        else:
+            columns += [f"{sql} AS {name}" for name, sql in keys.items()]
+            rules += [f"l.{left} = r.{right}{near}" for left in keys for right in keys]
+    return columns, rules
+
+
+def link(api: Any, records: Any, nodes: Any, rules: list[Any]) -> Any:
+    """Splink's table of clusters, from deterministic linkage of the records on any of its back ends."""
+    settings = SettingsCreator(
+        link_type="dedupe_only", blocking_rules_to_generate_predictions=rules, retain_matching_columns=False
+    )
+    linker = Linker(api.register(records), settings, log_level=None, validate_settings=False)
+    pairs = linker.inference.deterministic_link()
+    return cluster_pairwise_predictions_at_threshold(api.register(nodes), pairs, api, "unique_id")
+
+
+def _quoted(name: str, quote: str) -> str:
+    return quote + name.replace(quote, 2 * quote) + quote

@@ -1,0 +1,1 @@
+"""Finds regressions between two folders of runs, or two revisions of the code."""

@@ -1,0 +1,115 @@
+"""`compare`: whether new runs are worse than their base."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from erbench.experiments.regression.significance import change
+from erbench.experiments.report.report_table import ReportTable, as_markdown_text
+from erbench.experiments.report.result_rows import grouped
+from erbench.experiments.runner.runs_file import Run, runs_in
+
+MOST_GROWTH = 0.05
+"""Of comparisons or rounds, which do not depend on the machine."""
+_MEASURES = {"time": "seconds", "memory": "peak_mb"}
+
+
+@dataclass(frozen=True)
+class RunComparison:
+    """The outcome of `compare`: a line for each regression, and a table of all the runs."""
+
+    findings: list[str]
+    table: ReportTable
+    is_timed: bool
+    """Whether time and memory were judged."""
+
+    def markdown(self) -> str:
+        """The findings and the table as Markdown, fit for a pull request."""
+        count = len(self.findings)
+        title = f"{count} regression{'s' * (count != 1)}" if count else "no regression"
+        listed = "".join(f"- {as_markdown_text(finding)}\n" for finding in self.findings)
+        untimed = (
+            "" if self.is_timed else "Time and memory were not judged: the runs did not take turns on one machine.\n"
+        )
+        return "\n".join(filter(None, [f"## erbench: {title}\n", listed, self.table.markdown(), untimed]))
+
+
+def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunComparison:
+    """Compare the runs in the folder `new` with those in `base`, and return the regressions.
+
+    A changed fingerprint, a run that is missing or no longer `ok`, and over 5% more comparisons or rounds are findings.
+    Time and memory are judged only for runs that took turns, as those of `erbench compare --revisions` do.
+
+    >>> import erbench
+    >>> for folder in ("before", "after"):
+    ...     _ = erbench.run("algorithm=indexed", "rules=case1", "records=100", f"out={folder}")
+    >>> comparison = compare("before", "after")
+    >>> comparison.findings, comparison.table.rows[0][:2]
+    ([], ('indexed, case 1, 100 of clients', 'ok'))
+    """
+    olds, news = (grouped(runs_in(Path(folder)), _identity) for folder in (base, new))
+    timed = {key for key in olds if key in news and _took_turns(olds[key], news[key])}
+    findings, rows = [], []
+    for key in dict.fromkeys([*olds, *news]):
+        before, after = olds.get(key, []), news.get(key, [])
+        faults, cells = list(_faults(before, after)), []
+        is_comparable = bool(_ok(before) and _ok(after)) and before[0].data_digest == after[0].data_digest
+        for name in ("comparisons", "rounds"):
+            old, now = (_most(runs, name) if is_comparable else None for runs in (before, after))
+            cells.append("" if old is None or now is None else f"{old:,} → {now:,}" if now != old else f"{now:,}")
+            if old is not None and (now is None or now > old * (1 + MOST_GROWTH)):
+                faults.append(
+                    f"{name} are no longer counted" if now is None else f"{name} grew from {old:,} to {now:,}"
+                )
+        for name, measure in _MEASURES.items():
+            if is_comparable and key in timed:
+                old_values, new_values = ([getattr(run, measure) for run in _ok(runs)] for runs in (before, after))
+                ratio, verdict = change(old_values, new_values, tests=len(timed) * len(_MEASURES))
+                cells.append(f"×{ratio:.2f}, {verdict}")
+                faults += [f"{name} grew {ratio:.2f} times"] * (verdict == "worse")
+            else:
+                cells.append("not judged")
+        findings += [f"{key}: {fault}" for fault in faults]
+        rows.append(
+            (key, "regression" if faults else "new" if not before else "ok" if _ok(after) else "as before", *cells)
+        )
+    return RunComparison(
+        findings, ReportTable("comparison", ("run", "verdict", "comparisons", "rounds", *_MEASURES), rows), bool(timed)
+    )
+
+
+def _identity(run: Run) -> str:
+    workers = f" ×{run.workers}" * (run.workers > 1)
+    return f"{run.algorithm}{workers}, case {run.case}, {run.records:,} of {run.dataset}"
+
+
+def _faults(before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
+    if not after:
+        yield "the run is missing"
+        return
+    was_ok = bool(before) and len(_ok(before)) == len(before)
+    # A run with no base must not be wrong either. One that met a limit before may do so again.
+    statuses = {run.status for run in after} - {"ok", *(run.status for run in before)}
+    if ended := sorted(statuses if was_ok else statuses & {"wrong", "failed"}):
+        yield f"it now ends {' and '.join(ended)}"
+    if before and before[0].data_digest != after[0].data_digest:
+        old, new = before[0].data, after[0].data
+        causes = ", ".join(name for name in ("faker", "generator", "parameters") if old.get(name) != new.get(name))
+        yield f"the data differs (in its {causes or 'content'}), so the answers cannot be compared. Record a new base"
+    elif (known := {run.fingerprint for run in _ok(before)}) and {run.fingerprint for run in after} - {None, *known}:
+        yield "the fingerprint changed"
+
+
+def _ok(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run.status == "ok"]
+
+
+def _most(runs: Sequence[Run], name: str) -> int | None:
+    counts = (run.comparisons if name == "comparisons" else run.counters.get(name) for run in _ok(runs))
+    return max((count for count in counts if count is not None), default=None)
+
+
+def _took_turns(before: Sequence[Run], after: Sequence[Run]) -> bool:
+    trials = {run.trial for run in (*before, *after)}
+    return len(trials) == 1 and None not in trials

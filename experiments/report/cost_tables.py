@@ -1,0 +1,131 @@
+"""The tables of failures, time and memory that every study gets."""
+
+from collections.abc import Sequence
+
+from erbench.experiments.report.report_table import Cell, ReportTable
+from erbench.experiments.report.result_rows import FITTED_SIZES, QUESTION_HEADER, ResultRow, exponent, grouped, plotted
+
+
+def with_cost_tables(rows: Sequence[ResultRow], own: Sequence[ReportTable]) -> list[ReportTable]:
+    """All the tables of a report in order: the studies' `own` among those of costs, less any empty table or column."""
+    results, leading, others = plotted(rows), [t for t in own if t.leads], [t for t in own if not t.leads]
+    tables = [_failures(rows), _growth(rows), *leading, _times(rows), _stages(results), *others]
+    return [_without_empty_columns(table) for table in (*tables, _tasks(results), _projections(results)) if table.rows]
+
+
+def _failures(rows: Sequence[ResultRow]) -> ReportTable:
+    failed = [row for row in rows if row.run.status != "ok"]
+    cells = [
+        (*r.question_cells, r.name, r.run.status, r.run.error or f"checked by: {r.run.checked_by}") for r in failed
+    ]
+    return ReportTable("Runs that did not end ok", (*QUESTION_HEADER, "algorithm", "status", "cause"), cells)
+
+
+def _times(rows: Sequence[ResultRow]) -> ReportTable:
+    def cells(row: ResultRow) -> tuple[Cell, ...]:
+        run, spread = row.run, (row.times[0], row.times[-1]) if len(row.repeats) > 1 else (None, None)
+        costs = row.seconds, *spread, row.slowdown, round(max(row.peaks)), run.comparisons, run.entities
+        checked = run.checked_by if run.fingerprint else ""
+        return *row.question_cells, row.name, run.status, *costs, (run.fingerprint or "")[:12], checked
+
+    costs = "seconds", "least", "most", "× fastest", "peak MB", "comparisons", "entities"
+    caption = "Seconds are the median of the repeats. Equal fingerprints mean equal entities."
+    return ReportTable(
+        "Runs",
+        (*QUESTION_HEADER, "algorithm", "status", *costs, "fingerprint", "checked by"),
+        [*map(cells, rows)],
+        caption,
+    )
+
+
+def _growth(rows: Sequence[ResultRow]) -> ReportTable:
+    cells = []
+    for own in grouped(rows, lambda row: (row.question[:2], row.name)).values():
+        if len({row.run.records for row in own}) > 1 and (fitted := plotted(own)[-FITTED_SIZES:]):
+            slopes = [
+                exponent((row.run.records, row.seconds) for row in fitted),
+                exponent((row.run.records, row.run.comparisons) for row in fitted),
+            ]
+            last, limit = fitted[-1], next((r for r in own if r.run.status in ("timeout", "out_of_memory")), None)
+            stop = f"{limit.run.status} at {limit.run.records:,}" if limit else ""
+            cells.append(
+                (
+                    *last.question_cells[:2],
+                    last.name,
+                    *slopes,
+                    fitted[0].run.records,
+                    last.run.records,
+                    last.seconds,
+                    stop,
+                )
+            )
+    header = (
+        "data",
+        "case",
+        "algorithm",
+        "exponent of time",
+        "of comparisons",
+        "fitted from",
+        "to",
+        "seconds there",
+        "limit",
+    )
+    caption = f"Slopes on logarithmic axes, over the {FITTED_SIZES} largest inputs. Below 1, start-up still counts."
+    return ReportTable("Growth", header, cells, caption)
+
+
+def _stages(results: Sequence[ResultRow]) -> ReportTable:
+    largest = {(row.question[:2], row.name): row for row in results if row.run.stages}.values()
+    cells = [
+        (*r.question_cells, r.name, ", ".join(f"{name} {time:.2f}" for name, time in r.stages.items())) for r in largest
+    ]
+    return ReportTable(
+        "Stages", (*QUESTION_HEADER, "algorithm", "seconds"), cells, "On each algorithm's largest input."
+    )
+
+
+def _tasks(results: Sequence[ResultRow]) -> ReportTable:
+    def cells(row: ResultRow) -> tuple[Cell, ...]:
+        run, tasks = row.run, row.run.execution or {}
+        is_sized = row.is_on_one_machine and run.config["cluster"]["workers"]
+        times = row.seconds, row.projected(run.workers) if is_sized else None, tasks["cpu_seconds"]
+        costs = round(tasks["shuffle_bytes"] / 1e6), tasks["skew"], run.counters.get("rounds")
+        return *row.question_cells, row.label, run.workers, tasks["executors"], tasks["hosts"], *times, *costs
+
+    header = (
+        "algorithm",
+        "workers",
+        "executors used",
+        "hosts",
+        "measured seconds",
+        "projected seconds",
+        "task CPU seconds",
+    )
+    return ReportTable(
+        "Tasks",
+        (*QUESTION_HEADER, *header, "shuffle MB", "skew", "rounds"),
+        [cells(r) for r in results if r.run.execution],
+    )
+
+
+def _projections(results: Sequence[ResultRow]) -> ReportTable:
+    places = {row.place: row for row in results if row.is_on_one_machine and row.run.machine.get("cores", 0) > 1}
+    cells = [
+        (*one.question_cells, one.label, one.projected(2), two.seconds, 100 * (one.projected(2) / two.seconds - 1))
+        for one in places.values()
+        if one.run.workers == 1 and (two := places.get((one.question, one.label, 2)))
+    ]
+    caption = "The tasks of one worker, projected onto two. Two workers can have a core each, so their run checks it."
+    return ReportTable(
+        "Check of the projection",
+        (*QUESTION_HEADER, "algorithm", "projected seconds", "measured", "error, %"),
+        cells,
+        caption,
+    )
+
+
+def _without_empty_columns(table: ReportTable) -> ReportTable:
+    kept = [n for n in range(len(table.header)) if any(row[n] not in (None, "") for row in table.rows)]
+    return ReportTable(
+        table.name, [table.header[n] for n in kept], [[row[n] for n in kept] for row in table.rows], table.caption
+    )

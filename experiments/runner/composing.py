@@ -1,0 +1,103 @@
+"""From Hydra's overrides to a checked `Experiment`."""
+
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, cast
+from unittest.mock import patch
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from erbench.errors import InputError
+from erbench.experiments.runner.config import AlgorithmConfig, Experiment
+from erbench.experiments.runner.study import find_study
+
+
+@dataclass
+class _Schema(Experiment):
+    # Hydra cannot add an entry to a typed mapping from the command line, so `_checked` types these.
+    algorithms: dict[str, Any] = field(default_factory=dict)
+
+
+ConfigStore.instance().store("schema", _Schema)
+
+
+def compose(overrides: Sequence[str] = ()) -> Experiment:
+    """The experiment that these overrides make of the built-in configs. Bad ones raise `InputError`."""
+    with _as_input_errors(), hydra.initialize_config_module("erbench.configs", version_base="1.3"):
+        return _checked(hydra.compose("config", list(overrides)))
+
+
+def under_hydra(job: Callable[[Experiment], None], arguments: Sequence[str]) -> None:
+    """Hand a command line to Hydra itself, so that flags such as `--multirun` and `--cfg` work as usual."""
+
+    @hydra.main("pkg://erbench.configs", "config", version_base="1.3")
+    def main(config: DictConfig) -> None:
+        experiment, settings = _checked(config), HydraConfig.get()
+        if str(settings.mode) == "RunMode.MULTIRUN":
+            experiment.out = os.path.relpath(settings.runtime.output_dir)
+        job(experiment)
+
+    # Hydra reads sys.argv, and without this variable it prints errors in its own way and exits with 1.
+    with (
+        _as_input_errors(),
+        patch.object(sys, "argv", ["erbench run", *arguments]),
+        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+        # From Python 3.14 on, argparse refuses one of Hydra 1.3's help texts, which is made on demand.
+        patch.object(ArgumentParser, "_check_help", create=True),
+    ):
+        main()
+
+
+def _checked(config: DictConfig) -> Experiment:
+    experiment = cast(Experiment, OmegaConf.to_object(config))
+    for name, settings in experiment.algorithms.items():
+        if not isinstance(settings, dict):
+            raise InputError(
+                f"algorithms.{name}: name its function, as in +algorithms.{name}.function=module:function."
+            )
+        if declared := sorted(settings.keys() & {"peer", "runtime"}):
+            raise InputError(
+                f"algorithms.{name}.{declared[0]}: a function declares this itself, with @tool or @algorithm. "
+                "Drop the key, and see docs/extending.md."
+            )
+        typed = OmegaConf.merge(OmegaConf.structured(AlgorithmConfig), settings)
+        experiment.algorithms[name] = cast(AlgorithmConfig, OmegaConf.to_object(typed))
+    if experiment.records == "all":
+        experiment.records = find_study(experiment.study).all_records(experiment)
+    records = experiment.records if isinstance(experiment.records, list) else [experiment.records]
+    if not records or not all(isinstance(count, int) and count > 0 for count in records):
+        raise InputError("records: give a whole number above 0 or a list of them, as in records=[1000,2000].")
+    experiment.records = sorted(set(records))
+    positive = {
+        "size.repeats": experiment.size.repeats,
+        "size.timeout": experiment.size.timeout,
+        "size.memory_mb": experiment.size.memory_mb,
+        "dataset.replica_records": experiment.dataset.replica_records,
+        "dataset.population": experiment.dataset.population,
+        "records_per_worker": experiment.records_per_worker,
+        "cluster.workers": min(experiment.cluster.workers, default=None),
+        "cluster.partitions_per_worker": experiment.cluster.partitions_per_worker,
+    }
+    for setting, value in positive.items():
+        if value is not None and value <= 0:
+            raise InputError(f"{setting}: give a number above 0.")
+    return experiment
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = f": {error.__cause__}" if isinstance(error.__cause__, OmegaConfBaseException) else ""
+        message = f"{error}{cause}".partition("Config search path")[0]
+        raise InputError(" ".join(message.split())) from None

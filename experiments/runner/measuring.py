@@ -1,0 +1,114 @@
+"""One run: start its process, and read what it measured and answered."""
+
+import os
+import pickle
+import signal
+import sys
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from erbench.core.provenance import digest_of
+from erbench.experiments.runner.cluster_sites import ClusterSite
+from erbench.experiments.runner.competitor import Competitor
+from erbench.experiments.runner.config import Clock
+from erbench.experiments.runner.gold_isolation import without_gold
+from erbench.experiments.runner.job_spec import JobSpec
+from erbench.experiments.runner.runs_file import Run
+from erbench.experiments.runner.study import Problem, Study
+from erbench.experiments.runner.supervising import ProcessEnding, supervise
+from erbench.experiments.runner.task_costs import describe
+from erbench.runtimes.hadoop.filesystem import HadoopFiles
+
+_GRACE = 30
+
+
+def python_path(code: Path | None) -> str:
+    """The PYTHONPATH for a process that imports what this one does, but from the folder `code` first."""
+    return os.pathsep.join([str(code), *sys.path] if code else sys.path)
+
+
+class Measurer:
+    """Takes the runs of one problem on one cluster, with an empty `scratch` folder for their files."""
+
+    def __init__(self, study: Study, problem: Problem, site: ClusterSite, scratch: Path) -> None:
+        self._study, self._problem, self._site, self._scratch = study, problem, site, scratch
+        self._clock, self._timeout = study.experiment.clock, study.experiment.size.timeout
+        self._memory_mb = study.experiment.size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
+
+    @cached_property
+    def oracle(self) -> str | None:
+        """The fingerprint of the right answer, if the study has one."""
+        return self._study.oracle(self._problem)
+
+    @cached_property
+    def _handed(self) -> Problem:
+        """Made for the first new run, so that resuming past a problem costs nothing."""
+        self._study.prepare(self._problem)
+        (folder := self._scratch / "input").mkdir()
+        return without_gold(self._problem, folder)
+
+    def measure(self, run: Run, competitor: Competitor, code: Path | None = None) -> None:
+        """Take a run and fill in its outcome. One that ends well is `ok` until it is judged.
+
+        Its process imports from the folder `code` first, if that is given.
+        """
+        placement, task_input = self._site.place(competitor), self._study.task_input(self._handed, competitor.takes)
+        options = placement.options | ({"gold": self._problem.gold} if competitor.sees_gold else {})
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(TemporaryDirectory(dir=self._scratch)))
+            job_file, measures_file, log, out = (folder / name for name in ("job", "measures", "log", "out.parquet"))
+            data: Path | str = self._handed.data
+            target: Path | str = out
+            if files := placement.files:
+                data = self._uploaded(files, str(placement.data_uri), run)
+                target = f"{placement.data_uri}/{folder.name}.parquet"
+                stack.callback(files.remove, target)
+            warm, grace = self._clock is Clock.work, _GRACE if competitor.runtime else 0
+            job = JobSpec(competitor.function, options, competitor.is_tool, task_input, data, target, warm, grace)
+            job_file.write_bytes(pickle.dumps(tuple(job)))
+            command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(job_file), str(measures_file)]
+            environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": python_path(code)}
+            ending = supervise(command, environment, log, self._timeout, self._memory_mb, placement.daemons, grace)
+
+            finished = ending.limit is None and ending.exit_code == 0 and measures_file.exists()
+            measures = pickle.loads(measures_file.read_bytes()) if finished else {}
+            run.seconds = run.process_seconds = round(ending.seconds, 4)
+            run.peak_mb = round(max(ending.peak_mb, measures.get("peak_mb", 0)), 1)
+            if not finished or run.peak_mb > self._memory_mb:
+                self._explain(run, ending, log.read_text(errors="replace"))
+                return
+            if self._clock is Clock.work:
+                run.seconds = round(measures["seconds"], 4)
+            run.stages = {stage: round(seconds, 4) for stage, seconds in measures.get("stages", {}).items()}
+            run.comparisons, run.counters = measures.get("comparisons"), measures.get("counters", {})
+            run.execution = describe(measures["tasks"]) if measures.get("tasks") else None
+            run.status = "ok"
+            if competitor.gives_answer:
+                answer = stack.enter_context(files.fetched(str(target))) if files else out
+                if not answer.exists():
+                    run.status, run.error = "failed", "it wrote no answer to `out`"
+                    return
+                self._study.measure(run, self._problem, answer)
+            run.scores = (run.scores or {}) | measures.get("scores", {}) or None
+
+    def _uploaded(self, files: HadoopFiles, folder: str, run: Run) -> str:
+        uri = f"{folder}/{digest_of(run.data_digest, sorted(self._problem.gold_columns))}{self._handed.data.suffix}"
+        if not files.exists(uri):
+            files.run("-mkdir", "-p", folder)
+            files.put(self._handed.data, uri)
+        return uri
+
+    def _explain(self, run: Run, ending: ProcessEnding, log: str) -> None:
+        last_line = (log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1]
+        if ending.limit == "timeout":
+            run.status, run.error = "timeout", f"past the limit of {self._timeout:g} s"
+        elif (run.peak_mb or 0) > self._memory_mb:
+            run.status, run.error = "out_of_memory", f"past the limit of {self._memory_mb:,.0f} MB"
+        elif ending.exit_code == -signal.SIGKILL:
+            run.status, run.error = "out_of_memory", "killed from outside, which the system does when memory runs out"
+        else:
+            run.status, run.error = "out_of_memory" if "MemoryError" in last_line else "failed", last_line

@@ -1,0 +1,104 @@
+"""Which runs an experiment asks for, and the key by which each is known again."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from erbench.core import provenance
+from erbench.experiments.runner.cluster_sites import cluster_site
+from erbench.experiments.runner.competitor import Competitor
+from erbench.experiments.runner.measuring import Measurer
+from erbench.experiments.runner.runs_file import Run
+from erbench.experiments.runner.study import Problem, Study
+
+
+def planned_runs(study: Study, scratch: Path) -> Generator[tuple[Run, Measurer], None, None]:
+    """Yield each run of a study, not yet taken, with the measurer that can take it until the next is asked for.
+
+    The order is by size of cluster, then problem, repeat and competitor. So repeats are interleaved, and a drift in
+    the machine's speed touches all competitors alike.
+    """
+    planner, cluster = _Planner(study), study.experiment.cluster
+    for workers in filter(study.competitors_at, cluster.sizes):
+        with cluster_site(cluster, workers, scratch) as site, TemporaryDirectory(dir=scratch) as folder:
+            for problem in study.problems(Path(folder).resolve(), workers):
+                with TemporaryDirectory(dir=scratch) as own:
+                    measurer = Measurer(study, problem, site, Path(own).resolve())
+                    for run in planner.runs(problem, workers):
+                        yield run, measurer
+
+
+def recorded(competitor: Competitor) -> dict[str, Any]:
+    """What a run's `config.algorithm` says of a competitor, with any credentials among its options hidden."""
+    return {
+        "function": competitor.function,
+        "options": _without_secrets(competitor.options),
+        "peer": competitor.is_tool,
+        "runtime": competitor.runtime,
+        "sees_gold": competitor.sees_gold,
+    }
+
+
+class _Planner:
+    def __init__(self, study: Study) -> None:
+        self._study, experiment = study, study.experiment
+        self._versions, self._machine = provenance.versions(), provenance.machine(experiment.machine)
+        shared = [*provenance.OWN_PACKAGES, provenance.package_of(type(study).__module__)]
+        self._code = {
+            name: provenance.code_digest(*shared, provenance.package_of(competitor.function))
+            for name, competitor in study.competitors.items()
+        }
+
+    def runs(self, problem: Problem, workers: int | None) -> Iterator[Run]:
+        experiment, case = self._study.experiment, problem.case
+        competitors = self._study.competitors_at(workers, problem.records)
+        digest = problem.tag.get("content") or _content_digest(problem)
+        for repeat, (name, competitor) in product(range(experiment.size.repeats), competitors.items()):
+            config = {
+                "experiment": experiment.name,
+                "study": experiment.study,
+                "algorithm": recorded(competitor),
+                "rules": self._study.question(problem, competitor),
+                "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case), "path": None},
+                "clock": experiment.clock.name,
+                "figures": list(experiment.figures),
+                "timeout": experiment.size.timeout,
+                "memory_mb": experiment.size.memory_mb,
+            }
+            if competitor.runtime:
+                cluster = asdict(experiment.cluster) | {"workers": workers}
+                config |= {"cluster": _without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
+            versions = {**self._versions, "code": self._code[name], **problem.versions}
+            yield Run(
+                algorithm=name,
+                dataset=problem.dataset,
+                records=problem.records,
+                case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
+                workers=workers or 1,
+                repeat=repeat,
+                key=provenance.digest_of(name, case, repeat, problem.dataset, digest, config, versions, self._machine),
+                data_digest=digest,
+                data={"content": digest, **problem.tag},
+                config=config,
+                versions=versions,
+                machine=self._machine,
+            )
+
+
+def _content_digest(problem: Problem) -> str:
+    files = sorted(problem.data.rglob("*")) if problem.data.is_dir() else [problem.data]
+    return provenance.digest_of(
+        *(provenance.file_digest(file) for file in [*files, problem.gold] if file and file.is_file())
+    )
+
+
+def _without_secrets(settings: Any) -> Any:
+    """Runs get published, and a cluster's conf may hold credentials."""
+    if not isinstance(settings, dict):
+        return settings
+    is_secret = re.compile("secret|password|token|credential|access.?key|account.?key", re.IGNORECASE).search
+    return {name: "(hidden)" if is_secret(str(name)) else _without_secrets(value) for name, value in settings.items()}

@@ -1,0 +1,107 @@
+"""`runs.jsonl`: one line for each run."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from erbench.errors import InputError
+from erbench.tables import replacing
+
+FORMAT = 1
+Status = Literal["ok", "wrong", "timeout", "out_of_memory", "failed"]
+
+
+@dataclass(kw_only=True)
+class Run:
+    """The record of one competitor's process on one problem. docs/experiments.md lists the fields."""
+
+    algorithm: str
+    dataset: str
+    records: int
+    case: int | str
+    workers: int = 1
+    repeat: int = 0
+    status: Status = "failed"
+    seconds: float | None = None
+    peak_mb: float | None = None
+    comparisons: int | None = None
+    entities: int | None = None
+    fingerprint: str | None = None
+    entity_sizes: list[list[int]] = field(default_factory=list)
+    """Each size, and how many entities have it."""
+    oracle: str | None = None
+    """The oracle's fingerprint, where the input is small enough."""
+    checked_by: Literal["oracle", "other algorithms", "nothing"] = "nothing"
+    error: str | None = None
+    process_seconds: float | None = None
+    stages: dict[str, float] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)
+    execution: dict[str, Any] | None = None
+    """Of a distributed run: what its tasks cost, and where they ran."""
+    scores: dict[str, Any] | None = None
+    key: str = ""
+    """A digest of all that made the run: data, rules, settings, code, versions and machine."""
+    data_digest: str = ""
+    data: dict[str, Any] = field(default_factory=dict)
+    """The data set's version tag."""
+    trial: str | None = None
+    """Shared by the runs of two revisions that took turns on one machine."""
+    config: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    machine: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT
+
+
+def read_runs(path: Path) -> list[Run]:
+    """The runs in a JSON Lines file, without any fields that are unknown here. A bad line raises `InputError`."""
+    known, runs = {item.name for item in fields(Run)}, []
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        try:
+            if line.strip():
+                runs.append(Run(**{name: value for name, value in json.loads(line).items() if name in known}))
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"{path}, line {number}: this is not the record of a run. Remove the line.") from None
+        if runs and runs[-1].format != FORMAT:
+            raise InputError(f"{path}, line {number}: a later erbench wrote this. Upgrade, or choose another `out`.")
+    return runs
+
+
+def runs_in(folder: Path) -> list[Run]:
+    """The runs in a folder's `runs.jsonl`. If there are none, it raises `InputError`."""
+    if not (folder / "runs.jsonl").is_file():
+        raise InputError(f"{folder}: there is no runs.jsonl here. Name the `out` of an experiment.")
+    if not (runs := read_runs(folder / "runs.jsonl")):
+        raise InputError(f"{folder / 'runs.jsonl'}: there are no runs in it.")
+    return runs
+
+
+def write_runs(path: Path, runs: Iterable[Run]) -> None:
+    """Write runs as JSON Lines, replacing the file whole or not at all."""
+    with replacing(path) as draft:
+        draft.write_text("".join(json.dumps(asdict(run)) + "\n" for run in runs), encoding="utf-8")
+
+
+class Ledger:
+    """The runs of one folder.
+
+    `runs.jsonl` holds those of the latest command. Any others wait in `earlier.jsonl`, and come back when a command
+    asks for them again. So unlike runs never share a report, and no finished run is lost.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._current, self._earlier = folder / "runs.jsonl", folder / "earlier.jsonl"
+        paths = [path for path in (self._earlier, self._current) if path.exists()]
+        self.known = {run.key: run for path in paths for run in read_runs(path)}
+
+    def save(self, current: list[Run]) -> None:
+        """Write `current` as `runs.jsonl`, and keep every other known run in `earlier.jsonl`."""
+        self.known.update((run.key, run) for run in current)
+        keys = {run.key for run in current}
+        earlier = [run for key, run in self.known.items() if key not in keys]
+        if earlier:  # every run, and first: a kill between the two files then loses none
+            write_runs(self._earlier, self.known.values())
+        write_runs(self._current, current)
+        if not earlier:
+            self._earlier.unlink(missing_ok=True)

@@ -1,0 +1,51 @@
+"""What the tasks of a distributed run show: cost, skew, and a projection for separate machines."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from erbench.runtimes.tasks import Task
+
+
+def describe(tasks: Sequence[Task]) -> dict[str, Any]:
+    """A run's `execution`: the hosts, CPU time, shuffled bytes and skew of its tasks.
+
+    Skew is the CPU time of each stage's longest task over that of its mean task, each summed over the stages.
+    """
+    stages: defaultdict[str, list[float]] = defaultdict(list)
+    for task in tasks:
+        stages[task.stage].append(round(task.cpu_seconds, 3))
+    mean_tasks = sum(sum(cpu) / len(cpu) for cpu in stages.values())
+    return {
+        "hosts": len({task.host for task in tasks}),
+        "executors": len({(task.host, task.executor) for task in tasks}),
+        "cpu_seconds": round(sum(task.cpu_seconds for task in tasks), 3),
+        "shuffle_bytes": sum(task.shuffle_bytes for task in tasks),
+        "skew": round(sum(map(max, stages.values())) / mean_tasks, 3) if mean_tasks else 1.0,
+        "seconds_in_tasks": round(_covered(tasks), 3),
+        "task_cpu_seconds": dict(stages),
+    }
+
+
+def projected_seconds(seconds: float, execution: dict[str, Any], machines: int) -> float:
+    """The time on so many one-core machines, if each task took its CPU time and all else took what it did here.
+
+    Stages run one after another, and within one, the longest task goes first to the machine that is free first.
+    """
+    total: float = max(seconds - execution["seconds_in_tasks"], 0)
+    for stage in execution["task_cpu_seconds"].values():
+        busy_until = [0.0] * machines
+        for cpu in sorted(stage, reverse=True):
+            heapq.heapreplace(busy_until, busy_until[0] + cpu)
+        total += max(busy_until)
+    return total
+
+
+def _covered(tasks: Sequence[Task]) -> float:
+    """How long at least one task was running."""
+    total, reached = 0.0, 0.0
+    for task in sorted(tasks, key=lambda task: task.start):
+        total += max(task.end - max(task.start, reached), 0)
+        reached = max(reached, task.end)
+    return total

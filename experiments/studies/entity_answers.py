@@ -1,0 +1,46 @@
+"""What the studies that resolve entities measure of an answer."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from erbench.api.evaluate import evaluate
+from erbench.entities.fingerprint import fingerprint
+from erbench.entities.naming import entity_names
+from erbench.experiments.runner.runs_file import Run
+from erbench.metrics.gold import number_texts
+from erbench.tables.cells import from_polars
+
+TRUTH_COLUMNS = ("cluster", "person", "household")
+"""The columns in which the built-in generators give their truth, the narrowest first."""
+
+
+class EntityScorer:
+    """Reads answers of `id` and `entity`. Equal answers to one problem are scored only once, since that is slow."""
+
+    def __init__(self) -> None:
+        self._scores: dict[tuple[str | None, ...], dict[str, Any]] = {}
+
+    def measure(
+        self, run: Run, path: Path, *, by_tool: bool, gold: Path | None, truth: str | None, id_column: str = "id"
+    ) -> None:
+        """Fill in a run's fingerprint and entity sizes, and its scores against the column `truth` of the gold.
+
+        `path` is a Parquet file or a folder of parts. A tool labels its clusters as it likes, and they get erbench's
+        names here, off its clock. An answer that puts a record in several entities is not scored.
+        """
+        answer = pl.read_parquet(sorted(path.glob("part-*")) if path.is_dir() else path, glob=False)
+        if by_tool:
+            answer = entity_names(
+                from_polars(answer["id"].cast(pl.String).fill_null("")), number_texts(answer["entity"])
+            )
+        sizes = answer.group_by("entity").len().group_by(size="len").len().sort("size")
+        run.fingerprint, run.entities = fingerprint(answer), int(sizes["len"].sum())
+        run.entity_sizes = [list(row) for row in sizes.rows()]
+        key = run.data_digest, truth, run.fingerprint
+        if gold and truth and key not in self._scores and answer["id"].n_unique() == len(answer) > 0:
+            scores = evaluate(answer, gold, id_column=id_column, cluster_column=truth).scores
+            self._scores[key] = {"truth": truth, **asdict(scores)}
+        run.scores = self._scores.get(key)

@@ -1,0 +1,101 @@
+"""Tools that are given files and no rules, scored against the truth."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from erbench.api.generate import KINDS, generate
+from erbench.core.provenance import digest_of
+from erbench.experiments.report.report_table import ReportTable
+from erbench.experiments.report.result_rows import ResultRow
+from erbench.experiments.runner.competitor import Competitor
+from erbench.experiments.runner.config import Experiment
+from erbench.experiments.runner.runs_file import Run
+from erbench.experiments.runner.study import Problem, Study
+from erbench.experiments.studies.entity_answers import TRUTH_COLUMNS, EntityScorer
+from erbench.experiments.studies.learned import public_sets
+from erbench.generators.rng import permuted
+
+
+class LearnedStudy(Study):
+    """Deduplication and linkage of the public or generated data sets in `sets`.
+
+    A tool takes `files`: its data is a folder, and its task input lists the Parquet files in it, whose ids all differ.
+    It writes `id` and `entity`, and the gold has `id` and `cluster`. Tools need not agree. Only those that share a
+    `pipeline` are held to one answer.
+    """
+
+    gives = ("files",)
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        names = {name.partition("/")[0] for name in experiment.sets} - KINDS.keys()
+        self._public = {name: public_sets.load(name, experiment.dataset.path) for name in names}
+        self._scorer = EntityScorer()
+
+    def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
+        # All are made first, so that a bad variant is refused before any run.
+        yield from [
+            self._problem(name, records, folder / f"{number}-{records}")
+            for number, name in enumerate(self.experiment.sets)
+            for records in (self.experiment.records if name.partition("/")[0] in KINDS else [0])
+        ]
+
+    def _problem(self, name: str, records: int, folder: Path) -> Problem:
+        dataset, (kind, _, variant) = self.experiment.dataset, name.partition("/")
+        (data := folder / "files").mkdir(parents=True)
+        if kind in KINDS:
+            generate(kind, records, out=folder / "made.parquet", seed=dataset.seed, **dataset.options)
+            made = pl.read_parquet(folder / "made.parquet", glob=False)
+            truth = next(column for column in TRUTH_COLUMNS if column in made.columns)
+            frames = [made.select(pl.exclude("id", *TRUTH_COLUMNS), pl.col(truth).alias("cluster"))]
+        else:
+            frames = self._public[kind]
+        shuffled = [frame[permuted(np.arange(len(frame)), len(frame), dataset.seed, "rows")] for frame in frames]
+        frames = public_sets.varied(shuffled, variant)
+        size = sum(map(len, frames))
+        ids = np.split(permuted(np.arange(size), size, dataset.seed, "ids"), np.cumsum([*map(len, frames)])[:-1])
+        frames = [frame.with_columns(id=pl.Series(own).cast(pl.String)) for frame, own in zip(frames, ids, strict=True)]
+        files = [data / f"{letter}.parquet" for letter, _ in zip("ab", frames, strict=False)]
+        for frame, file in zip(frames, files, strict=True):
+            frame.select("id", pl.exclude("id", "cluster")).write_parquet(file)
+        pl.concat(frame.select("id", "cluster") for frame in frames).write_parquet(gold := folder / "gold.parquet")
+        quoted = public_sets.SETS[name].quoted if name in public_sets.SETS else ""
+        tag = {"quoted": quoted} if quoted else {}
+        return Problem(case="learned", dataset=name, records=size, data=data, gold=gold, tag=tag)
+
+    def task_input(self, problem: Problem, takes: str) -> list[Path]:
+        return sorted(problem.data.iterdir())
+
+    def question(self, problem: Problem, competitor: Competitor) -> str:
+        return digest_of(competitor.options.get("pipeline") or (competitor.function, competitor.options))
+
+    def measure(self, run: Run, problem: Problem, answer: Path) -> None:
+        self._scorer.measure(run, answer, by_tool=True, gold=problem.gold, truth="cluster")
+
+    @classmethod
+    def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:
+        cells = []
+        for row in results:
+            if (scores := row.run.scores) and "pairwise" in scores:
+                rest, joined = scores.get("not_shown", {}), row.run.records - (row.run.entities or 0)
+                measures = *scores["pairwise"].values(), rest.get("f1"), rest.get("f1_without_labels")
+                quoted = row.run.data.get("quoted", "") if row.label == "dedupe" else ""
+                cells.append((row.run.dataset, row.run.records, row.name, joined, *measures, quoted))
+        header = "data", "records", "tool", "duplicates found", "pair precision", "recall", "F1", "F1, pairs not shown"
+        caption = (
+            "Over all pairs, with the gold closed transitively. Splink and recordlinkage get their best threshold."
+        )
+        yield ReportTable(
+            "Quality", (*header, "the same, no labels", "published F1 (quoted, not measured)"), cells, caption
+        )
+
+    @classmethod
+    def recognises(cls, run: Run) -> bool:
+        return run.case == "learned"
+
+    @classmethod
+    def remark(cls, run: Run) -> str:
+        return f"F1 {run.scores['pairwise']['f1']:.3f}" if run.scores and "pairwise" in run.scores else ""

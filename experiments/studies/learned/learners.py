@@ -1,0 +1,66 @@
+"""erbench's own entries in the study of learned deduplication."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from erbench.api.dedupe import Deduplication, dedupe
+from erbench.api.label import Answer, Question, label
+from erbench.experiments.runner.tool import tool
+from erbench.metrics import Score, score
+from erbench.metrics.gold import number_texts
+
+
+@tool(takes="files")
+def deduplicate(folder: Path, files: list[Path], out: Path, pipeline: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Run `dedupe` on one machine with no labels, by its default or by a `pipeline`."""
+    return _measures(dedupe(files, pipeline=pipeline, out=out))
+
+
+@tool(takes="files", runtime="spark", sees_gold=True)
+def analyse_on_spark(
+    folder: Path, files: list[Path], out: Path, gold: Path, pipeline: dict[str, Any], **spark: Any
+) -> dict[str, Any]:
+    """Run a pipeline with the gold, which its analysers and a `training_set` read.
+
+    With no options for Spark, as under `cluster=local`, it runs on the local engine.
+    """
+    spark = {name: value for name, value in spark.items() if value != {}}
+    engine = "spark" if spark else "local"
+    return _measures(dedupe(files, pipeline=pipeline, out=out, engine=engine, spark=spark, gold=gold))
+
+
+def _measures(found: Deduplication) -> dict[str, Any]:
+    stages: Counter[str] = Counter()
+    for analysis in found.analyses:
+        stages.update({analysis.pipe: analysis.seconds, "analysers": analysis.analyser_seconds})
+    figures = [analysis.figures for analysis in found.analyses]
+    return {"stages": stages, "comparisons": next(own["vectors"] for own in figures if "vectors" in own)}
+
+
+@tool(takes="files", sees_gold=True)
+def with_labels(folder: Path, files: list[Path], out: Path, gold: Path, count: int) -> dict[str, Any]:
+    """Run `dedupe` after the gold has answered `count` of `label`'s questions.
+
+    The results with and without these labels are also scored on the pairs that were not shown.
+    """
+    clusters, shown = dict(pl.read_parquet(gold).rows()), []
+
+    def ask(question: Question) -> Answer:
+        one, other = (record.rpartition(":")[2] for record in question.ids)
+        shown.append((one, other))
+        return "yes" if clusters[one] == clusters[other] else "no"
+
+    def f1_on_the_rest(found: Deduplication) -> float:
+        entities, truth = dict(found.table["id", "entity"].rows()), found.table["id"].replace_strict(clusters)
+        whole = score(number_texts(found.table["entity"]), number_texts(truth.cast(pl.String)))
+        is_found, is_true = (np.array([own[a] == own[b] for a, b in shown]) for own in (entities, clusters))
+        right = round(whole.pairwise.recall * whole.true_pairs) - int((is_found & is_true).sum())
+        return Score.of(right, whole.found_pairs - int(is_found.sum()), right, whole.true_pairs - int(is_true.sum())).f1
+
+    label(files, labels := out.with_name("labels.csv"), ask, count=count)
+    before, after = f1_on_the_rest(dedupe(files)), f1_on_the_rest(dedupe(files, labels=labels, out=out))
+    return {"scores": {"not_shown": {"labels": len(shown), "f1": after, "f1_without_labels": before}}}

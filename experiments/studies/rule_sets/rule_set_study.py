@@ -1,0 +1,162 @@
+"""Every algorithm on every rule set and size, held to one answer."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from erbench.api.resolve import resolve
+from erbench.core.provenance import file_digest
+from erbench.errors import InputError
+from erbench.experiments.report.cost_figures import is_wanted
+from erbench.experiments.report.plots import Plot
+from erbench.experiments.report.report_table import Cell, ReportTable
+from erbench.experiments.report.result_rows import QUESTION_HEADER, ResultRow
+from erbench.experiments.runner.competitor import Competitor
+from erbench.experiments.runner.config import Experiment
+from erbench.experiments.runner.runs_file import Run
+from erbench.experiments.runner.study import Problem, Study
+from erbench.experiments.runner.warm_up import warm_up
+from erbench.experiments.studies.entity_answers import TRUTH_COLUMNS, EntityScorer
+from erbench.experiments.studies.rule_sets.datasets import Datasets, DataSpec, own_file
+from erbench.experiments.studies.rule_sets.entity_size import (
+    distribution_figures,
+    entity_size_figures,
+    entity_size_tables,
+    mean_size,
+)
+from erbench.experiments.studies.rule_sets.outline import outline
+from erbench.rules import load_rules
+from erbench.source import Source
+from erbench.tables.encoding import read_text
+
+
+class RuleSetStudy(Study):
+    """Exact resolution under the rule sets in `cases`, checked by `naive` on small inputs.
+
+    An algorithm gets the rules. A tool takes their `outline`, reads one Parquet file, and writes `id` and `entity`.
+    """
+
+    gives = ("source", "request", "outline")
+    optional_figures = ("entity_size", "distribution")
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        self._cases = {name: load_rules(rules) for name, rules in experiment.cases.items()}
+        self._datasets, self._scorer = Datasets(experiment.dataset, Path(experiment.data_dir)), EntityScorer()
+        if not self._cases:
+            raise InputError("Nothing to run: choose `rules`, as in rules=case1.")
+        specs = [spec for workers in experiment.cluster.sizes for spec in self._specs(workers)]
+        if not specs:
+            raise InputError("Nothing to run: choose an `algorithm`, or change its `most_records` or `least_records`.")
+        for spec in specs:
+            self._datasets.replicas(spec, self._cases[spec.case])
+            if any(competitor.takes == "outline" for competitor in self.competitors.values()):
+                outline(self._cases[spec.case])
+
+    def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
+        truths = self.experiment.dataset.truth
+        for spec in self._specs(workers):
+            rules = self._cases[spec.case]
+            file = self._datasets.file(spec, rules)
+            yield Problem(
+                case=spec.case,
+                dataset=file.name,
+                records=spec.records,
+                data=file.path,
+                gold=file.path if spec.case in truths else None,
+                # A column that the rules read is part of the question.
+                gold_columns={*TRUTH_COLUMNS, *truths.values()} - {rules.id, *rules.columns},
+                tag=file.tag,
+                versions={code.name: code.digest() for code in rules.user_code}
+                | {table.name: file_digest(table) for table in rules.tables},
+            )
+
+    def _specs(self, workers: int | None) -> list[DataSpec]:
+        sweep = self.experiment.sweep
+        swept = [tuple(zip(sweep.options, values, strict=True)) for values in product(*sweep.options.values())]
+        series = [
+            *((case, ()) for case in self._cases),
+            *product((case for case in sweep.cases if case in self._cases), filter(None, swept)),
+        ]
+        return [DataSpec(case, count, options) for case, options in series for count in self._records(workers, case)]
+
+    def _records(self, workers: int | None, case: str) -> list[int]:
+        """Without workers, those of every cluster size, so that each answer has another to be checked against."""
+        experiment = self.experiment
+        each, sizes = experiment.records_per_worker, [workers] if workers else experiment.cluster.workers
+        usual = sorted(experiment.ladder.get(experiment.size.name, []))
+        own = experiment.own_ladders.get(case, {}).get(experiment.size.name) if experiment.records == usual else None
+        counts = {*(own or experiment.records), *(each * size for size in sizes if each)}
+        return sorted(
+            n for n in counts if self.competitors_at(workers, n) and n <= experiment.most_records.get(case, n)
+        )
+
+    def task_input(self, problem: Problem, takes: str) -> Any:
+        rules = self._cases[problem.case]
+        return outline(rules) if takes == "outline" else str(rules.path or "") or rules.definition
+
+    def question(self, problem: Problem, competitor: Competitor) -> str:
+        """The rules as text, which keeps the order of the features."""
+        path = self._cases[problem.case].path
+        return read_text(path) if path else yaml.safe_dump(self.experiment.cases[problem.case], sort_keys=False)
+
+    def prepare(self, problem: Problem) -> None:
+        warm_up(self._cases[problem.case])
+
+    def oracle(self, problem: Problem) -> str | None:
+        rules = self._cases[problem.case]
+        if problem.records > self.experiment.oracle_records or rules.pair:
+            return None
+        return resolve(problem.data, rules, algorithm="naive").fingerprint
+
+    def measure(self, run: Run, problem: Problem, answer: Path) -> None:
+        self._scorer.measure(
+            run,
+            answer,
+            by_tool=self.competitors[run.algorithm].is_tool,
+            gold=problem.gold if problem.records <= self.experiment.scored_records else None,
+            truth=self.experiment.dataset.truth.get(problem.case),
+            id_column=self._cases[problem.case].id,
+        )
+
+    @classmethod
+    def all_records(cls, experiment: Experiment) -> int:
+        if experiment.dataset.kind != "file" or not experiment.cases:
+            return super().all_records(experiment)
+        return len(Source(own_file(experiment.dataset), load_rules(next(iter(experiment.cases.values())))))
+
+    @classmethod
+    def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:
+        if is_wanted("entity_size", results):
+            yield from entity_size_tables(results)
+        yield _accuracy(results)
+
+    @classmethod
+    def figures(cls, results: Sequence[ResultRow]) -> Iterator[Plot]:
+        if is_wanted("distribution", results):
+            yield from distribution_figures(results)
+        if is_wanted("entity_size", results):
+            yield from entity_size_figures(results)
+
+    @classmethod
+    def recognises(cls, run: Run) -> bool:
+        return run.case not in ("learned", "cleaning")
+
+    @classmethod
+    def heading(cls, run: Run) -> str:
+        return f"case {run.case}"
+
+
+def _accuracy(results: Sequence[ResultRow]) -> ReportTable:
+    cells: list[tuple[Cell, ...]] = []
+    for row in {row.question: row for row in results if "pairwise" in (row.run.scores or {})}.values():
+        scores = row.run.scores or {}
+        measures = *scores["pairwise"].values(), scores["b_cubed"]["f1"], scores["exact_cluster"]["f1"]
+        cells.append((*row.question_cells, scores["truth"], mean_size(row), *measures))
+    header = *QUESTION_HEADER, "truth", "mean size", "pair precision", "recall", "F1", "B-cubed F1", "exact F1"
+    return ReportTable(
+        "Accuracy", header, cells, "This scores the rules against the truth, so it is the same for every right answer."
+    )

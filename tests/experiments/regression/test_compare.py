@@ -1,0 +1,150 @@
+"""`compare`, and the gate that it makes."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import erbench
+from erbench.experiments.regression.significance import change, p_value
+from erbench.experiments.runner.runs_file import Run, read_runs, write_runs
+
+GATE = (
+    "experiment=regression",
+    "size=smoke",
+    "algorithm=indexed",
+    "rules=[case7]",
+    "records=1000",
+)
+BASE = Run(
+    algorithm="a", dataset="d", records=9, case=1, status="ok", seconds=1.0, peak_mb=100.0, fingerprint="f",
+    comparisons=1000, counters={"rounds": 20}, data_digest="x", data={"faker": "1"},
+)  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+
+
+def compared(base, new):
+    write_runs(Path("base/runs.jsonl"), base)
+    write_runs(Path("new/runs.jsonl"), new)
+    return erbench.compare("base", "new")
+
+
+@pytest.mark.slow
+def test_the_gate_passes_the_same_code_and_fails_a_wrong_answer_and_extra_work(command):
+    erbench.run(*GATE, "out=base", "data_dir=data")
+    planted = {
+        "erbench.algorithms.indexed:indexed": (0, "## erbench: no regression"),
+        "plugins:forgets_a_feature": (1, "the fingerprint changed"),
+        "plugins:works_more": (1, "comparisons grew"),
+    }
+    for function, (code, text) in planted.items():
+        erbench.run(*GATE, "out=new", "data_dir=data", f"algorithms.indexed.function={function}")
+        done = command("compare", "base", "new")
+        assert (done.returncode, text in done.stdout) == (code, True), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "finding"),
+    [
+        ({"comparisons": 1050, "counters": {"rounds": 21}, "seconds": 99.0}, None),
+        ({"comparisons": 10}, None),
+        ({"comparisons": 1051}, "comparisons grew from 1,000 to 1,051"),
+        ({"counters": {"rounds": 22}}, "rounds grew from 20 to 22"),
+        ({"counters": {}}, "rounds are no longer counted"),
+        ({"fingerprint": "g"}, "the fingerprint changed"),
+        ({"status": "timeout", "fingerprint": None}, "it now ends timeout"),
+        ({"algorithm": "b"}, "the run is missing"),
+        ({"data_digest": "y", "data": {"faker": "2"}}, "the data differs (in its faker)"),
+    ],
+)
+def test_what_is_a_regression(changes, finding):
+    findings = compared([BASE], [replace(BASE, **changes)]).findings
+    assert [finding in found for found in findings] == [True] * bool(finding)
+
+
+@pytest.mark.parametrize(
+    ("repeats", "factor", "trial", "verdict"),
+    [
+        (6, 1.3, "t", "×1.30, worse"),
+        (6, 0.7, "t", "×0.70, better"),
+        (6, 1.08, "t", "×1.08, same"),
+        (3, 1.3, "t", "×1.30, inconclusive"),
+        (3, 1.0, "t", "×1.00, inconclusive"),
+        (6, 1.3, "another", "not judged"),
+    ],
+)
+def test_time_is_judged_by_size_and_significance_on_interleaved_runs_alone(repeats, factor, trial, verdict):
+    base = [replace(BASE, seconds=1 + n / 100, trial="t") for n in range(repeats)]
+    found = compared(base, [replace(run, seconds=run.seconds * factor, trial=trial) for run in base])
+    assert found.table.rows[0][4] == verdict
+    assert bool(found.findings) == ("worse" in verdict)
+
+
+def test_a_large_change_in_the_noise_is_inconclusive():
+    assert change([1, 2, 3, 4, 5, 6], [1.5, 2.5, 4.1, 4.5, 5.5, 7], tests=1).verdict == "inconclusive"
+
+
+@given(st.permutations(range(9)), st.integers(1, 8))
+def test_the_exact_test_counts_every_order(values, size):
+    as_large = [sum(chosen) >= sum(values[:size]) for chosen in combinations(values, size)]
+    assert p_value(values[:size], values[size:]) == pytest.approx(np.mean(as_large))
+
+
+@given(st.lists(st.integers(0, 3), min_size=9, max_size=9), st.integers(1, 8))
+def test_a_tie_counts_against_a_change(values, size):
+    larger, smaller = values[:size], values[size:]
+    pairs_the_right_way = sum(one > other for one in larger for other in smaller)
+    orders = [sum(ranks) - sum(range(size)) >= pairs_the_right_way for ranks in combinations(range(9), size)]
+    assert p_value(larger, smaller) == pytest.approx(np.mean(orders))
+
+
+@pytest.mark.slow
+def test_each_revision_finds_a_name_by_its_own_configs(command):
+    """A revision in which `indexed` lives elsewhere, and has an option that the installed one lacks."""
+    shutil.copytree(Path(erbench.__file__).parent, "moved/erbench")
+    Path("moved/erbench/algorithms/elsewhere.py").write_text(
+        "from dataclasses import replace\n"
+        "from erbench.algorithms.indexed import indexed\n"
+        "def moved(rules, source, mark): return replace(indexed(rules, source), counters={'mark': mark})\n"
+    )
+    Path("moved/erbench/configs/algorithm/indexed.yaml").write_text(
+        "# @package algorithms.indexed\nfunction: erbench.algorithms.elsewhere:moved\noptions: {mark: 7}\n"
+    )
+    done = command("compare", "--revisions", "./moved", ".", *GATE)
+    assert done.returncode == 0, done.stdout + done.stderr
+    [base], [new] = (read_runs(Path(f"outputs/compare/{side}/runs.jsonl")) for side in ("base", "new"))
+    assert (base.status, base.counters.get("mark"), new.status, new.counters.get("mark")) == ("ok", 7, "ok", None)
+    assert base.config["algorithm"]["function"] == "erbench.algorithms.elsewhere:moved"
+
+
+@pytest.mark.slow
+def test_two_git_revisions_take_turns(write, command):
+    def commit(function):
+        write("mine.py", f"from plugins import {function} as resolve\n")
+        subprocess.run(["git", "add", "mine.py"], check=True)
+        subprocess.run(
+            ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", function], check=True
+        )
+
+    subprocess.run(["git", "init", "-q"], check=True)
+    commit("indexed")
+    commit("works_more")
+    settings = *GATE, "algorithms.indexed.function=mine:resolve", "size.repeats=2"
+    done = command("compare", "--revisions", "HEAD~1", "HEAD", *settings)
+    assert done.returncode == 1, done.stderr
+    assert done.stdout.startswith("## erbench: 1 regression\n\n- indexed, case 7, 1,000 of clients: comparisons grew")
+    assert "inconclusive" in done.stdout
+    base, new = (read_runs(Path(f"outputs/compare/{side}/runs.jsonl")) for side in ("base", "new"))
+    assert len({run.versions["code"] for run in base + new}) == 2
+    assert "not a git revision" in command("compare", "--revisions", "HEAD", "nowhere", *settings).stderr
