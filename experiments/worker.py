@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from erbench.core.process import spare_the_collector, unwind_on_termination
-from erbench.experiments.runner.job_spec import JobSpec
+from erbench.experiments.runner.execution.job_spec import JobSpec
 from erbench.experiments.runner.tool import Tool
 
 
@@ -29,7 +29,7 @@ def run_job(job: JobSpec) -> dict[str, Any]:
         measures = function(job.data, job.task_input, job.out, **job.options) or {}
     else:
         from erbench.api.resolve import resolve
-        from erbench.experiments.runner.warm_up import warm_up
+        from erbench.experiments.runner.execution.warm_up import warm_up
         from erbench.rules import load_rules
 
         rules = load_rules(job.task_input)

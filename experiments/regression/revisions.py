@@ -19,8 +19,8 @@ from erbench.core.provenance import digest_of
 from erbench.errors import InputError
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.composing import compose
+from erbench.experiments.runner.execution.measuring import python_path
 from erbench.experiments.runner.judging import judge
-from erbench.experiments.runner.measuring import python_path
 from erbench.experiments.runner.planning import planned_runs, recorded
 from erbench.experiments.runner.running import OnRun, held
 from erbench.experiments.runner.runs_file import Run, write_runs

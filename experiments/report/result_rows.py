@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from erbench.core.provenance import digest_of
+from erbench.experiments.runner.execution.task_costs import projected_seconds
 from erbench.experiments.runner.runs_file import Run
-from erbench.experiments.runner.task_costs import projected_seconds
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from erbench.core import provenance
-from erbench.experiments.runner.cluster_sites import cluster_site
 from erbench.experiments.runner.competitor import Competitor
-from erbench.experiments.runner.measuring import Measurer
+from erbench.experiments.runner.execution.cluster_sites import cluster_site
+from erbench.experiments.runner.execution.measuring import Measurer
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
 

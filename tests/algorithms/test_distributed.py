@@ -14,7 +14,7 @@ from answers import DISTRIBUTED, groups, spread
 from erbench.algorithms.distributed.dataflow import Limits, find_components
 from erbench.algorithms.distributed.paper_components import id_of, node_of
 from erbench.algorithms.distributed.star_rounds import NO_FEATURE, edges, up
-from erbench.experiments.runner.task_costs import describe, projected_seconds
+from erbench.experiments.runner.execution.task_costs import describe, projected_seconds
 from erbench.runtimes.hadoop.streaming_lines import from_line, key_of, to_line
 from erbench.runtimes.packets import received
 from erbench.runtimes.pieces import files_under

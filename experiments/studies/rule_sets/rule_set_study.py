@@ -16,9 +16,9 @@ from erbench.experiments.report.report_table import Cell, ReportTable
 from erbench.experiments.report.result_rows import QUESTION_HEADER, ResultRow
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Experiment
+from erbench.experiments.runner.execution.warm_up import warm_up
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
-from erbench.experiments.runner.warm_up import warm_up
 from erbench.experiments.studies.entity_answers import TRUTH_COLUMNS, EntityScorer
 from erbench.experiments.studies.rule_sets.datasets import Datasets, DataSpec, own_file
 from erbench.experiments.studies.rule_sets.entity_size import (

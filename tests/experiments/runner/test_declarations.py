@@ -12,7 +12,7 @@ import erbench
 from erbench import configs
 from erbench.algorithms import find_algorithm
 from erbench.experiments.runner.composing import compose
-from erbench.experiments.runner.gold_isolation import without_gold
+from erbench.experiments.runner.execution.gold_isolation import without_gold
 from erbench.experiments.runner.study import Problem, built_in_studies, find_study
 
 WITNESSES = """

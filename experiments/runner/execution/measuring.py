@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from erbench.core.provenance import digest_of
-from erbench.experiments.runner.cluster_sites import ClusterSite
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Clock
-from erbench.experiments.runner.gold_isolation import without_gold
-from erbench.experiments.runner.job_spec import JobSpec
+from erbench.experiments.runner.execution.cluster_sites import ClusterSite
+from erbench.experiments.runner.execution.gold_isolation import without_gold
+from erbench.experiments.runner.execution.job_spec import JobSpec
+from erbench.experiments.runner.execution.supervising import ProcessEnding, supervise
+from erbench.experiments.runner.execution.task_costs import describe
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
-from erbench.experiments.runner.supervising import ProcessEnding, supervise
-from erbench.experiments.runner.task_costs import describe
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
 
 _GRACE = 30
