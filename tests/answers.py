@@ -22,5 +22,7 @@ def spread(algorithm, partitions):
     """Options under which even a small input takes the ways that a large one would."""
     if algorithm.runtime is None:
         return {}
-    limits = {} if "paper" in algorithm.function.__name__ else {"limits": {"edges_for_a_task": 0, "pairs_for_a_task": 2}}
+    limits = (
+        {} if "paper" in algorithm.function.__name__ else {"limits": {"edges_for_a_task": 0, "pairs_for_a_task": 2}}
+    )
     return {"partitions": partitions, **limits}

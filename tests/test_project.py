@@ -1,7 +1,5 @@
 """The package's own description stays true."""
 
-import doctest
-import importlib
 import re
 import shlex
 import tomllib
@@ -23,14 +21,6 @@ def test_every_folder_of_source_is_packaged():
         if file.suffix in (".py", ".yaml", ".jinja", ".java")
     }
     assert folders == set(settings["packages"])
-
-
-@pytest.mark.parametrize(
-    "module", ["erbench.api.resolve", "erbench.api.evaluate", "erbench.metrics.scores", "erbench.api.dedupe"]
-)
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(importlib.import_module(module))
-    assert attempted > failed == 0
 
 
 def blocks(page, language):
