@@ -21,8 +21,32 @@ CELLS = [
     ),
     *("é", "e\u0301", "É", "ß", "SS", "1", "01", "1 2", "12", "(1)2", "2", "no digit"),
     *("", " ", None, None, "N/A", "n/a ", "NA", "Na", "0000"),
+    *(
+        "\u202ax\u202c",
+        "\u200e",
+        "x\u00ady",
+        "ｘ",
+        "１２",
+        "١٢",
+        "12.0",
+        "#REF!",
+        "—",
+        "000-0",
+        "1.2E+11",
+        "1900-01-01",
+    ),
 ]
-DATES = ["1970-03-02", "2/3/1970", "March 2nd, 1970", "03/02/1970", "19700203", None]
+DATES = [
+    "1970-03-02",
+    "2/3/1970",
+    "March 2nd, 1970",
+    "03/02/1970",
+    "19700203",
+    "2/3/70",
+    "１９７０-03-02",
+    "1/1/1900",
+    None,
+]
 
 pools = st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=2, unique=True)
 _parts = st.one_of(st.sampled_from(COLUMNS), pools, st.fixed_dictionaries({"optional": st.sampled_from(COLUMNS)}))
@@ -79,7 +103,7 @@ def _rule_files(conditions):
             "combine": st.fixed_dictionaries({name: st.lists(_parts, min_size=1, max_size=2) for name in "pq"}),
             "features": st.dictionaries(st.sampled_from("fgh"), _features(conditions), min_size=1),
         },
-        optional={"missing": st.just(["x", "12"]), "also_missing": st.just(["0000"])},
+        optional={"missing": st.just(["x", "12"]), "also_missing": st.just(["01"])},
     )
 
 

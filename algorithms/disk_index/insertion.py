@@ -6,12 +6,14 @@ would cost a page of its own as soon as the table had more pages than a batch ha
 
 from contextlib import ExitStack
 from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from erbench.algorithms.disk_index.migration import drop_outdated_index, refuse_other_days
 from erbench.algorithms.disk_index.similarity_index import SimilarTuples
 from erbench.algorithms.disk_index.spill import Spill, spilling
 from erbench.algorithms.disk_index.store import Store
@@ -46,7 +48,11 @@ class Insertion:
     def __init__(self, store: Store, rules: Rules, source: Source) -> None:
         self._store, self._source = store, source
         self._add = store.facts["adds"] = store.facts.get("adds", 0) + 1
+        self._is_migrating = drop_outdated_index(store, rules)
+        before = rules.given(self._stored_totals(rules, 0)) if store.facts.get("records") else None
         self.rules = rules.given(self._totals(rules))
+        if before and not self._is_migrating:
+            refuse_other_days(store, before, self.rules, (one.name for one in source.inputs))
         self._forest, self._records = StoredUnionFind(store, self._add), StoredRecords(store, self.rules)
         features = enumerate(self.rules.all_features)
         self._similar = {n: SimilarTuples(store, n, feature) for n, feature in features if not feature.decisive}
@@ -88,8 +94,12 @@ class Insertion:
             nodes, edges, *values = (
                 stack.enter_context(spilling(self._store.folder)) for _ in range(2 + len(self.rules.all_features))
             )
+            for chunk, (own, batch) in enumerate(self._records if self._is_migrating else ()):
+                self._partition(batch, own, chunk, values)
             for batch in self._source.stream(self.readings):
-                self._partition(batch, nodes, values)
+                own, chunk = self._records.append(batch, self._add)
+                nodes.add(pa.table({"node": from_polars(own)}), keys_of(own)[:, 0])
+                self._partition(batch, own, chunk, values)
             for rows in nodes:
                 self._forest.make_sets(pl.Series(rows["node"]))
             for number, spill in enumerate(values):
@@ -100,10 +110,8 @@ class Insertion:
             for rows in edges:
                 self._forest.join(pl.Series("node", rows["node"]), pl.Series("node", rows["first"]))
 
-    def _partition(self, batch: Batch, nodes: Spill, values: list[Spill]) -> None:
-        own, chunk = self._records.append(batch, self._add)
-        texts = from_polars(own)
-        nodes.add(pa.table({"node": texts}), keys_of(own)[:, 0])
+    def _partition(self, batch: Batch, nodes: pl.Series, chunk: int, values: list[Spill]) -> None:
+        texts = from_polars(nodes)
         for feature, spill in zip(self.rules.all_features, values, strict=True):
             rows, digests, tuples = feature.values(batch)
             self.comparisons += len(rows)
@@ -137,14 +145,15 @@ class Insertion:
 
     def _totals(self, rules: Rules) -> list[Totals]:
         """Count, on disk, the totals that features need. Those worth keeping are added to the store's."""
-        records, found = 0, []
+        readings: list[TableReport] = []
+        stored = (batch for _, batch in StoredRecords(self._store, rules)) if self._is_migrating else ()
         with ExitStack() as stack:
             spills = [stack.enter_context(spilling(self._store.folder)) for _ in rules.counting]
-            for batch in self._source.stream([]) if spills else ():
-                records += len(batch)
+            for batch in chain(stored, self._source.stream(readings)) if spills else ():
                 for feature, spill in zip(rules.counting, spills, strict=True):
                     own = Totals.summing(len(batch), [feature.count(batch)])
                     spill.add(_as_rows(own), own.items[:, 0])
+            records = sum(reading.records for reading in readings)
             for number, (feature, spill) in enumerate(zip(rules.counting, spills, strict=True)):
                 chunks = self._store.chunks(f"totals {number}")
                 for rows in spill:
@@ -152,8 +161,11 @@ class Insertion:
                     kept = Totals(records, *totals.only(feature.worth_keeping(totals)))
                     for piece in _as_rows(kept).to_batches():
                         chunks.append(piece)
-                found.append(_as_totals(records + self._store.facts.get("records", 0), list(chunks.since())))
-        return found
+        return self._stored_totals(rules, records)
+
+    def _stored_totals(self, rules: Rules, new_records: int) -> list[Totals]:
+        records, tables = self._store.facts.get("records", 0) + new_records, range(len(rules.counting))
+        return [_as_totals(records, list(self._store.chunks(f"totals {number}").since())) for number in tables]
 
 
 def _as_rows(totals: Totals) -> pa.Table:

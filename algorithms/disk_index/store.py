@@ -17,7 +17,7 @@ from erbench.entities.lookup import Lookup
 from erbench.errors import InputError
 from erbench.tables.outputs import locked
 
-FORMAT = 1
+FORMAT = 2
 Words = NDArray[np.uint64]
 
 _LARGEST = 1 << 42
@@ -36,7 +36,7 @@ class Store:
         """All that is not a table. It is written with the commit."""
         if self.is_new and transaction.cursor().first():
             raise InputError(f"{folder}: this is another program's LMDB database. Name a store, or a new folder.")
-        if self.facts["format"] != FORMAT:
+        if self.facts["format"] > FORMAT:
             raise InputError(f"{folder}: a later erbench wrote this store, in format {self.facts['format']}. Upgrade.")
 
     def commit(self) -> None:
@@ -55,6 +55,10 @@ class Store:
     def postings(self, name: str, emptied: bool = False) -> "Postings":
         """The inverted index of this name, which is created if it is not there. `emptied` drops its entries first."""
         return Postings(self._cursor(name, repeats=True, emptied=emptied))
+
+    def drop(self, name: str, repeats: bool = False) -> None:
+        """Empty a table, which with `repeats` is an inverted index."""
+        self._cursor(name, repeats, emptied=True)
 
     def _cursor(self, name: str, repeats: bool = False, emptied: bool = False) -> lmdb.Cursor:
         table = self._environment.open_db(name.encode(), self._transaction, dupsort=repeats, dupfixed=repeats)
@@ -157,10 +161,14 @@ class Chunks:
 
     def append(self, rows: pa.RecordBatch, compression: str | None = None) -> None:
         """Store a batch under the next number. `compression` is an Arrow IPC codec, such as `zstd`."""
+        self.put(len(self), rows, compression)
+
+    def put(self, number: int, rows: pa.RecordBatch, compression: str | None = None) -> None:
+        """Store a batch in the place of an earlier one, or under the next number."""
         stream = pa.BufferOutputStream()
         with pa.ipc.new_stream(stream, rows.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
             writer.write_batch(rows)
-        self._cursor.put(len(self).to_bytes(8), stream.getvalue().to_pybytes(), append=True)
+        self._cursor.put(number.to_bytes(8), stream.getvalue().to_pybytes(), append=number == len(self))
 
 
 def _order(words: Words) -> NDArray[np.intp]:

@@ -1,6 +1,6 @@
 """The records in a store. Their cells are kept, so that a split or a later format can work from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 import pyarrow as pa
@@ -24,6 +24,11 @@ class StoredRecords:
 
     def __iter__(self) -> Iterator[tuple[pl.Series, Batch]]:
         return map(self._chunk, range(len(self._chunks)))
+
+    def rewrite(self, change: Callable[[Batch], Batch]) -> None:
+        """Replace each batch by what `change` makes of it, which must have the same records."""
+        for number, (_, batch) in enumerate(self):
+            self._chunks.put(number, change(batch).cells.replace_schema_metadata(batch.cells.schema.metadata), "zstd")
 
     def find(self, node: str, chunk: int | None = None) -> Batch:
         """The record of a node, as a batch of one. Unless its `chunk` is given, this scans the store."""

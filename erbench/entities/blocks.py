@@ -167,6 +167,7 @@ def any_repeat(words: NDArray[np.uint64]) -> bool:
     """Whether a word stands twice. It sorts the array in place, which takes less memory than partitions."""
     if len(words) < 2:
         return False
+    # A Bloom filter before the sort gains little at 13 million words, and loses at 100 million.
     middle = len(words) // 2
     words.partition(middle)
     list(on_all_cores(np.ndarray.sort, (words[:middle], words[middle:])))

@@ -1,7 +1,8 @@
 """The oracle's definition of a match: plain Python on strings, with no digest, key or kernel.
 
 It repeats on purpose what the rest of this package does quickly, so that each can be held to the other. The string
-measures are RapidFuzz's. Only the reading of dates, the folding of accents and the derived columns are shared.
+measures are RapidFuzz's. Only the markers, the reading of dates, the folding of accents and the derived columns are
+shared.
 """
 
 import re
@@ -31,6 +32,7 @@ from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.features.feature import Feature
 from erbench.features.fields import Field, Pool
+from erbench.tables.cells import INVISIBLE
 from erbench.values.folding import without_accents
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
@@ -39,11 +41,28 @@ PairTest = Callable[[int, int], bool]
 """Whether the records with these two numbers match. The first is the larger."""
 Record = tuple[dict[str, str | None], Batch]
 
-_NORMAL_FORMS: dict[Form, Callable[[str], str]] = {
-    Form.PLAIN: lambda text: unicodedata.normalize("NFC", " ".join(text.split()).casefold()),
-    Form.EXACT: lambda text: unicodedata.normalize("NFC", text.strip()),
-    Form.DIGITS: lambda text: re.sub("[^0-9]", "", text),
-}
+
+def _exact(text: str) -> str:
+    return unicodedata.normalize("NFC", INVISIBLE.sub("", text).strip())
+
+
+def _plain(text: str) -> str:
+    def usual(character: str) -> str:
+        if unicodedata.decomposition(character).startswith(("<wide>", "<narrow>")):
+            character = unicodedata.normalize("NFKC", character)
+        return (
+            str(int(character)) if character.isdecimal() else {"\u066b": ".", "\u066c": ","}.get(character, character)
+        )
+
+    return unicodedata.normalize("NFC", " ".join("".join(map(usual, INVISIBLE.sub("", text))).split()).casefold())
+
+
+def _digits(text: str) -> str:
+    whole = re.fullmatch("[-+]?([0-9]+)[.,]00?", _plain(text))
+    return whole[1] if whole else re.sub("[^0-9]", "", _plain(text))
+
+
+_NORMAL_FORMS = {Form.PLAIN: _plain, Form.EXACT: _exact, Form.DIGITS: _digits}
 
 
 def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
@@ -182,8 +201,8 @@ def _parts(field: Field, record: dict[str, str | None], markers: Markers) -> lis
     """The field's trimmed parts, with "" for a missing optional one; none at all if another one is missing."""
     parts = []
     for column, optional in field.parts:
-        text = (record[column] or "").strip()
-        if text in markers.as_written or text.casefold() in markers.any_case:
+        text = INVISIBLE.sub("", record[column] or "").strip()
+        if text in markers:
             text = ""
         if not text and not optional:
             return []

@@ -13,6 +13,8 @@ from erbench.metrics.result_ids import ResultIds
 from erbench.tables import Input, Table
 from erbench.tables.text_columns import TextColumns, position_of
 from erbench.values.missing import Markers
+from erbench.values.placeholders import Placeholder
+from erbench.values.text_column import TextColumn
 
 
 class Gold(NamedTuple):
@@ -62,9 +64,8 @@ def number_texts(texts: pl.Series) -> Indices:
 def _from_clusters(rows: TextColumns, result: ResultIds, label: str, reading: str) -> Gold:
     *sources, ids, labels = rows.columns
     records = sources[0].str.strip_chars() + ":" + result.tidy(ids) if sources else result.qualify(ids, label)
-    labels, markers = labels.str.strip_chars(), Markers()
-    unknown = labels.is_in(list(markers.as_written)) | labels.str.to_lowercase().is_in(list(markers.any_case))
-    clusters = number_texts(labels.set(unknown.fill_null(True), None))
+    markers = Markers().without(Placeholder.ZEROS)  # clusters may be numbered from 0000
+    clusters = number_texts(pl.Series(TextColumn(labels, markers).texts()))
     is_first = records.is_first_distinct()
     if not is_first.all():
         moved = pl.Series(clusters != clusters[number_texts(records)])

@@ -1,5 +1,6 @@
 """Turning typed cells into the text that a person would see, and quick tests on columns of text."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -16,6 +17,16 @@ if TYPE_CHECKING:
 
 WHITE_SPACE = "".join(character for character in map(chr, range(0x3001)) if character.isspace())
 """What `str.strip` removes."""
+INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+"""Unicode's default-ignorable characters, which draw nothing: soft hyphens, joiners, marks of direction and others."""
+
+
+def visible(text: str) -> str:
+    """The text without its invisible characters."""
+    return text if text.isascii() else INVISIBLE.sub("", text)
 
 
 def format_value(value: Any) -> str | None:

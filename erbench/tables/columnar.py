@@ -10,6 +10,7 @@ from erbench.errors import InputError
 from erbench.tables.table import BATCH_ROWS, Table, refuse_too_many
 
 
+# Polars decodes faster than Arrow only until its strings are converted for the kernels. Mapping the file gains nothing.
 class ParquetTable(Table):
     """A Parquet file, whose parts are its row groups. A damaged one raises `InputError`."""
 

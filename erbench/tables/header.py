@@ -6,6 +6,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from erbench.errors import InputError
+from erbench.tables.cells import visible
 
 ROWS_SEARCHED = 100
 Row = Sequence[str]
@@ -54,4 +55,4 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 
 @lru_cache(4096)
 def _loose(name: str) -> str:
-    return normalize("NFC", " ".join(name.replace("\ufeff", "").split()).casefold())
+    return normalize("NFC", " ".join(visible(name).split()).casefold())

@@ -13,6 +13,7 @@ from erbench.errors import InputError
 from erbench.tables.cells import as_text, is_blank
 
 BATCH_ROWS = 131_072
+"""Half or a quarter of this is no faster."""
 MOST_COLUMNS = 10_000
 LONGEST_CELL = 16 << 20
 MOST_CELLS = 200_000_000

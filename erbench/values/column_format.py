@@ -69,7 +69,7 @@ def readings(text: str, kind: Kind, rule: Stated) -> Mapping[str, Any]:
         return date_readings(text)
     if rule.unit:
         text = re.sub(f"(?i)^{re.escape(rule.unit)}|{re.escape(rule.unit)}$", "", text).strip()
-    return number_readings(text)
+    return {mark: float(number) for mark, number in number_readings(text).items()}
 
 
 def evident_kind(cells: Counter[str], least: float = 0.5) -> Kind:

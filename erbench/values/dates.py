@@ -1,11 +1,12 @@
-"""Dates as people write them."""
+"""Dates as people write them. A column's other cells settle the order of day and month, and the century."""
 
 import calendar
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
-from functools import lru_cache, reduce
-from operator import and_
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,19 @@ import pyarrow.compute as pc
 
 from erbench.core.kernels import Counts
 from erbench.errors import InputError
+from erbench.values.characters import plain_characters
+from erbench.values.conventions import dissent, unbeaten
+from erbench.values.folding import plain_texts
 
-_ORDERS = ("dmy", "mdy", "ymd")
-# A cell's kind has a bit for each order that it can be read in, unless its spelling leaves no doubt.
-UNREADABLE, _ANY_ORDER, _CERTAIN, KINDS = 0, 7, 8, 9
+ORDERS = ("dmy", "mdy", "ymd")
+# A cell's kind says how it votes. Its remainder by _VOTES has a bit for each order that the cell fits, unless its
+# spelling leaves no doubt. Its quotient numbers the decade of a four-digit year, or is 0.
+UNREADABLE, _CERTAIN, _VOTES = 0, 8, 9
+_DECADES = range(1500, 2300, 10)
+KINDS = _VOTES * (1 + len(_DECADES))
+_LAST_YEAR = 2029
+"""That two digits can mean, as in spreadsheets, unless the column shows otherwise."""
+_OPEN = -1
 
 TIME = (
     r"(?i)(?:T|,?\s+(?:at\s+)?)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
@@ -35,34 +45,100 @@ class OpenDateError(InputError):
     """A cell could be more than one day."""
 
 
+class DateConvention(NamedTuple):
+    """How one column writes its dates. `of` works it out, and every command reads dates by it.
+
+    >>> convention = DateConvention.of(count_kinds({"13/01/1927": 1, "1944-11-22": 1}))
+    >>> convention.days("03/02/29")
+    {datetime.date(1929, 2, 3)}
+    """
+
+    format: str | None = None
+    """The user's own, for `strptime`. A cell that fits it is read so."""
+    orders: tuple[str, ...] = ORDERS
+    """Those in which a cell that fits several may be meant."""
+    dissent: int = 0
+    """The cells that fit only another order. They are read in that."""
+    has_votes: bool = False
+    """Whether any cell tells day from month."""
+    last_year: int | None = None
+    """The latest that two digits can mean, if the column has years of four digits to tell by."""
+
+    @classmethod
+    def of(cls, seen: Counts, format: str | None = None, others: Iterable["DateConvention"] = ()) -> "DateConvention":
+        """From how many cells of each kind the column has.
+
+        Where those leave the order open, the `format` decides. Where they say nothing, so do the `others`, which are
+        the file's other columns of dates, if they agree.
+        """
+        by_decade = np.reshape(seen, (-1, _VOTES))
+        fits = {_orders_of(vote): int(count) for vote, count in enumerate(by_decade.sum(axis=0)[:_CERTAIN])}
+        orders = unbeaten(ORDERS, fits)
+        has_votes = any(count for fitting, count in fits.items() if ("dmy" in fitting) != ("mdy" in fitting))
+        if (stated := _order_in(format)) in orders:
+            orders = (stated,)
+        elif not has_votes and len(hints := {one.order for one in others if one.has_votes}) == 1:
+            orders = tuple(order for order in orders if order in hints) or orders
+        return cls(format, orders, dissent(orders, fits), has_votes, _last_year(by_decade[1:].sum(axis=1)))
+
+    @property
+    def order(self) -> str | None:
+        """The column's one order, or None where it is open."""
+        return self.orders[0] if len(self.orders) == 1 else None
+
+    def days(self, text: str) -> set[date]:
+        """The days that a trimmed cell can mean in this column: none if it is no date, and several if it is open."""
+        readings, kind = _readings(text, self.format)
+        found = {order: date.fromordinal(day) for order, day in zip(ORDERS, readings, strict=True) if day}
+        days = {found[order] for order in self.orders if order in found} or set(found.values())
+        if kind < _VOTES and self.last_year:
+            years = ((self.last_year - (self.last_year - day.year) % 100, day) for day in days)
+            return {day.replace(year) for year, day in years if day.day <= calendar.monthrange(year, day.month)[1]}
+        return days
+
+
+def count_kinds(cells: Mapping[str, int], format: str | None = None) -> Counts:
+    """For `DateConvention.of`, from how often each trimmed cell stands."""
+    kinds = np.array([_readings(text, format)[1] for text in cells], np.int64)
+    return np.bincount(kinds, list(cells.values()), KINDS).astype(np.int64)
+
+
+def has_short_year(text: str, format: str | None = None) -> bool:
+    """Whether a trimmed cell is a date whose year has two digits, and so leaves its century to the column."""
+    return UNREADABLE < _readings(text, format)[1] < _VOTES
+
+
 class Dates:
-    """A column, of which each distinct day is read once. A time of day is left aside."""
+    """A column of trimmed cells, of which each distinct day is read once. A time of day is left aside."""
 
     def __init__(self, texts: pa.LargeStringArray, format: str | None) -> None:
         coded = texts.dictionary_encode()
         keeps_time = format and re.search("%[HIc]", format)
-        spelt = coded.dictionary if keeps_time else pc.replace_substring_regex(coded.dictionary, TIME, "")
-        days = spelt.dictionary_encode()
+        written = coded.dictionary if keeps_time else pc.replace_substring_regex(coded.dictionary, TIME, "")
+        days = written.dictionary_encode()
         self._texts: list[str] = days.dictionary.to_pylist()
-        self._codes = days.indices.take(coded.indices)
-        self._format = format
-        self._readings = np.array([_readings(text, format) for text in self._texts], np.int32).reshape(-1, 4)
+        self._codes, self._format = days.indices.take(coded.indices), format
 
     def kinds(self) -> Counts:
-        """Of each cell that is not null."""
-        return np.asarray(self._readings[:, 3][self._codes.drop_null().to_numpy()], np.int64)
+        """The kind of each cell that is not null."""
+        kinds = np.array([_readings(text, self._format)[1] for text in self._texts], np.int64)
+        return np.asarray(kinds[self._codes.drop_null().to_numpy()])
 
-    def days(self, seen: Counts, label: str) -> pa.Int32Array:
-        """Day numbers, or null. `seen` says how many cells of each kind the whole column has."""
+    def seen(self) -> Counts:
+        """How many cells of each kind there are."""
+        return np.bincount(self.kinds(), minlength=KINDS)
+
+    def refuse_if_no_dates(self, seen: Counts, label: str) -> None:
+        """Raise an error if the whole column, whose kinds are `seen`, has cells and none of them is a date."""
         if seen[UNREADABLE] and not seen[1:].any() and self._texts:
             raise InputError(f"{label}: no cell is a date that erbench knows, such as {self._texts[0]!r}. {_ASK}")
-        orders = reduce(and_, (kind for kind in range(1, _CERTAIN) if seen[kind]), _ANY_ORDER)
-        readings = self._readings[:, :3]
-        allowed = readings * np.array([orders >> order & 1 for order in range(3)], np.int32)
-        readings = np.where(allowed.any(axis=1, keepdims=True), allowed, readings)
-        days = readings.max(axis=1, initial=0)
-        if len(open_ones := np.flatnonzero(((readings != 0) & (readings != days[:, None])).any(axis=1))):
-            cause = f"{'no other cell settles' if orders else 'other cells mix'} the order of day and month"
+
+    def days(self, convention: DateConvention, label: str) -> pa.Int32Array:
+        """Each cell's day as `date.toordinal` numbers it, or null. A cell that could be several is an error."""
+        days = np.array([_ordinal(text, convention) for text in self._texts], np.int32)
+        if len(open_ones := np.flatnonzero(days == _OPEN)):
+            is_mixed = convention.has_votes and {"dmy", "mdy"} <= set(convention.orders)
+            cause = f"{'other cells mix' if is_mixed else 'no other cell settles'} the order of day and month"
             cause = f"it does not fit the format {self._format!r}" if self._format else cause
             text = self._texts[open_ones[0]]
             raise OpenDateError(f"{label}: {text!r} could be more than one day, and {cause}. {_ASK}")
@@ -71,11 +147,12 @@ class Dates:
 
 def moments(texts: pa.LargeStringArray, format: str | None, label: str) -> pl.Series:
     """Numbers that order a column of dates, with or without times, or else of numbers. Null where there is neither."""
-    cells, dates = pl.Series(texts), Dates(texts, format)
-    seen, numbers = np.bincount(dates.kinds(), minlength=KINDS), cells.cast(pl.Float64, strict=False)
+    cells, dates = plain_texts(pl.Series(texts)), Dates(texts, format)
+    seen, numbers = dates.seen(), cells.cast(pl.Float64, strict=False)
     if not format and seen[UNREADABLE] and numbers.null_count() == cells.null_count():
         return numbers
-    days = pl.Series(dates.days(seen, label))
+    dates.refuse_if_no_dates(seen, label)
+    days = pl.Series(dates.days(DateConvention.of(seen, format), label))
     if len(faulty := cells.filter(cells.is_not_null() & days.is_null())):
         raise InputError(f"{label}: {faulty[0]!r} is not a date. Mend it, or list it under `also_missing`.")
     hour, minute, second, half, zone = cells.str.extract_groups(TIME).struct.unnest()
@@ -91,7 +168,7 @@ def moments(texts: pa.LargeStringArray, format: str | None, label: str) -> pl.Se
 
 
 def as_directives(format: str) -> str:
-    """For `strptime`. People also write DD/MM/YYYY."""
+    """A user's format as `strptime` takes it. People also write DD/MM/YYYY."""
     if "%" not in format:
         directives = {"yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m", "dd": "%d", "d": "%d"}
         format = re.sub("(?i)y+|m+|d+", lambda found: directives.get(found[0].lower(), "?"), format)
@@ -101,51 +178,76 @@ def as_directives(format: str) -> str:
     raise ValueError(f"{format!r} does not give a day, a month and a year. Write it as in '%d/%m/%Y'.")
 
 
+def date_readings(text: str) -> dict[str, date]:
+    """For each order of day, month and year in which a text is a date, that date. Short years are 1930 to 2029."""
+    return {order: date.fromordinal(day) for order, day in zip(ORDERS, _readings(text, None)[0], strict=True) if day}
+
+
+def date_in_format(text: str, format: str) -> date | None:
+    """The day that a text means in this format, or None if it is written otherwise. Short years are 1930 to 2029."""
+    with suppress(ValueError):
+        read = datetime.strptime(text, format).date()
+        return date.fromordinal(_day(f"{read:%y}", str(read.month), str(read.day))) if "%y" in format else read
+    return None
+
+
 @lru_cache(1 << 17)
-def _readings(text: str, format: str | None) -> tuple[int, int, int, int]:
-    """The day under each order, or 0, and then the cell's kind."""
-    if format:
-        with suppress(ValueError):
-            read = datetime.strptime(text, format)
-            day = _day(f"{read.year % 100:02}" if "%y" in format else f"{read.year:04}", str(read.month), str(read.day))
-            return day, day, day, _CERTAIN
+def _ordinal(text: str, convention: DateConvention) -> int:
+    days = convention.days(text)
+    return _OPEN if len(days) > 1 else sum(day.toordinal() for day in days)
+
+
+@lru_cache(1 << 17)
+def _readings(text: str, format: str | None) -> tuple[tuple[int, ...], int]:
+    """The day under each order, or 0, and the cell's kind."""
+    text = plain_characters(text)
     words = re.findall(r"[0-9]+|[^\W\d_]+", _FILLERS.sub(" ", re.sub(TIME, "", text).lower()))
     if len(words) == 1 and len(digits := words[0]) == 8 and digits.isdigit():
         is_year_first = digits[:2] in ("18", "19", "20") and _day(digits[:4], digits[4:6], digits[6:])
         words = [digits[:4], digits[4:6], digits[6:]] if is_year_first else [digits[:2], digits[2:4], digits[4:]]
         words *= bool(is_year_first) or digits[4:6] in ("18", "19", "20")
-    if len(words) != 3:
-        return 0, 0, 0, UNREADABLE
-    stated = format and "".join({"b": "m"}.get(letter, letter) for letter in re.findall("%([dmyb])", format.lower()))
-    days = [_day(*(words[order.index(part)] for part in "ymd")) for order in _ORDERS]
-    if len(words[0]) == 4 or not all(map(str.isdigit, words)):
-        day = next(filter(None, days), 0)  # beside a month's name, as in 02-Mar-04, the day comes before the year
-        return day, day, day, _CERTAIN * bool(day)
-    if stated in _ORDERS and (day := days[_ORDERS.index(stated)]):
-        return day, day, day, _CERTAIN
-    return days[0], days[1], days[2], sum(bool(day) << order for order, day in enumerate(days))
+    days = [_day(*(words[order.index(part)] for part in "ymd")) if len(words) == 3 else 0 for order in ORDERS]
+    vote, is_short = (
+        sum(bool(day) << at for at, day in enumerate(days)),
+        not any(len(w) == 4 and w.isdigit() for w in words),
+    )
+    if vote and (len(words[0]) == 4 or not all(map(str.isdigit, words))):
+        days, vote = (
+            [next(filter(None, days))] * 3,
+            _CERTAIN,
+        )  # beside a month's name, as in 02-Mar-04, the year is last
+    if format and (stated := date_in_format(text, format)):
+        days, vote, is_short = [stated.toordinal()] * 3, vote or _CERTAIN, "%y" in format
+    if is_short or not vote:
+        return tuple(days), vote
+    decade = (date.fromordinal(max(days)).year - _DECADES.start) // _DECADES.step
+    return tuple(days), vote + _VOTES * (1 + min(max(decade, 0), len(_DECADES) - 1))
 
 
 def _day(year: str, month: str, day: str) -> int:
-    """Two-digit years are 1930 to 2029, as in spreadsheets."""
     if not (len(year) in (2, 4) and len(day) <= 2 and (year + day).isdecimal()):
         return 0
-    full_year = int(year) + (len(year) == 2) * (2000 if int(year) < 30 else 1900)
+    full_year = int(year) if len(year) == 4 else _LAST_YEAR - (_LAST_YEAR - int(year)) % 100
     number = int(month) if month.isdecimal() and len(month) <= 2 else _MONTHS.get(month, 0)
     if full_year and 1 <= number <= 12 and 1 <= int(day) <= calendar.monthrange(full_year, number)[1]:
         return date(full_year, number, int(day)).toordinal()
     return 0
 
 
-def date_readings(text: str) -> dict[str, date]:
-    """For each order of day, month and year in which the text is a date, that date."""
-    return {order: date.fromordinal(day) for order, day in zip(_ORDERS, _readings(text, None), strict=False) if day}
+def _orders_of(vote: int) -> tuple[str, ...]:
+    return tuple(order for at, order in enumerate(ORDERS) if vote >> at & 1)
 
 
-def date_in_format(text: str, format: str) -> date | None:
-    with suppress(ValueError):
-        read = datetime.strptime(text, format).date()
-        return (
-            date.fromordinal(_day(f"{read.year % 100:02}", str(read.month), str(read.day))) if "%y" in format else read
-        )
-    return None
+def _order_in(format: str | None) -> str:
+    """The order that a format gives to cells in other spellings. 2021-03-04 says nothing of 03/04/21."""
+    letters = re.findall("%([dmbByY])", format or "")
+    return "" if letters[:1] == ["Y"] else "".join(letters).lower().replace("b", "m")
+
+
+def _last_year(decades: Counts) -> int | None:
+    """The end of the hundred years around a column's four-digit ones, which reach little further ahead than those."""
+    if not decades.any():
+        return None
+    shares = np.cumsum(decades) / decades.sum()
+    first, last = (_DECADES[int(at)] for at in np.searchsorted(shares, (0.01, 0.99)))  # a few years may be slips
+    return min((first + last + 9) // 2 + 50, max(_LAST_YEAR, last + 19))

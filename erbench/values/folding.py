@@ -2,6 +2,9 @@
 
 import polars as pl
 
+from erbench.tables.cells import INVISIBLE
+from erbench.values.characters import plainer_characters
+
 # Letters that Unicode does not take apart.
 _PLAINER = dict(zip("øØłŁđĐðÐħĦıŧŦ", "oOlLdDdDhHitT", strict=True))
 _PLAINER |= {"ß": "ss", "ẞ": "SS", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "þ": "th", "Þ": "TH"}
@@ -10,9 +13,21 @@ LONGEST_TEXT = 2000
 """Characters of a cell that the measures of a pipeline look at."""
 
 
+WHOLE_FLOAT = r"^([-+]?[0-9]+)[.,]00?$"
+"""A whole number that passed through a column of floats, as a phone number does in pandas."""
+
+
+def plain_texts(texts: pl.Series) -> pl.Series:
+    """`plain_characters` for a column."""
+    # Most text that is not ASCII has accented letters only, and is spared the table.
+    if not texts.str.contains(rf"{INVISIBLE.pattern}|[\d--0-9]|[\u066b\u066c\uff01-\uffee]").any():
+        return texts
+    return texts.str.replace_all(INVISIBLE.pattern, "").str.replace_many(plainer_characters())
+
+
 def collapsed(texts: pl.Series) -> pl.Series:
-    """The texts in NFC, with one space for each run of white space."""
-    return texts.str.replace_all(r"[\s\x1c-\x1f]+", " ").str.normalize("NFC")
+    """The texts in plain characters and NFC, with one space for each run of white space."""
+    return plain_texts(texts).str.replace_all(r"[\s\x1c-\x1f]+", " ").str.normalize("NFC")
 
 
 def without_accents(texts: pl.Series) -> pl.Series:
@@ -29,8 +44,8 @@ def without_accents(texts: pl.Series) -> pl.Series:
 
 
 def digits_of(texts: pl.Series) -> pl.Series:
-    """The digits of each text, with nothing between them."""
-    return texts.str.replace_all("[^0-9]", "")
+    """The digits of each trimmed text, as `Form.DIGITS` gives them."""
+    return plain_texts(texts).str.replace(WHOLE_FLOAT, "${1}").str.replace_all("[^0-9]", "")
 
 
 def as_words(texts: pl.Series) -> pl.Series:
@@ -39,5 +54,5 @@ def as_words(texts: pl.Series) -> pl.Series:
     >>> as_words(pl.Series(["Sony  PS-LX350 (Noël)"]))[0]
     'sony pslx350 noel'
     """
-    plain = without_accents(texts.str.head(LONGEST_TEXT)).str.to_lowercase()
+    plain = without_accents(plain_texts(texts.str.head(LONGEST_TEXT))).str.to_lowercase()
     return plain.str.replace_all(r"[^\p{L}\p{N}\p{M}\s]+", "").str.replace_all(r"\s\s+|[^\S ]", " ").str.strip_chars()

@@ -1,9 +1,10 @@
-"""Which cells are missing values."""
+"""Which cells are missing values: words for nothing, and placeholders that stand where a value should."""
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,62 +12,111 @@ from numpy.typing import NDArray
 
 from erbench.core.digests import Digests
 from erbench.core.kernels import Flags, Indices, allocate, kernel
-from erbench.values.normal_forms import Form, digest_column
+from erbench.values.normal_forms import Form, Heads, digest_column
+from erbench.values.placeholders import HeadMasks, Placeholder, head_masks, may_match, whole_pattern
+
+# As Excel, LibreOffice and Google Sheets write them: in English, and the commonest in seven more languages.
+_SPREADSHEET_ERRORS = """
+#n/a #na #ref! #div/0! #value! #name? #num! #null! #spill! #calc! #field! #error! #blocked! #connect! #busy! #unknown!
+#getting_data err:501 err:502 err:504 err:508 err:511 err:522 #nv #wert! #bezug! #zahl! #valeur! #nom? #nombre! #n/d
+#¡valor! #¡ref! #¡div/0! #¿nombre? #valor! #valore! #rif! #nome? #n/b #waarde! #verw! #naam? #н/д
+#знач! #ссылка! #дел/0!
+"""
+_WORDS_FOR_NOTHING = (
+    *("n/a", "n.a.", "n.a", "n\\a", "\\n", "unknown", "not known", "not available", "not applicable", "not provided"),
+    *(
+        pair[0] + word + pair[1]
+        for word in ("na", "null", "nil", "none", "blank", "empty")
+        for pair in ("<>", "()", "[]")
+    ),
+)
+_WORDS_THAT_COULD_BE_NAMES = "NA NULL null NaN nan -nan NaT None none NONE nil undefined"
+
+
+class Marked(NamedTuple):
+    """The markers in a column."""
+
+    rows: Indices
+    counts: Counter[str]
+    """How often each stands."""
 
 
 @dataclass(frozen=True)
 class Markers:
-    """The texts that stand for "no value". By default, Na and Null are surnames while NA and NULL are markers."""
+    """The texts that stand for "no value". By default, Na and Null are surnames while NA and NULL are markers.
 
-    any_case: frozenset[str] = frozenset({"n/a", "#n/a", "unknown", "\\n", "-", "--", "?"})
-    as_written: frozenset[str] = frozenset({"NA", "NULL", "null", "NaN", "nan", "None", "none", "NONE"})
+    >>> [cell in Markers() for cell in ("n/A", "Na", "000-000-0000", "1111111", "#REF!", "1/1/1900")]
+    [True, False, True, False, True, True]
+    """
+
+    any_case: frozenset[str] = frozenset({*_WORDS_FOR_NOTHING, *_SPREADSHEET_ERRORS.split()})
+    """In their plain normal form."""
+    as_written: frozenset[str] = frozenset(_WORDS_THAT_COULD_BE_NAMES.split())
+    placeholders: tuple[Placeholder, ...] = tuple(Placeholder)
 
     @classmethod
     def of(cls, missing: Iterable[str] | None, also_missing: Iterable[str]) -> "Markers":
-        """`missing` replaces the usual markers, and `also_missing` adds to them."""
-        usual = cls() if missing is None else cls(frozenset(), frozenset())
-        return cls(usual.any_case, usual.as_written | {one.strip() for one in (*(missing or ()), *also_missing)})
+        """The markers of a rule file: `missing` replaces all the usual ones, and `also_missing` adds to them."""
+        usual = cls() if missing is None else cls(frozenset(), frozenset(), ())
+        return replace(
+            usual, as_written=usual.as_written | set(map(Form.EXACT.apply, (*(missing or ()), *also_missing)))
+        )
+
+    def without(self, *kinds: Placeholder) -> "Markers":
+        """The same markers but for these placeholders, as for a column of amounts, in which 0000 is a value."""
+        return replace(self, placeholders=tuple(kind for kind in self.placeholders if kind not in kinds))
 
     def __contains__(self, cell: str) -> bool:
-        return cell.strip() in self.as_written or cell.strip().casefold() in self.any_case
+        plain = Form.PLAIN.apply(cell)
+        is_word = plain in self.any_case or Form.EXACT.apply(cell) in self.as_written
+        return is_word or bool(whole_pattern(self.placeholders).match(plain))
 
-    def find(self, cells: pa.LargeStringArray, plain: Digests) -> tuple[Indices, Counter[str]]:
-        """The rows that hold a marker, and how often each marker stands.
+    def digest(self, cells: pa.LargeStringArray) -> tuple[Digests, Marked]:
+        """The digests of the cells' plain forms, markers included, and the markers among the cells.
 
-        A marker keeps its plain digest in any spelling, so only cells with such a digest are read as text.
+        A word keeps its digest in any spelling, and a placeholder shows in its first bytes. So few are read as text.
         """
-        seen: Counter[str] = Counter()
-        suspects = allocate(len(cells), np.int32)
-        suspects = suspects[: _sieve(plain, self._words, np.zeros(1 << 14, np.bool_), suspects)]
+        heads, suspects = allocate(len(cells), np.uint64), allocate(len(cells), np.int32)
+        digests = digest_column(cells, Form.PLAIN, heads)
+        suspects = suspects[: _list_suspects(digests, *self._words, heads, head_masks(self.placeholders), suspects)]
         if not len(suspects):
-            return suspects, seen
+            return digests, Marked(suspects, Counter())
         coded = cells.take(suspects).dictionary_encode()
-        codes, texts = coded.indices.to_numpy(), coded.dictionary.to_pylist()
-        is_marker = np.array([text in self for text in texts])
-        for text, count, marker in zip(texts, np.bincount(codes).tolist(), is_marker, strict=True):
-            if marker:
-                seen[text.strip()] += count
-        return suspects[is_marker[codes]], seen
+        codes, counts = coded.indices.to_numpy(), Counter[str]()
+        is_marker, sizes = np.zeros(len(coded.dictionary), np.bool_), np.bincount(codes)
+        is_marker[codes] = np.isin(digests[suspects, 0], self._words[0])
+        likely = np.flatnonzero(is_marker | may_match(coded.dictionary, self.placeholders))
+        for code, text in zip(likely.tolist(), coded.dictionary.take(likely).to_pylist(), strict=True):
+            is_marker[code] = text in self
+            if is_marker[code]:
+                counts[Form.EXACT.apply(text)] += int(sizes[code])
+        return digests, Marked(suspects[is_marker[codes]], counts)
 
     @cached_property
-    def _words(self) -> NDArray[np.uint64]:
-        """The first words of the markers' plain digests."""
-        markers = pa.array([marker for marker in self.any_case | self.as_written if marker], pa.large_string())
-        return digest_column(markers, Form.PLAIN)[:, 0].copy()
+    def _words(self) -> tuple[NDArray[np.uint64], Flags]:
+        """Half of each word's plain digest, and a table of which low bits those have."""
+        words = pa.array([word for word in self.any_case | self.as_written if word], pa.large_string())
+        halves, sieve = digest_column(words, Form.PLAIN)[:, 0].copy(), np.zeros(1 << 15, np.bool_)
+        sieve[halves & np.uint64(len(sieve) - 1)] = True
+        return halves, sieve
 
 
 @kernel
-def _sieve(digests: Digests, words: NDArray[np.uint64], sieve: Flags, out: Indices) -> int:
-    """List the rows whose digest starts with one of the words. The sieve spares nearly all rows the search."""
-    low_bits = np.uint64(len(sieve) - 1)
-    for word in words:
-        sieve[word & low_bits] = True
-    count = 0
+def _list_suspects(
+    digests: Digests, words: NDArray[np.uint64], sieve: Flags, heads: Heads, masks: HeadMasks, out: Indices
+) -> int:
+    """List the rows whose digest is a word's, or whose head fits a placeholder's. Returns how many those are."""
+    count, low_bits, byte = 0, np.uint64(len(sieve) - 1), np.uint64(255)
     for row in range(len(digests)):
-        if sieve[digests[row, 0] & low_bits]:
-            for word in words:
-                if word == digests[row, 0]:
-                    out[count] = row
-                    count += 1
-                    break
+        head, half = heads[row], digests[row, 0]
+        fitting = masks[0, head & byte] & masks[1, head >> np.uint64(8) & byte]
+        fitting &= masks[2, head >> np.uint64(16) & byte] & masks[3, head >> np.uint64(24) & byte]
+        if fitting or sieve[half & low_bits]:
+            for place in range(4, 8):
+                fitting &= masks[place, head >> np.uint64(8 * place) & byte]
+            is_word = False
+            for word in words[: len(words) * sieve[half & low_bits]]:
+                is_word |= word == half
+            out[count] = row
+            count += is_word or fitting != 0
     return count

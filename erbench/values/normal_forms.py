@@ -5,6 +5,7 @@ Other text is rewritten through a table of characters. Text whose characters act
 marks) goes to `Form.apply`, once for each distinct cell.
 """
 
+import re
 import unicodedata
 from enum import Enum
 from functools import cache
@@ -27,29 +28,54 @@ from erbench.core.kernels import (
     store_word,
     text_buffers,
 )
+from erbench.tables.cells import visible
+from erbench.values.characters import plain_characters
+from erbench.values.folding import WHOLE_FLOAT
+
+Heads = NDArray[np.uint64]
+"""The first eight bytes of each cell's normal form, little-endian, with zeros after its end."""
+
+_NO_DIGIT, _FLOAT = re.compile("[^0-9]+"), re.compile(WHOLE_FLOAT)
 
 
 class Form(Enum):
-    """What is left of a text before it is compared."""
+    """A normal form: what is left of a text before it is compared. Invisible characters are left in none.
+
+    >>> [form.apply(" Ｔel.  ٤2\\u200b ") for form in Form]
+    ['tel. 42', 'Ｔel.  ٤2', '42']
+    """
 
     PLAIN = "plain"
+    """Trimmed, with single spaces, in one letter case and width, with the digits 0 to 9, and in NFC."""
     EXACT = "exact"
+    """Trimmed, and in NFC."""
     DIGITS = "digits"
+    """The digits alone, as 0 to 9. A whole number loses the `.0` or `.00` that a program gave it."""
 
     def apply(self, text: str) -> str:
-        if self is Form.DIGITS:
-            return "".join(character for character in text if character in "0123456789")
-        text = text.strip() if self is Form.EXACT else " ".join(text.split()).casefold()
+        """The text in this form. This is the definition, to which the kernel is held."""
+        if self is Form.EXACT:
+            text = visible(text).strip()
+        elif self is Form.PLAIN:
+            text = " ".join(plain_characters(text).split()).casefold()
+        else:
+            return _NO_DIGIT.sub("", _FLOAT.sub(r"\1", Form.PLAIN.apply(text)))
         return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def digest_column(cells: pa.LargeStringArray, form: Form) -> Digests:
-    """The digest of `form.apply(cell)` for each cell; missing where the cell is null or nothing is left of it."""
+def digest_column(cells: pa.LargeStringArray, form: Form, heads: Heads | None = None) -> Digests:
+    """The digest of `form.apply(cell)` for each cell; missing where the cell is null or nothing is left of it.
+
+    `heads`, if it is given, is filled on the way.
+    """
+    heads = np.empty(0, np.uint64) if heads is None else heads
     digests, deferred = allocate((len(cells), 2), np.uint64), allocate(len(cells), np.int32)
     validity = read_only(cells.buffers()[0] if cells.null_count else None, np.uint8)
     table, scratch = _character_table(form), np.empty(4096, np.uint8)
     settings = form is not Form.DIGITS, form is Form.PLAIN
-    count = _digest_cells(*text_buffers(cells), validity, cells.offset, *settings, table, scratch, digests, deferred)
+    count = _digest_cells(
+        *text_buffers(cells), validity, cells.offset, *settings, table, scratch, digests, heads, deferred
+    )
     if count:
         coded = cells.take(deferred[:count]).dictionary_encode()
         texts = coded.dictionary.to_pylist()
@@ -58,6 +84,9 @@ def digest_column(cells: pa.LargeStringArray, form: Form) -> Digests:
         distinct = digest_texts(pa.array(normal, pa.large_string()))
         distinct[[not text for text in normal]] = 0
         digests[deferred[:count]] = distinct[coded.indices.to_numpy()]
+        if len(heads):
+            starts = np.array([text.encode()[:8] for text in normal], "S8").view(np.uint64)
+            heads[deferred[:count]] = starts[coded.indices.to_numpy()]
     return digests
 
 
@@ -123,6 +152,32 @@ _HIGH_BITS = np.uint64(0x80 * _EACH_BYTE)
 _FROM_SPACE, _FROM_BANG, _FROM_A, _FROM_BRACKET = (np.uint64((0x80 - ord(first)) * _EACH_BYTE) for first in " !A[")
 
 
+_ZERO, _NINE, _POINT, _COMMA, _PLUS, _MINUS = b"09.,+-"
+
+
+@step
+def _lower(word: np.uint64, foldable: np.uint64) -> np.uint64:
+    """A word of ASCII in lower case, at the bytes whose high bit `foldable` has."""
+    return word | ((word + _FROM_A) & ~(word + _FROM_BRACKET) & foldable) >> np.uint64(2)
+
+
+@step
+def _without_float_tail(data: Bytes, start: int, end: int, digits: int) -> int:
+    """How many of a cell's digits are left by `WHOLE_FLOAT`, or -1 where it is too untidy to tell."""
+    mark, others, is_tidy = -1, 0, True
+    for at in range(start, end):
+        byte = data[at]
+        is_tidy &= 32 <= byte < 128
+        if byte in (_POINT, _COMMA):
+            mark = at
+        others += not _ZERO <= byte <= _NINE
+    if not is_tidy or data[start] == 32 or data[end - 1] == 32:
+        return digits if mark < 0 and is_tidy else -1
+    zeros = end - mark - 1
+    is_float = mark >= 0 and 0 < zeros < min(3, digits) and data[mark + 1] == _ZERO
+    return digits - zeros * (is_float and others == 1 + (data[start] in (_PLUS, _MINUS)))
+
+
 @step
 def _digest_tidy(data: Bytes, start: int, end: int, fold_case: bool) -> tuple[Lanes, bool]:
     """The digest of a cell, and whether it holds: printable ASCII with single spaces between words."""
@@ -136,8 +191,7 @@ def _digest_tidy(data: Bytes, start: int, end: int, fold_case: bool) -> tuple[La
         spaces = ~(word + _FROM_BANG) & mask
         untidy |= (word | ~(word + _FROM_SPACE) & mask | spaces & (spaces << np.uint64(8) | space_before)) & _HIGH_BITS
         space_before = spaces >> np.uint64(56)
-        capitals = (word + _FROM_A) & ~(word + _FROM_BRACKET) & foldable
-        lanes = absorb(lanes, word | capitals >> np.uint64(2))
+        lanes = absorb(lanes, _lower(word, foldable))
     return finish(lanes, end - start), untidy == 0
 
 
@@ -168,7 +222,7 @@ def _rewrite(data: Bytes, start: int, end: int, collapse: bool, table: Table, sc
             continue
         store_word(scratch, written, entry)
         written += int(np.int64(entry >> _LENGTH_SHIFT) & 7)
-        if not entry & _SPACE:
+        if not entry & _SPACE and entry >> _LENGTH_SHIFT & np.uint64(7):
             kept = written
     return kept
 
@@ -184,6 +238,7 @@ def _digest_cells(
     table: Table,
     scratch: Bytes,
     out: Digests,
+    heads: Heads,
     deferred: Indices,
 ) -> int:
     """Fill `out`, but for the rows that it lists in `deferred`. Returns how many those are."""
@@ -193,13 +248,21 @@ def _digest_cells(
         bit = first_bit + row
         if start == end or (len(validity) and not validity[bit >> 3] >> (bit & 7) & 1):
             out[row, 0] = out[row, 1] = 0
+            if len(heads):
+                heads[row] = 0
             continue
         if keeps_ascii and end + 8 <= len(data):
             lanes, tidy = _digest_tidy(data, start, end, is_plain)
             if tidy:
                 out[row, 0], out[row, 1] = lanes
+                if len(heads):
+                    heads[row] = _lower(load_word(data, start) & first_bytes(end - start), _HIGH_BITS)
                 continue
         length = _rewrite(data, start, end, is_plain, table, scratch)
+        if not keeps_ascii and length > 0 and scratch[length - 1] == _ZERO:
+            length = _without_float_tail(data, start, end, length)
+        if len(heads):
+            heads[row] = load_word(scratch, 0) & first_bytes(length) if length > 0 else np.uint64(0)
         if length > 0:
             out[row, 0], out[row, 1] = digest_bytes(scratch, 0, length)
         else:

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.core.digests import Digests, is_missing
-from erbench.core.kernels import Flags, Indices
+from erbench.core.kernels import Flags
 from erbench.tables.cells import from_polars, trim
-from erbench.values.missing import Markers
+from erbench.values.characters import visible_cells
+from erbench.values.missing import Marked, Markers
 from erbench.values.normal_forms import Form, digest_column
 
 
@@ -25,15 +26,13 @@ class TextColumn:
         self.cells = from_polars(cells) if isinstance(cells, pl.Series) else cells
         self._markers = markers
         self._digests: dict[Form, Digests] = {}
-        self._marked: tuple[Indices, Counter[str]] | None = None
+        self._found: tuple[Digests, Marked] | None = None
 
     def digests(self, form: Form = Form.PLAIN) -> Digests:
         """The digest of each cell's normal form, with zeros for a missing cell."""
         if form not in self._digests:
-            digests = digest_column(self.cells, form)
-            if form is Form.PLAIN:
-                self._marked = self._markers.find(self.cells, digests)
-            digests[self._markers_found()[0]] = 0
+            digests = self._plain()[0] if form is Form.PLAIN else digest_column(self.cells, form)
+            digests[self._plain()[1].rows] = 0
             self._digests[form] = digests
         return self._digests[form]
 
@@ -42,15 +41,13 @@ class TextColumn:
         return is_missing(self.digests())
 
     def texts(self) -> pa.LargeStringArray:
-        """The trimmed cells, with nulls for missing ones."""
-        return pc.if_else(self.is_missing(), None, trim(self.cells))
+        """The trimmed cells without their invisible characters, with nulls for missing ones."""
+        return pc.if_else(self.is_missing(), None, trim(visible_cells(self.cells)))
 
     def markers_seen(self) -> Counter[str]:
         """How often each marker stands in the column."""
-        return self._markers_found()[1]
+        return self._plain()[1].counts
 
-    def _markers_found(self) -> tuple[Indices, Counter[str]]:
-        if self._marked is None:
-            self.digests()
-        assert self._marked
-        return self._marked
+    def _plain(self) -> tuple[Digests, Marked]:
+        self._found = self._found or self._markers.digest(self.cells)
+        return self._found

@@ -189,3 +189,11 @@ def test_the_command(write, command, tmp_path):
     done = command("add", "store", "tuesday.csv", "--out", "out.csv")
     assert "holds 3 records in 1 entity\n\nentity   merged into\n2        1\n" in done.stdout
     assert (tmp_path / "out.csv").read_text() == "id,entity\n1,1\n2,1\n3,1\n"
+
+
+def test_an_add_may_not_change_the_days_in_the_store(tmp_path):
+    rules, store = {"features": {"f": [{"date": "a"}]}}, tmp_path / "store"
+    erbench.add(store, pl.DataFrame({"id": [1], "a": ["14-Feb-29"]}), rules=rules, source="s")
+    with pytest.raises(erbench.InputError, match="would change how those in the store are read"):
+        erbench.add(store, pl.DataFrame({"id": [2], "a": ["1931-07-16"]}), source="s")
+    assert erbench.add(store, pl.DataFrame({"id": [2], "a": ["2029-02-14"]}), source="s").entities == 1

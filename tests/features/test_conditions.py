@@ -301,3 +301,10 @@ def test_a_lookup_file_with_more_columns_needs_their_names(write):
         entities(column("Bob"), {"f": ["a"]}, derive={"a": ["a", step]})
     named = {"a": ["a", {**step, "from": "nick", "to": "name"}]}
     assert entities(column("Bob", "Robert", "Nick", "Name"), {"f": ["a"]}, derive=named) == [["1", "2"]]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS + DISTRIBUTED, indirect=True)
+def test_dates_take_their_order_and_century_from_the_file(algorithm):
+    table = column("02/03/29", "1929-03-02", "1929-02-03", b=["13/01/1970", None, None])
+    result = erbench.resolve(table, {"features": {"f": [{"date": "a"}], "g": [{"date": "b"}]}}, algorithm=algorithm)
+    assert groups(result.table) == [["1", "2"]]

@@ -4,6 +4,7 @@ import sys
 import unicodedata
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -11,12 +12,17 @@ from hypothesis import strategies as st
 
 from erbench.core.digests import FACTORS, START, digest_pairs, digest_texts, is_missing
 from erbench.features import Batch
-from erbench.tables.cells import WHITE_SPACE
+from erbench.tables.cells import WHITE_SPACE, visible
+from erbench.values.characters import plain_characters, visible_cells
+from erbench.values.folding import digits_of, plain_texts
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form, digest_column, joins_previous
 
-AWKWARD = " \t\n\x00\x1f\x7f\x85\u00a0\u2000\u3000@AZ[`az{09ßİıſKÅΣςᾳǅﬃ\u0301\u0323\u0345\u1100\u1161\u11a8가٣😀"
-texts = st.one_of(st.text(AWKWARD, max_size=20), st.text("aZ 1", max_size=30), st.text(max_size=10))
+AWKWARD = " \t\n\x00\x1f\x7f\x85\u00a0\u2000\u3000@AZ[`az{09ßİıſKÅΣςᾳǅﬃ\u0301\u0323\u0345"
+AWKWARD += "\u1100\u1161\u11a8가٣😀\u200b\xadＡ９ｶﾞ"
+texts = st.one_of(
+    st.text(AWKWARD, max_size=20), st.text("aZ 1", max_size=30), st.text("100.,+- ٠", max_size=6), st.text(max_size=10)
+)
 
 
 def plain_digest(text):
@@ -90,7 +96,31 @@ def test_each_lane_alone_keeps_similar_values_apart():
 def test_markers_are_missing_in_every_form(form):
     markers = Markers(as_written=Markers().as_written | {"0000"})
     missing = ["N/A", " n/A ", "UNKNOWN", "\\N", "--", "NULL", "nan", "0000", "\u00a00000"]
-    values = ["Null 1", "00 00", "00000"] + ([] if form is Form.DIGITS else ["Na", "Null", "NAN", "---"])
+    values = ["Null 1", "00 01", "000"] + ([] if form is Form.DIGITS else ["Na", "Null", "NAN", "-a-"])
     batch = Batch(pa.record_batch({"a": column(missing + values)}), "", markers)
     assert is_missing(batch.digests("a", form)).tolist() == [True] * len(missing) + [False] * len(values)
     assert batch.column("a").markers_seen()["0000"] == 2
+
+
+@pytest.mark.parametrize(
+    ("form", "one", "other"),
+    [
+        (Form.PLAIN, "\u202aＥｖａ\u202c K\u00adiss \u200b", "eva kiss"),
+        (Form.PLAIN, "ｶﾞ ४२", "ガ 42"),
+        (Form.EXACT, "\ufeff Eva\u2060 \u200e", "Eva"),
+        (Form.DIGITS, "０９０－٥٥٥", "090555"),
+        (Form.DIGITS, "5550102.0", "5550102"),
+        (Form.DIGITS, "555.0100", "5550100"),
+        (Form.DIGITS, "06.55.50.10.00", "0655501000"),
+    ],
+)
+def test_what_a_form_makes_of_a_text(form, one, other):
+    assert form.apply(one) == other
+
+
+@given(st.lists(texts, min_size=1))
+def test_columns_are_folded_as_their_cells_are(cells):
+    assert plain_texts(pl.Series(cells)).to_list() == list(map(plain_characters, cells))
+    assert visible_cells(column(cells)).to_pylist() == list(map(visible, cells))
+    trimmed = pl.Series([visible(cell).strip() for cell in cells])
+    assert digits_of(trimmed).to_list() == list(map(Form.DIGITS.apply, cells))

@@ -16,7 +16,6 @@ from erbench.values.column_format import BOOLEANS, ColumnFormat, UnsettledError,
 from erbench.values.dates import date_in_format, date_readings
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
-from erbench.values.numbers import number_readings
 
 Fault = tuple[str, str | None]
 """The name of a failed check, and the suggested value if there is one."""
@@ -141,7 +140,7 @@ class CellChecker:
 
     def _limit(self, text: str, today: date) -> Any:
         if self.kind != "date":
-            found: Any = number_readings(text).get(".")
+            found: Any = readings(text, self.kind, self.rule).get(".")
         elif text == "today":
             found = today
         else:

@@ -12,8 +12,9 @@ from erbench.cleaning.schema import anchored, matcher
 from erbench.core.kernels import Bytes, Flags, Offsets, Scores, kernel, text_buffers
 from erbench.entities.lookup import Lookup
 from erbench.values.normal_forms import Form, digest_column
-from erbench.values.numbers import LARGEST, grouped_digits
+from erbench.values.numbers import grouped_digits
 
+LARGEST = 1e38
 _LONGEST = 64
 """The most characters of a number, a date, a code or a marker that the fast path handles."""
 _PLACE = re.compile(r"([A-Za-z0-9_/ -]|\\[d.-]|\[[A-Za-z0-9-]+\])(?:\{([0-9]{1,2})\})?")

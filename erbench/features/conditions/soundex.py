@@ -10,7 +10,7 @@ from erbench.features.batch import Batch
 from erbench.features.equality import Equality
 from erbench.features.fields import Field
 from erbench.tables.cells import from_polars
-from erbench.values.folding import without_accents
+from erbench.values.folding import plain_texts, without_accents
 from erbench.values.normal_forms import Form, digest_column
 
 _SOUNDS = {"aeiouy": "0", "bfpv": "1", "cgjkqsxz": "2", "dt": "3", "l": "4", "mn": "5", "r": "6", "hw": ""}
@@ -35,7 +35,7 @@ class Soundex(Equality):
 def sound_codes(texts: pa.LargeStringArray) -> Digests:
     """Return a digest of each text's Soundex code, with zeros for a text that has none."""
     coded = texts.dictionary_encode()
-    letters = without_accents(pl.Series(coded.dictionary)).str.to_lowercase().str.replace_all("[^a-z]", "")
+    letters = without_accents(plain_texts(pl.Series(coded.dictionary))).str.to_lowercase().str.replace_all("[^a-z]", "")
     sounds = letters.str.replace("^[hw]", "a").str.replace_many(_CODES)
     for digit in "123456":
         sounds = sounds.str.replace_all(f"{digit}+", digit)

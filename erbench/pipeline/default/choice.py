@@ -114,8 +114,8 @@ def _kind_of(column: pl.Series, corpus: Corpus) -> str:
     if sample.str.contains(r"\d").mean() > 0.8 and sample.str.len_chars().is_between(6, 40).mean() > 0.8:  # type: ignore[operator]
         with suppress(OpenDateError):  # then it is compared as it is written
             few = pl.Series(np.arange(len(column)) % (len(column) // _SAMPLE + 1) != 0)
-            if as_iso_dates(column.set(few, None), corpus).count() > 0.8 * column.set(few, None).count():
-                as_iso_dates(column, corpus)
+            if as_iso_dates([column.set(few, None)], corpus)[0].count() > 0.8 * column.set(few, None).count():
+                as_iso_dates([column], corpus)
                 return "date"
     if amounts(sample).count() > 0.9 * len(sample) and _share(sample, r"\d[.,]\d") > 0.2:
         return "amount"

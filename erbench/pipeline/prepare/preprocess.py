@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import date
 from typing import Annotated
 
-import numpy as np
 import polars as pl
 from pydantic import AfterValidator
 
@@ -14,8 +13,8 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.rules.base_model import Name, Texts
 from erbench.tables.cells import WHITE_SPACE, from_polars
-from erbench.values.dates import KINDS, UNREADABLE, Dates
-from erbench.values.folding import without_accents
+from erbench.values.dates import DateConvention, Dates
+from erbench.values.folding import plain_texts, without_accents
 
 
 def _checked(pattern: str) -> str:
@@ -45,28 +44,34 @@ class Preprocess(Pipe[Corpus, Corpus]):
         return self.columns or ()
 
     def run(self, stage: Corpus, context: RunContext) -> Corpus:
-        columns = map(stage.column, stage.cells.columns if self.columns is None else self.columns)
-        return replace(stage, cells=stage.cells.with_columns(self._cleaned(cells, stage) for cells in columns))
+        names = stage.cells.columns if self.columns is None else self.columns
+        columns = [plain_texts(stage.column(name)) for name in names]
+        if self.dates:
+            columns = [days.fill_null(cells) for days, cells in zip(as_iso_dates(columns, stage), columns, strict=True)]
+        return replace(stage, cells=stage.cells.with_columns(map(self._cleaned, columns)))
 
-    def _cleaned(self, cells: pl.Series, corpus: Corpus) -> pl.Series:
-        texts = as_iso_dates(cells, corpus).fill_null(cells) if self.dates else cells
+    def _cleaned(self, texts: pl.Series) -> pl.Series:
         texts = without_accents(texts) if self.fold_accents else texts
         texts = texts.str.to_lowercase() if self.lower else texts
         texts = Replace(self.remove, "")(texts) if self.remove else texts
         texts = texts.str.strip_chars(WHITE_SPACE) if self.trim else texts
-        return texts.replace("", None).alias(cells.name)
+        return texts.replace("", None)
 
 
-def as_iso_dates(cells: pl.Series, corpus: Corpus) -> pl.Series:
-    """A column's dates as YYYY-MM-DD, with null where a cell is no date.
+def as_iso_dates(columns: Sequence[pl.Series], corpus: Corpus) -> list[pl.Series]:
+    """The dates of some columns as YYYY-MM-DD, with null where a cell is no date.
 
-    Each source has its own order of day and month. Raises `OpenDateError` where a source's dates leave that open.
+    Each column of each source has its own `DateConvention`. Raises `OpenDateError` where that leaves a cell open.
     """
-    dated = cells.clear(len(cells))
+    dated = [cells.clear(len(cells)) for cells in columns]
     for number, source in enumerate(corpus.sources):
-        dates = Dates(from_polars(cells.set(pl.Series(corpus.origins != number), None).str.strip_chars()), None)
-        seen = np.bincount(dates.kinds(), minlength=KINDS)
-        seen[UNREADABLE] = 0
-        days = pl.Series(dates.days(seen, f"{source}, column {cells.name!r}")) - date(1970, 1, 1).toordinal()
-        dated = dated.fill_null(days.cast(pl.Date).cast(pl.String))
+        elsewhere = pl.Series(corpus.origins != number)
+        own = [Dates(from_polars(cells.set(elsewhere, None).str.strip_chars()), None) for cells in columns]
+        seen = [dates.seen() for dates in own]
+        alone = list(map(DateConvention.of, seen))
+        for at, dates in enumerate(own):
+            days = dates.days(DateConvention.of(seen[at], others=alone), f"{source}, column {columns[at].name!r}")
+            dated[at] = dated[at].fill_null(
+                (pl.Series(days) - date(1970, 1, 1).toordinal()).cast(pl.Date).cast(pl.String)
+            )
     return dated
