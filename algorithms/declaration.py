@@ -32,6 +32,7 @@ class Algorithm:
     """Keywords that every call gets."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Call the function, with `options` added to the algorithm's own."""
         return self.function(*arguments, **{**self.options, **options})
 
     def with_options(self, **options: Any) -> "Algorithm":

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from doc_examples import ROOT, run_examples
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))

@@ -110,7 +110,7 @@ def test_the_memory_of_a_container_or_a_batch_job(groups, files, limit, write, t
 
 
 def test_the_budget_is_half_of_a_cap_on_the_process():
-    script = "from erbench.core.memory import Room; print(Room().has(800_000_000), Room().has(1_000_000_000))"
+    script = "from erbench.core.memory import MemoryBudget as B; print(B().has(800_000_000), B().has(1_000_000_000))"
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, preexec_fn=capped(resource.RLIMIT_DATA, 3_000_000_000)
     )

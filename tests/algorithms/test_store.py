@@ -140,12 +140,12 @@ def test_what_is_not_a_store_of_this_format_is_left_alone(write, tmp_path):
     write("folder/notes.txt", "mine")
     with lmdb.open(str(store)) as environment, environment.begin(write=True) as transaction:
         facts = json.loads(transaction.get(b"erbench"))
-        assert facts["format"] == 1
-        transaction.put(b"erbench", json.dumps({**facts, "format": 2}).encode())
+        assert facts["format"] == 2
+        transaction.put(b"erbench", json.dumps({**facts, "format": 3}).encode())
     with lmdb.open(str(tmp_path / "other")) as environment, environment.begin(write=True) as transaction:
         transaction.put(b"key", b"value")
     faults = {
-        "store": "format 2",
+        "store": "format 3",
         "cut": "lost its end",
         "noise": "cannot be used",
         "folder": "not a store",

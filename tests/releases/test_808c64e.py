@@ -7,10 +7,10 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from doc_examples import run_examples
 from typer.testing import CliRunner
 
 import erbench
+from doc_examples import run_examples
 from erbench.cli import app
 
 RELEASE = Path(__file__).parent / "808c64e"
