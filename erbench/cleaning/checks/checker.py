@@ -135,17 +135,18 @@ class Checker:
         return found
 
     def fixed(self, rows: TypedBatch, found: Findings) -> tuple[TypedBatch, dict[int, Faults]]:
-        """Return the rows with the suggestions applied, and those suggestions.
+        """Return the rows with the sure suggestions applied, and those suggestions.
 
         Of several for a cell, the first wins.
         """
         cells, applied, is_fixed = dict(rows.cells), {}, dict[str, Flags]()
-        for number, (at, suggestions) in found.faults.items():
+        for number, faults in found.faults.items():
+            at, suggestions, _ = faults
             if suggestions is not None:
                 name = self.rule_set.checks[number].columns[0]
                 done, now = is_fixed.setdefault(name, np.zeros(len(rows), np.bool_)), np.zeros(len(rows), np.bool_)
-                is_new = suggestions.is_valid().to_numpy(zero_copy_only=False) & ~done[at]
-                applied[number] = Faults(at[is_new], suggestions.filter(is_new))
+                is_new = faults.sure_fixes() & ~done[at]
+                applied[number] = Faults(at[is_new], suggestions.filter(is_new), is_new[is_new])
                 now[at[is_new]] = done[at[is_new]] = True
                 cells[name] = pc.replace_with_mask(cells[name], now, applied[number].suggestions)
         return self.rows(cells, rows.places), applied
@@ -168,20 +169,21 @@ class Checker:
     def _row_faults(self, number: int, rows: TypedBatch, states: States) -> tuple[Faults, tuple[int, int]]:
         check = self.rule_set.checks[number]
         if check.cross_row:
-            (at, suggestions), is_unknown = check.cross_row.judge(rows, self.conclusions[number])
+            (at, suggestions, _), is_unknown = check.cross_row.judge(rows, self.conclusions[number])
             applies = states[at] == _PASSED
             faults = Faults(at[applies], suggestions and self._vetted(check, suggestions.filter(applies)))
             states[is_unknown & (states == _PASSED)] = _UNKNOWN
         else:
             faults = Faults(np.flatnonzero(states == _FAILED))
             faults = faults._replace(suggestions=self._fixes(check, rows, faults.rows))
+        faults = faults._replace(is_sure=np.ones(len(faults.rows), np.bool_))
         return faults, (int(np.count_nonzero(states != _OUT_OF_SCOPE)), int(np.count_nonzero(states == _UNKNOWN)))
 
     def _fill_gaps(
         self, number: int, dependency: Dependency, rows: TypedBatch, states: States, found: Findings
     ) -> None:
         """Suggest its group's majority value for each cell that is unreadable, or required and missing."""
-        for other, (at, suggestions) in found.faults.items():
+        for other, (at, suggestions, _) in found.faults.items():
             check = self.rule_set.checks[other]
             if (
                 check.level == "element"
@@ -190,7 +192,8 @@ class Checker:
             ):
                 offered = self._vetted(check, dependency.majorities(rows, self.conclusions[number], at))
                 offered = pc.if_else(states[at] == _OUT_OF_SCOPE, None, offered)
-                found.faults[other] = Faults(at, pc.coalesce(suggestions, offered) if suggestions else offered)
+                offered = pc.coalesce(suggestions, offered) if suggestions else offered
+                found.faults[other] = Faults(at, offered, np.ones(len(at), np.bool_))
 
     def _vetted(self, check: Check, suggestions: pa.Array) -> pa.LargeStringArray:
         """Return the suggestions in the column's format, with null for those that its own checks would fail."""

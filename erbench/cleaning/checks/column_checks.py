@@ -29,10 +29,19 @@ _PROBE = 512
 
 
 class Faults(NamedTuple):
-    """The rows of a batch that fail one check, and a suggested value or null for each. None if none has one."""
+    """The rows of a batch that fail one check, with what each of their cells may have been meant to be."""
 
     rows: Counts
     suggestions: pa.LargeStringArray | None = None
+    """A value or null for each row. None if no row has one."""
+    is_sure: Flags | None = None
+    """For each row, whether its cell can have meant nothing but its suggestion. None if that holds for no row."""
+
+    def sure_fixes(self) -> Flags:
+        """Flag the rows that have a suggestion which is sure. Only those are applied by `--fix`."""
+        if self.suggestions is None or self.is_sure is None:
+            return np.zeros(len(self.rows), np.bool_)
+        return np.asarray(self.is_sure & self.suggestions.is_valid().to_numpy(zero_copy_only=False))
 
 
 class ColumnVerdicts(NamedTuple):
@@ -135,7 +144,9 @@ def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
         own = [dict(verdict.faults) for verdict in odd]
         has_it, fixes = np.array([rule in one for one in own])[places], [one.get(rule) for one in own]
         faults[rule] = Faults(
-            rows[has_it], pa.array(fixes, pa.large_string()).take(places[has_it]) if any(fixes) else None
+            rows[has_it],
+            pa.array(fixes, pa.large_string()).take(places[has_it]) if any(fixes) else None,
+            np.ones(has_it.sum(), np.bool_),
         )
     missing = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.is_missing)
     lacking = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.value is None)

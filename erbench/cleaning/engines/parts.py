@@ -128,7 +128,7 @@ def _listed(
     if not faults:
         return _FAULT_SCHEMA.empty_table()
     values, suggestions, comma = [], [], pa.scalar(", ", pa.large_string())
-    for number, (rows, suggested) in faults.items():
+    for number, (rows, suggested, _) in faults.items():
         parts = [cells[name].take(rows) for name in checks[number].columns]
         values.append(parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, comma))
         suggestions.append(pa.nulls(len(rows), pa.large_string()) if suggested is None else suggested)
