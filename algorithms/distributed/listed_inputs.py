@@ -14,6 +14,7 @@ from erbench.runtimes.pieces import File, files_under, is_uri
 from erbench.source import named_inputs, refuse_namesakes
 from erbench.tables import check_output
 from erbench.tables.inputs import files_of, to_arrow
+from erbench.tables.outputs import is_workbook
 
 
 @dataclass
@@ -54,6 +55,8 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
     refuse_namesakes(inputs.sources)
     if request.out:
         check_output(Path(request.out), [] if is_uri(request.out) else guarded)
+        if is_uri(request.out) and is_workbook(request.out):
+            raise InputError(f"{request.out}: xlsx is written only on this machine. Give a path, or another format.")
         if is_uri(request.out) and file_system().exists(request.out):
             raise InputError(f"{request.out}: this exists, and nothing behind a URI is replaced. Choose another name.")
     return inputs

@@ -4,9 +4,11 @@ import secrets
 import shutil
 import tempfile
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
@@ -22,7 +24,7 @@ from erbench.runtimes.spark.runtime import Spark
 from erbench.source import Source, TableReport
 from erbench.tables import Input, replacing
 from erbench.tables.columnar import MemoryTable
-from erbench.tables.outputs import separator_of
+from erbench.tables.outputs import is_workbook, separator_of
 
 RowInput = tuple[TableReport, DataFrame]
 
@@ -87,7 +89,7 @@ def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
 
 
 def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
-    """Write the result's rows to `out`, as Parquet or delimited text by its suffix.
+    """Write the result's rows to `out`, in the format that its suffix calls for.
 
     A URI becomes a folder of parts, and a path one file. Either is renamed into place once it is whole.
     """
@@ -102,8 +104,16 @@ def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
     with replacing(Path(out)) as file, tempfile.TemporaryDirectory(prefix=".erbench-", dir=file.parent) as folder:
         _write_parts(rows.coalesce(1), f"file://{folder}/parts", separator_of(out))
         [part] = Path(folder, "parts").glob("part-*")
-        shutil.copymode(file, part)
-        part.replace(file)
+        if is_workbook(out):
+            from erbench.tables.xlsx.workbook_writer import write_workbook
+
+            with pq.ParquetFile(part) as written:
+                batches = (pa.table(batch) for batch in written.iter_batches())
+                with file.open("wb") as book:
+                    write_workbook(chain([written.schema_arrow.empty_table()], batches), book, Path(out))
+        else:
+            shutil.copymode(file, part)
+            part.replace(file)
 
 
 def _write_parts(rows: DataFrame, uri: str, separator: str | None) -> None:

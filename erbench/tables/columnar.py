@@ -71,7 +71,7 @@ class LoadedTable(MemoryTable):
 
     def __init__(self, label: str, header: Sequence[str], columns: list[pa.ChunkedArray], first_line: int) -> None:
         super().__init__(pa.table(columns, names=list(header)), label)
-        self._first_line = first_line
+        self.first_row_number = first_line
 
     def place(self, part: int, row: int) -> str:
-        return f"line {self._first_line + part * BATCH_ROWS + row}"
+        return f"line {self.first_row_number + part * BATCH_ROWS + row}"

@@ -90,6 +90,7 @@ class DelimitedTable(Table):
         self._quoting = Quoting(self._separator)
         self.header, height = row_at(self.lines_above, self._separator)
         below = self.lines_above + height
+        self.first_row_number = len(list(csv.reader(texts[: self.lines_above], delimiter=self._separator))) + 2
         refuse_too_many(self.label, len(self.header))
         if sum(map(len, lines[:below])) == _HEAD < self._size:
             raise InputError(

@@ -99,7 +99,7 @@ def _open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> Tab
     if suffix in (".jsonl", ".ndjson", ".json"):
         return read_json_lines(path, options)
     if suffix in (".xlsx", ".xlsm"):
-        from erbench.tables.workbook import read_workbook  # openpyxl would slow the start of every command
+        from erbench.tables.xlsx.workbook_reader import read_workbook
 
         return read_workbook(path, wanted, options)
     if suffix in _UNREAD_FORMATS:

@@ -7,6 +7,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -22,7 +23,7 @@ def check_output(
     out: Path,
     inputs: Iterable[Path] = (),
     other_outputs: Iterable[Path] = (),
-    endings: Sequence[str] = (*_SEPARATORS, ".parquet"),
+    endings: Sequence[str] = (*_SEPARATORS, ".parquet", ".xlsx"),
 ) -> None:
     """Refuse, before any work, an output that has no known format or is (in) one of these files or folders."""
     if out.suffix.lower() not in endings:
@@ -120,7 +121,7 @@ def for_spreadsheets(texts: pl.Expr) -> pl.Expr:
 
 
 def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None) -> None:
-    """Write a frame atomically as CSV, TSV or Parquet, by the ending of `out`.
+    """Write a frame atomically as CSV, TSV, Parquet or xlsx, by the ending of `out`.
 
     With `drafts`, the file takes its place only when that stack closes, so that several can appear together.
     """
@@ -129,6 +130,10 @@ def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None)
             frame.with_columns(pl.col(pl.String).exclude("id", "entity").replace("", None)).write_csv(
                 file, separator=separator
             )
+        elif is_workbook(out):
+            from erbench.tables.xlsx.workbook_writer import write_workbook
+
+            write_workbook([frame.to_arrow()], file, out)
         else:
             try:
                 frame.write_parquet(file, compression="snappy", statistics=False)
@@ -137,9 +142,13 @@ def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None)
 
 
 def read_frame(out: str) -> pl.DataFrame:
-    """Read back a table that erbench wrote. Every column of a CSV or TSV file is text."""
+    """Read back a table that erbench wrote. Every column of a CSV, TSV or xlsx file is text."""
     if not Path(out).is_file():
         raise InputError(f"{out}: the rows are not in a file on this machine. Read them where they are.")
+    if is_workbook(out):
+        from erbench.tables.xlsx.workbook_reader import read_written
+
+        return pl.DataFrame(read_written(Path(out)))
     separator = separator_of(out)
     return (
         pl.read_csv(out, separator=separator, infer_schema=False, glob=False)
@@ -149,12 +158,17 @@ def read_frame(out: str) -> pl.DataFrame:
 
 
 def separator_of(out: str | Path) -> str | None:
-    """Return the separator that an output's ending calls for: a comma, a tab, or None for Parquet."""
+    """Return the separator that an output's ending calls for: a comma, a tab, or None for Parquet and xlsx."""
     return _SEPARATORS.get(Path(out).suffix.lower())
 
 
+def is_workbook(out: str | Path) -> bool:
+    """Whether an output's ending calls for an xlsx file."""
+    return Path(out).suffix.lower() == ".xlsx"
+
+
 def write_tables(tables: Iterable[pa.Table], out: Path, footer: Callable[[], dict[str, str]] = dict) -> None:
-    """Write a stream of at least one Arrow table atomically as one file, without holding them all.
+    """Write a stream of at least one Arrow table atomically as one file. Only xlsx, which is small, holds them all.
 
     `footer` is called after the last table, and gives a Parquet file's metadata. Other formats have none.
     """
@@ -165,6 +179,10 @@ def write_tables(tables: Iterable[pa.Table], out: Path, footer: Callable[[], dic
             pl.DataFrame(first).write_csv(file, separator=separator)
             for table in rest:
                 pl.DataFrame(table).write_csv(file, separator=separator, include_header=False)
+        elif is_workbook(out):
+            from erbench.tables.xlsx.workbook_writer import write_workbook
+
+            write_workbook(chain([first], rest), file, out)
         else:
             with pq.ParquetWriter(file, first.schema, use_dictionary=False, write_statistics=False) as writer:
                 writer.write_table(first)

@@ -48,6 +48,13 @@ class Table(ABC):
     header: Sequence[str]
     parts: int
     lines_above: int = 0
+    first_row_number: int = 1
+    """The number that a spreadsheet shows beside the first row of the first part.
+
+    Each row that `read` yields after it, through all parts and with the empty ones, has the next number. So the header
+    and the rows above it count, and a line break inside quotes does not. In JSON Lines the number is the line's, and
+    the rows of Parquet and of frames count from 1.
+    """
     reading: str = ""
     """The choices that the reader made, for the user to check."""
 

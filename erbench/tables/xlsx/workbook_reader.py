@@ -1,27 +1,41 @@
-"""Excel workbooks (xlsx)."""
+"""Reading one sheet of a workbook as text."""
 
 import re
 import warnings
 from collections.abc import Collection, Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import ParseError
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError, iterparse
 from zipfile import BadZipFile, ZipFile
 
-import openpyxl
 import pyarrow as pa
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from erbench.errors import InputError, suggest
 from erbench.tables.cells import format_value
 from erbench.tables.columnar import LoadedTable
 from erbench.tables.header import ROWS_SEARCHED, find_header, names_found
 from erbench.tables.table import BATCH_ROWS, ReadOptions, refuse_too_many
+from erbench.tables.xlsx import MOST_ROWS
 
 _LARGEST = 1 << 30
-_MOST_ROWS = 1 << 20
-"""Excel's own limit."""
 _ZERO_PADDED = re.compile(r"0[0 -]*")
+_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
+
+
+class _Reader(ExcelReader):
+    """openpyxl's reader, with shared strings left as they are stored. Its own undoes one escape and not the others."""
+
+    def read_strings(self) -> None:
+        if part := self.package.find(SHARED_STRINGS):  # type: ignore[no-untyped-call]
+            with self.archive.open(part.PartName[1:]) as xml:
+                for _, node in iterparse(xml):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)  # type: ignore[arg-type, union-attr]
+                        node.clear()
 
 
 def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> LoadedTable:
@@ -37,10 +51,24 @@ def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> 
                     raise InputError(
                         f"{path}: it unpacks to {size >> 20:,} MB, and the limit is {_LARGEST >> 20:,}. Save it as CSV."
                     )
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            book = _opened(file)
             return _read_sheet(_choose_sheet(book.worksheets, path, wanted, options.sheet), path, wanted)
     except (BadZipFile, KeyError, ParseError) as error:
         raise InputError(f"{path}: this is not a whole xlsx file ({error}). Save it again, with no password.") from None
+
+
+def read_written(path: Path) -> pa.Table:
+    """Read back a workbook of `write_workbook`, whose first row is its header. Empty cells are null."""
+    with path.open("rb") as file:
+        header, *rows = _rows(_opened(file).worksheets[0])
+    columns = zip_longest(header, *rows)
+    return pa.table([pa.array([cell or None for cell in cells[1:]], pa.large_string()) for cells in columns], header)
+
+
+def _opened(file: IO[bytes]) -> Any:
+    reader = _Reader(file, read_only=True, data_only=True)
+    reader.read()
+    return reader.wb
 
 
 def _choose_sheet(sheets: list[Any], path: Path, wanted: Collection[str], name: str | None) -> Any:
@@ -72,8 +100,8 @@ def _read_sheet(sheet: Any, path: Path, wanted: Collection[str]) -> LoadedTable:
     refuse_too_many(path, len(header))
     while some := [row[: len(header)] for row in islice(body, min(BATCH_ROWS, 4_000_000 // len(header)))]:
         refuse_too_many(path, len(header), done := done + len(some))
-        if done > _MOST_ROWS:
-            raise InputError(f"{path}: the sheet has over {_MOST_ROWS:,} rows, which is the limit. Save it as CSV.")
+        if done > MOST_ROWS:
+            raise InputError(f"{path}: the sheet has over {MOST_ROWS:,} rows, which is the limit. Save it as CSV.")
         # Cells to the right of the header cannot have shifted the others, as they might in CSV: they are notes.
         for column, cells in zip(chunks, zip_longest(header, *some, fillvalue=""), strict=False):
             column.append(pa.array(cells[1:], pa.large_string()))
@@ -90,6 +118,8 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 def _as_shown(cell: Any) -> str:
     """Return a cell as text, with the zeros of a format such as `00000`, which postal codes and ids often have."""
+    if isinstance(cell.value, str):
+        return _unescaped(cell.value)
     # Excel shows 15 digits, so 0.1 + 0.2 is 0.3 there.
     text = format_value(float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value) or ""
     if (
@@ -101,3 +131,11 @@ def _as_shown(cell: Any) -> str:
         shown = [digits.pop() if mark == "0" else mark for mark in reversed(mask)]
         return "".join([*digits, *reversed(shown)])
     return text
+
+
+def _unescaped(text: str) -> str:
+    """Undo escapes such as `_x000D_`, each of which stands for one UTF-16 unit."""
+    if "_x" not in text:
+        return text
+    units = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+    return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
