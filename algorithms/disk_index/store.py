@@ -1,5 +1,6 @@
 """The LMDB file of a store, and the three kinds of table in it. All that happens to it is one transaction."""
 
+import errno
 import json
 import shutil
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ Words = NDArray[np.uint64]
 
 _LARGEST = 1 << 42
 """Address space, of which only the pages in use take memory or disk."""
+_LEAST_FREE = 1 << 20
 _FILES = {"data.mdb", "lock.mdb"}
 
 
@@ -93,7 +95,11 @@ def opened(folder: Path, lasting: bool = True) -> Iterator[Store]:
                 transaction.abort()
                 if environment.info()["last_txnid"]:
                     removal.pop_all()
-        except lmdb.Error as error:
+        except (lmdb.Error, OSError) as error:
+            # LMDB reports a write that the disk took only in part as an error of input and output.
+            has_no_space = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            if has_no_space or isinstance(error, lmdb.DiskError) or shutil.disk_usage(folder).free < _LEAST_FREE:
+                raise InputError(f"{folder}: its disk is full. Free some space. Nothing in it was changed.") from None
             raise InputError(f"{folder}: the store cannot be used ({error}). Nothing in it was changed.") from None
 
 

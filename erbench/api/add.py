@@ -13,11 +13,14 @@ from erbench.algorithms.disk_index.insertion import Insertion
 from erbench.algorithms.disk_index.store import Store, opened
 from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
-from erbench.errors import InputError, RepeatedIdError
+from erbench.errors import InputError, RepeatedIdError, suggest
+from erbench.features.condition import Condition
+from erbench.features.conditions.not_different import NotDifferent
+from erbench.features.conjunction import conditions_of
 from erbench.features.key_index import MOST_PAIRS
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
-from erbench.source import Data, Source, named_inputs, refuse_namesakes
+from erbench.source import Data, Source, TableReport, named_inputs, refuse_namesakes
 from erbench.tables import ReadOptions, write_tables
 from erbench.tables.inputs import files_of
 from erbench.tables.outputs import check_outputs
@@ -86,6 +89,8 @@ def add(
         rule_set = rules_of(index, given)
         # A later file may lack a column, as one of several inputs may.
         records = Source(data, rule_set, ReadOptions(encoding, sheet), None if index.is_new else (0, 1))
+        for table in records.tables:
+            _refuse_if_unmatchable(rule_set, table.described())
         names = [one.name for one in records.inputs]
         if index.facts["by_source"]:
             refuse_namesakes(list({*index.facts.get("sources", ()), *names}))
@@ -151,3 +156,23 @@ def _write_merges(index: Store, out: Path) -> None:
 def _only(rules: Rules, sources: list[str]) -> Rules:
     """The rules with the column mappings of these sources only. Those of other adds' files deserve no note."""
     return replace(rules, sources={name: own for name, own in rules.sources.items() if name in sources})
+
+
+def _refuse_if_unmatchable(rules: Rules, table: TableReport) -> None:
+    """Once such a file is in the store, its ids are taken, and the corrected file could not follow."""
+
+    def has(column: str) -> bool:
+        return rules.origins([column])[0][0] in table.columns
+
+    def can_hold(condition: Condition) -> bool:
+        whole = (field for field in condition.pool if all(has(part.column) or part.optional for part in field.parts))
+        return isinstance(condition, NotDifferent) or any(has(part.column) for field in whole for part in field.parts)
+
+    if not any(all(map(can_hold, conditions_of(feature) or ())) for feature in rules.features):
+        lacking = [column for column in rules.columns if column not in table.columns]
+        hints = [suggest(column, table.header) for column in lacking]
+        raise InputError(
+            f"{table.label}: it has no column {' or '.join(map(repr, lacking))}, so its records could match nothing, "
+            f"and none was added. {max(hints, key=lambda hint: hint.endswith('?'))} Rename its columns, or give --rules "
+            "that map them under `sources`."
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,6 +15,7 @@ from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.output.merged_records import MergedRecords
+from erbench.output.result_table import ResultTable
 from erbench.output.summary import InputSummary, inputs_of, odd_rows
 from erbench.pipeline import Closure, Pipeline
 from erbench.pipeline.analysers import Analysis
@@ -22,13 +23,14 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.default.caveats import sole_differences
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, as_json, as_yaml
 from erbench.pipeline.stages import Clusters
+from erbench.rules import Rules
 from erbench.source import Data
 from erbench.tables import TableLike, replacing, write_frame
 from erbench.tables.outputs import check_output, check_outputs
 
 
-@dataclass(frozen=True)
-class Deduplication:
+@dataclass(frozen=True, repr=False)
+class Deduplication(ResultTable):
     """What `dedupe` found: each record's entity, the pipeline that gave it, and the figures of each pipe."""
 
     table: pl.DataFrame
@@ -43,6 +45,8 @@ class Deduplication:
     model: Pipeline[Corpus, Clusters]
     """The pipeline with its classifier trained. It can be given to `dedupe` for other data."""
     notes: list[str]
+    _data: Data = field(compare=False)
+    _rules: Rules = field(compare=False)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -129,6 +133,8 @@ def dedupe(
         outcome.pipeline,
         outcome.model,
         odd_rows(readings) + sole_differences(outcome.output),
+        data,
+        inputs.source.rules,
     )
 
 

@@ -42,7 +42,8 @@ def evaluate(
     Pairs are closed transitively, so self-pairs, mirrored pairs and repeats add nothing. The keywords describe the
     gold, and are needed only where it is ambiguous.
 
-    - `result`: a path or a table with the columns `id` and `entity`, and `source` if it came from several inputs.
+    - `result`: what `resolve` or `dedupe` returned, or a path or a table with the columns `id` and `entity`, and
+      `source` if it came from several inputs.
     - `gold`: a path or a table that holds pairs of ids, or ids with a column of clusters.
     - `id_column`, `cluster_column`: the names of those columns in the gold.
     - `pairs`: read the gold as pairs.

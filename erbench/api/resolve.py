@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from erbench.core.progress import timed
 from erbench.entities.fingerprint import add_fingerprints, fingerprint
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
+from erbench.output.result_table import ResultTable
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.runtimes.pieces import is_uri
@@ -27,6 +28,9 @@ from erbench.source.start_from import starting_from
 from erbench.splitting import Entities, entities_of
 from erbench.tables import ReadOptions, TableLike, check_output, write_frame, write_tables
 from erbench.tables.outputs import check_outputs, read_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BYTES_OF_A_ROW = 48
 
@@ -37,6 +41,11 @@ class Resolution(Protocol):
     @property
     def table(self) -> pl.DataFrame:
         """The result, with the columns `id` and `entity`, and `source` where there are several inputs."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The table for pandas, in types that join back to the input: see `ResultTable.to_pandas`."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
     @property
     def summary(self) -> Summary:
@@ -59,10 +68,13 @@ class Resolution(Protocol):
         """Whatever else the algorithm counted, by name."""
 
 
-class LocalResolution:
+class LocalResolution(ResultTable):
     """The `Resolution` of an algorithm that ran on this machine. Its table and summary are made on first use."""
 
-    def __init__(self, entities: Entities, stages: dict[str, float], closure: Closure, source: Source) -> None:
+    def __init__(
+        self, request: Request, entities: Entities, stages: dict[str, float], closure: Closure, source: Source
+    ) -> None:
+        super().__init__(request.data, request.rules)
         self.stages, self.comparisons, self.counters = stages, closure.comparisons, closure.counters
         self._entities, self._closure, self._source = entities, closure, source
 
@@ -72,7 +84,7 @@ class LocalResolution:
         return (with_sources(rows, sources) for rows in slices) if len(sources) > 1 else slices
 
     @cached_property
-    def table(self) -> pl.DataFrame:
+    def table(self) -> pl.DataFrame:  # type: ignore[override]
         """The whole result in memory: `id` and `entity`, and `source` where there are several inputs."""
         return pl.concat(self.slices())
 
@@ -87,24 +99,25 @@ class LocalResolution:
         return add_fingerprints(map(fingerprint, self._entities.slices()))
 
 
-class DistributedResolution:
+class DistributedResolution(ResultTable):
     """The `Resolution` of an algorithm that ran on a cluster, with its `tasks` and any Spark `dataframe`.
 
     The rows stay where the algorithm wrote them until `table` is asked for.
     """
 
-    def __init__(self, outcome: DistributedResult, out: str | None) -> None:
+    def __init__(self, request: Request, outcome: DistributedResult) -> None:
+        super().__init__(request.data, request.rules)
         self.summary, self.fingerprint = outcome.summary, outcome.fingerprint
         self.comparisons, self.counters = outcome.comparisons, outcome.counters
         self.tasks, self.dataframe = outcome.tasks, outcome.dataframe
-        self._table, self._out = outcome.table, out
+        self._table, self._out = outcome.table, request.out
         self.stages = dict(outcome.stages)
         for stage in dict.fromkeys(task.stage.rpartition(" ")[0] for task in self.tasks):
             own = [task for task in self.tasks if task.stage.rpartition(" ")[0] == stage]
             self.stages[stage] = max(task.end for task in own) - min(task.start for task in own)
 
     @cached_property
-    def table(self) -> pl.DataFrame:
+    def table(self) -> pl.DataFrame:  # type: ignore[override]
         """The whole result, fetched into this machine's memory from the output file or from Spark."""
         if self._out:
             return read_frame(self._out)
@@ -180,7 +193,7 @@ def _chosen_algorithm(algorithm: str | Callable[..., Any], options: dict[str, An
 
 def _run(run: Algorithm, request: Request) -> LocalResolution | DistributedResolution:
     if run.takes == "request":
-        return DistributedResolution(run(request), request.out)
+        return DistributedResolution(request, run(request))
     stages: dict[str, float] = {}
     with timed(stages, "open"):
         source = Source(request.data, request.rules, request.options)
@@ -189,7 +202,7 @@ def _run(run: Algorithm, request: Request) -> LocalResolution | DistributedResol
     with timed(stages, "closure"):
         closure = _checked(run(source.rules, source), len(source))
     with timed(stages, "name"):
-        result = LocalResolution(entities_of(source, closure.components), stages, closure, source)
+        result = LocalResolution(request, entities_of(source, closure.components), stages, closure, source)
     if request.out is not None:
         with timed(stages, "write"):
             # Polars writes on all cores, but needs the whole table.

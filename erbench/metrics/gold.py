@@ -8,8 +8,10 @@ import polars as pl
 
 from erbench.core.kernels import Indices
 from erbench.entities.components import Components
-from erbench.metrics.gold_layout import NO, YES, find_layout
+from erbench.errors import InputError
+from erbench.metrics.gold_layout import find_layout
 from erbench.metrics.result_ids import ResultIds
+from erbench.metrics.verdicts import verdicts_of
 from erbench.tables import Input, Table
 from erbench.tables.text_columns import TextColumns, position_of
 from erbench.values.missing import Markers
@@ -49,7 +51,8 @@ def read_gold(gold: Input, result: ResultIds, id_column: str | None, cluster_col
         rows.refuse(ids.is_null(), "an id is empty. Fill it in, or remove the row.")
     names = [f"column {at + 1}" if layout.headless else repr(first.header[at].strip()) for at in columns]
     if layout.cluster is None:
-        return _from_pairs(rows, result, first.label, f"pairs of {names[0]} and {names[1]}")
+        reading = f"pairs of {names[0]} and {names[1]}" + f", with verdicts in {names[-1]}" * (len(names) > 2)
+        return _from_pairs(rows, result, first.label, reading)
     return _from_clusters(rows, result, first.label, f"clusters in {names[-1]}, ids in {names[-2]}")
 
 
@@ -77,10 +80,13 @@ def _from_pairs(rows: TextColumns, result: ResultIds, label: str, reading: str) 
     ones, others = (result.qualify(ids, label) for ids in rows.columns[:2])
     is_match, non_matches = ones != others, None
     if len(rows.columns) > 2:
-        verdicts = rows.columns[2].str.strip_chars().str.to_lowercase().fill_null("")
-        rows.refuse(~verdicts.is_in(YES + NO), "the verdict is neither 1 nor 0.")
-        is_match &= verdicts.is_in(YES)
-        non_matches = ones.filter(verdicts.is_in(NO)), others.filter(verdicts.is_in(NO))
+        verdicts = verdicts_of(rows.columns[2])
+        rows.refuse(verdicts.is_null(), "this is no verdict that erbench knows. Write 1 for a match, 0 for none, or ?.")
+        if (unsure := int((verdicts == "unsure").sum())) == len(verdicts) > 0:
+            raise InputError(f"{label}: no verdict is filled in. Write 1 for a match and 0 for none.")
+        reading += f", leaving out {unsure:,} unsure" * bool(unsure)
+        is_match &= verdicts == "yes"
+        non_matches = ones.filter(verdicts == "no"), others.filter(verdicts == "no")
     ends = pl.concat([ones.filter(is_match), others.filter(is_match)])
     numbers = number_texts(ends)
     components = Components(len(ends))

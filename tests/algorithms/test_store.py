@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from itertools import pairwise
 
 import lmdb
@@ -197,3 +198,41 @@ def test_an_add_may_not_change_the_days_in_the_store(tmp_path):
     with pytest.raises(erbench.InputError, match="would change how those in the store are read"):
         erbench.add(store, pl.DataFrame({"id": [2], "a": ["1931-07-16"]}), source="s")
     assert erbench.add(store, pl.DataFrame({"id": [2], "a": ["2029-02-14"]}), source="s").entities == 1
+
+
+@pytest.mark.parametrize(
+    ("rules", "header", "is_refused"),
+    [
+        ({"features": {"f": ["a"]}}, "id,A-a", True),
+        ({"features": {"f": ["a", "b"]}}, "id,a", True),
+        ({"features": {"f": ["c"]}, "derive": {"c": ["a", "digits"]}}, "id,b", True),
+        ({"features": {"f": ["a"], "g": ["b"]}}, "id,b", False),
+        ({"features": {"f": [["a", "b"]]}}, "id,b", False),
+        ({"features": {"f": ["a", {"not_different": "b"}]}}, "id,a", False),
+        ({"features": {"f": ["c"]}, "combine": {"c": ["a", {"optional": "b"}]}}, "id,a", False),
+    ],
+)
+def test_a_file_that_can_match_nothing_is_not_kept(rules, header, is_refused, write, tmp_path):
+    store, later = tmp_path / "store", write("later.csv", f"{header}\n2,x\n")
+    erbench.add(store, records(("1", "x", None)), rules=rules)
+    with pytest.raises(erbench.InputError, match="could match nothing") if is_refused else nullcontext():
+        erbench.add(store, later)
+    assert len(erbench.export(store)) == 2 - is_refused
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spare_kb", [4, 400])
+def test_a_full_disk_is_called_that(spare_kb, write, tmp_path):
+    write("rules.yaml", "features: {f: [a]}")
+    write("first.csv", "id,a\n0,x\n")
+    write("later.csv", "id,a\n" + "".join(f"{n},{n}\n" for n in range(1, 30_000)))
+    add = f"{sys.executable} -m erbench add disk/store"
+    script = f"""mkdir disk && mount -t tmpfs -o size=1m none disk || exit 77
+        {add} first.csv --rules rules.yaml
+        fallocate -l $(($(df -k --output=avail disk | tail -1) - {spare_kb}))k disk/rest
+        {add} later.csv; {add} --out out.csv"""
+    done = subprocess.run(["unshare", "-rm", "sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    if not (tmp_path / "disk").exists() or done.returncode == 77:
+        pytest.skip("needs a mount namespace")
+    assert "disk/store: its disk is full" in done.stderr
+    assert (tmp_path / "out.csv").read_text() == "id,entity\n0,0\n"

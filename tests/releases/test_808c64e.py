@@ -49,8 +49,13 @@ derived column,,,+1 (202) 555 0101,,,,1
 date and edit distance,Zoe Park,8 September 1990,,,,,5
 combined value and lookup,Bob Other,,,,7621,9 BIRCH ROW,3
 second add,,,,max@example.org,,,13
+invisible marks in the store,,,,DI@example.org,,,9
+other digits in the store,,,090-5550-1234,,,,11
 nobody,Eva Kiss,1999-01-31,555-0199,new@example.org,6720,2 Alder Way,nobody
+placeholders,Tom Hardy,1900-01-01,000-000-0000,#REF!,,,placeholders
 """
+# Their mails differ by invisible marks, which the release took for a difference. The next add joins them.
+NOW_EQUAL = {"10": "9"}
 
 
 @pytest.mark.parametrize("store", STORES)
@@ -61,7 +66,8 @@ def test_new_records_join_a_stores_old_ones_by_each_kind_of_feature(store, rules
     erbench.export(stores / store, stores / "out.csv")
     found = entities(stores / "out.csv")
     old = entities(RELEASE / f"{store}_entities.csv")
-    names = old | {"nobody": "march:" * (store == "store_by_source") + "nobody"}
+    old |= {record: old[other] for record, other in NOW_EQUAL.items()}
+    names = old | {alone: "march:" * (store == "store_by_source") + alone for alone in ("nobody", "placeholders")}
     assert found == old | {row["id"]: names[row["joins"]] for row in rows(march)}
     assert (added.records, added.entities) == (len(found), len(set(found.values())))
 
@@ -69,9 +75,23 @@ def test_new_records_join_a_stores_old_ones_by_each_kind_of_feature(store, rules
 def test_a_new_record_merges_two_old_entities(stores, write):
     erbench.add(stores / "store", write("march.csv", "id,phone,mail\n14,555-0103,max@example.org\n"))
     erbench.export(stores / "store", stores / "out.csv", merges=stores / "merges.csv")
-    assert entities(stores / "out.csv") == entities(RELEASE / "store_entities.csv") | {"13": "3", "14": "3"}
-    new_merge = {"add": "3", "entity": "13", "into": "3"}
-    assert rows(stores / "merges.csv") == [*rows(RELEASE / "store_merges.csv"), new_merge]
+    assert entities(stores / "out.csv") == entities(RELEASE / "store_entities.csv") | NOW_EQUAL | {"13": "3", "14": "3"}
+    new_merges = [{"add": "3", "entity": "10", "into": "9"}, {"add": "3", "entity": "13", "into": "3"}]
+    assert rows(stores / "merges.csv") == [*rows(RELEASE / "store_merges.csv"), *new_merges]
+
+
+def test_a_refused_add_leaves_a_store_for_the_release_to_open(stores):
+    before = (stores / "store/data.mdb").read_bytes()
+    erbench.export(stores / "store")
+    with pytest.raises(erbench.InputError):
+        erbench.add(stores / "store", RELEASE / "february.csv")
+    assert (stores / "store/data.mdb").read_bytes() == before
+
+
+def test_a_store_is_migrated_once(stores, write):
+    erbench.add(stores / "store", write("march.csv", "id,mail\n14,max@example.org\n"))
+    added = erbench.add(stores / "store", write("april.csv", "id,mail\n15,max@example.org\n"))
+    assert (added.comparisons, added.summary.linking_values[0].records, added.entities) == (1, 3, 7)
 
 
 def test_a_store_still_knows_its_ids(stores):
