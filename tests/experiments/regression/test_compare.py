@@ -1,5 +1,6 @@
 """`compare`, and the gate that it makes."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -31,7 +32,7 @@ BASE = Run(
 @pytest.fixture(autouse=True)
 def in_a_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
 
 
 def compared(base, new):

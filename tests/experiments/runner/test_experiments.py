@@ -22,7 +22,7 @@ SMALL = ("algorithm=indexed", "records=100")
 @pytest.fixture(autouse=True)
 def plugins(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
     monkeypatch.setenv("PID_FILE", str(tmp_path / "pids"))
 
 
