@@ -35,6 +35,17 @@ CELLS = [
         "1.2E+11",
         "1900-01-01",
     ),
+    *(
+        '["x", "y"]',
+        '["X","x", null]',
+        '["xy", "N/A", "\\u00e9"]',
+        '[1, 12, "x y"]',
+        "[]",
+        '["-", "NA"]',
+        "[x]",
+        '["[1]"]',
+    ),
+    *("x;y", "1; N/A;é;"),
 ]
 DATES = [
     "1970-03-02",
@@ -45,6 +56,7 @@ DATES = [
     "2/3/70",
     "１９７０-03-02",
     "1/1/1900",
+    '["1970-03-04", "2/3/1970", null]',
     None,
 ]
 
@@ -63,6 +75,9 @@ _levels = [
 _attributes = st.fixed_dictionaries(
     {"of": _fields, "levels": st.sampled_from(_levels)}, optional={"equal": st.just(0.6)}
 )
+
+
+_derive = st.sampled_from([{"d": ["c", {"split": ";"}]}, {"d": ["d", {"split": " "}, "fold_accents"]}])
 
 
 def _shaped(**settings):
@@ -103,7 +118,7 @@ def _rule_files(conditions):
             "combine": st.fixed_dictionaries({name: st.lists(_parts, min_size=1, max_size=2) for name in "pq"}),
             "features": st.dictionaries(st.sampled_from("fgh"), _features(conditions), min_size=1),
         },
-        optional={"missing": st.just(["x", "12"]), "also_missing": st.just(["01"])},
+        optional={"missing": st.just(["x", "12"]), "also_missing": st.just(["01"]), "derive": _derive},
     )
 
 

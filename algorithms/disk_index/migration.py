@@ -45,7 +45,7 @@ def refuse_other_days(store: Store, before: Rules, after: Rules, sources: Iterab
             was, now = old.convention(field, source), new.convention(field, source)
             if (was.orders, was.last_year) != (now.orders, now.last_year):
                 stored = (batch for _, batch in StoredRecords(store, before) if batch.source == source)
-                if any(old.days(batch, field) != new.days(batch, field) for batch in stored):
+                if any(not old.values(batch).tuples.equals(new.values(batch).tuples) for batch in stored):
                     raise InputError(
                         f"{source}, column {field.label!r}: the new dates would change how those in the store are "
                         "read. Nothing was added. Give the file a source of its own with --source."

@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from erbench.core.digests import digest_pairs
-from erbench.core.kernels import Flags, Indices, Scores
+from erbench.core.digests import Digests, digest_pairs
+from erbench.core.kernels import Counts, Flags, Indices, Scores
 from erbench.features.batch import Batch
 from erbench.features.feature import Counting, Keys, Plan, Values
-from erbench.features.fields import Pool, columns_of
+from erbench.features.fields import Field, Pool, Pooled, columns_of, pool_texts, pooled
 
 TOLERANCE = 1e-9
 """A score this near to a threshold reaches it."""
@@ -22,7 +22,8 @@ TOLERANCE = 1e-9
 class Condition(Counting, ABC):
     """One test within a feature, such as equal phones or names within two edits.
 
-    It reads a `pool` of fields, and holds for two records when some value of one fits some value of the other.
+    It reads a `pool` of fields, and holds for two records when some value of one fits some value of the other. Each
+    item of a list is such a value.
     """
 
     pool: Pool
@@ -72,14 +73,56 @@ class Condition(Counting, ABC):
 
     def describe(self, record: Batch) -> list[str]:
         """Return the distinct texts that a batch's one record has in the pool, to show to people."""
-        return [*dict.fromkeys(filter(None, (field.texts(record)[0].as_py() for field in self.pool)))]
+        return [*dict.fromkeys(filter(None, pool_texts(self.pool, record).to_pylist()))]
+
+    def describe_value(self, record: Batch, position: int) -> str:
+        """Return the text behind the value at this position among a record's `values`, or by default all its texts."""
+        return " / ".join(self.describe(record))
 
 
-def cross_product(parts: Sequence[Values], records: int) -> Values:
-    """Return the tuples of a batch of so many `records`: each way for a record to take one value from every part.
+@dataclass(frozen=True)
+class TextCondition(Condition):
+    """A condition each of whose values is made of one text of the pool, and is known by a digest of that."""
 
-    A tuple is a struct, with a field for each part. A record with no value in some part has no tuple.
+    takes_lacking: ClassVar[bool] = False
+    """Whether a record with no value has the one value `lacking`."""
+
+    @abstractmethod
+    def digests(self, batch: Batch, field: Field) -> Digests:
+        """Return a digest of each record's value in a field of a batch without lists, with zeros for missing ones."""
+
+    def distinct(self, batch: Batch) -> Pooled:
+        """Return the distinct `digests` of each record in all fields of the pool."""
+        return pooled(self.pool, batch, self.digests, self.takes_lacking)
+
+    def describe_value(self, record: Batch, position: int) -> str:
+        return pool_texts(self.pool, record)[int(self.distinct(record).places[position])].as_py() or ""
+
+
+def cross_product(parts: Sequence[Values], batch: Batch, columns: Sequence[str]) -> Values:
+    """Return the tuples of a batch: each way for a record to take one value from every part.
+
+    A tuple is a struct, with a field for each part. A record with no value in some part has no tuple, and one that has
+    too many through lists in the parts' `columns` raises `InputError`.
     """
+    if batch.has_lists(columns):
+        counts = [np.bincount(part.rows, minlength=len(batch)) for part in parts]
+        batch.refuse_many_tuples(np.prod(counts, axis=0, dtype=np.float64), columns)
+    rows, digests, taken = _combinations(parts, len(batch))
+    fields = [part.tuples.take(positions) for part, positions in zip(parts, taken, strict=True)]
+    return Values(rows, digests, pa.StructArray.from_arrays(fields, [str(n) for n in range(len(fields))]))
+
+
+def describe_tuple(conditions: Sequence[Condition], record: Batch, digest: Digests) -> str:
+    """Return, as text for people, the tuple with this digest that the conditions give a batch's one record."""
+    _, digests, taken = _combinations([condition.values(record) for condition in conditions], 1)
+    at = np.argmax((digests == digest).all(axis=1))
+    texts = (c.describe_value(record, int(positions[at])) for c, positions in zip(conditions, taken, strict=True))
+    return ", ".join(filter(None, texts))
+
+
+def _combinations(parts: Sequence[Values], records: int) -> tuple[Indices, Digests, list[Counts]]:
+    """Each tuple's row and digest, and for each part the position of the tuple's value in it."""
     rows, digests, taken = parts[0].rows, parts[0].digests, [np.arange(len(parts[0].rows))]
     for part in parts[1:]:
         counts = np.bincount(part.rows, minlength=records)
@@ -88,5 +131,4 @@ def cross_product(parts: Sequence[Values], records: int) -> Values:
         right = np.arange(len(left)) + (np.cumsum(counts)[rows] - np.cumsum(repeats))[left]
         rows, taken = rows[left], [*(positions[left] for positions in taken), right]
         digests = digest_pairs(digests.take(left, axis=0), part.digests.take(right, axis=0))
-    fields = [part.tuples.take(positions) for part, positions in zip(parts, taken, strict=True)]
-    return Values(rows, digests, pa.StructArray.from_arrays(fields, [str(n) for n in range(len(fields))]))
+    return rows, digests, taken

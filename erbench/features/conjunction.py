@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import reduce
 from typing import Self
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 from erbench.core.digests import Digests, digest_pairs, from_arrow
 from erbench.core.kernels import Flags, Indices, Scores
 from erbench.features.batch import Batch
-from erbench.features.condition import Condition, cross_product
+from erbench.features.condition import Condition, cross_product, describe_tuple
 from erbench.features.equality import Equality, EqualityFeature
 from erbench.features.feature import Feature, Keys, Plan, Values
 from erbench.features.fields import lacking
@@ -56,7 +55,7 @@ class Conjunction(Feature):
         return [note for condition in self.conditions for note in condition.notes()]
 
     def values(self, batch: Batch) -> Values:
-        return cross_product([condition.values(batch) for condition in self.conditions], len(batch))
+        return cross_product([condition.values(batch) for condition in self.conditions], batch, self.columns)
 
     def plans(self, sample: pa.Array) -> list[Plan]:
         indexed = self._plans_of_conditions(sample)
@@ -98,10 +97,7 @@ class Conjunction(Feature):
         return reduce(np.multiply, probabilities)
 
     def describe(self, record: Batch, digest: Digests) -> str:
-        held = self.values(record)
-        whole = held.tuples.filter((held.digests == digest).all(axis=1))
-        texts = (_describe_value(condition, record, whole.field(n)) for n, condition in enumerate(self.conditions))
-        return ", ".join(filter(None, texts))
+        return describe_tuple(self.conditions, record, digest)
 
     def _plans_of_conditions(self, sample: pa.Array | None) -> list[Plan]:
         return [
@@ -114,15 +110,3 @@ class Conjunction(Feature):
 def conditions_of(feature: Feature) -> tuple[Condition, ...] | None:
     """Return the conditions of a built-in feature, or None for any other, since even a subclass may mean anything."""
     return feature.conditions if type(feature) is Conjunction or type(feature) is EqualityFeature else None
-
-
-def _describe_value(condition: Condition, record: Batch, value: pa.Array) -> str:
-    """Return the text of the field of the pool that has this value, or those of all if that cannot be told."""
-    if isinstance(condition, Equality):
-        pairs = zip(condition.pool, condition.choices(record), strict=True)
-        fields = [field for field, digests in pairs if (digests == from_arrow(value)).all()]
-    elif len(condition.pool) > 1 and not condition.needs_totals:
-        fields = [f for f in condition.pool if replace(condition, pool=(f,)).values(record).tuples.equals(value)]
-    else:
-        fields = []
-    return (fields[0].texts(record)[0].as_py() or "") if fields else " / ".join(condition.describe(record))

@@ -1,6 +1,7 @@
 """Derived columns: what a rule file makes of a column before any condition sees it."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -10,13 +11,41 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.core.digests import is_missing
+from erbench.core.kernels import Counts
 from erbench.entities.lookup import Lookup
 from erbench.features.batch import Batch
 from erbench.tables.cells import from_polars
-from erbench.values.folding import collapsed, digits_of
+from erbench.values.characters import plain_characters
+from erbench.values.folding import collapsed, digits_of, plain_texts
+from erbench.values.lists import write_lists
 from erbench.values.normal_forms import Form, digest_column
+from erbench.values.text_column import TextColumn
 
 Step = Callable[[pl.Series], pl.Series]
+
+
+class Split:
+    """The step that makes a list of a cell, with an item for each piece between two separators.
+
+    A separator of nothing but invisible characters raises `ValueError`.
+    """
+
+    def __init__(self, separator: str) -> None:
+        self._separator = unicodedata.normalize("NFC", plain_characters(separator))
+        if not self._separator:
+            raise ValueError(f"{separator!r} is invisible, and cannot be a separator.")
+        self.needs_spacing = bool(re.search(r"[^\S ]|  ", self._separator))
+        """Whether the separator has white space, such as a line break, that another step would leave as one space."""
+
+    def pieces(self, column: TextColumn) -> tuple[Counts, pa.LargeStringArray]:
+        """Return the position of the cell of each trimmed piece, and the pieces. A missing cell stays whole."""
+        texts = pl.Series(column.texts())
+        texts = plain_texts(texts).str.normalize("NFC") if self.needs_spacing else collapsed(texts)
+        lists = texts.str.split(self._separator).fill_null([""]).rechunk().to_arrow()
+        owners = np.repeat(np.arange(len(lists)), lists.value_lengths())
+        pieces = from_polars(pl.Series(lists.flatten()).str.strip_chars())
+        whole = column.cells.take(pa.array(owners, mask=~column.is_missing()[owners]))
+        return owners, pc.coalesce(whole, pieces)
 
 
 @dataclass(frozen=True)
@@ -25,20 +54,40 @@ class Derived:
 
     name: str
     origin: str
-    steps: tuple[Step, ...]
+    steps: tuple[Step | Split, ...]
 
     def added_to(self, batch: Batch) -> Batch:
         """Return the batch with this column added, in place of any of its name.
 
-        Steps see each distinct cell once, with its white space collapsed, in NFC. A missing cell stays as it is.
+        Steps see each distinct cell or item once, with its white space collapsed, in NFC. A missing one stays as it is.
         """
-        cells, coded = batch.cells[self.origin], batch.texts(self.origin).dictionary_encode()
-        texts = collapsed(pl.Series(coded.dictionary))
+        origin = batch.column(self.origin)
+        rows, column, is_list = origin.items()
+        rewrites: list[Step] = []
         for step in self.steps:
-            texts = step(texts).str.strip_chars()
-        derived = pc.if_else(is_missing(batch.digests(self.origin)), cells, from_polars(texts).take(coded.indices))
-        columns = dict(zip(batch.cells.column_names, batch.cells.columns, strict=True)) | {self.name: derived}
+            if isinstance(step, Split):
+                owners, pieces = step.pieces(TextColumn(_rewritten(column, rewrites), batch.markers, are_items=True))
+                rows, column = rows[owners], TextColumn(pieces, batch.markers, are_items=True)
+                is_list, rewrites = is_list | ~origin.is_missing(), []
+            else:
+                rewrites.append(step)
+        cells = _rewritten(column, rewrites)
+        if is_list.any():
+            sizes = np.bincount(rows, minlength=len(batch))
+            alone = cells.take(pa.array(np.cumsum(sizes) - sizes, mask=is_list))
+            cells = pc.if_else(is_list, write_lists(sizes, cells), alone)
+        columns = dict(zip(batch.cells.column_names, batch.cells.columns, strict=True)) | {self.name: cells}
         return Batch(pa.record_batch(columns), batch.source, batch.markers)
+
+
+def _rewritten(column: TextColumn, steps: list[Step]) -> pa.LargeStringArray:
+    if not steps:
+        return column.cells
+    coded = column.texts().dictionary_encode()
+    texts = collapsed(pl.Series(coded.dictionary))
+    for step in steps:
+        texts = step(texts).str.strip_chars()
+    return pc.if_else(column.is_missing(), column.cells, from_polars(texts).take(coded.indices))
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from erbench.core.digests import Digests, are_equal, constant, digest_pairs, from_arrow, to_arrow
 from erbench.core.kernels import Flags, Indices
 from erbench.features.batch import Batch
-from erbench.features.condition import Condition
+from erbench.features.condition import TextCondition, cross_product, describe_tuple
 from erbench.features.feature import Feature, Keys, Plan, Values
 from erbench.features.fields import Field, FieldPart, distinct_in_each_row
 from erbench.values.normal_forms import Form, digest_column
 
 
 @dataclass(frozen=True)
-class Equality(Condition):
+class Equality(TextCondition):
     """The condition that two values have the same normal `form`, and with `same_source` come from one source.
 
     A value is a digest, and its own key. A subclass overrides `digests` to say which cells count as equal.
@@ -39,16 +39,12 @@ class Equality(Condition):
         return widths != {1} and (len(widths) > 1 or self.form is Form.DIGITS)
 
     def digests(self, batch: Batch, field: Field) -> Digests:
-        """Return a digest of each record's value in one field, with zeros where it is missing. Equal digests match."""
         digests = digest_column(field.texts(batch), self.form) if self.joins_parts else field.digests(batch, self.form)
         return digest_pairs(digests, constant(batch.source, len(batch))) if self.same_source else digests
 
-    def choices(self, batch: Batch) -> list[Digests]:
-        """Return the `digests` of each field of the pool, in its order."""
-        return [self.digests(batch, field) for field in self.pool]
-
     def values(self, batch: Batch) -> Values:
-        return digests_as_values(self.choices(batch))
+        rows, digests, _ = self.distinct(batch)
+        return Values(rows, digests, to_arrow(digests))
 
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
         return are_equal(from_arrow(values), ones, others)
@@ -71,7 +67,12 @@ class EqualityFeature(Feature):
         self.columns = tuple(dict.fromkeys(column for condition in conditions for column in condition.columns))
 
     def values(self, batch: Batch) -> Values:
-        return digests_as_values(self._choices(batch))
+        if batch.has_lists(self.columns):
+            rows, digests, _ = cross_product([c.values(batch) for c in self.conditions], batch, self.columns)
+            return Values(rows, digests, to_arrow(digests))
+        # The same digests, for each way to choose one field from every pool, without a copy of any row.
+        pools = [[condition.digests(batch, field) for field in condition.pool] for condition in self.conditions]
+        return digests_as_values(reduce(lambda ones, others: [digest_pairs(*p) for p in product(ones, others)], pools))
 
     def keys(self, tuples: pa.Array) -> Keys:
         return Keys.one_each(from_arrow(tuples))
@@ -81,14 +82,7 @@ class EqualityFeature(Feature):
         return equal
 
     def describe(self, record: Batch, digest: Digests) -> str:
-        choices = zip(product(*(c.pool for c in self.conditions)), self._choices(record), strict=True)
-        fields = next(fields for fields, digests in choices if (digests[0] == digest).all())
-        return ", ".join(field.texts(record)[0].as_py() for field in fields)
-
-    def _choices(self, batch: Batch) -> list[Digests]:
-        """The tuples' digests, for each way to choose one field from every pool, in the order of `product`."""
-        pools = [condition.choices(batch) for condition in self.conditions]
-        return reduce(lambda firsts, seconds: [digest_pairs(*pair) for pair in product(firsts, seconds)], pools)
+        return describe_tuple(self.conditions, record, digest)
 
 
 def sole_column(feature: Feature) -> str | None:

@@ -1,5 +1,6 @@
 """What a condition reads: a pool of fields, each of which is a column or a combination of columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -10,7 +11,8 @@ import pyarrow.compute as pc
 
 from erbench.core.digests import Digests, constant, digest_pairs, is_missing
 from erbench.core.kernels import Indices, allocate, kernel
-from erbench.features.batch import Batch
+from erbench.features.batch import Batch, Exploded
+from erbench.values.lists import first_in_each_row
 from erbench.values.normal_forms import Form
 
 
@@ -23,7 +25,10 @@ class FieldPart(NamedTuple):
 
 @dataclass(frozen=True)
 class Field:
-    """One value of a record: a column, or a combination of columns."""
+    """One value of a record: a column, or a combination of columns.
+
+    Where those hold lists it has several values, so `digests` and `texts` are for the batch that `exploded` gives.
+    """
 
     parts: tuple[FieldPart, ...]
 
@@ -31,6 +36,10 @@ class Field:
     def label(self) -> str:
         """The field's name in messages: its columns, as in "first + last"."""
         return " + ".join(part.column for part in self.parts)
+
+    def exploded(self, batch: Batch) -> Exploded:
+        """Return the field's columns with a row for each of its values, which are several where a cell is a list."""
+        return batch.exploded(columns_of((self,)))
 
     def digests(self, batch: Batch, form: Form) -> Digests:
         """Return a digest of each record's value in this normal form, with zeros where it is missing.
@@ -77,11 +86,40 @@ def lacking(rows: int) -> Digests:
     return constant("", rows)
 
 
-def or_lacking(choices: list[Digests]) -> list[Digests]:
-    """Return a pool's digests, with `lacking` as the first field's for each row that is missing in every field."""
-    first = choices[0].copy()
-    first[np.logical_and.reduce([is_missing(digests) for digests in choices])] = lacking(1)
-    return [first, *choices[1:]]
+class Pooled(NamedTuple):
+    """Each record's distinct values in a pool, in the order of the records."""
+
+    rows: Indices
+    digests: Digests
+    places: Indices
+    """Where each value stands among the `pool_texts`."""
+
+
+def pooled(pool: Pool, batch: Batch, digests_of: Callable[[Batch, Field], Digests], or_lacking: bool = False) -> Pooled:
+    """Return the values of a pool's fields and of their lists' items, without missing ones and repeats in a record.
+
+    `digests_of` gives a field's digests in a batch without lists. With `or_lacking`, a record that has no value gets
+    `lacking`. Each field is exploded by itself, so the cost follows the number of values.
+    """
+    fields = [field.exploded(batch) for field in pool]
+    choices = [digests_of(own.batch, field) for own, field in zip(fields, pool, strict=True)]
+    if or_lacking:
+        has_none = np.ones(len(batch), np.bool_)
+        for own, digests in zip(fields, choices, strict=True):
+            has_none[own.rows[~is_missing(digests)]] = False
+        choices[0] = choices[0].copy()
+        choices[0][has_none[fields[0].rows]] = lacking(1)
+    if not batch.has_lists(columns_of(pool)):
+        rows, chosen, digests = distinct_in_each_row(choices)
+        return Pooled(rows, digests, chosen * len(batch) + rows)
+    rows, digests = np.concatenate([own.rows for own in fields]), np.concatenate(choices)
+    places = first_in_each_row(rows, digests).astype(np.int32)
+    return Pooled(rows[places], digests[places], places)
+
+
+def pool_texts(pool: Pool, batch: Batch) -> pa.LargeStringArray:
+    """Return the text of every value of a pool, field after field, with nulls for missing ones."""
+    return pa.concat_arrays([field.texts(field.exploded(batch).batch) for field in pool])
 
 
 def distinct_in_each_row(choices: list[Digests]) -> tuple[Indices, Indices, Digests]:

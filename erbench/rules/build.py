@@ -62,7 +62,7 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
                     steps[number] = step.model_copy(update={"lookup": read_entries(tables[-1], columns)})
                     written = definition["derive"][name] = list(definition["derive"][name])
                     written[number + 1] = {"lookup": steps[number].lookup}
-            derived.append(derived_columns.Derived(name, rule.origin, tuple(map(_step, steps))))
+            derived.append(derived_columns.Derived(name, rule.origin, _steps(steps)))
 
     with _naming("pair"):
         pair = builder.code(file.pair, "record", "match", "merge") if file.pair else None
@@ -181,6 +181,13 @@ def _measure(level: LevelRule, pool: Pool) -> Measure:
     return Jaccard(pool, level.jaccard, level.tokens) if level.jaccard else JaroWinkler(pool, level.jaro_winkler or 1)
 
 
+def _steps(rules: list[StepRule]) -> tuple[derived_columns.Step | derived_columns.Split, ...]:
+    steps = tuple(derived_columns.Split(rule.split) if rule.split else _step(rule) for rule in rules)
+    if any(isinstance(step, derived_columns.Split) and step.needs_spacing for step in steps[1:]):
+        raise InputError("a step leaves single spaces for all white space, so this `split` must be the first.")
+    return steps
+
+
 def _step(rule: StepRule) -> derived_columns.Step:
     if rule.extract:
         return derived_columns.Extract(rule.extract)
@@ -192,7 +199,14 @@ def _step(rule: StepRule) -> derived_columns.Step:
 
 
 def _identifiers(file: RuleFile) -> tuple[str, ...]:
-    """A column looks like an id if its plain value makes a match by itself, or if it must be `not_different`."""
+    """A column looks like an id if its plain value makes a match by itself, or if it must be `not_different`.
+
+    A pool does not, nor does a column that is split into one.
+    """
+    several = set(file.combine)
+    for name, derived in file.derive.items():
+        if derived.origin in several or any(step.split for step in derived.steps):
+            several.add(name)
     pools = [
         condition.columns or ()
         for name, rule in file.features.items()
@@ -200,7 +214,7 @@ def _identifiers(file: RuleFile) -> tuple[str, ...]:
         if condition.kind == "not_different"
         or (condition.kind in ("plain", "exact") and len(rule.when) == 1 and name not in file.overlap)
     ]
-    return tuple(dict.fromkeys(pool[0] for pool in pools if len(pool) == 1 and pool[0] not in file.combine))
+    return tuple(dict.fromkeys(pool[0] for pool in pools if len(pool) == 1 and pool[0] not in several))
 
 
 @contextmanager

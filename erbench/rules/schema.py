@@ -33,6 +33,7 @@ class StepRule(Model):
     fold_accents: bool = False
     digits: bool = False
     last_digits: Annotated[int, Field(ge=1, le=1000)] | None = None
+    split: Name | None = None
     extract: Name | None = None
     replace: Name | None = None
     replacement: str | None = Field(None, alias="with")

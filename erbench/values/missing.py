@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from erbench.core.digests import Digests
@@ -31,14 +32,17 @@ _WORDS_FOR_NOTHING = (
     ),
 )
 _WORDS_THAT_COULD_BE_NAMES = "NA NULL null NaN nan -nan NaT None none NONE nil undefined"
+_BRACKET = np.uint64(ord("["))
 
 
 class Marked(NamedTuple):
-    """The markers in a column."""
+    """The markers in a column, and the other cells that need a second look."""
 
     rows: Indices
     counts: Counter[str]
     """How often each stands."""
+    bracketed: Indices
+    """The rows that are no markers and start with `[`, as a list does."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +84,20 @@ class Markers:
         digests = digest_column(cells, Form.PLAIN, heads)
         suspects = suspects[: _list_suspects(digests, *self._words, heads, head_masks(self.placeholders), suspects)]
         if not len(suspects):
-            return digests, Marked(suspects, Counter())
+            return digests, Marked(suspects, Counter(), suspects)
         coded = cells.take(suspects).dictionary_encode()
         codes, counts = coded.indices.to_numpy(), Counter[str]()
         is_marker, sizes = np.zeros(len(coded.dictionary), np.bool_), np.bincount(codes)
         is_marker[codes] = np.isin(digests[suspects, 0], self._words[0])
-        likely = np.flatnonzero(is_marker | may_match(coded.dictionary, self.placeholders))
+        # Only punctuation starts with a bracket, which spares lists of any script the look at their normal form.
+        is_wordy = pc.match_substring_regex(coded.dictionary, r"^\[.*[\p{Lu}\p{Ll}\p{Nd}]").to_numpy(False)
+        likely = np.flatnonzero(is_marker | (may_match(coded.dictionary, self.placeholders) & ~is_wordy))
         for code, text in zip(likely.tolist(), coded.dictionary.take(likely).to_pylist(), strict=True):
             is_marker[code] = text in self
             if is_marker[code]:
                 counts[Form.EXACT.apply(text)] += int(sizes[code])
-        return digests, Marked(suspects[is_marker[codes]], counts)
+        others = suspects[~is_marker[codes]]
+        return digests, Marked(suspects[is_marker[codes]], counts, others[heads[others] & np.uint64(255) == _BRACKET])
 
     @cached_property
     def _words(self) -> tuple[NDArray[np.uint64], Flags]:
@@ -105,18 +112,19 @@ class Markers:
 def _list_suspects(
     digests: Digests, words: NDArray[np.uint64], sieve: Flags, heads: Heads, masks: HeadMasks, out: Indices
 ) -> int:
-    """List the rows whose digest is a word's, or whose head fits a placeholder's. Returns how many those are."""
+    """List the rows whose digest is a word's, or whose head fits a placeholder's or a list's. Returns their number."""
     count, low_bits, byte = 0, np.uint64(len(sieve) - 1), np.uint64(255)
     for row in range(len(digests)):
         head, half = heads[row], digests[row, 0]
         fitting = masks[0, head & byte] & masks[1, head >> np.uint64(8) & byte]
         fitting &= masks[2, head >> np.uint64(16) & byte] & masks[3, head >> np.uint64(24) & byte]
-        if fitting or sieve[half & low_bits]:
+        is_bracketed = head & byte == _BRACKET
+        if (fitting != 0) | is_bracketed | sieve[half & low_bits]:
             for place in range(4, 8):
                 fitting &= masks[place, head >> np.uint64(8 * place) & byte]
             is_word = False
             for word in words[: len(words) * sieve[half & low_bits]]:
                 is_word |= word == half
             out[count] = row
-            count += is_word or fitting != 0
+            count += is_word or is_bracketed or fitting != 0
     return count

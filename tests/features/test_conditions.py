@@ -86,10 +86,10 @@ def test_the_planner_takes_the_cheapest_index():
 
 @pytest.mark.parametrize("algorithm", ["indexed", "relational", "disk-index", *DISTRIBUTED], indirect=True)
 def test_past_the_budget_nothing_is_compared_and_the_worst_block_is_named(algorithm, tmp_path):
-    table = column(*(f"name {n}" for n in range(12)), born=["1900-01-01"] * 10 + ["1970-03-02"] * 2)
+    table = column(*(f"name {n}" for n in range(12)), born=["1950-01-01"] * 10 + ["1970-03-02"] * 2)
     rules = {"features": {"f": {"when": ["born", {"levenshtein": "a", "max": 1}], "key": ["born"]}}}
     message = (
-        r"45 around 'record" if "paper" in algorithm.function.__name__ else r"46 pairs.*45 around '1900-01-01, name"
+        r"45 around 'record" if "paper" in algorithm.function.__name__ else r"46 pairs.*45 around '1950-01-01, name"
     )
     with pytest.raises(erbench.InputError, match=message):
         erbench.resolve(table, rules, algorithm=algorithm, most_pairs=44, out=tmp_path / "out.csv")

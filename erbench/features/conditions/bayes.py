@@ -19,7 +19,7 @@ from erbench.features.condition import TOLERANCE, Condition, cross_product
 from erbench.features.conditions.measure import Measure, pooled_characters, whole_digests
 from erbench.features.equality import Equality
 from erbench.features.feature import Counting, Keys, Plan, Values
-from erbench.features.fields import Pool, distinct_in_each_row, lacking, or_lacking
+from erbench.features.fields import Field, Pool, lacking, pooled
 from erbench.features.totals import Totals
 
 _FREQUENCY = "holders"
@@ -90,17 +90,15 @@ class Bayes(_Model, Equality):
         return f"{self.subject} equal, and rare enough for a probability of {self.least:g}"
 
     def count(self, batch: Batch) -> Digests:
-        return self._items(distinct_in_each_row(super().choices(batch))[2])
+        return self._items(pooled(self.pool, batch, super().digests).digests)
 
     def worth_keeping(self, totals: Totals) -> Flags:
         is_shared = super().worth_keeping(totals)
         return is_shared if self.weighs else is_shared & self._is_too_common(totals.counts, totals.records)
 
-    def choices(self, batch: Batch) -> list[Digests]:
-        return [
-            digests * ~self._is_too_common(self._frequencies(digests), self._records)[:, None]
-            for digests in super().choices(batch)
-        ]
+    def digests(self, batch: Batch, field: Field) -> Digests:
+        digests = super().digests(batch, field)
+        return digests * ~self._is_too_common(self._frequencies(digests), self._records)[:, None]
 
     def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
         frequencies = self._frequencies(from_arrow(values)[ones])
@@ -148,12 +146,12 @@ class GeneralBayes(_Model, Condition):
         return f"{self.subject} agreeing enough for a probability of {self.least:g}"
 
     def count(self, batch: Batch) -> Digests:
-        held = (distinct_in_each_row(whole_digests(attribute.pool, batch))[2] for attribute in self.attributes)
+        held = (pooled(attribute.pool, batch, whole_digests).digests for attribute in self.attributes)
         return np.concatenate([self._items(digests, number) for number, digests in enumerate(held)])
 
     def values(self, batch: Batch) -> Values:
         """No pair scores more than either tuple does with itself, so those that fail that are dropped."""
-        values = cross_product([self._values_of(n, batch) for n in range(len(self.attributes))], len(batch))
+        values = cross_product([self._values_of(n, batch) for n in range(len(self.attributes))], batch, self.columns)
         itself = np.arange(len(values.rows), dtype=np.int32)
         return values.only(self.holds(values.tuples, itself, itself))
 
@@ -213,7 +211,7 @@ class GeneralBayes(_Model, Condition):
         """Return one attribute's values. A record that lacks it gets one value, with a frequency of 0."""
         attribute = self.attributes[number]
         rows, digests, characters = pooled_characters(
-            attribute.pool, batch, or_lacking(whole_digests(attribute.pool, batch))
+            attribute.pool, batch, pooled(attribute.pool, batch, whole_digests, or_lacking=True)
         )
         frequencies = self._frequencies(digests, number) * ~is_missing(digests ^ lacking(1))
         fields = {"digest": to_arrow(digests), _FREQUENCY: pa.array(frequencies)}

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from erbench.core.digests import Digests
 from erbench.errors import InputError
 from erbench.features.batch import Batch
-from erbench.features.condition import Condition
+from erbench.features.condition import TextCondition
 from erbench.features.feature import Values
-from erbench.features.fields import Pool, distinct_in_each_row
+from erbench.features.fields import Field, Pool, Pooled, pool_texts
 from erbench.values.normal_forms import Form, digest_column, normal_characters
 
 LONGEST_MEASURED = 10_000
@@ -22,11 +22,14 @@ LONGEST_MEASURED = 10_000
 
 
 @dataclass(frozen=True)
-class Measure(Condition):
+class Measure(TextCondition):
     """A condition that compares the normal forms of two texts by a string similarity, with a threshold."""
 
+    def digests(self, batch: Batch, field: Field) -> Digests:
+        return whole_digests(batch, field)
+
     def values(self, batch: Batch) -> Values:
-        rows, digests, characters = pooled_characters(self.pool, batch, whole_digests(self.pool, batch))
+        rows, digests, characters = pooled_characters(self.pool, batch, self.distinct(batch))
         return Values(rows, digests, self.prepared(characters))
 
     def prepared(self, characters: pa.LargeListArray) -> pa.Array:
@@ -41,21 +44,18 @@ class Measure(Condition):
         """
 
 
-def whole_digests(pool: Pool, batch: Batch) -> list[Digests]:
-    """Return, for each field of a pool, the digests of its values as one plain text, with their parts joined."""
-    return [
-        digest_column(field.texts(batch), Form.PLAIN) if len(field.parts) > 1 else field.digests(batch, Form.PLAIN)
-        for field in pool
-    ]
+def whole_digests(batch: Batch, field: Field) -> Digests:
+    """Return the digests of a field's values as one plain text, with their parts joined, in a batch without lists."""
+    return digest_column(field.texts(batch), Form.PLAIN) if len(field.parts) > 1 else field.digests(batch, Form.PLAIN)
 
 
-def pooled_characters(pool: Pool, batch: Batch, choices: list[Digests]) -> Values:
-    """Return each record's distinct values in a pool, each as the list of the characters of its normal form.
+def pooled_characters(pool: Pool, batch: Batch, distinct: Pooled) -> Values:
+    """Return each record's `distinct` values in a pool, each as the list of the characters of its normal form.
 
-    `choices` has the digests of each field. A text of over `LONGEST_MEASURED` characters raises `InputError`.
+    A text of over `LONGEST_MEASURED` characters raises `InputError`.
     """
-    rows, chosen, digests = distinct_in_each_row(choices)
-    texts = pa.concat_arrays([field.texts(batch) for field in pool]).take(chosen * np.int64(len(batch)) + rows)
+    rows, digests, places = distinct
+    texts = pool_texts(pool, batch).take(places)
     if (longest := pc.max(pc.utf8_length(texts)).as_py() or 0) > LONGEST_MEASURED:
         raise InputError(
             f"{' or '.join(repr(field.label) for field in pool)} holds a text of {longest:,} characters, and the limit "

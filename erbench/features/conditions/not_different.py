@@ -5,31 +5,36 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from erbench.core.digests import are_equal, constant, from_arrow
+from erbench.core.digests import Digests, are_equal, constant, from_arrow, to_arrow
 from erbench.core.kernels import Flags, Indices
 from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
-from erbench.features.condition import Condition
-from erbench.features.equality import Equality, digests_as_values
+from erbench.features.condition import TextCondition
+from erbench.features.equality import Equality
 from erbench.features.feature import Keys, Plan, Values
-from erbench.features.fields import lacking, or_lacking
+from erbench.features.fields import Field, lacking
 
 
 @dataclass(frozen=True)
-class NotDifferent(Condition):
+class NotDifferent(TextCondition):
     """The condition that two records do not conflict: they share a value, or at least one has none.
 
     It only narrows a feature, and cannot be the whole of one.
     """
 
     pair_cost = 0
+    takes_lacking = True
 
     @property
     def demand(self) -> str:
         return f"{self.subject} not different"
 
+    def digests(self, batch: Batch, field: Field) -> Digests:
+        return Equality(self.pool).digests(batch, field)
+
     def values(self, batch: Batch) -> Values:
-        return digests_as_values(or_lacking(Equality(self.pool).choices(batch)))
+        rows, digests, _ = self.distinct(batch)
+        return Values(rows, digests, to_arrow(digests))
 
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
         digests, nothing = from_arrow(values), lacking(1)

@@ -15,6 +15,7 @@ from erbench.features.batch import Batch
 from erbench.features.condition import Condition
 from erbench.features.feature import Keys, Plan, Values
 from erbench.features.user_code import UserCode
+from erbench.values.lists import first_in_each_row
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,15 @@ class Python(Condition):
         return values.only(self.holds(values.tuples, itself, itself))
 
     def all_values(self, batch: Batch) -> Values:
-        """Return every value that the user's `values` gives, even those that do not match themselves."""
-        rows, texts = self._each("values", batch.records(self.columns))
-        return Values(rows, digest_texts(texts), texts)
+        """Return every value that the user's `values` gives, even those that do not match themselves.
+
+        For a record with lists it is called once for each way to take one item from each.
+        """
+        exploded = batch.exploded(self.columns)
+        owners, texts = self._each("values", exploded.batch.records(self.columns))
+        rows, digests = exploded.rows[owners], digest_texts(texts)
+        kept = first_in_each_row(rows, digests)
+        return Values(rows[kept], digests[kept], texts.take(kept))
 
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
         used, places = np.unique(np.append(ones, others), return_inverse=True)

@@ -6,7 +6,6 @@ shared.
 """
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import groupby, product
@@ -31,38 +30,13 @@ from erbench.features.conditions.soundex import Soundex
 from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.features.feature import Feature
-from erbench.features.fields import Field, Pool
-from erbench.tables.cells import INVISIBLE
+from erbench.features.fields import Pool
+from erbench.features.oracle.plain_cells import NORMAL_FORMS, Cells, Record, choices_of, days_of, parts_of, texts_of
 from erbench.values.folding import without_accents
-from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
 
 PairTest = Callable[[int, int], bool]
 """Whether the records with these two numbers match. The first is the larger."""
-Record = tuple[dict[str, str | None], Batch]
-
-
-def _exact(text: str) -> str:
-    return unicodedata.normalize("NFC", INVISIBLE.sub("", text).strip())
-
-
-def _plain(text: str) -> str:
-    def usual(character: str) -> str:
-        if unicodedata.decomposition(character).startswith(("<wide>", "<narrow>")):
-            character = unicodedata.normalize("NFKC", character)
-        return (
-            str(int(character)) if character.isdecimal() else {"\u066b": ".", "\u066c": ","}.get(character, character)
-        )
-
-    return unicodedata.normalize("NFC", " ".join("".join(map(usual, INVISIBLE.sub("", text))).split()).casefold())
-
-
-def _digits(text: str) -> str:
-    whole = re.fullmatch("[-+]?([0-9]+)[.,]00?", _plain(text))
-    return whole[1] if whole else re.sub("[^0-9]", "", _plain(text))
-
-
-_NORMAL_FORMS = {Form.PLAIN: _plain, Form.EXACT: _exact, Form.DIGITS: _digits}
 
 
 def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
@@ -72,6 +46,9 @@ def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
     """
     if (conditions := conditions_of(feature)) is None:
         return _by_its_own_match(feature, batches)
+    for batch in batches:
+        if batch.has_lists(feature.columns):
+            feature.values(batch)  # refuses lists that multiply past the limit
     records = [(record, batch) for batch in batches for record in batch.cells.to_pylist()]
     pools = [_equal_values(c, records, batches) for c in conditions if isinstance(c, Equality)]
     tests = [_test_of(c, records) for c in conditions if not isinstance(c, Equality)]
@@ -87,8 +64,7 @@ def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
 
 def _equal_values(condition: Equality, records: list[Record], batches: Sequence[Batch]) -> Sequence[set[Any]]:
     if isinstance(condition, Date):
-        days = (zip(*(condition.days(batch, f).to_pylist() for f in condition.pool), strict=True) for batch in batches)
-        return [set(own) - {None} for batch in days for own in batch]
+        return [days for batch in batches for days in days_of(condition, batch)]
     if isinstance(condition, Soundex):
         return [set(map(soundex, _texts(condition.pool, record))) - {""} for record in records]
     pools = [_pool(condition, *record) for record in records]
@@ -167,11 +143,11 @@ def _frequencies(pools: Iterable[Iterable[Hashable]]) -> Counter[Hashable]:
 
 def _by_the_users_match(condition: Python, records: list[Record]) -> PairTest:
     given = [
-        {field.label: " ".join(_parts(field, cells, batch.markers)) or None for field in condition.pool}
+        [{c: text or None for c, text in own.items()} for own in choices_of(condition.columns, cells, batch.markers)]
         for cells, batch in records
     ]
     with condition.code.calling("values") as values_of:
-        found = [[frozen(value) for value in values_of(record) or () if value is not None] for record in given]
+        found = [[frozen(v) for record in own for v in values_of(record) or () if v is not None] for own in given]
     with condition.code.calling("match") as match:
         values = [(n, value) for n, own in enumerate(found) for value in own if match(value, value)]
         matches = {(one, other) for one, a in values for other, b in values if other < one and match(a, b)}
@@ -180,34 +156,17 @@ def _by_the_users_match(condition: Python, records: list[Record]) -> PairTest:
 
 def _texts(pool: Pool, record: Record) -> set[str]:
     """Return a record's values in a pool as the measures see them: in normal form, with their parts joined."""
-    joined = (" ".join(_parts(field, record[0], record[1].markers)) for field in pool)
-    return set(map(_NORMAL_FORMS[Form.PLAIN], joined)) - {""}
+    return {NORMAL_FORMS[Form.PLAIN](text) for field in pool for text in texts_of(field, record[0], record[1].markers)}
 
 
-def _pool(condition: Equality, record: dict[str, str | None], batch: Batch) -> set[tuple[str, ...]]:
-    normal = _NORMAL_FORMS[condition.form]
+def _pool(condition: Equality, record: Cells, batch: Batch) -> set[tuple[str, ...]]:
+    normal = NORMAL_FORMS[condition.form]
     values = set()
-    for field in condition.pool:
-        parts = _parts(field, record, batch.markers)
-        if condition.joins_parts:
-            parts = [" ".join(part for part in parts if part)]
-        value = tuple(normal(part) for part in parts)
+    for parts in (parts for field in condition.pool for parts in parts_of(field, record, batch.markers)):
+        value = tuple(map(normal, [" ".join(filter(None, parts))] if condition.joins_parts else parts))
         if any(value):
             values.add((batch.source, *value) if condition.same_source else value)
     return values
-
-
-def _parts(field: Field, record: dict[str, str | None], markers: Markers) -> list[str]:
-    """The field's trimmed parts, with "" for a missing optional one; none at all if another one is missing."""
-    parts = []
-    for column, optional in field.parts:
-        text = INVISIBLE.sub("", record[column] or "").strip()
-        if text in markers:
-            text = ""
-        if not text and not optional:
-            return []
-        parts.append(text)
-    return parts
 
 
 def _by_its_own_match(feature: Feature, batches: Sequence[Batch]) -> PairTest:
