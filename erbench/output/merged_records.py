@@ -1,136 +1,166 @@
 """The input's own columns in the output: beside each record's entity, or merged into one record for each entity."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from erbench.core.digests import Digests, digest_pairs, digest_texts, is_missing, of_numbers
-from erbench.core.kernels import Indices
+from erbench.core.kernels import Counts
 from erbench.core.threads import on_all_cores, on_one_core, spans
-from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
-from erbench.rules.schema import MergeRule
+from erbench.features.conditions.date import date_fields
+from erbench.output.survivorship import ColumnGroup, surviving_cells
+from erbench.rules.schema import MergeRule, RuleFile
 from erbench.source import Source
 from erbench.source.whole_records import WholeRecords, apart
 from erbench.tables.header import find_column
-from erbench.values.dates import moments
+from erbench.values.dates import OpenDateError, moments
 from erbench.values.text_column import TextColumn
 
-_SEPARATOR = " | "
 _ENTITIES_AT_ONCE = 10_000
+_FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 
 
 class MergedRecords:
     """Adds the input's cells to a result, under the merge policies of the source's rules.
 
     Making one checks the columns that the policies name. The input is read whole on first use, and kept in memory.
+    Its columns go by number there, since Polars takes one such as `*` or `^price$` for a pattern.
     """
 
     def __init__(self, source: Source) -> None:
-        self._records, self._rules = WholeRecords(source), source.rules
+        self._source, self._records, self._rules = source, WholeRecords(source), source.rules
         self.columns = self._records.columns
-        self._policies = {
-            self._rules.id: MergeRule.model_validate("all"),
-            "*": MergeRule.model_validate("most_frequent"),
-        }
-        for name, rule in self._rules.merge.items():
-            by = rule.by and self._column(rule.by, name)
-            self._policies[name if name == "*" else self._column(name, name)] = rule.model_copy(update={"by": by})
+        self._groups = self._column_groups()
 
     def beside(self, table: pl.DataFrame) -> pl.DataFrame:
         """The result `table` with each record's input columns after its own.
 
         An input column that could be taken for one of the result's gets a number.
         """
-        rows = self._read(table)
-        return table.hstack(rows.drop(self._rules.id).rename(apart(self.columns[1:], ("id", "entity", "source"))))
+        rows, names = self._rows_of(table), apart(self.columns[1:], ("id", "entity", "source"))
+        return table.hstack([self._named(column)[rows].alias(name) for column, name in names.items()])
 
     def merged(self, table: pl.DataFrame) -> pl.DataFrame:
-        """One row for each entity of the result `table`: its name, its size, and the surviving value of each column.
+        """One row for each entity of the result `table`: its name, its size, and the surviving cell of each column.
 
-        Missing cells are passed over, and every tie is settled by the values, so row order makes no difference.
+        Ties are taken from one record, which is chosen by its cells, so row order makes no difference.
         """
-        rows, entities = self._read(table), table["entity"]
+        rows, entities = self._rows_of(table), table["entity"]
         merged = entities.value_counts(name="records").sort(pl.col("entity").str.len_chars(), "entity")
+        names = apart(self.columns, merged.columns)
+        if merged.is_empty():
+            return merged.hstack([pl.Series(name, [], pl.String) for name in names.values()])
         numbered = entities.to_frame().join(merged.with_row_index("number"), "entity", maintain_order="left")
         numbers = numbered["number"].to_numpy().astype(np.int32)
         order, starts = np.argsort(numbers), np.append(0, merged["records"].cast(pl.Int64).cum_sum())
-        names = apart(self.columns, merged.columns)
-        rules = {column: self._policies.get(column, self._policies["*"]) for column in self.columns}
-        times = {
-            rule: moments(
-                TextColumn(rows[rule.by], self._rules.markers).texts(), rule.format, f"merge, column {rule.by!r}"
-            )
-            for rule in dict.fromkeys(rules.values())
-            if rule.by
-        }
+        cells, rules = self._cells, dict.fromkeys(group.rule for group in self._groups)
+        times = {rule: self._times(rule.by, rule.format, table, rows) for rule in rules if rule.by}
 
         def merge(span: slice) -> pl.DataFrame:
-            """A few whole entities, which fit in the cache."""
-            own = order[starts[span.start] : starts[span.stop]]
-            cells, entities, columns = rows[own], numbers[own] - span.start, {}
-            for column, rule in rules.items():
-                texts = TextColumn(cells[column], self._rules.markers)
-                time = times[rule].gather(own) if rule.by else None
-                raw_digests = digest_texts(texts.cells.fill_null(""))
-                # An id is never missing, and is compared as it is written.
-                normal_digests = raw_digests if column == self._rules.id else texts.digests()
+            """A few whole entities, which fit in the cache. A record that is alone is only copied."""
+            own, are_merged = (
+                order[starts[span.start] : starts[span.stop]],
+                np.diff(starts[span.start : span.stop + 1]) > 1,
+            )
+            within = numbers[own] - span.start
+            alone, rivals = rows[own[~are_merged[within]]], rows[own[are_merged[within]]]
+            kept = cells[alone].select(pl.when(pl.all().str.contains(r"\S")).then(pl.all()))
+            if len(rivals):
+                columns = dict(zip(self.columns, cells[rivals], strict=True))
+                entities = (np.cumsum(are_merged, dtype=np.int32) - 1)[within[are_merged[within]]]
+                own_times = {rule: ranks[rivals] for rule, ranks in times.items()}
                 with on_one_core():
-                    columns[names[column]] = _surviving_cells(
-                        cells[column], entities, raw_digests, normal_digests, rule.policy, time
-                    )
-            return merged[span].hstack(pl.DataFrame(columns))
+                    found = surviving_cells(columns, entities, self._groups, own_times, self._rules.markers)
+                kept.vstack(pl.DataFrame(dict(zip(kept.columns, found, strict=True))), in_place=True)
+            kept = kept[np.argsort(np.argsort(are_merged, kind="stable"))]
+            return merged[span].hstack([column.alias(name) for column, name in zip(kept, names.values(), strict=True)])
 
-        if merged.is_empty():
-            return merged.hstack(rows.rename(names))
         return pl.concat(on_all_cores(merge, spans(len(merged), _ENTITIES_AT_ONCE)))
+
+    def _column_groups(self) -> list[ColumnGroup]:
+        """Every column in one group. Combined values that share a column are one, under the first rule to name it."""
+        combine = RuleFile.model_validate(self._rules.definition).combine if self._rules.definition else {}
+        members = {name: self._inputs_of(c for part in own for c in part.columns) for name, own in combine.items()}
+        pools = [self._inputs_of(part.columns) for own in combine.values() for part in own if not part.optional]
+        together: dict[str, tuple[str, ...]] = {column: (column,) for column in self.columns}
+        for own in members.values():
+            joined = tuple(dict.fromkeys(other for column in own for other in together[column]))
+            together |= dict.fromkeys(joined, joined)
+
+        default = MergeRule.model_validate("most_frequent")
+        rules: dict[tuple[str, ...], MergeRule] = {}
+        for name, written in self._rules.merge.items():
+            rule = written.model_copy(update={"by": written.by and self._column(written.by, name)})
+            if name == "*":
+                default = rule
+            else:
+                rules.setdefault(together[members[name][0] if members.get(name) else self._column(name, name)], rule)
+        rules.setdefault((self._rules.id,), MergeRule.model_validate("all"))
+        return [
+            ColumnGroup(own, tuple({pool for pool in pools if pool and pool[0] in own}), rules.get(own, default))
+            for own in dict.fromkeys(together.values())
+        ]
+
+    def _inputs_of(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The input's columns from which these of the rules are read, but for the id and any that it lacks."""
+        positions = (find_column(self.columns, name, "combine") for name in self._rules.origins(names)[0])
+        return tuple(self.columns[position] for position in positions if position)
 
     def _column(self, name: str, setting: str) -> str:
         if (position := find_column(self.columns, name, f"merge.{setting}")) is None:
             raise InputError(f"merge.{setting}: there is no column {name!r}. {suggest(name, self.columns)}")
         return self.columns[position]
 
+    def _times(self, column: str, format: str | None, table: pl.DataFrame, rows: Counts) -> Counts:
+        """For each row of the input, the rank of its date or number in this column, or 0 if it has none."""
+        texts = TextColumn(self._named(column), self._rules.markers).texts()
+        sources = np.zeros(len(texts), np.int64)
+        names = [one.name for one in self._source.inputs]
+        if len(names) > 1:
+            sources[rows] = table["source"].cast(pl.Enum(names)).to_physical().to_numpy()
+        parts = [texts.filter(sources == number) for number in range(len(names))]
+        found = [self._moments(part, column, format, name) for part, name in zip(parts, names, strict=True)]
+        are_numbers = {
+            own.cast(pl.Float64).equals(pl.Series(part).cast(pl.Float64, strict=False))
+            for own, part in zip(found, parts, strict=True)
+            if len(names) > 1 and own.count()
+        }
+        if len(are_numbers) > 1:  # a number has no place among dates, so read all as one kind or refuse them
+            times = moments(texts, format, f"merge, column {column!r}")
+        else:
+            times = pl.concat(found).gather(np.argsort(np.argsort(sources, kind="stable"), kind="stable"))
+        return times.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+    def _moments(self, texts: pa.LargeStringArray, column: str, format: str | None, source: str) -> pl.Series:
+        """One source's dates. Where they leave day and month open, its columns that the rules read as dates decide."""
+        label = f"merge: {source}, column {column!r}"
+        try:
+            return moments(texts, format, label)
+        except OpenDateError:
+            dates = date_fields(self._source.counted_rules().all_features)
+            conventions = [(field.label, condition.convention(field, source)) for condition, field in dates]
+            orders = {own.order or "" for name, own in conventions if own.has_votes or name == column}
+            if format or len(orders) != 1 or not all(orders):
+                raise
+            return moments(texts, _FORMATS[orders.pop()], label)
+
     @cached_property
-    def _rows(self) -> pl.DataFrame:
-        return self._records.read()
+    def _cells(self) -> pl.DataFrame:
+        """The whole input, with numbers for the names of its columns."""
+        return pl.DataFrame({str(number): column for number, column in enumerate(self._records.read())})
 
-    def _read(self, table: pl.DataFrame) -> pl.DataFrame:
+    def _named(self, column: str) -> pl.Series:
+        return self._cells.to_series(self.columns.index(column))
+
+    def _rows_of(self, table: pl.DataFrame) -> Counts:
         """The input's row for each row of the result."""
-        rows = self._rows
+        ids = self._named(self._rules.id)
         wanted = table["source"] + ":" + table["id"] if "source" in table.columns else table["id"]
-        if rows[self._rules.id].equals(wanted):
+        rows = np.arange(len(ids))
+        if ids.equals(wanted):
             return rows
-        places = pl.DataFrame({"id": rows[self._rules.id], "row": np.arange(len(rows))})
-        return rows[pl.DataFrame({"id": wanted}).join(places, "id", maintain_order="left")["row"]]
-
-
-def _surviving_cells(
-    cells: pl.Series,
-    entities: Indices,
-    raw_digests: Digests,
-    normal_digests: Digests,
-    policy: str,
-    times: pl.Series | None,
-) -> pl.Series:
-    """The cell that `policy` keeps for each of the entities, which are numbered in order from 0.
-
-    Texts with one normal form count as one value, which is then written as the commonest of them.
-    """
-    own = of_numbers(entities)
-    same_text, same_value = (first_equal(digest_pairs(own, digests)) for digests in (raw_digests, normal_digests))
-    groups, length = same_value if policy == "all" else entities, pl.col("cell").str.strip_chars().str.len_chars()
-    ranks = [np.bincount(same_value)[same_value] << 32 | np.bincount(same_text)[same_text]]
-    if policy == "longest" or times is not None:
-        first = cells.to_frame("cell").select(length).to_series() if times is None else times.rank("dense")
-        ranks.insert(0, first.fill_null(0).cast(pl.Int64).to_numpy())
-    rows = np.flatnonzero(~is_missing(normal_digests))
-    for rank in ranks:
-        np.maximum.at(highest := np.zeros(len(cells), np.int64), groups[rows], rank[rows])
-        rows = rows[rank[rows] == highest[groups[rows]]]
-    rows = np.flatnonzero(np.bincount(same_text[rows]))
-    best = pl.DataFrame({"group": groups[rows], "entity": entities[rows], "cell": cells.gather(rows)})
-    best = best.group_by("group").agg(pl.col("entity").first(), pl.col("cell").min())
-    if policy == "all":
-        best = best.sort(length, "cell").group_by("entity").agg(pl.col("cell").str.join(_SEPARATOR))
-    return pl.repeat(None, int(entities[-1]) + 1, dtype=pl.String, eager=True).scatter(best["entity"], best["cell"])
+        places = pl.DataFrame({"id": ids, "row": rows})
+        return pl.DataFrame({"id": wanted}).join(places, "id", maintain_order="left")["row"].to_numpy()
