@@ -9,10 +9,14 @@ from typing import Any
 
 from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.checks.compiler import compile_rules, named_columns
+from erbench.cleaning.checks.table_answers import with_table_answers
 from erbench.cleaning.engines.local import CleaningEngine, LocalEngine
 from erbench.cleaning.loading import ChecksLike, load_checks
 from erbench.cleaning.results.findings import Cleaning
 from erbench.cleaning.results.folder import check_folder, write_folder
+from erbench.cleaning.results.row_numbers import RowNumbers
+from erbench.cleaning.wording.problems import Wording
+from erbench.cleaning.wording.record_key import record_key
 from erbench.core.threads import on_one_core
 from erbench.errors import InputError, suggest
 from erbench.tables import Input, ReadOptions, TableLike, open_input
@@ -78,11 +82,14 @@ def clean(
     check_folder(Path(out), [*opened.files, *filter(None, [opened.folder]), *loaded.files])
 
     def cleaned(is_whole: bool) -> Cleaning:
-        checker = Checker(compile_rules(loaded, opened, is_whole), staged, is_row_by_row=engine == "serial")
+        rule_set = with_table_answers(compile_rules(loaded, opened, is_whole), loaded.rules)
+        checker = Checker(rule_set, staged, is_row_by_row=engine == "serial")
+        wording = Wording(loaded.rules, rule_set, record_key(rule_set, opened))
         with _started(engine, data, opened, wanted, reading, options) as running:
             checker = _concluded(checker, running)
             checker = _concluded(replace(checker, fixer=checker, conclusions={}), running) if fix else checker
-            return write_folder(Path(out), opened, checker.rule_set, running.checked(checker), fix)
+            batches, numbers = running.checked(checker, wording), RowNumbers(opened, running.part_sizes)
+            return write_folder(Path(out), opened, rule_set, list(wording.key), numbers, batches, fix)
 
     try:
         return cleaned(is_whole=False)

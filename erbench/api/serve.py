@@ -7,7 +7,8 @@ import socket
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from email.parser import BytesParser
 from email.policy import HTTP
 from http import HTTPStatus
@@ -17,21 +18,30 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+import polars as pl
+
 from erbench.api.clean import clean
 from erbench.cleaning.loading import ChecksLike, load_checks
-from erbench.cleaning.results.findings import render_page
-from erbench.errors import InputError
-from erbench.tables.outputs import read_frame
+from erbench.cleaning.reading_choices import ENCODINGS, advice, sheets_of, without_flags
+from erbench.cleaning.results.findings import Cleaning, render_page
+from erbench.cleaning.results.workbooks import WORKBOOKS, as_workbook, read_listed
+from erbench.errors import InputError, suggest
 
 MOST_MB = 50
 """The default limit on an upload, in MB."""
 LISTED = 1000
-"""Anomalies of each level that an answer lists one by one. Its `anomalies.csv` has them all."""
+"""The most anomalies of one level or outcome, or fixes, that an answer lists one by one. Its files have them all."""
 _AT_ONCE = 2
+_HTML, _JSON = "text/html; charset=utf-8", "application/json; charset=utf-8"
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 class RefusalError(Exception):
-    """A request that the server refuses. Its arguments are the HTTP status and a message for the user."""
+    """A request that the server refuses. Its `answer` has a message for the user as `error`, and any `more`."""
+
+    def __init__(self, status: HTTPStatus, message: str, **more: object) -> None:
+        super().__init__(status, message)
+        self.status, self.answer = status, {"error": message, **more}
 
 
 class Server(ThreadingHTTPServer):
@@ -63,40 +73,76 @@ class Server(ThreadingHTTPServer):
             ) from None
         self.address = f"http://{host}:{self.server_port}/"
 
-    def check(self, name: str, content: bytes, fix: bool) -> dict[str, Any]:
+    def check(
+        self, name: str, content: bytes, fix: bool, encoding: str | None = None, sheet: str | None = None
+    ) -> dict[str, Any]:
         """Clean one uploaded file in a temporary folder, and return the answer, ready to be sent as JSON.
 
-        The answer has the counts, the first `LISTED` anomalies of each level, and the text of each CSV output. The
-        ending of `name` decides the file's format. Bad input raises `RefusalError`.
+        The answer has the counts, the first anomalies and fixes, and the text of each CSV output. The ending of `name`
+        decides the file's format. Bad input raises `RefusalError`.
         """
+        with self._cleaned(name, content, fix, encoding, sheet) as (file, found):
+            anomalies = read_listed(found.out / "anomalies.csv")
+            levels = {
+                level: sum(one.anomalies for one in found.rules if one.level == level)
+                for level in found.rows_with_anomalies
+            }
+            answer = {name: getattr(found, name) for name in ("rows", "clean", "rejected", "fixes", "warnings", "key")}
+            left = anomalies.filter(anomalies["outcome"] != "fixed")
+            return answer | {
+                "notes": list(map(without_flags, found.notes)),
+                "reading": without_flags(found.input.reading),
+                "sheets": sheets_of(file),
+                "levels": levels,
+                "anomalies": _first_of_each(anomalies, "level"),
+                "left": _first_of_each(left, "outcome"),
+                "rejections": found.left - found.warnings,
+                "changes": read_listed(found.out / "fixes.csv").head(LISTED).to_dicts() if fix else [],
+                "files": {path.name: path.read_bytes().decode() for path in sorted(found.out.glob("*.csv"))},
+            }
+
+    def download(
+        self, wanted: str, name: str, content: bytes, fix: bool, encoding: str | None = None, sheet: str | None = None
+    ) -> bytes:
+        """Clean one uploaded file as `check` does, and return the workbook `wanted`, such as rejected.xlsx.
+
+        A workbook takes far longer to write than its rows to check, so none is made before it is asked for.
+        """
+        offered = [one for one in WORKBOOKS if fix or one != "fixes.xlsx"]
+        if wanted not in offered:
+            raise RefusalError(
+                HTTPStatus.BAD_REQUEST, f"There is no download {wanted!r}. Ask for {', '.join(offered)}."
+            )
+        with self._cleaned(name, content, fix, encoding, sheet) as (_, found):
+            try:
+                return as_workbook(found.out, wanted).read_bytes()
+            except InputError as error:
+                cause = str(error).replace(str(found.out / wanted), wanted).partition(". Write ")[0]
+                raise RefusalError(HTTPStatus.BAD_REQUEST, f"{cause}. Download it as CSV.") from None
+
+    @contextmanager
+    def _cleaned(
+        self, name: str, content: bytes, fix: bool, encoding: str | None, sheet: str | None
+    ) -> Iterator[tuple[Path, Cleaning]]:
+        """Yield the upload as a file, and its cleaning. Both are gone when the block ends."""
+        if encoding and encoding not in ENCODINGS:
+            message = f"The encoding {encoding!r} is not offered. {suggest(encoding, ENCODINGS)}"
+            raise RefusalError(HTTPStatus.BAD_REQUEST, message)
         name = re.sub(r"[^\w .-]", "_", PureWindowsPath(name).name)[-60:].strip(". ") or "upload.csv"
         with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
             file, out = Path(folder, "in", name), Path(folder, "out")
             file.parent.mkdir()
             file.write_bytes(content)
             try:
-                found = clean(file, self.rules, out=out, staged=self.is_staged, fix=fix)
+                found = clean(file, self.rules, out=out, staged=self.is_staged, fix=fix, encoding=encoding, sheet=sheet)
             except InputError as error:
-                raise RefusalError(HTTPStatus.BAD_REQUEST, str(error).replace(str(file), name)) from None
-            listed = read_frame(str(out / "anomalies.csv")).group_by("level", maintain_order=True).head(LISTED)
-            counts = {name: getattr(found, name) for name in ("rows", "clean", "rejected", "fixes", "notes")}
-            levels = {
-                level: sum(one.anomalies for one in found.rules if one.level == level)
-                for level in found.rows_with_anomalies
-            }
-            anomalies = [one | {"row": int(one["row"])} for one in listed.to_dicts()]
-            for anomaly in anomalies:  # JSON needs no guard against formulas
-                anomaly |= {
-                    key: re.sub(r"^'(?=['\s]*[=+\-@])", "", text)
-                    for key, text in anomaly.items()
-                    if isinstance(text, str)
-                }
-            files = {path.name: path.read_bytes().decode() for path in sorted(out.glob("*.csv"))}
-            return counts | {
-                "levels": levels,
-                "anomalies": sorted(anomalies, key=lambda one: one["row"]),
-                "files": files,
-            }
+                message, choices = advice(str(error).replace(str(file), name), file)
+                raise RefusalError(HTTPStatus.BAD_REQUEST, message, **choices) from None
+            yield file, found
+
+
+def _first_of_each(anomalies: pl.DataFrame, column: str) -> list[dict[str, Any]]:
+    return anomalies.filter(pl.int_range(pl.len()).over(column) < LISTED).to_dicts()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -109,8 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
         except RefusalError as refusal:
             return self._refuse(refusal)
         nonce = secrets.token_urlsafe()
-        page = render_page("upload.html.jinja", nonce=nonce, most_mb=self.server.most_mb)
-        return self._send(HTTPStatus.OK, "text/html", page, f"; script-src 'nonce-{nonce}'; connect-src 'self'")
+        page = render_page("upload.html.jinja", nonce=nonce, most_mb=self.server.most_mb, encodings=ENCODINGS)
+        return self._send(HTTPStatus.OK, _HTML, page.encode(), f"; script-src 'nonce-{nonce}'; connect-src 'self'")
 
     def do_POST(self) -> None:
         query = {name: values[-1] for name, values in parse_qs(urlsplit(self.path).query).items()}
@@ -118,10 +164,14 @@ class _Handler(BaseHTTPRequestHandler):
             self._admit("/check")
             with self.server.turns:
                 name, content = self._upload(query.get("name", ""))
-                answer = self.server.check(name, content, query.get("fix") in ("1", "true"))
+                upload = name, content, query.get("fix") in ("1", "true"), query.get("encoding"), query.get("sheet")
+                if wanted := query.get("download"):
+                    kind, body = _XLSX, self.server.download(wanted, *upload)
+                else:
+                    kind, body = _JSON, json.dumps(self.server.check(*upload)).encode()
         except RefusalError as refusal:
             return self._refuse(refusal)
-        return self._send(HTTPStatus.OK, "application/json", json.dumps(answer))
+        return self._send(HTTPStatus.OK, kind, body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Log nothing, since a request's line holds the name of the user's file."""
@@ -158,7 +208,7 @@ class _Handler(BaseHTTPRequestHandler):
         raise RefusalError(HTTPStatus.BAD_REQUEST, "The form has no file in it.")
 
     def _refuse(self, refusal: RefusalError) -> None:
-        self._send(refusal.args[0], "application/json", json.dumps({"error": refusal.args[1]}))
+        self._send(refusal.status, _JSON, json.dumps(refusal.answer).encode())
         # A client that is still sending would see a broken connection and not the answer. Nothing of it is kept.
         self.connection.shutdown(socket.SHUT_WR)
         deadline = time.monotonic() + self.timeout
@@ -166,11 +216,10 @@ class _Handler(BaseHTTPRequestHandler):
             while time.monotonic() < deadline and self.connection.recv(1 << 20):
                 pass
 
-    def _send(self, status: int, kind: str, text: str, allowed: str = "") -> None:
-        body = text.encode()
+    def _send(self, status: int, kind: str, body: bytes, allowed: str = "") -> None:
         self.send_response(status)
         headers = {
-            "Content-Type": f"{kind}; charset=utf-8",
+            "Content-Type": kind,
             "Content-Length": str(len(body)),
             "Cache-Control": "no-store",
         }

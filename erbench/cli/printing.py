@@ -84,12 +84,15 @@ def print_cleaning(found: "Cleaning") -> None:
     anomalies = _counted(found.anomalies, "anomaly")
     print(f"Wrote {found.clean:,} clean and {found.rejected:,} rejected to {found.out}, with {anomalies}")
     if found.fixes:
-        print(f"Fixed {_counted(found.fixes, 'cell')}, as fixes.csv lists")
+        print(
+            f"Fixed {_counted(found.fixes, 'cell')}, as fixes.csv lists, which leaves {_counted(found.left, 'anomaly')}"
+        )
     # A missing cell is the usual reason for an element check not to run, and `required` is there for those.
     rules = [rule for rule in found.rules if rule.anomalies or (rule.not_checked and rule.level != "element")]
     shown = sorted(rules, key=lambda rule: -rule.anomalies)[:_RULES_SHOWN]
-    rows = [(*rule[:3], rule.anomalies, rule.not_checked) for rule in rules if rule in shown]
-    _print_table(("level", "rule", "column", "anomalies", "not checked"), rows)
+    width = 6 if found.fixes else 5
+    rows = [(*rule[:3], rule.anomalies, rule.not_checked, rule.left)[:width] for rule in rules if rule in shown]
+    _print_table(("level", "rule", "column", "anomalies", "not checked", "left")[:width], rows)
     if len(rules) > len(shown):
         print(f"... and {len(rules) - len(shown)} more in report.html")
     _print_notes(found.notes)

@@ -37,7 +37,8 @@ def clean(tmp_path):
         table = pl.DataFrame({"n": range(len(next(iter(columns.values())))), **columns})
         clean.found = erbench.clean(table, tmp_path / "checks.yaml", out=tmp_path / "out", **options)
         return [
-            (int(row), rule, column, fix) for row, _, rule, column, _, fix in rows_of(tmp_path / "out/anomalies.csv")
+            (int(row), rule, column, fix)
+            for row, _, rule, column, _, fix, *_ in rows_of(tmp_path / "out/anomalies.csv")
         ]
 
     return clean
@@ -242,7 +243,7 @@ def test_fixes_are_applied_only_when_asked_and_logged_and_checked_again(clean, t
         (3, "positive", "paid", "3,5"),
         (4, "positive", "paid", ""),
     ]
-    assert [[row[0], *row[3:]] for row in rows_of(tmp_path / "out/fixes.csv")] == [
+    assert [[row[0], *row[3:6]] for row in rows_of(tmp_path / "out/fixes.csv")] == [
         ["2", "code", "ab", "AB"],
         ["3", "code", "cd", "CD"],
         ["3", "paid", "-3,5", "3,5"],
@@ -352,8 +353,13 @@ def test_engines_write_the_same_however_the_rows_are_parted(motor, tmp_path, req
     for number, rows in enumerate(pl.read_csv(motor / "motor.csv", infer_schema=False).iter_slices(1500)):
         rows.to_pandas().to_parquet(tmp_path / f"parts/{number}.parquet", row_group_size=800)
     erbench.clean(tmp_path / "parts", "motor", out=tmp_path / "parted", engine=engine, **modes, **options)
+    erbench.clean(tmp_path / "parts", "motor", out=tmp_path / "local", **modes)
     for name in (*FILES, *["fixes.csv"] * bool(modes)):
-        assert (tmp_path / "parted" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+        assert (tmp_path / "parted" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
+        # The later columns of the lists say where a row stands in its file.
+        width = 6 if name in ("anomalies.csv", "fixes.csv") else None
+        parted, whole = ([row[:width] for row in rows_of(tmp_path / out / name)] for out in ("parted", "whole"))
+        assert parted == whole
 
 
 def test_drafted_rules_run_and_find_most_faults(tmp_path):

@@ -16,6 +16,7 @@ from erbench.cleaning.checks.cross_row_checks import Conclusion, Dependency, Tal
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.expressions import evaluate
 from erbench.core.kernels import Counts, Flags
+from erbench.tables.cells import from_polars
 
 States = NDArray[np.uint8]
 """For each row, whether it passed a check, failed it, could not be checked, or is out of its scope."""
@@ -32,6 +33,14 @@ def _states_of(truths: pa.BooleanArray) -> States:
     return np.asarray((bits(truths) ^ 1) & is_known | (is_known ^ 1) * np.uint8(_UNKNOWN))
 
 
+class BorrowedFixes(NamedTuple):
+    """Sure fixes that rest on other rows or tables with the same `key`, for faults of the check `number`."""
+
+    number: int
+    key: tuple[str, ...]
+    fixes: Faults
+
+
 class Findings(NamedTuple):
     """What the checks found in one batch: the faults, the rejected rows, and how many rows each check saw."""
 
@@ -40,6 +49,9 @@ class Findings(NamedTuple):
     is_rejected: Flags
     counts: Counts
     """For each check, the rows that it applied to, and those of them that it could not check."""
+    borrowed: list[BorrowedFixes]
+    operands: Mapping[str, pa.Array]
+    """The typed columns and joined tables that the checks' SQL read, by the names that it has for them."""
 
 
 @dataclass(frozen=True)
@@ -100,16 +112,17 @@ class Checker:
         rows = self.fixer.fixed(rows, self.fixer.findings(rows))[0] if self.fixer else rows
         earlier = LEVELS[: LEVELS.index(next(iter(checks.values())).level)] if self.is_staged else ()
         survives = ~self.findings(rows, earlier).is_rejected
-        for (number, check), states in zip(checks.items(), self._states(rows, list(checks.values())), strict=True):
+        for (number, check), states in zip(checks.items(), self._states(rows, list(checks.values()))[0], strict=True):
             assert check.cross_row
             yield number, check.cross_row.tally(rows, survives & (states == _PASSED), buckets)
 
     def findings(self, rows: TypedBatch, levels: Sequence[Level] = LEVELS) -> Findings:
         """Run the checks of these levels on a batch. Their cross-row checks must have been concluded."""
         checks = {number: check for number, check in enumerate(self.rule_set.checks) if check.level in levels}
-        found = Findings({}, np.zeros(len(rows), np.bool_), np.zeros((len(self.rule_set.checks), 2), np.int64))
         row_checks = {number: check for number, check in checks.items() if check.cross_row or check.check}
-        states = dict(zip(row_checks, self._states(rows, list(row_checks.values())), strict=True))
+        each, operands = self._states(rows, list(row_checks.values()))
+        states, counts = dict(zip(row_checks, each, strict=True)), np.zeros((len(self.rule_set.checks), 2), np.int64)
+        found = Findings({}, np.zeros(len(rows), np.bool_), counts, [], operands)
         level, is_out = "element", found.is_rejected.copy()
         for number, check in checks.items():
             if self.is_staged and check.level != level:
@@ -130,29 +143,40 @@ class Checker:
                 found.faults[number] = faults
                 found.is_rejected[faults.rows] |= check.rejects
         for number, check in row_checks.items():
-            if isinstance(check.cross_row, Dependency):
-                self._fill_gaps(number, check.cross_row, rows, states[number], found)
+            if isinstance(check.cross_row, Dependency) and self.conclusions[number]:
+                self._borrow(number, check.cross_row, rows, states[number], found)
         return found
 
-    def fixed(self, rows: TypedBatch, found: Findings) -> tuple[TypedBatch, dict[int, Faults]]:
-        """Return the rows with the sure suggestions applied, and those suggestions.
+    def fixed(self, rows: TypedBatch, found: Findings) -> tuple[TypedBatch, list[tuple[int, Faults]]]:
+        """Return the rows with the sure fixes applied, and those fixes with the numbers of their checks.
 
-        Of several for a cell, the first wins.
+        Of several for a cell, the first wins, and those from a row's own cells come before the borrowed ones. A
+        borrowed fix is dropped if its row's key is to be fixed too, or if it would fail a rule that reads its column.
         """
-        cells, applied, is_fixed = dict(rows.cells), {}, dict[str, Flags]()
-        for number, faults in found.faults.items():
-            at, suggestions, _ = faults
-            if suggestions is not None:
-                name = self.rule_set.checks[number].columns[0]
-                done, now = is_fixed.setdefault(name, np.zeros(len(rows), np.bool_)), np.zeros(len(rows), np.bool_)
-                is_new = faults.sure_fixes() & ~done[at]
-                applied[number] = Faults(at[is_new], suggestions.filter(is_new), is_new[is_new])
-                now[at[is_new]] = done[at[is_new]] = True
-                cells[name] = pc.replace_with_mask(cells[name], now, applied[number].suggestions)
+        checks, cells, applied = self.rule_set.checks, dict(rows.cells), []
+        own = [(number, (), faults) for number, faults in found.faults.items() if faults.sure_fixes().any()]
+        offered: list[tuple[int, tuple[str, ...], Faults]] = [*own, *found.borrowed]
+        is_doubted, is_fixed = ({name: np.zeros(len(rows), np.bool_) for name in cells} for _ in range(2))
+        for number, _, faults in offered:
+            is_doubted[checks[number].columns[0]][faults.rows[faults.sure_fixes()]] = True
+        for number, key, faults in offered:
+            name, at = checks[number].columns[0], faults.rows
+            is_new = faults.sure_fixes() & ~is_fixed[name][at]
+            for part in key:
+                is_new &= ~is_doubted[part][at]
+            assert faults.suggestions is not None
+            if key and is_new.any():
+                readers = [check for check in checks if check.check and name in check.reads]
+                is_new &= ~self._fails(readers, cells, rows.places, name, faults)
+            if is_new.any():
+                applied.append((number, fixes := Faults(at[is_new], faults.suggestions.filter(is_new))))
+                now = np.zeros(len(rows), np.bool_)
+                now[fixes.rows] = is_fixed[name][fixes.rows] = True
+                cells[name] = pc.replace_with_mask(cells[name], now, fixes.suggestions)
         return self.rows(cells, rows.places), applied
 
-    def _states(self, rows: TypedBatch, checks: list[Check]) -> list[States]:
-        """What the SQL of each check says of each row, from one query."""
+    def _states(self, rows: TypedBatch, checks: list[Check]) -> tuple[list[States], Mapping[str, pa.Array]]:
+        """What the SQL of each check says of each row, from one query, and the operands of that query."""
         sqls = list(dict.fromkeys(sql for check in checks for sql in (check.when, check.check) if sql))
         columns = self.rule_set.for_sql(rows, [name for check in checks for name in check.reads])
         results = dict(zip(sqls, map(_states_of, evaluate(sqls, columns) if sqls else ()), strict=True))
@@ -164,7 +188,7 @@ class Checker:
                 own = own * (scope == _PASSED) | scope | (scope == _FAILED) * np.uint8(_OUT_OF_SCOPE)
             return own
 
-        return list(map(states, checks))
+        return list(map(states, checks)), columns
 
     def _row_faults(self, number: int, rows: TypedBatch, states: States) -> tuple[Faults, tuple[int, int]]:
         check = self.rule_set.checks[number]
@@ -175,25 +199,49 @@ class Checker:
             states[is_unknown & (states == _PASSED)] = _UNKNOWN
         else:
             faults = Faults(np.flatnonzero(states == _FAILED))
-            faults = faults._replace(suggestions=self._fixes(check, rows, faults.rows))
-        faults = faults._replace(is_sure=np.ones(len(faults.rows), np.bool_))
+            faults = Faults(faults.rows, self._fixes(check, rows, faults.rows), np.ones(len(faults.rows), np.bool_))
         return faults, (int(np.count_nonzero(states != _OUT_OF_SCOPE)), int(np.count_nonzero(states == _UNKNOWN)))
 
-    def _fill_gaps(
-        self, number: int, dependency: Dependency, rows: TypedBatch, states: States, found: Findings
-    ) -> None:
-        """Suggest its group's majority value for each cell that is unreadable, or required and missing."""
-        for other, (at, suggestions, _) in found.faults.items():
-            check = self.rule_set.checks[other]
-            if (
-                check.level == "element"
-                and check.rule in ("required", "type")
-                and check.columns == (dependency.column,)
-            ):
-                offered = self._vetted(check, dependency.majorities(rows, self.conclusions[number], at))
-                offered = pc.if_else(states[at] == _OUT_OF_SCOPE, None, offered)
-                offered = pc.coalesce(suggestions, offered) if suggestions else offered
-                found.faults[other] = Faults(at, offered, np.ones(len(at), np.bool_))
+    def _borrow(self, number: int, dependency: Dependency, rows: TypedBatch, states: States, found: Findings) -> None:
+        """Suggest their key's value for a dependency's faults and its column's gaps, and list the sure ones.
+
+        A gap is a cell that is unreadable, or required and missing.
+        """
+        for other, faults in found.faults.items():
+            check, at = self.rule_set.checks[other], faults.rows
+            is_gap = check.level == "element" and check.rule in ("required", "type")
+            if other != number and not (is_gap and check.columns == (dependency.column,)):
+                continue
+            known = dependency.concluded_for(rows, self.conclusions[number], at)
+            offered = pc.if_else(states[at] == _OUT_OF_SCOPE, None, self._vetted(check, from_polars(known["cell"])))
+            is_sure = known["is_sure"].fill_null(False).to_numpy() & offered.is_valid().to_numpy(zero_copy_only=False)
+            if not is_gap:
+                is_sure &= known["file"].is_not_null().to_numpy() | ~self._is_listed(dependency.column, rows, at)
+            elif faults.suggestions is None:
+                found.faults[other] = Faults(at, offered)
+            else:
+                better = pc.if_else(is_sure & ~faults.sure_fixes(), offered, faults.suggestions)
+                found.faults[other] = Faults(at, pc.coalesce(better, offered), faults.sure_fixes())
+            found.borrowed.append(BorrowedFixes(other, dependency.key, Faults(at, offered, is_sure)))
+
+    def _is_listed(self, name: str, rows: TypedBatch, at: Counts) -> Flags:
+        """Flag the rows `at` whose cell the column's `lookup` or `allowed` vouches for, so that it is no slip."""
+        lists, faults = self.rule_set.columns[name].cell_checker.lists, rows.judged(name).faults
+        is_listed = np.full(len(at), bool(lists))
+        for rule in lists.keys() & faults.keys():
+            is_listed &= ~np.isin(at, faults[rule].rows)
+        return is_listed
+
+    def _fails(
+        self, checks: list[Check], cells: Mapping[str, pa.LargeStringArray], places: Counts, name: str, fixes: Faults
+    ) -> Flags:
+        """Flag the rows of `fixes` that would fail one of these SQL checks with their suggestion in column `name`."""
+        behind = {own for check in checks for own in self.rule_set.columns_behind(check)}
+        changed = {own: cells[own].take(fixes.rows) for own in behind} | {name: fixes.suggestions}
+        fails = np.zeros(len(fixes.rows), np.bool_)
+        for states in self._states(TypedBatch(changed, places[fixes.rows], self.rule_set.columns), checks)[0]:
+            fails |= states == _FAILED
+        return fails
 
     def _vetted(self, check: Check, suggestions: pa.Array) -> pa.LargeStringArray:
         """Return the suggestions in the column's format, with null for those that its own checks would fail."""
@@ -207,11 +255,9 @@ class Checker:
         """Evaluate a rule's `fix` on the rows `at`, with null where it would fail that rule or the column's checks."""
         if not check.fix or not len(at):
             return None
-        name, cells = (
-            check.columns[0],
-            {name: own.take(at) for name, own in rows.cells.items() if name in self.rule_set.columns},
-        )
+        cells = {name: rows.cells[name].take(at) for name in self.rule_set.columns_behind(check)}
         before = TypedBatch(cells, rows.places[at], self.rule_set.columns)
         fixes = self._vetted(check, evaluate([check.fix], self.rule_set.for_sql(before, check.reads))[0])
-        [states] = self._states(TypedBatch(cells | {name: fixes}, before.places, self.rule_set.columns), [check])
-        return pc.if_else(states == _FAILED, None, fixes)
+        return pc.if_else(
+            self._fails([check], rows.cells, rows.places, check.columns[0], Faults(at, fixes)), None, fixes
+        )

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.engines.parts import CheckedBatch, InputPart, check_part, tally_part
+from erbench.cleaning.wording.problems import Wording
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores
 from erbench.runtimes.packets import by_bucket
@@ -21,10 +22,13 @@ _BUCKETS = 16
 class CleaningEngine(Protocol):
     """A way to scan one input with a `Checker`. Engines give the same results, and differ only in where they run."""
 
+    part_sizes: dict[int, int]
+    """The number of rows in each part, by its first place. It is empty until `concluded` has scanned the input."""
+
     def concluded(self, checker: Checker) -> Checker:
         """Scan the input once, and return a copy of the checker in which its pending checks are concluded."""
 
-    def checked(self, checker: Checker) -> Iterator[CheckedBatch]:
+    def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
         """Check every batch, and yield the results in the order of the input. No check may be pending."""
 
 
@@ -32,13 +36,15 @@ class LocalEngine:
     """The engine that uses this machine's cores. It holds only a few parts at a time, and the tallies."""
 
     def __init__(self, opened: Input) -> None:
+        self.part_sizes: dict[int, int] = {}
         self._parts = [
             InputPart(table, n, part) for n, table in enumerate(opened.tables) for part in range(table.parts)
         ]
 
     def concluded(self, checker: Checker) -> Checker:
         def tally(part: InputPart) -> list[tuple[int, int, pa.Table]]:
-            return [(n, *share) for n, tally in tally_part(checker, _BUCKETS, part) for share in by_bucket(*tally)]
+            tallies, self.part_sizes[part.first_place] = tally_part(checker, _BUCKETS, part)
+            return [(n, *share) for n, tally in tallies for share in by_bucket(*tally)]
 
         partitions: defaultdict[tuple[int, int], list[pa.Table]] = defaultdict(list)
         for shares in track(on_all_cores(tally, self._parts), "Counting", len(self._parts)):
@@ -52,6 +58,7 @@ class LocalEngine:
         found = dict(zip(list(partitions), on_all_cores(conclude, list(partitions)), strict=True))
         return checker.with_conclusions([(number, rows) for (number, _), rows in found.items()])
 
-    def checked(self, checker: Checker) -> Iterator[CheckedBatch]:
-        for batches in track(on_all_cores(partial(check_part, checker), self._parts), "Checking", len(self._parts)):
+    def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
+        checked = on_all_cores(partial(check_part, checker, wording), self._parts)
+        for batches in track(checked, "Checking", len(self._parts)):
             yield from batches

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.engines.parts import CheckedBatch, InputPart, check_part, tally_part
+from erbench.cleaning.wording.problems import Wording
 from erbench.runtimes.launch import hadoop_reading, spark_reading
 from erbench.runtimes.packets import received, send
 from erbench.runtimes.pieces import File, Piece
@@ -47,17 +48,20 @@ class DistributedEngine:
 
     def __init__(self, runtime: Runtime, reader: PartReader, folder: Path) -> None:
         self._runtime, self._reader, self._folder = runtime, reader, folder
+        self.part_sizes: dict[int, int] = {}
 
     def concluded(self, checker: Checker) -> Checker:
         tallies = self._runtime.scan("tally", partial(_tally, self._reader, checker, self._runtime.partitions))
+        self.part_sizes = dict(tallies.facts)
         channels = list(map(str, checker.pending()))
         return checker.with_conclusions(
             self._runtime.reduce("conclude", partial(_conclude, checker), [tallies], channels).facts
         )
 
-    def checked(self, checker: Checker) -> Iterator[CheckedBatch]:
+    def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
         """Yield the checked batches in the input's order. They arrive in any order, so they wait on disk."""
-        for packet in self._runtime.fetched(self._runtime.scan("check", partial(_check, self._reader, checker))):
+        checked = self._runtime.scan("check", partial(_check, self._reader, checker, wording))
+        for packet in self._runtime.fetched(checked):
             (self._folder / f"{packet.channel}-{packet.bucket:09}").write_bytes(packet.payload)
         for _, files in groupby(sorted(self._folder.glob("*-*")), lambda file: file.name.partition("-")[0]):
             yield pickle.loads(b"".join(map(Path.read_bytes, files)))
@@ -84,7 +88,9 @@ def _tally(
     reader: PartReader, checker: Checker, buckets: int, pieces: Iterator[Piece], notes: Notes
 ) -> Iterator[Packet]:
     for part in reader.parts(pieces):
-        for number, tally in tally_part(checker, buckets, part):
+        tallies, size = tally_part(checker, buckets, part)
+        notes.facts.append((part.first_place, size))
+        for number, tally in tallies:
             yield from send(str(number), *tally)
 
 
@@ -95,9 +101,11 @@ def _conclude(checker: Checker, bucket: int, packets: list[Packet], notes: Notes
     yield from ()
 
 
-def _check(reader: PartReader, checker: Checker, pieces: Iterator[Piece], notes: Notes) -> Iterator[Packet]:
+def _check(
+    reader: PartReader, checker: Checker, wording: Wording, pieces: Iterator[Piece], notes: Notes
+) -> Iterator[Packet]:
     for part in reader.parts(pieces):
-        for checked in check_part(checker, part):
+        for checked in check_part(checker, wording, part):
             payload = pickle.dumps(checked)
             for number, start in enumerate(range(0, len(payload), _PAYLOAD)):
                 yield Packet(number, f"{checked.place:020}", payload[start : start + _PAYLOAD])

@@ -1,7 +1,7 @@
 """The work on one part of the input, which is what an engine spreads over cores or workers."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +9,26 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.cleaning.checks.checker import Checker
+from erbench.cleaning.checks.checker import Checker, Findings
 from erbench.cleaning.checks.column_checks import Faults
-from erbench.cleaning.checks.compiler import Check
+from erbench.cleaning.checks.compiler import LEVELS, Check
 from erbench.cleaning.checks.cross_row_checks import Tally
+from erbench.cleaning.checks.typed_batch import TypedBatch
+from erbench.cleaning.wording.problems import Wording
 from erbench.core.kernels import Counts, Flags, text_buffers
 from erbench.tables import Table
 from erbench.tables.cells import is_blank
 from erbench.tables.text_columns import position_in
 
-_FAULT_SCHEMA = pa.schema(
-    {"row": pa.int64(), "check": pa.int32(), "value": pa.large_string(), "suggestion": pa.large_string()}
+PART_BITS, ROW_BITS = 18, 30
+OUTCOMES = ("rejected", "warning", "fixed")
+"""What becomes of an anomaly: it rejects its row, it only warns, or a fix has done away with it."""
+_REJECTED, _WARNING, _FIXED = range(len(OUTCOMES))
+_TEXT = pa.large_string()
+_FIXES = pa.schema(
+    {"row": pa.int64(), "check": pa.int32(), "value": _TEXT, "suggestion": _TEXT, "place": pa.int64(), "key": _TEXT}
 )
+_ANOMALIES = pa.schema([*_FIXES, ("problem", _TEXT), ("other", pa.int64()), ("outcome", pa.int8())])
 
 
 class InputPart(NamedTuple):
@@ -36,14 +44,15 @@ class InputPart(NamedTuple):
 
         It has 15 bits for the row's file, 18 for its part and 30 for the rows before it there.
         """
-        return (self.file << 18 | self.number) << 30
+        return (self.file << PART_BITS | self.number) << ROW_BITS
 
 
 class CheckedBatch(NamedTuple):
     """The result of checking one batch, ready to be written.
 
     `clean` and `rejected` are lines of CSV. `anomalies` and `fixes` count the batch's rows from 0, without the empty
-    ones. `place` orders the batches, and `counts` is that of `Findings`.
+    ones, and have each row's `place` and `key`. An anomaly also has the `problem` and `other` of `Problems`, and its
+    position in `OUTCOMES`. `place` orders the batches, and `counts` is that of `Findings`.
     """
 
     place: int
@@ -57,27 +66,31 @@ class CheckedBatch(NamedTuple):
     counts: Counts
 
 
-def tally_part(checker: Checker, buckets: int, part: InputPart) -> list[tuple[int, Tally]]:
-    """Read one part, and return the pending checks' tallies of each of its batches, with the checks' numbers."""
+def tally_part(checker: Checker, buckets: int, part: InputPart) -> tuple[list[tuple[int, Tally]], int]:
+    """Read one part, and return the pending checks' tallies of its batches, each with its check's number.
+
+    The number of the part's rows comes second, with the empty ones.
+    """
     names = sorted(checker.columns_to_tally(), key=lambda name: position_in(part.table, name))
     found, first = list[tuple[int, Tally]](), part.first_place
     for arrays in part.table.read(part.number, [position_in(part.table, name) for name in names]):
         if len(places := np.arange(first, first := first + len(arrays[0]))):
             found += checker.tallies(checker.rows(dict(zip(names, arrays, strict=True)), places), buckets)
-    return found
+    return found, first - part.first_place
 
 
-def check_part(checker: Checker, part: InputPart) -> list[CheckedBatch]:
+def check_part(checker: Checker, wording: Wording, part: InputPart) -> list[CheckedBatch]:
     """Read one part, and return the result for each of its batches, with fixes applied if the checker has a fixer."""
     found, first = [], part.first_place
     for arrays, lines in part.table.read_with_lines(part.number):
         if len(places := np.arange(first, first := first + len(arrays[0]))):
-            found.append(_checked(checker, part, arrays, lines, places))
+            found.append(_checked(checker, wording, part, arrays, lines, places))
     return found
 
 
 def _checked(
     checker: Checker,
+    wording: Wording,
     part: InputPart,
     arrays: list[pa.LargeStringArray],
     lines: pa.LargeStringArray | None,
@@ -91,28 +104,18 @@ def _checked(
         kept = np.delete(np.arange(len(places)), empty)
         arrays, places, lines = [cells.take(kept) for cells in arrays], places[kept], None
     if not len(places):
-        return CheckedBatch(
-            first,
-            0,
-            len(empty),
-            0,
-            b"",
-            b"",
-            _FAULT_SCHEMA.empty_table(),
-            _FAULT_SCHEMA.empty_table(),
-            np.zeros((len(checks), 2), np.int64),
-        )
+        counts = np.zeros((len(checks), 2), np.int64)
+        return CheckedBatch(first, 0, len(empty), 0, b"", b"", _ANOMALIES.empty_table(), _FIXES.empty_table(), counts)
 
     positions = {name: position_in(part.table, name) for name in checker.rule_set.columns}
     rows = checker.rows({name: arrays[position] for name, position in positions.items()}, places)
     found = last = (checker.fixer or checker).findings(rows)
-    anomalies, fixes = _listed(found.faults, rows.cells, checks), _FAULT_SCHEMA.empty_table()
+    keys = [arrays[position] for position in wording.key.values()]
+    anomalies, fixes = _anomalies(checker.fixer or checker, wording, rows, found, keys), _FIXES.empty_table()
     if checker.fixer:
         fixed, applied = checker.fixed(rows, found)
-        fixes, last = _listed(applied, rows.cells, checks), checker.findings(fixed)
-        # A fix may bring a fault to light, as when a date that could not be read turns out to be too early.
-        both = pl.DataFrame(pa.concat_tables([anomalies, _listed(last.faults, fixed.cells, checks)]))
-        anomalies = both.unique(["row", "check"], keep="first").sort("row", "check").to_arrow().cast(_FAULT_SCHEMA)
+        fixes, last = _in_order(_listed(applied, rows, checks, keys)), checker.findings(fixed)
+        anomalies = _with_outcomes(checker, anomalies, _anomalies(checker, wording, fixed, last, keys), fixes)
         for name, position in positions.items():
             arrays[position] = fixed.cells[name]
     lines = None if len(fixes) else lines
@@ -123,19 +126,64 @@ def _checked(
 
 
 def _listed(
-    faults: Mapping[int, Faults], cells: Mapping[str, pa.LargeStringArray], checks: Sequence[Check]
+    faults: Iterable[tuple[int, Faults]], rows: TypedBatch, checks: Sequence[Check], keys: list[pa.LargeStringArray]
 ) -> pa.Table:
-    if not faults:
-        return _FAULT_SCHEMA.empty_table()
-    values, suggestions, comma = [], [], pa.scalar(", ", pa.large_string())
-    for number, (rows, suggested, _) in faults.items():
-        parts = [cells[name].take(rows) for name in checks[number].columns]
-        values.append(parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, comma))
-        suggestions.append(pa.nulls(len(rows), pa.large_string()) if suggested is None else suggested)
-    rows = np.concatenate([own.rows for own in faults.values()])
-    numbers = np.repeat(np.array(list(faults), np.int32), [len(own.rows) for own in faults.values()])
-    listed = pa.table([rows, numbers, pa.concat_arrays(values), pa.concat_arrays(suggestions)], schema=_FAULT_SCHEMA)
-    return listed.take(np.argsort(rows, kind="stable"))
+    """Return the faults of these checks as one table, check by check."""
+    numbers, places, values, suggestions = [], [], [], []
+    for number, own in faults:
+        numbers.append(np.full(len(own.rows), number, np.int32))
+        places.append(own.rows)
+        values.append(_joined([rows.cells[name] for name in checks[number].columns], own.rows))
+        suggestions.append(pa.nulls(len(own.rows), _TEXT) if own.suggestions is None else own.suggestions)
+    if not numbers:
+        return _FIXES.empty_table()
+    at = np.concatenate(places)
+    texts = map(pa.concat_arrays, (values, suggestions))
+    return pa.table([at, np.concatenate(numbers), *texts, rows.places[at], _joined(keys, at)], schema=_FIXES)
+
+
+def _joined(columns: list[pa.LargeStringArray], at: Counts) -> pa.LargeStringArray:
+    first, *rest = (cells.take(at) for cells in columns)
+    if not rest:
+        return first
+    return pc.binary_join_element_wise(first, *rest, pa.scalar(", ", _TEXT), null_handling="replace")
+
+
+def _in_order(listed: pa.Table) -> pa.Table:
+    return listed.take(np.lexsort((listed["check"].to_numpy(), listed["row"].to_numpy())))
+
+
+def _anomalies(
+    checker: Checker, wording: Wording, rows: TypedBatch, found: Findings, keys: list[pa.LargeStringArray]
+) -> pa.Table:
+    if not found.faults:
+        return _ANOMALIES.empty_table()
+    checks = checker.rule_set.checks
+    listed = _listed(found.faults.items(), rows, checks, keys)
+    outcomes = np.array([_REJECTED if check.rejects else _WARNING for check in checks], np.int8)
+    more = *wording.problems(checker, rows, found), outcomes[listed["check"].to_numpy()]
+    return _in_order(pa.table([*listed.columns, *more], schema=_ANOMALIES))
+
+
+def _with_outcomes(checker: Checker, before: pa.Table, after: pa.Table, fixes: pa.Table) -> pa.Table:
+    """Join the anomalies from before and after the fixes. One that is in both has its first value and its last words.
+
+    A fix may bring a fault to light, as when a date that could not be read turns out to be too early.
+    """
+    levels = np.array([LEVELS.index(check.level) for check in checker.rule_set.checks])
+    old, new, mended = (own["row"].to_numpy() * len(levels) + own["check"].to_numpy() for own in (before, after, fixes))
+    is_gone = ~np.isin(old, new)
+    if checker.is_staged:  # a row that a lower level now rejects was not checked again at this one
+        rejecting = new[after["outcome"].to_numpy() == _REJECTED]
+        lowest = np.full(int(np.concatenate([old, new]).max(initial=0)) // len(levels) + 1, len(LEVELS))
+        np.minimum.at(lowest, rejecting // len(levels), levels[rejecting % len(levels)])
+        is_gone &= (levels[old % len(levels)] <= lowest[old // len(levels)]) | np.isin(old, mended)
+    outcomes = np.where(is_gone, np.int8(_FIXED), before["outcome"].to_numpy())
+    both = pa.concat_tables([before.drop_columns("outcome").append_column("outcome", pa.array(outcomes)), after])
+    ids = np.concatenate([old, new])
+    firsts, lasts = np.unique(ids, return_index=True)[1], len(ids) - 1 - np.unique(ids[::-1], return_index=True)[1]
+    columns = [both[name].take(firsts if name in _FIXES.names else lasts) for name in _ANOMALIES.names]
+    return pa.table(columns, schema=_ANOMALIES)
 
 
 def _as_csv(arrays: list[pa.LargeStringArray], lines: pa.LargeStringArray | None, chosen: Flags) -> bytes | pa.Buffer:

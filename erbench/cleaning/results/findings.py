@@ -9,11 +9,26 @@ import numpy as np
 import polars as pl
 
 from erbench.cleaning.checks.compiler import LEVELS, Check
-from erbench.cleaning.engines.parts import CheckedBatch
+from erbench.cleaning.engines.parts import OUTCOMES, CheckedBatch
+from erbench.core.kernels import Counts
 from erbench.output.summary import InputSummary
 from erbench.tables import Input
 
 _EXAMPLES = 5
+
+
+class Example(NamedTuple):
+    """One anomaly or fix, with the columns of anomalies.csv that a report shows."""
+
+    row: int
+    value: str | None
+    suggestion: str | None
+    """For a fix, the new value."""
+    file_row: int
+    key: str | None
+    file: str | None
+    problem: str | None = None
+    """None for a fix."""
 
 
 class RuleCount(NamedTuple):
@@ -29,8 +44,13 @@ class RuleCount(NamedTuple):
     """The rows in its scope where a cell that it needs is missing or unreadable."""
     anomalies: int
     fixed: int
-    examples: list[tuple[int, str | None, str | None]]
-    """The row, value and suggestion of each of the first anomalies."""
+    """The cells that were changed by its suggestions."""
+    left: int
+    """Its anomalies that no fix did away with, be it its own or another check's."""
+    examples: list[Example]
+    """The first of the anomalies that are left."""
+    changes: list[Example]
+    """The first of its fixes."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,8 @@ class Cleaning:
     notes: list[str]
     """What was taken from the data where the rules were silent."""
     out: Path
+    key: list[str]
+    """The columns by which a row's record is named."""
 
     @property
     def rows(self) -> int:
@@ -62,6 +84,16 @@ class Cleaning:
         return sum(rule.anomalies for rule in self.rules)
 
     @property
+    def left(self) -> int:
+        """The number of anomalies that no fix did away with, warnings included."""
+        return sum(rule.left for rule in self.rules)
+
+    @property
+    def warnings(self) -> int:
+        """The number of anomalies that are left and only warn."""
+        return sum(rule.left for rule in self.rules if not rule.rejects)
+
+    @property
     def fixes(self) -> int:
         """The number of cells that were changed, which is 0 without `fix`."""
         return sum(rule.fixed for rule in self.rules)
@@ -75,35 +107,49 @@ class RunningCounts:
         names = [(check.level, check.rule, ", ".join(check.columns)) for check in checks]
         self.names = pl.DataFrame(names, dict.fromkeys(("level", "rule", "column"), pl.String), orient="row")
         self.rows = self._empty_rows = self._rejected = 0
-        self._counts, self._faulty = np.zeros((len(checks), 4), np.int64), np.zeros(len(LEVELS), np.int64)
-        self._examples: list[list[tuple[int, str | None, str | None]]] = [[] for _ in checks]
+        self._counts, self._faulty = np.zeros((len(checks), 5), np.int64), np.zeros(len(LEVELS), np.int64)
+        self._examples: list[list[Example]] = [[] for _ in checks]
+        self._changes: list[list[Example]] = [[] for _ in checks]
 
-    def add(self, batch: CheckedBatch) -> None:
-        """Count one more batch. Batches must come in the input's order, since rows are numbered as they come."""
-        numbers, rows, seen = batch.anomalies["check"].to_numpy(), batch.anomalies["row"].to_numpy(), self._counts[:, 2]
-        for number in np.unique(numbers[seen[numbers] < _EXAMPLES]):
-            more = batch.anomalies.take(np.flatnonzero(numbers == number)[: _EXAMPLES - seen[number]]).to_pylist()
-            self._examples[number] += [(self.rows + one["row"] + 1, one["value"], one["suggestion"]) for one in more]
-        listed = (np.bincount(own, minlength=len(seen)) for own in (numbers, batch.fixes["check"].to_numpy()))
+    def add(self, batch: CheckedBatch, anomalies: pl.DataFrame, fixes: pl.DataFrame) -> None:
+        """Count the input's next batch. `anomalies` and `fixes` are its own, in the columns of their files."""
+        numbers, rows, fixers = (
+            column.to_numpy() for column in (batch.anomalies["check"], batch.anomalies["row"], batch.fixes["check"])
+        )
+        is_left = batch.anomalies["outcome"].to_numpy() != OUTCOMES.index("fixed")
+        _top_up(self._examples, np.where(is_left, numbers, -1), anomalies)
+        _top_up(self._changes, fixers, fixes)
+        listed = (np.bincount(own, minlength=len(self._checks)) for own in (numbers, fixers, numbers[is_left]))
         self._counts += np.column_stack([batch.counts, *listed])
         self._faulty += [len(np.unique(rows[self._levels[numbers] == level])) for level in range(len(LEVELS))]
         self.rows += batch.rows
         self._empty_rows += batch.empty_rows
         self._rejected += batch.rejected_rows
 
-    def cleaning(self, opened: Input, notes: list[str], out: Path) -> Cleaning:
+    def cleaning(self, opened: Input, notes: list[str], key: list[str], out: Path) -> Cleaning:
         """Return the summary of all the batches that were added."""
         rules = [
-            RuleCount._make([*names, check.rejects, *counts, examples])
-            for names, check, counts, examples in zip(
-                self.names.rows(), self._checks, self._counts.tolist(), self._examples, strict=True
+            RuleCount._make([*names, check.rejects, *counts, *examples])
+            for names, check, counts, *examples in zip(
+                self.names.rows(), self._checks, self._counts.tolist(), self._examples, self._changes, strict=True
             )
         ]
         reading = "; ".join(dict.fromkeys(table.reading for table in opened.tables if table.reading))
         read = InputSummary(
             opened.name, self.rows, reading, sum(table.lines_above for table in opened.tables), self._empty_rows
         )
-        return Cleaning(read, self._rejected, dict(zip(LEVELS, self._faulty.tolist(), strict=True)), rules, notes, out)
+        faulty: dict[str, int] = dict(zip(LEVELS, self._faulty.tolist(), strict=True))
+        return Cleaning(read, self._rejected, faulty, rules, notes, out, key)
+
+
+def _top_up(examples: list[list[Example]], numbers: Counts, listed: pl.DataFrame) -> None:
+    """Add the first rows of `listed` to their checks' examples, where those are few. The number -1 is no check's."""
+    lacking = [number for number in np.unique(numbers[numbers >= 0]).tolist() if len(examples[number]) < _EXAMPLES]
+    if lacking:
+        at = np.concatenate([np.flatnonzero(numbers == n)[: _EXAMPLES - len(examples[n])] for n in lacking])
+        shown = listed[at].select(name for name in Example._fields if name in listed.columns)
+        for number, cells in zip(numbers[at].tolist(), shown.rows(), strict=True):
+            examples[number].append(Example(*cells))
 
 
 def as_html(cleaning: Cleaning) -> str:
@@ -119,4 +165,5 @@ def render_page(template: str, **values: object) -> str:
         loader=jinja2.PackageLoader("erbench.cleaning", "pages"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"count": "{:,}".format, "of": lambda part, whole: f"{part / whole:.2%}" if whole else ""}
+    pages.filters["counted"] = lambda count, one, several: f"{count:,} {one if count == 1 else several}"
     return pages.get_template(template).render(values)

@@ -5,19 +5,21 @@ import io
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
 
 import polars as pl
+import pyarrow as pa
 
 from erbench.cleaning.checks.compiler import RuleSet
-from erbench.cleaning.engines.parts import CheckedBatch
+from erbench.cleaning.engines.parts import OUTCOMES, CheckedBatch
 from erbench.cleaning.results.findings import Cleaning, RunningCounts, as_html
+from erbench.cleaning.results.row_numbers import RowNumbers
 from erbench.errors import InputError
 from erbench.tables import Input, replacing
 from erbench.tables.outputs import check_output, for_spreadsheets, holding
 
-ANOMALY_COLUMNS = ("row", "level", "rule", "column", "value", "suggestion")
-_FIX_COLUMNS = ("row", "level", "rule", "column", "old", "new")
+_WHERE = ("row", "level", "rule", "column")
+_ANOMALY_COLUMNS = (*_WHERE, "value", "suggestion", "file_row", "key", "problem", "outcome", "file")
+_FIX_COLUMNS = (*_WHERE, "old", "new", "file_row", "key", "file")
 _FILES = ("clean.csv", "rejected.csv", "anomalies.csv", "fixes.csv", "report.html")
 
 
@@ -30,15 +32,22 @@ def check_folder(out: Path, inputs: Sequence[Path]) -> None:
 
 
 def write_folder(
-    out: Path, opened: Input, rule_set: RuleSet, batches: Iterable[CheckedBatch], is_fixing: bool
+    out: Path,
+    opened: Input,
+    rule_set: RuleSet,
+    key: list[str],
+    numbers: RowNumbers,
+    batches: Iterable[CheckedBatch],
+    is_fixing: bool,
 ) -> Cleaning:
     """Write the checked batches and the report into the folder `out`, and return their summary.
 
-    The folder is locked meanwhile. Without `is_fixing`, a fixes.csv that an earlier run wrote is removed.
+    `key` names the columns of the records' key. The folder is locked meanwhile. Without `is_fixing`, a fixes.csv that
+    an earlier run wrote is removed.
     """
     totals = RunningCounts(rule_set.checks)
-    headers = dict.fromkeys(("clean.csv", "rejected.csv"), opened.tables[0].header) | {"anomalies.csv": ANOMALY_COLUMNS}
-    headers |= {"fixes.csv": _FIX_COLUMNS} if is_fixing else {}
+    headers = dict.fromkeys(("clean.csv", "rejected.csv"), opened.tables[0].header)
+    headers |= {"anomalies.csv": _ANOMALY_COLUMNS} | ({"fixes.csv": _FIX_COLUMNS} if is_fixing else {})
     with holding(out):
         with ExitStack() as drafts, ExitStack() as opening:
             files = {
@@ -49,11 +58,14 @@ def write_folder(
             for batch in batches:
                 files["clean.csv"].write(batch.clean)
                 files["rejected.csv"].write(batch.rejected)
-                for name, listed in (("anomalies.csv", batch.anomalies), ("fixes.csv", batch.fixes)):
-                    if len(listed):
-                        _write_listed(pl.DataFrame(listed), totals, files[name])
-                totals.add(batch)
-            cleaning = totals.cleaning(opened, rule_set.notes, out)
+                numbers.note(batch.place, batch.rows + batch.empty_rows)
+                anomalies, fixes = (_as_shown(listed, totals, numbers) for listed in (batch.anomalies, batch.fixes))
+                for name, shown in (("anomalies.csv", anomalies), ("fixes.csv", fixes)):
+                    if len(shown):
+                        guarded = shown.with_columns(for_spreadsheets(pl.col(pl.String)))
+                        guarded.write_csv(files[name], include_header=False)
+                totals.add(batch, anomalies, fixes)
+            cleaning = totals.cleaning(opened, rule_set.notes, key, out)
             drafts.enter_context(replacing(out / "report.html")).write_text(as_html(cleaning), "utf-8")
         if not is_fixing and _is_our_log(out / "fixes.csv"):  # it would tell of changes that these files do not have
             (out / "fixes.csv").unlink()
@@ -65,13 +77,22 @@ def _as_line(cells: Sequence[str]) -> bytes:
     return text.getvalue().removesuffix("\r\n").encode() + b"\n"
 
 
-def _write_listed(listed: pl.DataFrame, totals: RunningCounts, file: BinaryIO) -> None:
-    cells = totals.names[listed["check"]].hstack(listed["value", "suggestion"])
-    cells.select(listed["row"] + totals.rows + 1, for_spreadsheets(pl.all())).write_csv(file, include_header=False)
+def _as_shown(listed: pa.Table, totals: RunningCounts, numbers: RowNumbers) -> pl.DataFrame:
+    """Return a batch's anomalies or fixes in the columns of their file."""
+    if not len(listed):
+        return pl.DataFrame()
+    own, (file_rows, files) = pl.DataFrame(listed), numbers.of(listed["place"].to_numpy())
+    columns = [own["row"] + totals.rows + 1, *totals.names[own["check"]], own["value"], own["suggestion"]]
+    columns += [file_rows, own["key"]]
+    if "problem" in own.columns:
+        problems = own["problem"] + numbers.named(listed["other"].to_numpy()) + "."
+        columns += [problems, pl.Series("outcome", OUTCOMES).gather(own["outcome"])]
+    return pl.DataFrame([*columns, files])
 
 
 def _is_our_log(path: Path) -> bool:
+    """Whether a file has the header of fixes.csv, or only its first six columns, as earlier versions wrote it."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.readline(100).strip() == ",".join(_FIX_COLUMNS).encode()
+        return file.readline(100).strip() in (",".join(_FIX_COLUMNS[:end]).encode() for end in (6, None))

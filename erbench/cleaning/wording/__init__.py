@@ -1,0 +1,1 @@
+"""An anomaly in words: which record it is in, what was wanted, and what was found."""
