@@ -24,7 +24,7 @@ from erbench.features import Feature, Side
 from erbench.features.key_index import MOST_PAIRS, too_many_pairs
 from erbench.output.summary import Summary
 from erbench.runtimes.pieces import Piece
-from erbench.runtimes.tasks import Notes
+from erbench.runtimes.tasks import Job, Notes
 from erbench.source import TableReport, refuse_unknown_columns
 from erbench.tables.cells import from_polars
 
@@ -48,13 +48,14 @@ def mapreduce_paper(
     `HadoopOptions` explains the rest.
     """
     with hadoop_for(request, **options) as (hadoop, inputs):
-        reader = with_totals(PieceReader(request.rules, request.options), hadoop)
-        finisher = Finisher(reader.rules, inputs.sources)
-        graph = hadoop.scan_lines(
-            "match",
-            partial(by_representatives, reader, finisher),
-            partial(all_pairs, reader, most_pairs),
-        )
+
+        def matched(reader: PieceReader) -> tuple[Finisher, Job]:
+            reader = with_totals(reader, hadoop)
+            finisher = Finisher(reader.rules, inputs.sources)
+            mapper, reducer = partial(by_representatives, reader, finisher), partial(all_pairs, reader, most_pairs)
+            return finisher, hadoop.scan_lines("match", mapper, reducer)
+
+        finisher, graph = PieceReader(request.rules, request.options).starting(hadoop, matched)
         readings = [fact for fact in graph.facts if isinstance(fact, TableReport)]
         refuse_unknown_columns(request.rules, readings)
 
@@ -79,7 +80,7 @@ def mapreduce_paper(
             table, tally = finisher.finish(members, from_polars(centres), overlap_fused=False)
             tables, tallies = [table], [tally]
         tally = Tally.adding(tallies)
-        summary = Summary.of(reader.rules, inputs.sources, readings, tally.sizes, [], [], tally.conflicts)
+        summary = Summary.of(finisher.rules, inputs.sources, readings, tally.sizes, [], [], tally.conflicts)
         counters = {"rounds": rounds, "edges": graph.counts["edges"], "partitions": hadoop.partitions}
         kept = write_result(tables, request, inputs, hadoop)
         return DistributedResult(

@@ -46,11 +46,16 @@ def run_dataflow(
     Returns the job whose packets are the result's rows, and the result without them. `complete` is given the tasks'
     reports of the input, and may add to them.
     """
-    reader, buckets = with_totals(PieceReader(request.rules, request.options), runtime), runtime.partitions
-    rules, finisher = reader.rules, Finisher(reader.rules, inputs.sources)
-    matching = MatchJobs(reader, finisher, buckets, rules.all_features)
+    buckets = runtime.partitions
 
-    scan = runtime.scan("scan", matching.scan)
+    def scanned(reader: PieceReader) -> tuple[Finisher, MatchJobs, Job]:
+        reader = with_totals(reader, runtime)
+        finisher = Finisher(reader.rules, inputs.sources)
+        matching = MatchJobs(reader, finisher, buckets, reader.rules.all_features)
+        return finisher, matching, runtime.scan("scan", matching.scan)
+
+    finisher, matching, scan = PieceReader(request.rules, request.options).starting(runtime, scanned)
+    rules = finisher.rules
     readings = complete([fact for fact in scan.facts if isinstance(fact, TableReport)])
     refuse_unknown_columns(rules, readings)
     matching = matching.planned(scan)

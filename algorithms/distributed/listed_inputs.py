@@ -13,7 +13,8 @@ from erbench.errors import InputError
 from erbench.runtimes.pieces import File, files_under, is_uri
 from erbench.source import named_inputs, refuse_namesakes
 from erbench.tables import check_output
-from erbench.tables.inputs import files_of, to_arrow
+from erbench.tables.folders import folder_cells
+from erbench.tables.inputs import files_of, folder_of, to_arrow
 from erbench.tables.outputs import is_workbook
 
 
@@ -45,7 +46,11 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
         elif isinstance(data, str | os.PathLike):
             stem, paths = files_of(Path(data))
             guarded += [*paths, *[Path(data)] * Path(data).is_dir()]
-            files = [File(name or stem, str(path.absolute()), path.stat().st_size, str(path)) for path in paths]
+            cells = (folder_cells(path.relative_to(folder_of(Path(data)))) for path in paths)
+            files = [
+                File(name or stem, str(path.absolute()), path.stat().st_size, str(path), own)
+                for path, own in zip(paths, cells, strict=True)
+            ]
         else:
             path = folder / f"table-{number}.parquet"
             pq.write_table(to_arrow(data), path, row_group_size=1 << 17)

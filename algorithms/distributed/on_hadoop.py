@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from erbench.algorithms.distributed.listed_inputs import ListedInputs, find_inputs, modules_to_ship
 from erbench.algorithms.request import Request, written_or_kept
+from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.pieces import is_uri
@@ -55,5 +56,5 @@ def write_result(
         copy = Path(folder, PurePosixPath(request.out).name)
         written_or_kept(tables, with_sources, copy)
         hadoop.files.run("-mkdir", "-p", request.out.rpartition("/")[0])
-        hadoop.files.put(copy, request.out)
+        hadoop.files.put(copy, request.out, is_private=widest_mode() != 0o777)
     return None

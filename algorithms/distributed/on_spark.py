@@ -14,19 +14,23 @@ from pyspark.sql import functions as sql
 
 from erbench.algorithms.distributed.listed_inputs import ListedInputs
 from erbench.algorithms.request import Request
+from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.runtimes.packets import unpack
 from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
 from erbench.runtimes.spark import dataframes
-from erbench.runtimes.spark.dataframes import Batches, column
+from erbench.runtimes.spark.dataframes import Batches
 from erbench.runtimes.spark.filesystem import SparkFiles
 from erbench.runtimes.spark.runtime import Spark
 from erbench.source import Source, TableReport
+from erbench.source.numbering import needs_numbers, refused
 from erbench.tables import Input, replacing
+from erbench.tables.cells import BLANK
 from erbench.tables.columnar import MemoryTable
 from erbench.tables.outputs import is_workbook, separator_of
 
 RowInput = tuple[TableReport, DataFrame]
+_NO_ORDER = refused("a Spark DataFrame has no order by which to number its rows. Add the column, or name the `id`.")
 
 
 def shared_paths(request: Request, inputs: ListedInputs, scratch: Path | None) -> list[str]:
@@ -44,19 +48,25 @@ def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs:
     runtime.inputs = [dataframes.of_pieces(session, pieces)] if pieces else []
     frames = dict(inputs.frames)
     for source in inputs.sources:
-        uris = [file.address for file in inputs.files if file.source == source and is_uri(file.address)]
-        if parquet := list(filter(is_parquet, uris)):
-            frames[source] = session.read.option("mergeSchema", True).parquet(*parquet)
-        if others := [uri for uri in uris if not is_parquet(uri)]:
-            runtime.inputs.append(dataframes.of_whole_files(session, source, others))
+        behind_uris = [file for file in inputs.files if file.source == source and is_uri(file.address)]
+        if parquet := [file for file in behind_uris if is_parquet(file.address)]:
+            frame = dataframes.read_parquet(session, parquet)
+            # Spark's rows have no order, so files whose rows are to be numbered go to the tasks whole.
+            if not needs_numbers(_header_of(frame, source), request.rules):
+                frames[source], behind_uris = frame, [file for file in behind_uris if not is_parquet(file.address)]
+        if behind_uris:
+            runtime.inputs.append(dataframes.of_whole_files(session, source, behind_uris))
     described = []
     for source, frame in frames.items():
-        header = MemoryTable(pa.table([pa.nulls(0)] * len(frame.columns), frame.columns), source)
-        [bound] = Source(Input(source, [header], []), request.rules, share=(0, 1)).tables
+        [bound] = Source(_header_of(frame, source), request.rules, share=(0, 1), numbering=_NO_ORDER).tables
         columns = [frame.columns[position] for position in sorted(set(bound.positions.values()))]
         runtime.inputs.append(dataframes.of_rows(frame, source, source, columns))
         described.append((bound.described(), frame))
     return described
+
+
+def _header_of(frame: DataFrame, source: str) -> Input:
+    return Input(source, [MemoryTable(pa.table([pa.nulls(0)] * len(frame.columns), frame.columns), source)], [])
 
 
 def complete_readings(row_inputs: list[RowInput], request: Request, readings: list[TableReport]) -> list[TableReport]:
@@ -66,13 +76,15 @@ def complete_readings(row_inputs: list[RowInput], request: Request, readings: li
     """
     for whole, frame in row_inputs:
         skipped = sum(reading.empty_rows for reading in readings if reading.label == whole.label)
-        if skipped and skipped > frame.where(reduce(Column.__and__, map(_is_blank, frame.columns))).count():
+        if skipped and skipped > _count_empty_rows(frame):
             raise InputError(f"{whole.label}: a row's id ({request.rules.id!r}) is empty. Give it one, or remove it.")
     return [*readings, *(whole for whole, _ in row_inputs)]
 
 
-def _is_blank(name: str) -> Column:
-    return ~sql.coalesce(column(name).cast("string"), sql.lit("")).rlike(r"(?U)\S")
+def _count_empty_rows(frame: DataFrame) -> int:
+    names = [f"column{number}" for number in range(len(frame.columns))]  # its own may repeat
+    blanks = (sql.coalesce(sql.col(name).cast("string"), sql.lit("")).rlike(BLANK) for name in names)
+    return frame.toDF(*names).where(reduce(Column.__and__, blanks)).count()
 
 
 def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
@@ -96,8 +108,12 @@ def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
     if is_uri(out):
         draft = f"{out.rpartition('/')[0]}/_erbench-{secrets.token_hex(6)}"
         try:
-            _write_parts(rows, draft, separator_of(out))
-            files.rename(draft, out)
+            files.make_folder(f"{out.rpartition('/')[0]}/")
+            files.make_private_folder(draft)
+            _write_parts(rows, f"{draft}/parts", separator_of(out))
+            if widest_mode() != 0o777:
+                files.make_private(f"{draft}/parts")
+            files.rename(f"{draft}/parts", out)
         finally:
             files.remove(draft)
         return

@@ -13,6 +13,7 @@ from erbench.algorithms.disk_index.insertion import Insertion
 from erbench.algorithms.disk_index.store import Store, opened
 from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
+from erbench.core.permissions import inheriting_permissions, note_inputs
 from erbench.errors import InputError, RepeatedIdError, suggest
 from erbench.features.condition import Condition
 from erbench.features.conditions.not_different import NotDifferent
@@ -21,12 +22,16 @@ from erbench.features.key_index import MOST_PAIRS
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Data, Source, TableReport, named_inputs, refuse_namesakes
+from erbench.source.numbering import in_row_order, refused
 from erbench.tables import ReadOptions, write_tables
 from erbench.tables.inputs import files_of
 from erbench.tables.outputs import check_outputs
 from erbench.values.dates import OpenDateError
 
 PathLike = str | os.PathLike[str]
+_NUMBERS_WOULD_COLLIDE = refused(
+    "row numbers would collide between a store's files. Add the column, or make the store with --by-source."
+)
 
 
 @dataclass(frozen=True)
@@ -87,8 +92,9 @@ def add(
         elif by_source and not index.facts["by_source"]:
             raise InputError(f"{store}: it was made without --by-source, and its entities keep their names. Drop it.")
         rule_set = rules_of(index, given)
+        numbering = in_row_order if index.facts["by_source"] else _NUMBERS_WOULD_COLLIDE
         # A later file may lack a column, as one of several inputs may.
-        records = Source(data, rule_set, ReadOptions(encoding, sheet), None if index.is_new else (0, 1))
+        records = Source(data, rule_set, ReadOptions(encoding, sheet), None if index.is_new else (0, 1), numbering)
         for table in records.tables:
             _refuse_if_unmatchable(rule_set, table.described())
         names = [one.name for one in records.inputs]
@@ -114,6 +120,7 @@ def add(
     return Addition(index.facts["records"], index.facts["entities"], merges, summary, adding.comparisons)
 
 
+@inheriting_permissions()
 def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | None = None) -> pl.DataFrame | None:
     """Return a store's table of `id` and `entity`, or write it. If any file is written, it returns None.
 
@@ -130,6 +137,7 @@ def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | N
     with opened(Path(store)) as index:
         if index.is_new:
             raise InputError(f"{store}: there is no store here. Make one with `erbench add STORE FILE --rules RULES`.")
+        note_inputs([Path(store)])
         if merges is not None:
             _write_merges(index, Path(merges))
             if out is None:

@@ -17,6 +17,7 @@ from erbench.cleaning.results.folder import check_folder, write_folder
 from erbench.cleaning.results.row_numbers import RowNumbers
 from erbench.cleaning.wording.problems import Wording
 from erbench.cleaning.wording.record_key import record_key
+from erbench.core.permissions import inheriting_permissions
 from erbench.core.threads import on_one_core
 from erbench.errors import InputError, suggest
 from erbench.tables import Input, ReadOptions, TableLike, open_input
@@ -31,6 +32,7 @@ ENGINES = {
 """The options that each engine takes."""
 
 
+@inheriting_permissions()
 def clean(
     data: TableLike,
     rules: ChecksLike,

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from erbench.api.shell import PathLike, WorkbenchOptions, engine_named, open_inputs, pipeline_spec
+from erbench.core.permissions import inheriting_permissions
 from erbench.entities.components import size_counts
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import with_sources
@@ -54,6 +55,7 @@ class Deduplication(ResultTable):
         return fingerprint(self.table)
 
 
+@inheriting_permissions()
 def dedupe(
     data: Data,
     *,

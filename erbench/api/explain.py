@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.algorithms.indexed import indexed
+from erbench.core.permissions import inheriting_permissions
 from erbench.errors import InputError
 from erbench.features import Batch, Feature
 from erbench.features.condition import Condition
@@ -64,6 +65,7 @@ class Explanation:
     """Where no chain joins the two: why they do not match each other."""
 
 
+@inheriting_permissions()
 def explain(
     data: Data,
     rules: RulesLike,

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from erbench.core import named_code
 from erbench.core.digests import Digests
+from erbench.core.permissions import inheriting_permissions
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores, spans
 from erbench.errors import InputError, suggest
@@ -34,6 +35,7 @@ MOST_REPLICAS = 1_000_000
 _ROW_GROUP = 1 << 17
 
 
+@inheriting_permissions()
 def generate(
     kind: str,
     records: int,
@@ -84,6 +86,7 @@ def faults_beside(out: Path) -> Path:
     return out.with_suffix(".faults.csv")
 
 
+@inheriting_permissions()
 def sample(
     data: TableLike,
     records: int | None = None,
@@ -116,7 +119,7 @@ def sample(
     rule_set = Rules(()) if rules is None else load_rules(rules)
     if by is not None and records is None:
         raise InputError("by: say also how many `records` to draw.")
-    rule_set = replace(rule_set, id=id_column or rule_set.id)
+    rule_set = replace(rule_set, id=id_column, id_is_named=True) if id_column else rule_set
     source = Source(data, rule_set, ReadOptions(encoding, sheet))
     check_output(Path(out), source.paths)
     source.census()  # which checks the ids

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TextIO, Unpack
 
 from erbench.api.shell import PathLike, WorkbenchOptions, open_inputs, pipeline_spec
+from erbench.core.permissions import inheriting_permissions, widest_mode
 from erbench.errors import InputError
 from erbench.pipeline import Compare, SelfTraining
 from erbench.pipeline.compare.vectors import WHOLE
@@ -34,6 +35,7 @@ class Question(NamedTuple):
     """How many answers this call of `label` has saved so far."""
 
 
+@inheriting_permissions()
 def label(
     data: Data,
     labels: PathLike,
@@ -106,7 +108,8 @@ def _has_answers(path: Path) -> bool:
 
 def _appending(path: Path) -> TextIO:
     path.parent.mkdir(parents=True, exist_ok=True)
-    held = path.read_bytes() if path.exists() else b""
+    path.touch(0o666 & widest_mode(path.parent))
+    held = path.read_bytes()
     file = path.open("a", encoding="utf-8", newline="")
     file.write("\n" * (not held.endswith(b"\n")) if held.strip() else _HEADER + "\n")
     file.flush()

@@ -15,6 +15,7 @@ from erbench.algorithms import Algorithm, Closure, find_algorithm
 from erbench.algorithms.distributed.listed_inputs import is_spark_frame
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.algorithms.summarise import summarise
+from erbench.core.permissions import inheriting_permissions
 from erbench.core.progress import timed
 from erbench.entities.fingerprint import add_fingerprints, fingerprint
 from erbench.entities.naming import with_sources
@@ -124,6 +125,7 @@ class DistributedResolution(ResultTable):
         return pl.DataFrame(self.dataframe.toArrow()) if self._table is None else self._table
 
 
+@inheriting_permissions()
 def resolve(
     data: Data,
     rules: RulesLike,

@@ -51,6 +51,7 @@ def clean(
 
 def _draft(file: str, out: Path | None, encoding: str | None, sheet: str | None) -> None:
     from erbench.cleaning.suggest import suggest_rules
+    from erbench.core.permissions import inheriting_permissions
     from erbench.tables import check_output, replacing
 
     if out is None:
@@ -58,8 +59,10 @@ def _draft(file: str, out: Path | None, encoding: str | None, sheet: str | None)
     check_output(out, endings=(".yaml", ".yml"))
     if out.exists():
         raise InputError(f"{out}: this exists, and may hold rules that you wrote. Choose another name.")
-    with replacing(out) as draft:
-        draft.write_text(suggest_rules(file, encoding=encoding, sheet=sheet), "utf-8")
+    with inheriting_permissions():
+        rules = suggest_rules(file, encoding=encoding, sheet=sheet)
+        with replacing(out) as draft:
+            draft.write_text(rules, "utf-8")
     return print(f"Wrote {out}")
 
 

@@ -77,6 +77,7 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
         file.sources,
         tuple(derived),
         pair,
+        id_is_named="id" in file.model_fields_set,
         overlap=tuple(feature for name, feature in features.items() if name in file.overlap),
         weights={name: rule.weight for name, rule in file.features.items()},
         bridges_below=file.split.bridges_below if file.split else None,

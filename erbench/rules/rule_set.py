@@ -35,6 +35,8 @@ class Rules:
     pair: UserCode | None = None
     """A black-box match and merge, in place of features."""
 
+    id_is_named: bool = False
+    """Whether the user named the id. If not, the rows of an input that has no column `id` are numbered."""
     overlap: tuple[Feature, ...] = ()
     weights: Mapping[str, float] = field(default_factory=dict)
     bridges_below: float | None = None

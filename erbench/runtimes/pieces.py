@@ -13,6 +13,7 @@ from erbench.errors import InputError
 
 if TYPE_CHECKING:
     from erbench.tables import Input, ReadOptions
+    from erbench.tables.table import FolderCells
 
 BYTES_FOR_A_PARTITION = 100_000_000
 
@@ -26,6 +27,7 @@ class File(NamedTuple):
     size: int
     label: str
     """What messages call it. The address may be that of a copy."""
+    folder_cells: "FolderCells" = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Piece:
     """Lends a local path, or an Arrow table."""
     share: int = 0
     shares: int = 1
+    folder_cells: "FolderCells" = ()
 
     @contextmanager
     def opened(self, wanted: Callable[[str], Collection[str]], options: "ReadOptions") -> "Iterator[Input]":
@@ -46,6 +49,7 @@ class Piece:
         It uses the readers that one machine uses, which are imported here because a task that reads nothing needs none.
         """
         from erbench.tables import Input, open_input
+        from erbench.tables.added_columns import with_folder_cells
         from erbench.tables.columnar import UnplacedRows
 
         with self.content() as content:
@@ -57,7 +61,7 @@ class Piece:
             except InputError as error:
                 raise InputError(str(error).replace(str(content), self.label)) from None
             opened.tables[0].label = self.label
-            yield opened
+            yield replace(opened, tables=[with_folder_cells(opened.tables[0], self.folder_cells)])
 
 
 def is_uri(address: object) -> bool:
@@ -72,20 +76,23 @@ def is_parquet(address: str) -> bool:
 
 def files_under(uri: str, listing: list[tuple[str, int]], name: str | None) -> list[File]:
     """The data files among those that a URI or glob led to, under the source name that a local path would get."""
-    fixed = _path_of(re.split(r"/[^/]*[*?\[{]", uri)[0])
+    from erbench.tables.folders import folder_cells, is_hidden, refuse_lake_table
 
-    def is_hidden(address: str) -> bool:
-        return any(step.startswith(("_", ".")) for step in _path_of(address).parts[len(fixed.parts) :])
-
-    listed = [(address, size) for address, size in sorted(listing) if not is_hidden(address)]
-    files = [File(name or fixed.stem, address, size, address) for address, size in listed]
+    fixed = path_of(re.split(r"/[^/]*[*?\[{]", uri)[0])
+    below = {address: PurePosixPath(*path_of(address).parts[len(fixed.parts) :]) for address, _ in listing}
+    refuse_lake_table(uri, below.values())
+    files = [
+        File(name or fixed.stem, address, size, address, folder_cells(below[address]))
+        for address, size in sorted(listing, key=lambda file: below[file[0]])
+        if not is_hidden(below[address])
+    ]
     if not files:
         raise InputError(f"{uri}: there is no such file, or no data file in it.")
     return files
 
 
-def _path_of(uri: str) -> PurePosixPath:
-    """Without the scheme and the host, which a listing may write otherwise than the user did."""
+def path_of(uri: str) -> PurePosixPath:
+    """Return a URI without the scheme and the host, which a listing may write otherwise than the user did."""
     return PurePosixPath(re.sub("^[^:]+:(//[^/]*)?", "", uri) or "/")
 
 
@@ -109,7 +116,7 @@ def local_pieces(files: list[File], partitions: int) -> Iterator[Piece]:
     """Cut local files into about `partitions` pieces, by size. Only Parquet and delimited text can be read in part."""
     total = sum(file.size for file in files) or 1
     for file in files:
-        whole = Piece(file.source, file.label, _LocalFile(file.address))
+        whole = Piece(file.source, file.label, _LocalFile(file.address), folder_cells=file.folder_cells)
         is_loaded_whole = file.address.lower().endswith((".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"))
         shares = 1 if is_loaded_whole else max(round(partitions * file.size / total), 1)
         yield from (replace(whole, share=share, shares=shares) for share in range(shares))

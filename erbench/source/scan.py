@@ -19,6 +19,7 @@ from erbench.features import Batch, Feature, Totals
 from erbench.rules import Rules
 from erbench.source.census import BatchOrigin, BatchReport, BoundTable, Census, TableReport
 from erbench.source.input_names import Data, named_inputs, refuse_namesakes
+from erbench.source.numbering import Numbering, in_row_order, needs_numbers
 from erbench.tables import Input, ReadOptions, Table, open_input
 from erbench.tables.cells import found_among, is_blank
 from erbench.tables.header import find_column
@@ -38,16 +39,25 @@ class Source:
     """
 
     def __init__(
-        self, data: Data | Input, rules: Rules, options: ReadOptions | None = None, share: tuple[int, int] | None = None
+        self,
+        data: Data | Input,
+        rules: Rules,
+        options: ReadOptions | None = None,
+        share: tuple[int, int] | None = None,
+        numbering: Numbering = in_row_order,
     ) -> None:
         """Open the inputs and find the rules' columns in them.
 
         A task on a cluster passes `share=(i, n)` to read every nth part from the ith. It is then left to the driver to
-        refuse a column that no input has.
+        refuse a column that no input has. `numbering` gives ids to an input that has none, if the rules name none.
         """
         self.rules, self._used, self._columns = rules, rules.used, rules.columns
         self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
-        self.tables = [self._bind(one.name, table) for one in self.inputs for table in one.tables]
+        self.tables = [
+            self._bind(one.name, table)
+            for one in self.inputs
+            for table in (numbering(one) if needs_numbers(one, rules) else one.tables)
+        ]
         first, step = share or (0, 1)
         self._parts = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         self._census: Census | None = None
@@ -162,7 +172,7 @@ class Source:
             elif name != column:
                 raise _no_column(name, [table], f"`sources.{source}.{column}` names")
             elif column == self.rules.id:
-                raise _no_column(name, [table], "is named as the `id`")
+                raise no_id_column(self.rules, table)
         return BoundTable(source, table, positions)
 
     def _read(
@@ -225,6 +235,13 @@ def refuse_unknown_columns(rules: Rules, readings: Sequence[TableReport]) -> Non
     for column in rules.columns:
         if not any(column in table.columns for table in readings):
             raise _no_column(column, readings, "the rules use")
+
+
+def no_id_column(rules: Rules, table: Table) -> InputError:
+    """The error to raise for a table that lacks the id column, and whose rows cannot be numbered instead."""
+    if rules.id_is_named or rules.id != "id":
+        return _no_column(rules.id, [table], "is named as the `id`")
+    return _no_column("id", [table], "the rules use" if "id" in rules.columns else "the input's other files have")
 
 
 def _no_column(name: str, tables: Sequence[Table | TableReport], cause: str) -> InputError:

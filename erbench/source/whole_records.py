@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 import polars as pl
+import pyarrow.compute as pc
 
 from erbench.core.threads import on_all_cores
 from erbench.source import BoundTable, Source
-from erbench.tables.cells import is_blank
+from erbench.tables.cells import is_blank, is_blank_text
 from erbench.tables.header import find_column
 
 
@@ -28,11 +29,9 @@ class WholeRecords:
             bound, frames = place[0], []
             prefix = f"{bound.source}:" if len(self._source.inputs) > 1 else ""
             for arrays in bound.table.read(place[1], range(len(bound.table.header))):
-                rows = pl.DataFrame(dict(zip(self._names[bound], arrays, strict=True)))
-                rows = rows.filter(~is_blank(arrays[bound.positions[self._rules.id]]))
-                frames.append(
-                    rows.with_columns((prefix + rows[self._rules.id]).alias(self._rules.id)) if prefix else rows
-                )
+                has_id = ~is_blank(ids := arrays[at := bound.positions[self._rules.id]])
+                arrays[at] = pc.utf8_replace_slice(ids, 0, 0, prefix) if prefix else ids
+                frames.append(pl.DataFrame(dict(zip(self._names[bound], arrays, strict=True))).filter(has_id))
             return frames
 
         places = [(bound, part) for bound in self._source.tables for part in range(bound.table.parts)]
@@ -50,7 +49,7 @@ class WholeRecords:
         for position, cell in enumerate(header):
             name = known.get(position)
             if name is None:
-                heading = cell.strip() or f"column {position + 1}"
+                heading = f"column {position + 1}" if is_blank_text(cell) else cell.strip()
                 earlier = next((other for other in self.columns if other.casefold() == heading.casefold()), heading)
                 taken = [*names, *known.values()]
                 name = apart([earlier if earlier not in taken else heading], taken).popitem()[1]

@@ -1,7 +1,8 @@
 """Turning typed cells into the text that a person would see, and quick tests on columns of text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.core.kernels import Flags, text_buffers
+from erbench.tables.json_cells import CONTAINERS, column_as_json, value_as_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,6 +24,14 @@ INVISIBLE = re.compile(
     "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
 """Unicode's default-ignorable characters, which draw nothing: soft hyphens, joiners, marks of direction and others."""
+BLANK = f"^[{WHITE_SPACE}{INVISIBLE.pattern[1:-1]}]*$"
+"""The pattern of a blank text, for Arrow, Polars and Spark alike."""
+_MAY_START_BLANK = np.isin(np.arange(256), [*range(0x21), *b"\xc2\xcd\xd8\xe1\xe2\xe3\xef\xf0\xf3"])
+"""The first bytes in UTF-8 of those characters, which rule out nearly every cell."""
+MOST_PLACES_KEPT = 9
+"""A decimal type with more places is some program's default, such as (38, 10) for Oracle's ids, and says nothing."""
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+_SECONDS = re.compile(r"(:\d\d:\d\d)(\.\d+)?")
 
 
 def visible(text: str) -> str:
@@ -29,49 +39,75 @@ def visible(text: str) -> str:
     return text if text.isascii() else INVISIBLE.sub("", text)
 
 
+def is_blank_text(text: str) -> bool:
+    """Whether a text is empty, or only white space and invisible characters."""
+    return not visible(text).strip()
+
+
 def format_value(value: Any) -> str | None:
     """Return one typed value as text, or None for None and NaN.
 
-    A whole number has no `.0`, a date is ISO, a time of midnight is left off, and bytes are hexadecimal.
+    A whole float has no `.0`, and a decimal keeps its places up to `MOST_PLACES_KEPT`. A date is ISO, and a time of
+    midnight is left off. Bytes that are no text are hexadecimal, and a list or a dict is JSON.
+
+    >>> [format_value(value) for value in (7.0, Decimal("12.50"), b"\\xff", [1, None])]
+    ['7', '12.50', 'ff', '["1", null]']
     """
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, float | Decimal):
-        number = Decimal(str(value))
-        if number.is_nan():
-            return None
-        if number.is_infinite() or abs(number.adjusted()) > 400:  # a JSON number may have any exponent
-            return str(value)
-        return str(int(number)) if number == int(number) else f"{number:f}".rstrip("0")
+    if isinstance(value, Decimal):
+        has_places = value.is_finite() and -MOST_PLACES_KEPT <= int(value.as_tuple().exponent) < 0
+        return f"{value:f}" if has_places else _shortest(str(value))
+    if isinstance(value, float | np.floating):
+        return _shortest(str(value))
     if isinstance(value, bytes):
-        return value.hex()
+        text = value.decode(errors="replace")
+        return value.hex() if text.encode() != value or _CONTROL.search(text) else text
     if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+        is_midnight = value.time() == time() and not getattr(value, "nanosecond", 0)
+        return value.date().isoformat() if is_midnight else value.isoformat(" ")
+    if isinstance(value, CONTAINERS):
+        return value_as_json(value, format_value)
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
 def as_text(array: pa.Array) -> pa.LargeStringArray:
-    """Return an Arrow column as text, formatted as by `format_value`, but with a binary column read as UTF-8.
+    """Return an Arrow column of any type as text, formatted as by `format_value`. Fixed-size binary is hexadecimal.
 
     Arrow casts the common types. Others go through Python, once for each distinct value.
     """
     kind = array.type
+    if _holds_text(kind) or pa.types.is_integer(kind) or kind in (pa.date32(), pa.bool_(), pa.null()):
+        return array.cast(pa.large_string())
     if pa.types.is_dictionary(kind):
         return as_text(array.dictionary).take(array.indices)
+    if pa.types.is_run_end_encoded(kind):
+        return as_text(pc.run_end_decode(array))
     if pa.types.is_floating(kind):
+        array = array.cast(pa.float32()) if kind == pa.float16() else array
         array = pc.if_else(pc.is_nan(array), None, array)
         if pc.all(pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**53)), min_count=0).as_py():
             return array.cast(pa.int64()).cast(pa.large_string())
-        return _format_distinct(array.cast(pa.large_string()), Decimal)  # via text, or float32's 0.1 grows a tail
-    if _holds_text(kind) or pa.types.is_integer(kind) or kind in (pa.date32(), pa.bool_(), pa.null()):
-        return array.cast(pa.large_string())
-    if isinstance(kind, pa.BaseExtensionType):
-        return pa.array(map(format_value, array.to_pylist()), pa.large_string())
+        return _format_distinct(array.cast(pa.large_string()), _shortest)  # via text, or float32's 0.1 grows a tail
+    if pa.types.is_decimal(kind):
+        return _format_distinct(array.cast(pa.large_string()), lambda text: format_value(Decimal(text)))
+    if pa.types.is_fixed_size_binary(kind):
+        return _format_distinct(array, bytes.hex)
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):  # how older programs store text
-        return array.cast(pa.large_binary()).cast(pa.large_string())
-    return _format_distinct(array)
+        array = array.cast(pa.large_binary())
+        with suppress(pa.ArrowInvalid):
+            if not pc.any(pc.match_substring_regex(array, _CONTROL.pattern)).as_py():
+                return array.cast(pa.large_string())
+        return _format_distinct(array, format_value)
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name not in ("arrow.uuid", "arrow.bool8"):
+        return as_text(array.storage)
+    if pa.types.is_nested(kind) and not pa.types.is_union(kind):
+        return column_as_json(array, as_text)
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        return _format_times(array)
+    return pa.array(map(format_value, array.to_pylist()), pa.large_string())
 
 
 def from_polars(texts: "pl.Series") -> pa.LargeStringArray:
@@ -85,13 +121,16 @@ def trim(texts: pa.LargeStringArray) -> pa.LargeStringArray:
 
 
 def is_blank(array: pa.Array) -> Flags:
-    """Flag the cells that are null, NaN, empty or only white space."""
-    if pa.types.is_dictionary(array.type) or _holds_text(array.type):
-        texts = as_text(array)
-        blank = pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts)).fill_null(True)
-    else:
-        blank = pc.is_null(array, nan_is_null=True)
-    return np.asarray(blank.to_numpy(zero_copy_only=False))
+    """Flag the cells that are null, NaN, an empty list, or a text of only white space and invisible characters."""
+    kind = array.type
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return np.asarray(pc.is_null(array, nan_is_null=True).to_numpy(zero_copy_only=False))
+    offsets, data = text_buffers(texts := as_text(array))
+    blank = offsets[1:] == offsets[:-1]
+    if len(data) and len(rows := np.flatnonzero(_MAY_START_BLANK.take(data.take(offsets[:-1], mode="clip")))):
+        found = pc.match_substring_regex(texts.take(rows), BLANK).fill_null(True)
+        blank[rows] = found.to_numpy(zero_copy_only=False)
+    return np.asarray(blank | texts.is_null().to_numpy(zero_copy_only=False) if texts.null_count else blank)
 
 
 def found_among(texts: pa.LargeStringArray, words: Sequence[str]) -> list[str]:
@@ -110,7 +149,37 @@ def _holds_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _format_distinct(array: pa.Array, convert: Any = lambda value: value) -> pa.LargeStringArray:
+def _shortest(text: str) -> str | None:
+    """A number with no exponent and no zeros at the end of its fraction."""
+    number = Decimal(text)
+    if number.is_nan():
+        return None
+    if number.is_infinite() or abs(number.adjusted()) > 400:  # a JSON number may have any exponent
+        return str(number)
+    return str(int(number)) if number == int(number) else f"{number:f}".rstrip("0")
+
+
+def _format_distinct(array: pa.Array, format_one: Callable[[Any], str | None]) -> pa.LargeStringArray:
     coded = array.dictionary_encode()
-    texts = [format_value(convert(value)) for value in coded.dictionary.to_pylist()]
-    return pa.array(texts, pa.large_string()).take(coded.indices)
+    return pa.array(map(format_one, coded.dictionary.to_pylist()), pa.large_string()).take(coded.indices)
+
+
+def _format_times(array: pa.Array) -> pa.LargeStringArray:
+    """Timestamps, times and durations. Python's own have no nanoseconds, and no year past 9999."""
+    kind, coded = array.type, array.dictionary_encode()
+    values, nanoseconds = coded.dictionary, np.zeros(len(coded.dictionary), np.int64)
+    if getattr(kind, "unit", None) == "ns":
+        microseconds, nanoseconds = np.divmod(values.view(pa.int64()).to_numpy(), 1000)
+        coarser = pa.time64("us") if pa.types.is_time(kind) else pa.duration("us")
+        values = pa.array(microseconds).view(pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else coarser)
+
+    def format_one(scalar: pa.Scalar, rest: int) -> str | None:
+        try:
+            value = scalar.as_py()
+        except (OverflowError, ValueError, KeyError):  # out of range, or in a time zone that is not known here
+            return str((scalar.cast(pa.timestamp(scalar.type.unit)) if hasattr(kind, "tz") else scalar).cast("string"))
+        if not rest:
+            return format_value(value)
+        return _SECONDS.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{rest:03}", str(value), count=1)
+
+    return pa.array(map(format_one, values, nanoseconds.tolist()), pa.large_string()).take(coded.indices)

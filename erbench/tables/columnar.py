@@ -26,10 +26,13 @@ class ParquetTable(Table):
 
     def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         names = [self.header[column] for column in columns]
+        # Columns are asked for by name, which brings all that share it.
+        namesakes = [self.header[:column].count(self.header[column]) for column in columns]
         try:
             with pq.ParquetFile(self._path, metadata=self._metadata, pre_buffer=False) as file:
-                for batch in file.iter_batches(BATCH_ROWS, [part], names, use_threads=False):
-                    yield [batch[name] for name in names]
+                for batch in file.iter_batches(BATCH_ROWS, [part], list(dict.fromkeys(names)), use_threads=False):
+                    places = map(batch.schema.get_all_field_indices, names)
+                    yield [batch[own[number]] for own, number in zip(places, namesakes, strict=True)]
         except MemoryError:  # Arrow's is one of its exceptions, and no fault of the file
             raise
         except (pa.ArrowException, OSError) as error:

@@ -13,7 +13,8 @@ import pyarrow.csv
 
 from erbench.core.kernels import allocate
 from erbench.errors import InputError
-from erbench.tables.encoding import choose_encoding, count_lines, decode, read_text
+from erbench.tables.cells import is_blank_text
+from erbench.tables.encoding import choose_encoding, count_lines, decode, is_mostly_utf8, read_text
 from erbench.tables.header import ROWS_SEARCHED, find_header
 from erbench.tables.plain_rows import PADDING, PlainRows, Survey, survey
 from erbench.tables.quoting import Quoting
@@ -37,6 +38,8 @@ class DelimitedTable(Table):
         self._path, self.label = path, str(path)
         self._has_quotes, first_non_ascii = survey(path) if path.stat().st_size >= _WORTH_COMPILING else Survey(True, 0)
         encoding = options.encoding or choose_encoding(_non_ascii_sample(path, first_non_ascii), path)
+        if encoding == "cp1252" and not options.encoding and is_mostly_utf8(path.read_bytes()):
+            encoding = "utf-8"  # the stray byte came first
         self._converted = None if encoding == "utf-8" else read_text(path, encoding).encode()
         self._has_quotes |= self._converted is not None
         self._size = path.stat().st_size if self._converted is None else len(self._converted)
@@ -96,6 +99,7 @@ class DelimitedTable(Table):
             raise InputError(
                 f"{self.label}: the header does not end within {_HEAD >> 20} MB. Check the file's line ends."
             )
+        decode(b"".join(lines[self.lines_above : below]), "utf-8", self._path, lambda: self.lines_above + 1)
         if not self._quoting.whole_rows("".join(texts[self.lines_above : below]).encode()):
             raise self._unclosed_quote(self.lines_above + 1)
         # Some programs end every row with a separator, but not the header. One row alone proves no such habit.
@@ -160,7 +164,7 @@ class DelimitedTable(Table):
         refuse_too_many(self.label, width, count_lines(self._block(part)))
         writer = csv.writer(text, delimiter=self._separator)
         for lines_before, cells in self._rows(part):
-            if "".join(cells[width:]).strip() or (len(cells) > self._widest and "".join(cells).strip()):
+            if not is_blank_text("".join(cells if len(cells) > self._widest else cells[width:])):
                 raise InputError(
                     f"{self.label}, line {self._line_at(self._bounds[part]) + lines_before}: the row has "
                     f"{len(cells)} cells and the header has {width}. Put quotes around a cell that holds "

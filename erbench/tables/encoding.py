@@ -1,6 +1,7 @@
 """From a file's bytes to its text."""
 
 import codecs
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,19 +10,33 @@ from charset_normalizer import from_bytes
 from erbench.errors import InputError
 
 _USUAL = ["utf_8", "utf_16", "cp1252"]
+_LATIN = re.compile("[\u00c0-\u017f]")
 
 
 def choose_encoding(sample: bytes, path: Path) -> str:
     """Return the first of UTF-8, UTF-16 and cp1252 that fits these bytes, or raise `InputError` naming `path`.
 
-    The order is fixed, because the library's own ranking can put cp1252 above valid UTF-8.
+    The order is fixed, because the library's own ranking can put cp1252 above valid UTF-8. UTF-8 with a few stray
+    bytes is still UTF-8, so that reading it names their line: as cp1252, every sound letter would be garbled.
     """
+    if is_mostly_utf8(sample):
+        return "utf-8"
     fits = from_bytes(sample, cp_isolation=_USUAL, threshold=float("inf"), preemptive_behaviour=False)
     names = {name for fit in fits for name in fit.could_be_from_charset}
     for name in _USUAL:
         if name in names:
             return codecs.lookup(name).name
     raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or cp1252. Name its encoding with --encoding.")
+
+
+def is_mostly_utf8(content: bytes) -> bool:
+    """Whether these bytes hold more sound UTF-8 characters beyond ASCII than bytes that UTF-8 does not allow."""
+    text = content.decode("utf-8", "ignore")
+    stray, sound = len(content) - len(text.encode()), len(text) - len(text.encode("ascii", "ignore"))
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or not sound:
+        return False
+    # cp1252 makes a sound character by chance, as in „Fuß“, but hardly a Latin letter.
+    return sound > stray or content.startswith(codecs.BOM_UTF8) or (sound == stray and bool(_LATIN.search(text)))
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -40,7 +55,8 @@ def decode(content: bytes, encoding: str, path: Path, first_line: Callable[[], i
     except UnicodeDecodeError as error:
         line = first_line() + count_lines(content[: error.start].decode(encoding, "replace").encode())
         raise InputError(
-            f"{path}, line {line}: this is not {encoding} text. Name the file's encoding with --encoding."
+            f"{path}, line {line}: this is not {encoding} text, at the byte 0x{content[error.start]:02X}. "
+            "If other lines look right, retype this one. Or name the file's encoding with --encoding."
         ) from None
     except LookupError:
         raise InputError(f"--encoding: {encoding!r} is not known. Try utf-8, utf-16, cp1252 or latin-1.") from None

@@ -6,7 +6,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from erbench.errors import InputError
-from erbench.tables.cells import visible
+from erbench.tables.cells import is_blank_text, visible
 
 ROWS_SEARCHED = 100
 Row = Sequence[str]
@@ -18,14 +18,14 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
     `readings` has one parse for each separator. The header is the first row that names the most `wanted` columns. If
     none names any, it is the first row of the table's usual width, in the parse whose rows agree best on a width.
     """
+    reading = max(range(len(readings)), key=lambda reading: _usual_width(readings[reading])[::-1])
+    by_shape = reading, _header_by_shape(readings[reading])
     places = [(reading, row) for row in range(ROWS_SEARCHED) for reading, rows in enumerate(readings) if rows[row:]]
     best = max(places, key=lambda place: names_found(readings[place[0]][place[1]], wanted), default=None)
-    if best and names_found(readings[best[0]][best[1]], wanted):
-        return best
-    reading = max(range(len(readings)), key=lambda reading: _usual_width(readings[reading])[::-1])
-    filled = [sum(bool(cell.strip()) for cell in row) for row in readings[reading]]
-    usual = max(Counter(count for count in filled if count > 1).items(), key=lambda item: item[::-1], default=(1, 0))
-    return reading, next((row for row, count in enumerate(filled) if count >= usual[0]), 0)
+    if not best or not (found := names_found(readings[best[0]][best[1]], wanted)):
+        return by_shape
+    is_below = best[0] == reading and best[1] > by_shape[1]
+    return by_shape if found == 1 and is_below and _is_idaho(readings[reading], by_shape[1], best[1]) else best
 
 
 def names_found(row: Row, wanted: Collection[str]) -> int:
@@ -45,6 +45,37 @@ def find_column(header: Row, name: str, label: str) -> int | None:
         numbers = " and ".join(str(position + 1) for position in positions)
         raise InputError(f"{label}: columns {numbers} are all called {name!r}. Rename all but one of them.")
     return positions[0] if positions else None
+
+
+def _header_by_shape(rows: Sequence[Row]) -> int:
+    """The first row that is as full as most, unless that is a record under a header with blank cells."""
+    filled = [sum(not is_blank_text(cell) for cell in row) for row in rows]
+    usual = max(Counter(count for count in filled if count > 1).items(), key=lambda item: item[::-1], default=(1, 0))[0]
+    full = next((row for row, count in enumerate(filled) if count >= usual), 0)
+    has_numbers = [any(cell.strip()[:1].isdigit() for cell in row) for row in rows]
+    if any(has_numbers[full + 1 :]) and not has_numbers[full] and _are_headings(rows[full], rows[full + 1 :]):
+        return full
+    for row in range(full):
+        # A title fills few cells, or starts in the first column, and often has a date or an empty row after it.
+        is_wide = filled[row] >= max(usual / 2, 2) or (filled[row] == usual - 1 > 0 and is_blank_text(rows[row][0]))
+        stands_apart = not filled[row + 1] and any(filled[full + 1 : full + 2])
+        if is_wide and len(rows[row]) >= usual and not stands_apart and has_numbers[row] <= has_numbers[full]:
+            return row
+    return full
+
+
+def _are_headings(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row could head the rows below it: none of its cells stands again in its column."""
+    return not any(cell and cell == own for other in below for cell, own in zip(row, other, strict=False))
+
+
+def _is_idaho(rows: Sequence[Row], header: int, row: int) -> bool:
+    """Whether a row's cell `ID` is a value, as of a state, and no heading: its column repeats or has such codes."""
+    column = next((at for at, cell in enumerate(rows[row]) if _loose(cell) == "id"), None)
+    if column is None:
+        return False
+    cells = [cell for own in rows[header + 1 :] if column < len(own) and (cell := own[column].strip())]
+    return 2 * sum(len(cell) == 2 and cell.isalpha() for cell in cells) > len(cells) or 2 * len(set(cells)) < len(cells)
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:

@@ -2,17 +2,22 @@
 
 import glob
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow as pa
 
+from erbench.core.permissions import note_inputs
 from erbench.errors import InputError
-from erbench.tables.cells import format_value
+from erbench.tables.added_columns import with_folder_cells
+from erbench.tables.cells import as_text, format_value
 from erbench.tables.columnar import MemoryTable, ParquetTable
 from erbench.tables.delimited import DelimitedTable
+from erbench.tables.folders import folder_cells, is_hidden, refuse_lake_table
 from erbench.tables.json_lines import read_json_lines
 from erbench.tables.table import ReadOptions, Table
 
@@ -53,8 +58,11 @@ def open_input(
     if not isinstance(data, str | os.PathLike):
         return Input(name, [MemoryTable(to_arrow(data), name)], [])
     path = Path(data)
-    files = files_of(path)[1]
-    tables = [_open_file(file, wanted(name), options) for file in files]
+    files, folder = files_of(path)[1], folder_of(path)
+    tables = [
+        with_folder_cells(_open_file(file, wanted(name), options), folder_cells(file.relative_to(folder)))
+        for file in files
+    ]
     return Input(name, tables, files, path if path.is_dir() else None)
 
 
@@ -68,28 +76,36 @@ def name_of(data: TableLike) -> str:
 def files_of(path: Path) -> tuple[str, list[Path]]:
     """Return the name as a source of a file, folder or glob, and its data files in sorted order.
 
-    Folders are searched to any depth, leaving out hidden and marker files. If no file is left, it raises `InputError`.
+    Folders are searched to any depth, leaving out hidden and marker files. If no file is left, or the folder is a
+    Delta, Iceberg or Hudi table, it raises `InputError`. The command's outputs inherit the files' permissions.
     """
     if path.is_file():
+        note_inputs([path])
         return path.stem, [path]
-    if path.is_dir():
-        folder, found = path, list(path.rglob("*"))
-    elif path.exists():
+    if path.exists() and not path.is_dir():
         raise InputError(f"{path}: erbench reads its input more than once, so save this stream to a file first.")
-    else:
-        folder = next(parent for parent in path.parents if glob.escape(str(parent)) == str(parent))
-        found = list(folder.glob(str(path.relative_to(folder))))
-        if not found:
-            raise InputError(f"{path}: there is no such file.")
-    # Spark, Hadoop and Excel leave files such as _SUCCESS, .part-0.crc and ~$book.xlsx beside the data.
-    files = [
-        file
-        for file in sorted(found)
-        if file.is_file() and not any(step.startswith(("_", ".", "~$")) for step in file.relative_to(folder).parts)
-    ]
+    folder = folder_of(path)
+    found = list(folder.rglob("*") if path.is_dir() else folder.glob(str(path.relative_to(folder))))
+    if not found and not path.is_dir():
+        raise InputError(f"{path}: there is no such file.")
+    files = [file for file in sorted(found) if file.is_file() and not is_hidden(file.relative_to(folder))]
     if not files:
         raise InputError(f"{path}: there are no data files here.")
-    return folder.resolve().stem, files
+    folders = {folder / parent for file in files for parent in file.relative_to(folder).parents}
+    # A glob leaves a lake's log out, and one partition or Iceberg's `data` lies below it.
+    above = folder.resolve()
+    roots = [step.parent for step in takewhile(lambda s: "=" in s.name or s.name == "data", [above, *above.parents])]
+    logs = ("_delta_log", ".hoodie", "metadata/*.metadata.json*")
+    refuse_lake_table(path, (log for root in (*folders, *roots) for pattern in logs for log in root.glob(pattern)))
+    note_inputs([*files, *folders] if path.is_dir() else files)
+    return above.stem, files
+
+
+def folder_of(path: Path) -> Path:
+    """Return the folder below which `key=value` names are columns: a folder itself, or that of a file or glob."""
+    if path.exists():
+        return path if path.is_dir() else path.parent
+    return next(parent for parent in path.parents if glob.escape(str(parent)) == str(parent))
 
 
 def _open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> Table:
@@ -108,17 +124,40 @@ def _open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> Tab
 
 
 def to_arrow(frame: Any) -> pa.Table:
-    """Convert a Polars, pandas or Arrow table to Arrow. A named pandas index becomes a column."""
-    if type(frame).__module__.startswith("pandas"):
-        # A column of Python objects may mix numbers and text, which Arrow refuses.
+    """Convert a Polars, pandas or Arrow table to Arrow. A named pandas index becomes a column.
+
+    A column of a type that Arrow or Parquet lacks becomes text.
+    """
+    library = type(frame).__module__.partition(".")[0]
+    if library == "pandas":
         frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
-        columns = [
-            pa.array(
-                cells.where(cells.notna(), None).map(format_value) if cells.dtype == object else cells, from_pandas=True
-            )
-            for _, cells in frame.items()
-        ]
-        return pa.table(columns, names=[str(name) for name in frame.columns])
-    if not hasattr(frame, "__arrow_c_stream__"):
+        table = pa.table([_from_pandas(cells) for _, cells in frame.items()], list(map(str, frame.columns)))
+    elif not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(f"Expected a path, or a Polars, pandas or Arrow table, but got {type(frame).__name__}.")
-    return pa.table(frame)
+    elif library == "polars":
+        table = pa.table(list(map(_from_polars, frame)), frame.columns)
+    else:
+        table = pa.table(frame)
+    for number, (name, kind) in enumerate(zip(table.column_names, table.schema.types, strict=True)):
+        if pa.types.is_union(kind) or pa.types.is_interval(kind) or pa.types.is_run_end_encoded(kind):
+            table = table.set_column(number, name, as_text(table[number].combine_chunks()))
+    return table
+
+
+def _from_pandas(cells: Any) -> pa.Array:
+    # Python objects may mix numbers and text, which Arrow refuses, and it would store a period as a bare number.
+    if not str(cells.dtype).startswith(("object", "period", "interval")):
+        with suppress(pa.ArrowException, TypeError):
+            return pa.array(cells, from_pandas=True)
+    return _from_objects(cells.astype(object).where(cells.notna(), None))
+
+
+def _from_polars(cells: Any) -> pa.Array | pa.ChunkedArray:
+    if not cells.dtype.is_object():
+        with suppress(pa.ArrowInvalid):  # it has no integers of 128 bits
+            return pa.chunked_array(cells)
+    return _from_objects(cells.to_list())
+
+
+def _from_objects(values: Iterable[Any]) -> pa.LargeStringArray:
+    return pa.array(list(map(format_value, values)), pa.large_string())

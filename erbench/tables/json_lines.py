@@ -17,7 +17,8 @@ from erbench.tables.encoding import read_text
 from erbench.tables.table import BATCH_ROWS, ReadOptions, refuse_too_many
 
 # Arrow's own reader gives a column one type, so it fails on `7` beside `"7a"` and rounds long numbers.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=Decimal)
+# Programs write a whole float as 7.0, so that zero says nothing, unlike those of 12.50 and 7.00.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=lambda text: Decimal(text.removesuffix(".0")))
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> LoadedTable:
@@ -36,9 +37,11 @@ def read_json_lines(path: Path, options: ReadOptions) -> LoadedTable:
             if key not in chunks:
                 chunks[key].append(pa.nulls(done, pa.large_string()))
             try:
-                chunks[key].append(pa.array([_cell(record.get(key)) for record in records], pa.large_string()))
+                chunks[key].append(pa.array([format_value(record.get(key)) for record in records], pa.large_string()))
             except UnicodeEncodeError as error:
                 raise InputError(f"{path}: {error.object!a} holds half a character. Export the file again.") from None
+            except RecursionError:
+                raise InputError(f"{path}: the values of {key!r} are nested too deeply. Leave that key out.") from None
         done += len(records)
     if not chunks:
         raise InputError(f"{path}: the file is empty. It needs a JSON object on each line.")
@@ -54,9 +57,3 @@ def _record(line: str, path: Path, number: int) -> dict[str, Any]:
         cause = f" ({record.msg})" if isinstance(record, json.JSONDecodeError) else ""
         raise InputError(f"{path}, line {number}: this is not a JSON object{cause}. Write one object on each line.")
     return record
-
-
-def _cell(value: Any) -> str | None:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=format_value) if value else None
-    return format_value(value)

@@ -4,7 +4,7 @@ import fcntl
 import glob
 import os
 import secrets
-import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -51,24 +52,27 @@ def check_outputs(outputs: Iterable[str | os.PathLike[str] | None], inputs: Sequ
 def replacing(out: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `out` atomically if the block raises nothing.
 
-    Missing folders are made, and an existing file's permissions are kept. An `OSError` becomes an `InputError`.
+    Missing folders are made, and an existing file's permissions are kept. From its first byte, the file is no more
+    readable than the inputs that the command has opened. An `OSError` becomes an `InputError`.
     """
     target = out.resolve()
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         _clear_drafts(target)
-        held = draft.open("xb")
+        is_new = not target.exists()
+        mode = (0o666 if is_new else stat.S_IMODE(target.stat().st_mode)) & widest_mode(target.parent)
+        held = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             with suppress(OSError):  # not every file system has locks
                 fcntl.flock(held, fcntl.LOCK_EX)
-            if target.exists():
-                shutil.copymode(target, draft)  # a private file stays private
+            if not is_new:
+                os.fchmod(held, mode)  # whatever the umask is
             yield draft
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-            held.close()
+            os.close(held)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error).splitlines()[0]
         raise InputError(f"{out}: cannot write it ({cause}). Choose another place.") from None
@@ -86,7 +90,8 @@ def _clear_drafts(target: Path) -> None:
 def holding(folder: Path) -> Iterator[None]:
     """Keep other commands from writing into a folder, which is made if need be, and removed if it then stays empty."""
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(widest_mode(folder.parent), exist_ok=True)
     with locked(folder, "another run is writing here. Wait, or choose another `out`."):
         try:
             yield

@@ -1,6 +1,7 @@
 """A fast way through the commonest delimited text: no quotes, and every row as wide as the header.
 
 It cuts cells eight bytes at a time, several times as fast as Arrow's parser, which reads every other block.
+benchmarks/csv_reader.py measures the gain, which is the reason to keep a second parser.
 """
 
 from collections.abc import Sequence

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +18,9 @@ LONGEST_CELL = 16 << 20
 MOST_CELLS = 200_000_000
 """The limit on a table that is padded with empty cells in memory, where a small file can stand for a huge one."""
 
+FolderCells = tuple[tuple[str, str | None], ...]
+"""The column and the value that each `key=value` folder above a file gives to all its rows."""
+
 
 def refuse_too_many(label: object, columns: int, rows: int = 0) -> None:
     """Raise `InputError` for a table of over `MOST_COLUMNS` columns, or of over `MOST_CELLS` cells in `rows` rows."""
@@ -31,6 +33,15 @@ def refuse_too_many(label: object, columns: int, rows: int = 0) -> None:
             f"{label}: with its empty ones it has over {MOST_CELLS:,} cells, which is the limit for this form. "
             "Save it as Parquet, or as CSV with all its rows as wide as the header."
         )
+
+
+def blank_rows(columns: Sequence[pa.Array]) -> Flags:
+    """Flag the rows that are blank in all these columns. It stops as soon as no row is left that may be."""
+    blank = is_blank(columns[0])
+    for cells in columns[1:]:
+        if blank.any():
+            blank = blank & is_blank(cells)
+    return blank
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,7 @@ class Table(ABC):
     """
     reading: str = ""
     """The choices that the reader made, for the user to check."""
+    folder_cells: FolderCells = ()
 
     @abstractmethod
     def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
@@ -69,11 +81,11 @@ class Table(ABC):
     def read(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.LargeStringArray]]:
         """Yield a part's columns at these positions as text, a batch at a time, empty rows included.
 
-        A column that has no text form, or a cell over `LONGEST_CELL` bytes, raises `InputError`.
+        A cell over `LONGEST_CELL` bytes, raises `InputError`.
         """
         first = 0
         for arrays in self.read_typed(part, columns):
-            texts = [self._as_text(array, column) for column, array in zip(columns, arrays, strict=True)]
+            texts = list(map(as_text, arrays))
             self._refuse_long_cells(texts, part, first)
             yield texts
             first += len(texts[0]) if texts else 0
@@ -88,7 +100,7 @@ class Table(ABC):
     def empty_rows(self, part: int) -> Flags:
         """Flag the rows of a part that are blank in every column."""
         batches = self.read_typed(part, range(len(self.header)))
-        return np.concatenate([np.logical_and.reduce([is_blank(array) for array in arrays]) for arrays in batches])
+        return np.concatenate(list(map(blank_rows, batches)))
 
     def _refuse_long_cells(self, columns: list[pa.LargeStringArray], part: int, first_row: int) -> None:
         for offsets, _ in map(text_buffers, columns):
@@ -97,12 +109,3 @@ class Table(ABC):
                     f"{self.label}, {self.place(part, first_row + int(rows[0]))}: a cell is longer than the limit of "
                     f"{LONGEST_CELL >> 20} MB. Shorten it, or leave its column out."
                 )
-
-    def _as_text(self, array: pa.Array, column: int) -> pa.LargeStringArray:
-        with suppress(NotImplementedError, TypeError, ValueError, OverflowError):  # Arrow's own derive from these
-            if not pa.types.is_nested(array.type):
-                return as_text(array)
-        raise InputError(
-            f"{self.label}: column {self.header[column]!r} holds {array.type}, which has no plain spelling. "
-            "Save it as text, with one value in each cell."
-        )

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from erbench.core.threads import on_all_cores
 from erbench.errors import InputError, suggest
+from erbench.tables.cells import BLANK
 from erbench.tables.header import find_column
 from erbench.tables.inputs import Input
 from erbench.tables.table import Table
@@ -35,7 +36,7 @@ class TextColumns:
                 frames = [pl.DataFrame(dict(zip(names, arrays, strict=True))) for arrays in batches]
             frame = pl.concat([pl.DataFrame(schema=schema), *frames])
             return frame.select(
-                *(pl.when(pl.col(name).str.strip_chars() != "").then(name) for name in names),
+                *(pl.when(~pl.col(name).str.contains(BLANK)).then(name) for name in names),
                 table=pl.repeat(place[0], pl.len(), dtype=pl.Int32),
                 part=pl.repeat(part, pl.len(), dtype=pl.Int32),
                 row=pl.int_range(pl.len(), dtype=pl.Int32),

@@ -15,6 +15,7 @@ from typing import Any
 
 import yaml
 
+from erbench.core.permissions import inheriting_permissions
 from erbench.core.provenance import digest_of
 from erbench.errors import InputError
 from erbench.experiments.runner.competitor import Competitor
@@ -29,6 +30,7 @@ from erbench.experiments.runner.study import Study, find_study
 SIDES = ("base", "new")
 
 
+@inheriting_permissions()
 def run_revisions(base: str, new: str, overrides: Sequence[str], on_run: OnRun) -> tuple[Path, Path]:
     """Run an experiment on two revisions in turns, and return the folders of their runs.
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from erbench.core.permissions import inheriting_permissions
 from erbench.errors import InputError
 from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.judging import judge
@@ -17,6 +18,7 @@ OnRun = Callable[[Study, Run, bool], None]
 """Is told of each run of a study, and whether it is new."""
 
 
+@inheriting_permissions()
 def run_experiment(
     experiment: Experiment,
     report: Callable[[Path, Collection[str]], object],
@@ -60,7 +62,7 @@ def held(out: Path) -> Iterator[Path]:
     """Keep other commands out of the folder, and lend a place for scratch files in it."""
     with holding(out):
         scratch = out / ".erbench-scratch"
-        scratch.mkdir(exist_ok=True)
+        scratch.mkdir(0o700, exist_ok=True)  # it holds copies of the data
         try:
             yield scratch
         finally:

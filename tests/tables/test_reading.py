@@ -47,6 +47,8 @@ SAVED = {
     "UTF-8 with a mark, quoted": CLEAN.replace("id", '"id"').encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "a row of invisible characters": CLEAN + "\u200b,\ufeff ,\u00ad\n\u2060,,,\u200e\n",
+    "cp1252 that is sound UTF-8 in places": CLEAN.replace("Bo", "„Fuß“ «\u00a0É\u00a0»").encode("cp1252"),
     "cp1252": CLEAN.encode("cp1252"),
     "cp1252 after a megabyte of ASCII": CLEAN.replace("\n", "\n" + (" " * 999 + "\n") * 1100, 1).encode("cp1252"),
 }
@@ -106,7 +108,13 @@ def test_a_fault_names_its_line(rest, message, line_end, block_bytes, write, mon
     [
         ("in.csv", "", "the file is empty"),
         ("in.csv", "id,name,name,city\n", "columns 2 and 3 are all called 'name'"),
-        ("in.csv", "key,name,city\n", "no column 'id'"),
+        ("in.csv", "id,who,city\n", "no column 'name'"),
+        ("in.csv", CLEAN.encode() + b"5,Andr\xe9,x\n", "line 6: this is not utf-8 text, at the byte 0xE9"),
+        ("in.csv", CLEAN.encode() + b"5,\x81,x\n", "line 6: this is not utf-8"),
+        ("in.csv", "id,name,city\n1,Łucja,x\n".encode() + b"2,\xe9,x\n", "line 3: this is not utf-8"),
+        ("in.csv", b"id,name,city,\xe9\n1,Zo\xc3\xab,\xc3\xab,x\n", "line 1: this is not utf-8"),
+        pytest.param("in.csv", b"id,name,city\n0,\xe9,x\n" + b" \n" * 600_000 + CLEAN.encode(), "line 2:", id="early"),
+        ("in.csv", "id,name,city\n\u200b\ufeff,a,b\n", "line 2: the id .* is empty"),
         ("in.csv", 'id,name,city,"note\n1,a,b,c\n', "line 1: a quote opens"),
         ("in.csv", "id,name,city\n1,a,b,c\n2,a,b,c\n", "line 2: the row has 4 cells"),
         ("in.csv", CLEAN.encode("utf-16-le"), "utf-16-le"),
@@ -157,7 +165,9 @@ def test_what_the_csv_module_writes_comes_back(rows, separator, quoting, block_b
         (pa.array([7.0, 0.5, 1e20, 1e-7]), ["7", "0.5", "100000000000000000000", "0.0000001"]),
         (pa.array([0.1], pa.float32()), ["0.1"]),
         (pa.array([9007199254740993]), ["9007199254740993"]),
-        (pa.array([Decimal("7.00"), Decimal("7.50")]), ["7", "7.5"]),
+        (pa.array([Decimal("7.00"), Decimal("7.50")]), ["7.00", "7.50"]),
+        (pa.array([Decimal(7), Decimal("0.5")], pa.decimal128(38, 10)), ["7", "0.5"]),
+        (pa.array([Decimal(0), Decimal("1e-9")], pa.decimal128(20, 9)), ["0.000000000", "0.000000001"]),
         (pa.array([date(1970, 3, 2)]), ["1970-03-02"]),
         (pa.array([datetime(1970, 3, 2), datetime(1970, 3, 2, 9, 5)]), ["1970-03-02", "1970-03-02 09:05:00"]),
         (pa.array([True, None]), ["true", None]),
@@ -173,8 +183,8 @@ def test_typed_cells_read_as_a_person_sees_them(cells, texts, tmp_path):
 
 def test_json_lines_keep_numbers_and_late_columns(write, monkeypatch):
     monkeypatch.setattr("erbench.tables.json_lines.BATCH_ROWS", 1)
-    data = write("in.jsonl", '{"x": 9007199254740993}\n{"x": "007", "y": 2.0}\n{"y": null}\n')
-    assert cells_of(data, "xy") == [["9007199254740993", None], ["007", "2"], [None, None]]
+    data = write("in.jsonl", '{"x": 9007199254740993}\n{"x": "007", "y": 2.0}\n{"x": 12.50, "y": null}\n')
+    assert cells_of(data, "xy") == [["9007199254740993", None], ["007", "2"], ["12.50", None]]
 
 
 def workbook(path, **sheets):
@@ -220,12 +230,31 @@ def test_a_folder_or_glob_is_one_source(name, write, tmp_path):
         erbench.resolve(tmp_path / name, RULES)
 
 
-@pytest.mark.parametrize("cells", [[[1, 2]], [b"\xff"]])
-def test_a_column_with_no_text_form_is_refused_only_where_it_is_used(cells):
-    table = pa.table({"id": [1], "name": ["a"], "city": cells})
-    assert entities(table, {"name": ["name"]}) == []
-    with pytest.raises(InputError, match="column 'city' holds"):
-        erbench.resolve(table, RULES)
+@pytest.mark.parametrize("wanted", [(), ("id",)])
+@pytest.mark.parametrize(
+    ("text", "above"),
+    [
+        (",name,city\n0,Ann,Oslo\n1,Bo,Bern\n", 0),
+        (",name\n0,Ann\n1,Bo\n", 0),
+        ("name,,city\nAnn,x,Oslo\nBo,y,Bern\n", 0),
+        ("Clients,,,\n\nname,\u200b,city,\nAnn,,,\nBo,y,Bern,1\nCy,y,Oslo,2\n", 2),
+        ("name,,age\nAnn,x,n/a\nBo,x,4\nCy,y,5\n", 0),
+        ("Clients,,\nname,age,city\nAnn,3,Oslo\n", 1),
+        ("Exported by,Eva,\nname,age,city\nAnn,3,Oslo\n", 1),
+        ("Exported,2020-01-02,\nname,job,city\nAnn,cook,Oslo\n", 1),
+        ("Clients, Oslo\nname,job,city\nAnn,cook,Oslo\n", 1),
+        ("name,state\nAnn,WA\nBo,ID\nCy,OR\n", 0),
+        ("name,state\nAnn,ID\n", 0),
+    ],
+)
+def test_the_header_is_found_with_no_name_to_go_by(text, above, wanted, write):
+    [table] = open_input(write("in.csv", text), lambda _: wanted, ReadOptions()).tables
+    assert table.lines_above == above
+
+
+def test_an_id_in_the_second_of_two_rows_of_headings_marks_the_header(write):
+    [table] = open_input(write("in.csv", "Key,Client\nid,name\n1,a\n2,b\n"), lambda _: ["id"], ReadOptions()).tables
+    assert table.header == ["id", "name"]
 
 
 @pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, pa.table])

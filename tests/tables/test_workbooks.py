@@ -53,7 +53,7 @@ def test_what_excel_cannot_hold_is_refused_and_leaves_nothing(tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("algorithm", ["indexed", "disk-index", pytest.param("spark", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("algorithm", ["indexed", "disk-index", "spark", "mapreduce"], indirect=True)
 def test_a_result_as_a_workbook(tmp_path, algorithm):
     people = pl.DataFrame({"id": ["=1", "007", "x"], "mail": ["a@b.c", "a@b.c", "d@e.f"]})
     erbench.resolve(people, RULES, algorithm=algorithm, out=tmp_path / "out.xlsx")
@@ -73,3 +73,98 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path, name, text, num
     [table] = open_input(tmp_path / name, lambda _: ["id"], ReadOptions()).tables
     ids = [cell for part in range(table.parts) for [cells] in table.read(part, [0]) for cell in cells.to_pylist()]
     assert [number for number, cell in enumerate(ids, table.first_row_number) if cell] == numbers
+
+
+def saved(path, merged=(), edit=None, **sheets):
+    """Save a workbook. `edit` maps the name of a part to a replacement in its XML."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    for cells in merged:
+        sheet.merge_cells(cells)
+    book.save(path)
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for name, (old, new) in (edit or {}).items():
+        assert old in parts.get(name, "")
+        parts[name] = parts.get(name, "").replace(old, new)
+    with ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return path
+
+
+def rows_of(path, wanted=("id",)):
+    [table] = open_input(path, lambda _: wanted, ReadOptions()).tables
+    batches = (batch for part in range(table.parts) for batch in table.read(part, range(len(table.header))))
+    return [tuple(table.header), *(row for b in batches for row in zip(*(c.to_pylist() for c in b), strict=True))]
+
+
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+def test_escapes_in_shared_strings_as_excel_writes_them(tmp_path):
+    main = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    edit = {
+        SHEET: ('t="n"', 't="s"'),
+        "xl/shared.xml": ("", f'<sst xmlns="{main}"><si><t>a_x000D_\nb _x005F_x000D_ _xD83D__xDE00_</t></si></sst>'),
+        "[Content_Types].xml": ("</Types>", f'<Override PartName="/xl/shared.xml" ContentType="{kind}"/></Types>'),
+    }
+    assert rows_of(saved(tmp_path / "a.xlsx", edit=edit, a=[["id"], [0]]))[1] == ("a\r\nb _x000D_ 😀",)
+
+
+def test_a_merged_cell_stands_in_every_row_that_it_spans(tmp_path):
+    rows = [
+        ["id", "Name", None, "town"],
+        [None, "given", "family"],
+        [1, "Ann", "Lee", "York"],
+        [2, "Bo"],
+        [],
+        [3, "Cy"],
+    ]
+    path = saved(tmp_path / "a.xlsx", ["A1:A2", "B1:C1", "D1:D2", "D3:D5", "B4:C4"], a=rows)
+    assert rows_of(path) == [
+        ("id", "given", "family", "town"),
+        ("1", "Ann", "Lee", "York"),
+        ("2", "Bo", "", "York"),
+        ("", "", "", ""),
+        ("3", "Cy", "", ""),
+    ]
+
+
+def test_cells_beyond_the_header_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("erbench.tables.xlsx.workbook_reader.BATCH_ROWS", 1)
+    path = saved(tmp_path / "a.xlsx", a=[["id", "mail"], [1, "a"], [2, "b", None, None, "moved"], [3, "c"]])
+    assert rows_of(path) == [("id", "mail", ""), ("1", "a", ""), ("2", "b", "moved"), ("3", "c", "")]
+
+
+@pytest.mark.parametrize("edit", [{SHEET: ('t="n"', 's="9"')}, {"xl/styles.xml": ('numFmtId="0"', 'numFmtId="170"')}])
+def test_a_style_with_no_number_format(tmp_path, edit):
+    assert rows_of(saved(tmp_path / "a.xlsx", edit=edit, a=[["id"], [7]])) == [("id",), ("7",)]
+
+
+PEOPLE = [["name", "mail", "town"], ["Ann", "a", "York"]]
+
+
+@pytest.mark.parametrize(
+    ("other", "wanted"),
+    [
+        (PEOPLE, ["id"]),
+        ([["who", "where"], ["Bo", "Leeds"]], ["id"]),
+        ([["id", "label"], [1, "open"]], ["id"]),
+        ([["name", "e-mail", "town"], ["Bo", "b", "Leeds"]], ["name", "mail"]),
+    ],
+)
+def test_a_second_sheet_of_records_needs_a_choice(tmp_path, other, wanted):
+    with pytest.raises(erbench.InputError, match="could each hold the records"):
+        rows_of(saved(tmp_path / "a.xlsx", people=PEOPLE, other=other), wanted)
+
+
+def test_other_tables_are_named_in_the_summary(tmp_path):
+    path = saved(tmp_path / "a.xlsx", cover=[["Clients"]], codes=[["code", "label"], [1, "a"]], people=PEOPLE, empty=[])
+    assert erbench.resolve(path, RULES).summary.inputs[0].reading.startswith("sheet 'people', and not 'codes', rows")
+    assert rows_of(saved(path, cover=[["Clients"], ["2020"]], people=PEOPLE)) == list(map(tuple, PEOPLE))

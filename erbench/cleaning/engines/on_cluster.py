@@ -80,6 +80,7 @@ def distributed(
         if not paths:
             pq.write_table(to_arrow(data), (paths := [folder / "table.parquet"])[0], row_group_size=BATCH_ROWS)
         files = [File(str(n), str(path.absolute()), path.stat().st_size, str(path)) for n, path in enumerate(paths)]
+        files = [file._replace(folder_cells=own.folder_cells) for file, own in zip(files, opened.tables, strict=True)]
         with (spark_reading if name == "spark" else hadoop_reading)(files, **options) as runtime:
             yield DistributedEngine(runtime, reader, folder)
 

@@ -27,8 +27,8 @@ MOST_COLUMNS = 200
 class InputSettings(Model):
     """How to read the inputs. But for `columns` and `ignore`, these are as in a rule file."""
 
-    id: Pool = ("id",)
-    """One name for all inputs, or one for each."""
+    id: Pool | None = None
+    """One name for all inputs, or one for each. With None it is `id`, or the row's number where there is none."""
     columns: Texts = ()
     ignore: Texts = ()
     sources: dict[Name, dict[Name, Name]] | None = None
@@ -58,7 +58,7 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     names = source_names(data)
     if len(names) > MOST_SOURCES:
         raise InputError(f"There are {len(names)} inputs, and the limit is {MOST_SOURCES}. Give parts as one folder.")
-    if len(settings.id) not in (1, len(names)):
+    if settings.id and len(settings.id) not in (1, len(names)):
         raise InputError(f"There are {len(settings.id)} id columns for {len(names)} inputs. Give one, or one for each.")
     source = Source(data, _rules(settings, names), options)
     for bound in source.tables:
@@ -66,10 +66,11 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
             position_of(bound.table, own)
     census, markers = source.census(), source.rules.markers
     rows = WholeRecords(source).read()
+    rows.columns = list(map(_literal, rows.columns))
     counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
     order = rows.select(id=pl.nth(0)).select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
     origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
-    ids = rows.drop_in_place(source.rules.id).gather(order)
+    ids = rows.drop_in_place(_literal(source.rules.id)).gather(order)
     ignored = _named(settings.ignore, rows.columns, "ignore")
     kept = [name for name in rows.columns if name not in ignored]
     if len(settings.columns or kept) > MOST_COLUMNS:
@@ -80,6 +81,7 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
         aligned = align({name: own.select(c.name for c in own if c.count()) for name, own in files.items()})
         cells = _renamed(cells, origins, names, aligned)
+        aligned = {file: {name.strip(): own.strip() for name, own in pairs.items()} for file, pairs in aligned.items()}
         settings = settings.model_copy(update={"sources": aligned})
         source = source.under(_rules(settings, names))
     cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
@@ -90,11 +92,20 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
 
 def _rules(settings: InputSettings, names: list[str]) -> Rules:
     sources = {name: dict(own) for name, own in (settings.sources or {}).items()}
-    for name, own_id in zip(names, settings.id, strict=False):
-        if own_id != settings.id[0]:
-            sources.setdefault(name, {})[settings.id[0]] = own_id
-    rules = Rules((), settings.id[0], Markers.of(settings.missing, settings.also_missing), sources)
-    return replace(rules, merge=settings.merge or {})
+    ids = settings.id or ("id",)
+    for name, own_id in zip(names, ids, strict=False):
+        if own_id != ids[0]:
+            sources.setdefault(name, {})[ids[0]] = own_id
+    rules = Rules((), ids[0], Markers.of(settings.missing, settings.also_missing), sources)
+    return replace(rules, merge=settings.merge or {}, id_is_named=bool(settings.id))
+
+
+def _literal(name: str) -> str:
+    """The name with a space after it, if Polars would take it for a pattern, as even the methods of a series do.
+
+    No pipe need then know of such names, and `find_column` ignores the space.
+    """
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def _named(names: tuple[str, ...], columns: list[str], option: str) -> list[str]:

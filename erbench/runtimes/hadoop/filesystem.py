@@ -36,9 +36,12 @@ class HadoopFiles:
         rows = (line.split(None, 7) for line in self.run("-ls", "-R", uri).stdout.splitlines())
         return [(row[7], int(row[4])) for row in rows if len(row) == 8 and row[0].startswith("-")]
 
-    def put(self, path: Path, uri: str) -> None:
-        """Upload a file or folder, over what is there. The shell copies under another name, and then renames."""
-        self.run("-put", "-f", path.resolve().as_uri(), uri)
+    def put(self, path: Path, uri: str, is_private: bool = False) -> None:
+        """Upload a file or folder, over what is there. The shell copies under another name, and then renames.
+
+        With `is_private`, only its owner may read it.
+        """
+        self.run(*["-Dfs.permissions.umask-mode=077"] * is_private, "-put", "-f", path.resolve().as_uri(), uri)
 
     def remove(self, uri: str) -> None:
         """Delete a file or a whole folder, past the trash. A failure is ignored."""

@@ -56,9 +56,10 @@ class Hadoop:
                 self._pieces = [None] * min(self.partitions, 32)
                 self.scan("preflight", partial(preflight, [], essentials()))
             self._pieces = list(local_pieces([file for file in files if not is_uri(file.address)], self.partitions))
-            for source, address, _, label in files:
-                if is_uri(address):
-                    self._pieces.append(Piece(source, label, partial(self._files_for_tasks().fetched, address)))
+            for file in files:
+                if is_uri(file.address):
+                    content = partial(self._files_for_tasks().fetched, file.address)
+                    self._pieces.append(Piece(file.source, file.label, content, folder_cells=file.folder_cells))
             yield
 
     def scan(self, name: str, work: Scan) -> Job:

@@ -12,11 +12,14 @@ import pyarrow as pa
 from pyspark import SparkFiles
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
+from pyspark.sql.types import StringType, StructField, StructType
 
-from erbench.runtimes.pieces import Piece
-from erbench.tables.table import BATCH_ROWS
+from erbench.runtimes.pieces import File, Piece, path_of
+from erbench.tables.header import names_found
+from erbench.tables.table import BATCH_ROWS, FolderCells
 
 Batches = Iterator[pa.RecordBatch]
+_FILE = "_erbench_file"
 
 
 class SparkInput(NamedTuple):
@@ -41,13 +44,29 @@ def of_rows(frame: DataFrame, source: str, label: str, columns: list[str]) -> Sp
     return SparkInput(frame.select(*map(column, columns)), partial(_gathered, source, label))
 
 
-def of_whole_files(session: SparkSession, source: str, uris: list[str]) -> SparkInput:
+def of_whole_files(session: SparkSession, source: str, files: list[File]) -> SparkInput:
     """An input of text files or workbooks behind URIs, each handed whole to a task.
 
     Spark's own CSV reader would not read them as the other algorithms do.
     """
-    frame = session.read.format("binaryFile").load(uris).select("path", "content")
-    return SparkInput(frame, partial(_saved, source))
+    frame = session.read.format("binaryFile").load([file.address for file in files]).select("path", "content")
+    return SparkInput(frame, partial(_saved, source, {path_of(file.address): file.folder_cells for file in files}))
+
+
+def read_parquet(session: SparkSession, files: list[File]) -> DataFrame:
+    """Parquet files behind URIs as one DataFrame, with the columns that their `key=value` folders add.
+
+    Spark's own discovery of those would read 007 as 7, and garble escaped letters beyond ASCII.
+    """
+    frame = session.read.options(mergeSchema=True, recursiveFileLookup=True).parquet(*(file.address for file in files))
+    keys = dict.fromkeys(key for file in files for key, _ in file.folder_cells)
+    if not (added := [key for key in keys if not names_found(frame.columns, [key])]):
+        return frame
+    rows = [(str(path_of(file.address)), *map(dict(file.folder_cells).get, added)) for file in files]
+    cells = session.createDataFrame(rows, StructType([StructField(name, StringType()) for name in (_FILE, *added)]))
+    encoded = sql.regexp_replace(frame.metadataColumn("_metadata")["file_path"], "^[^:]+:(//[^/]*)?", "")
+    frame = frame.withColumn(_FILE, sql.url_decode(sql.regexp_replace(encoded, r"\+", "%2B")))
+    return frame.join(sql.broadcast(cells), _FILE, "left").drop(_FILE)
 
 
 def column(name: str) -> Column:
@@ -66,10 +85,12 @@ def _gathered(source: str, label: str, batches: Batches) -> Iterator[Piece]:
         yield Piece(source, label, partial(nullcontext, pa.Table.from_batches(held)))
 
 
-def _saved(source: str, batches: Batches) -> Iterator[Piece]:
+def _saved(source: str, cells: dict[PurePosixPath, FolderCells], batches: Batches) -> Iterator[Piece]:
     for batch in batches:
         for uri, content in zip(batch["path"].to_pylist(), batch["content"], strict=True):
-            yield Piece(source, uri, partial(_as_file, PurePosixPath(uri).name, content))
+            yield Piece(
+                source, uri, partial(_as_file, PurePosixPath(uri).name, content), folder_cells=cells[path_of(uri)]
+            )
 
 
 @contextmanager

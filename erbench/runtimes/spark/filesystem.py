@@ -29,10 +29,21 @@ class SparkFiles:
                 found.append((status.getPath().toString(), status.getLen()))
         return found
 
+    def make_folder(self, uri: str) -> None:
+        """Create a folder, with any missing parents, unless it is there."""
+        system, path = self._find(uri)
+        if not system.exists(path):
+            system.mkdirs(path)
+
     def make_private_folder(self, uri: str) -> None:
         """Create a folder that only its owner may use (mode 700), with any missing parents."""
         system, path = self._find(uri)
         system.mkdirs(path, self._hadoop.permission.FsPermission("700"))
+
+    def make_private(self, uri: str) -> None:
+        """Let only its owner use a folder (mode 700)."""
+        system, path = self._find(uri)
+        system.setPermission(path, self._hadoop.permission.FsPermission("700"))
 
     def rename(self, uri: str, new: str) -> None:
         """Move a file or folder within its file system. A refusal raises `OSError`."""

@@ -2,16 +2,18 @@
 
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import ParseError, iterparse
 from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import column_index_from_string
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from erbench.errors import InputError, suggest
@@ -23,6 +25,9 @@ from erbench.tables.xlsx import MOST_ROWS
 
 _LARGEST = 1 << 30
 _ZERO_PADDED = re.compile(r"0[0 -]*")
+_MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):[A-Z]+(\d+)""")
+_CELLS_AT_ONCE = 4_000_000
+_NOTHING = pa.scalar("", pa.large_string())
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
 
@@ -41,7 +46,8 @@ class _Reader(ExcelReader):
 def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> LoadedTable:
     """Read one sheet of a workbook into memory, as text. A formula gives the value that was saved with it.
 
-    The sheet is that of `options`, or else the one whose header names the most `wanted` columns.
+    The sheet is that of `options`, or else the one whose header names the most `wanted` columns. A cell that is
+    merged over several rows stands in each of them.
     """
     try:
         with path.open("rb") as file, warnings.catch_warnings():
@@ -51,9 +57,11 @@ def read_workbook(path: Path, wanted: Collection[str], options: ReadOptions) -> 
                     raise InputError(
                         f"{path}: it unpacks to {size >> 20:,} MB, and the limit is {_LARGEST >> 20:,}. Save it as CSV."
                     )
-            book = _opened(file)
-            return _read_sheet(_choose_sheet(book.worksheets, path, wanted, options.sheet), path, wanted)
-    except (BadZipFile, KeyError, ParseError) as error:
+            sheet, others = _choose_sheet(_opened(file).worksheets, path, wanted, options.sheet)
+            table = _read_sheet(sheet, path, wanted)
+            table.reading += f", and not {', '.join(map(repr, others))}" if others else ""
+            return table
+    except (BadZipFile, LookupError, ParseError) as error:
         raise InputError(f"{path}: this is not a whole xlsx file ({error}). Save it again, with no password.") from None
 
 
@@ -71,41 +79,74 @@ def _opened(file: IO[bytes]) -> Any:
     return reader.wb
 
 
-def _choose_sheet(sheets: list[Any], path: Path, wanted: Collection[str], name: str | None) -> Any:
-    """The one sheet whose header names the most wanted columns."""
+def _choose_sheet(sheets: list[Any], path: Path, wanted: Collection[str], name: str | None) -> tuple[Any, list[str]]:
+    """The sheet to read, and the titles of others that hold a table. One that may hold records too is an error."""
     by_title = {sheet.title: sheet for sheet in sheets}
     if name is not None:
         if name not in by_title:
             raise InputError(f"{path}: there is no sheet {name!r}. {suggest(name, by_title)}")
-        return by_title[name]
-    fit = {
-        title: max((names_found(row, wanted) for row in islice(_rows(sheet), ROWS_SEARCHED) if any(row)), default=-1)
-        for title, sheet in by_title.items()
-    }
-    best = [title for title in fit if fit[title] == max(fit.values())]
-    if len(best) > 1 and (fit[best[0]] > 0 or not wanted):
-        raise InputError(f"{path}: the sheets {', '.join(map(repr, best))} fit equally well. Choose one with --sheet.")
-    return by_title[best[0]]
+        return by_title[name], []
+    best, *others = sorted((_Outline.of(sheet, wanted) for sheet in sheets), key=lambda own: own.fit, reverse=True)
+    if rivals := [other.title for other in others if other.rivals(best)]:
+        titles = ", ".join(map(repr, [best.title, *rivals]))
+        raise InputError(f"{path}: the sheets {titles} could each hold the records. Choose one with --sheet.")
+    return by_title[best.title], [other.title for other in others if other.is_table]
+
+
+class _Outline(NamedTuple):
+    """What the first rows of a sheet show."""
+
+    title: str
+    headings: list[str]
+    names_found: int
+    is_table: bool
+
+    @classmethod
+    def of(cls, sheet: Any, wanted: Collection[str]) -> "_Outline":
+        head = _head(_rows(sheet))
+        above = find_header([head], wanted)[1]
+        headings = [cell for row in head[above : above + 1] for cell in row if cell]
+        is_table = len(headings) > 1 and any(sum(map(bool, row)) > 1 for row in head[above + 1 :])
+        return cls(sheet.title, headings, names_found(headings, wanted), is_table)
+
+    @property
+    def fit(self) -> tuple[int, bool, bool]:
+        return self.names_found, self.is_table, bool(self.headings)
+
+    def rivals(self, best: "_Outline") -> bool:
+        if not self.is_table:
+            return self.fit == best.fit and bool(self.headings)
+        is_alike = 2 * names_found(self.headings, best.headings) > len(best.headings)
+        # A list of codes has an id too, so one name does not outweigh a wider table.
+        is_as_likely = best.names_found == 1 and len(self.headings) > len(best.headings)
+        return self.names_found >= best.names_found or is_alike or is_as_likely
 
 
 def _read_sheet(sheet: Any, path: Path, wanted: Collection[str]) -> LoadedTable:
-    rows = _rows(sheet)
-    head = list(islice(rows, ROWS_SEARCHED))
-    if not any(map(any, head)):
+    merged = _merged_downwards(sheet)
+    rows = _filled_in(_rows(sheet), merged)
+    if not any(map(any, head := _head(rows))):
         raise InputError(f"{path}: sheet {sheet.title!r} is empty. It needs a header that names the columns.")
     _, above = find_header([head], wanted)
-    header, body = head[above], chain(head[above + 1 :], rows)
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    done = above + 1
+    # Where headings are merged over two rows, the lower row has all the columns' own names.
+    lower = min(max((last for _, last in merged.get(above, ())), default=above), len(head) - 1)
+    if any(head[lower]) and names_found(head[lower], wanted) >= names_found(head[above], wanted):
+        above = lower
+    header, body = _trimmed(head[above]), chain(head[above + 1 :], rows)
+    chunks: dict[int, list[pa.Array]] = {position: [] for position in range(len(header))}
+    done = 0
     refuse_too_many(path, len(header))
-    while some := [row[: len(header)] for row in islice(body, min(BATCH_ROWS, 4_000_000 // len(header)))]:
-        refuse_too_many(path, len(header), done := done + len(some))
-        if done > MOST_ROWS:
+    while some := _next_rows(body, len(chunks)):
+        # A cell to the right of the header makes a column with no heading, as it does once the sheet is saved as CSV.
+        beyond = {at for row in some for at in range(len(header), len(row)) if row[at]}
+        chunks |= {position: [pa.repeat(_NOTHING, done)] for position in beyond - chunks.keys()}
+        refuse_too_many(path, len(chunks), done := done + len(some))
+        if above + 1 + done > MOST_ROWS:
             raise InputError(f"{path}: the sheet has over {MOST_ROWS:,} rows, which is the limit. Save it as CSV.")
-        # Cells to the right of the header cannot have shifted the others, as they might in CSV: they are notes.
-        for column, cells in zip(chunks, zip_longest(header, *some, fillvalue=""), strict=False):
-            column.append(pa.array(cells[1:], pa.large_string()))
-    table = LoadedTable(str(path), header, [pa.chunked_array(c, pa.large_string()) for c in chunks], above + 2)
+        for at, column in chunks.items():
+            column.append(pa.array([row[at] if at < len(row) else "" for row in some], pa.large_string()))
+    columns = [pa.chunked_array(chunks[position], pa.large_string()) for position in sorted(chunks)]
+    table = LoadedTable(str(path), header + [""] * (len(chunks) - len(header)), columns, above + 2)
     table.lines_above, table.reading = above, f"sheet {sheet.title!r}"
     return table
 
@@ -113,20 +154,72 @@ def _read_sheet(sheet: Any, path: Path, wanted: Collection[str]) -> LoadedTable:
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs state too small a size, and rows past it would be lost
     for row in sheet.iter_rows():
-        yield [_as_shown(cell) for cell in row]
+        yield _trimmed([_as_shown(cell) for cell in row])
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)]
+
+
+def _head(rows: Iterator[list[str]]) -> list[list[str]]:
+    """The rows in which the header is sought, all of one width."""
+    head = list(islice(rows, ROWS_SEARCHED))
+    width = max(map(len, head), default=0)
+    return [row + [""] * (width - len(row)) for row in head]
+
+
+def _next_rows(rows: Iterator[list[str]], width: int) -> list[list[str]]:
+    some, cells = [], 0
+    for row in islice(rows, BATCH_ROWS):
+        some.append(row)
+        if (cells := cells + max(len(row), width)) > _CELLS_AT_ONCE:
+            break
+    return some
+
+
+def _merged_downwards(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By their first row, the column and the last row of the merged ranges that span rows. All count from 0.
+
+    They are stored after the cells, and openpyxl does not give them while it streams.
+    """
+    merged, rest = defaultdict(list), b""
+    with sheet._get_source() as xml:
+        while chunk := xml.read(1 << 20):
+            tags, _, rest = (rest[-200:] + chunk).rpartition(b">")
+            for column, first, last in _MERGED_RANGE.findall(tags):
+                if int(last) > int(first):
+                    merged[int(first) - 1].append((column_index_from_string(column.decode()) - 1, int(last) - 1))
+    return merged
+
+
+def _filled_in(rows: Iterator[list[str]], merged: dict[int, list[tuple[int, int]]]) -> Iterator[list[str]]:
+    """The rows, with a merged cell's value in each that it spans. A row with nothing of its own stays empty."""
+    spanning: dict[int, tuple[int, str]] = {}
+    for number, row in enumerate(rows):
+        spanning = {column: span for column, span in spanning.items() if span[0] >= number}
+        for column, (_, value) in spanning.items() if row else ():
+            row += [""] * (column + 1 - len(row))
+            row[column] = row[column] or value
+        spanning |= {at: (last, row[at]) for at, last in merged.get(number, ()) if any(row[at : at + 1])}
+        yield row
+
+
+def _number_format(cell: Any) -> str:
+    try:
+        return str(cell.number_format).replace("\\", "")
+    except IndexError:  # some programs refer to a style or a format that they do not store
+        return "General"
 
 
 def _as_shown(cell: Any) -> str:
     """Return a cell as text, with the zeros of a format such as `00000`, which postal codes and ids often have."""
+    if cell.value is None:
+        return ""
     if isinstance(cell.value, str):
         return _unescaped(cell.value)
     # Excel shows 15 digits, so 0.1 + 0.2 is 0.3 there.
     text = format_value(float(f"{cell.value:.15g}") if isinstance(cell.value, float) else cell.value) or ""
-    if (
-        cell.data_type == "n"
-        and text.isdigit()
-        and _ZERO_PADDED.fullmatch(mask := cell.number_format.replace("\\", ""))
-    ):
+    if cell.data_type == "n" and text.isdigit() and _ZERO_PADDED.fullmatch(mask := _number_format(cell)):
         digits = list(text.zfill(mask.count("0")))
         shown = [digits.pop() if mark == "0" else mark for mark in reversed(mask)]
         return "".join([*digits, *reversed(shown)])

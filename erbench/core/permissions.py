@@ -1,0 +1,56 @@
+"""What a command writes is no more readable than the data that it read.
+
+A command runs inside `inheriting_permissions`. Opening an input notes it there, and writing an output asks there. So
+nothing between the two has to pass permissions along, and a new output cannot forget them.
+"""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+_inputs: ContextVar[set[tuple[int, int]] | None] = ContextVar("inputs", default=None)
+"""The mode and the group of each input so far."""
+
+
+@contextmanager
+def inheriting_permissions() -> Iterator[None]:
+    """Limit the outputs of a block, or of a function that it decorates, by its inputs.
+
+    A block inside another shares that one's inputs. Other threads are outside it.
+    """
+    outer = _inputs.get()
+    token = _inputs.set(set() if outer is None else outer)
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def note_inputs(paths: Iterable[Path]) -> None:
+    """Note files and folders of the user's data that are being read. Outside a command, this does nothing."""
+    if (inputs := _inputs.get()) is not None:
+        inputs.update((status.st_mode, status.st_gid) for status in map(Path.stat, paths))
+
+
+def widest_mode(folder: Path | None = None) -> int:
+    """Return the permission bits that a new file or folder in `folder` may have, before the umask.
+
+    The group, or everyone else, gets none unless it may read every input. A group that is not the input's, or that is
+    not known because there is no `folder`, counts as everyone else.
+    """
+    mode, group = 0o777, None if folder is None else _group_of_new_files(folder)
+    for own_mode, own_group in _inputs.get() or ():
+        if not own_mode & stat.S_IROTH:
+            mode &= 0o770 if own_mode & stat.S_IRGRP and own_group == group else 0o700
+        elif not own_mode & stat.S_IRGRP:
+            mode &= 0o700
+    return mode
+
+
+def _group_of_new_files(folder: Path) -> int:
+    status = folder.stat()
+    return status.st_gid if status.st_mode & stat.S_ISGID or sys.platform != "linux" else os.getegid()

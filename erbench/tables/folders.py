@@ -1,0 +1,47 @@
+"""What the folders of an input say: which files are data, which columns they add, and which are a lake's table."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+from urllib.parse import unquote
+
+from erbench.errors import InputError
+from erbench.tables.table import FolderCells
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_LAKE_LOGS = {
+    "a Delta": re.compile(r"(^|/)_delta_log(/|$)"),
+    "a Hudi": re.compile(r"(^|/)\.hoodie(/|$)"),
+    "an Iceberg": re.compile(r"(^|/)metadata/(v\d+|\d{5}-[^/]*)(\.gz)?\.metadata\.json(\.gz)?$"),
+}
+
+
+def is_hidden(file: PurePath) -> bool:
+    """Whether a path below an input's folder is no data, as `_SUCCESS`, `.part-0.crc` and `~$book.xlsx` are not.
+
+    A folder such as `_region=EU` is data, as it is to Spark.
+    """
+    folders = [step for step in file.parent.parts if not (step.startswith("_") and "=" in step)]
+    return any(step.startswith(("_", ".", "~$")) for step in (*folders, file.name))
+
+
+def folder_cells(file: PurePath) -> FolderCells:
+    """Return the column and value of each `key=value` folder in a path below an input's folder.
+
+    >>> folder_cells(PurePath("town=S%C3%A3o%20Paulo/old/year=__HIVE_DEFAULT_PARTITION__/0.parquet"))
+    (('town', 'São Paulo'), ('year', None))
+    """
+    steps = (step.partition("=") for step in file.parent.parts)
+    cells = {unquote(key): None if value == _NO_VALUE else unquote(value) for key, equals, value in steps if equals}
+    return tuple((key, value) for key, value in cells.items() if key)
+
+
+def refuse_lake_table(label: object, paths: Iterable[PurePath]) -> None:
+    """Raise `InputError` if any of these paths belongs to the log of a Delta, Iceberg or Hudi table."""
+    for path in paths:
+        for name, log in _LAKE_LOGS.items():
+            if log.search(path.as_posix()):
+                raise InputError(
+                    f"{label}: this is {name} table, whose files also hold rows that were since changed or deleted. "
+                    "Read it with Spark or Polars and pass the frame, or export it as Parquet."
+                )
