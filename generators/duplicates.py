@@ -13,7 +13,7 @@ from erbench.generators.rng import Numbers, Rng, permuted
 from erbench.generators.vocabulary import vocabularies
 from erbench.source.whole_records import apart
 from erbench.tables import ReadOptions, TableLike, open_input
-from erbench.tables.header import find_column
+from erbench.tables.header import find_column, never_a_pattern
 from erbench.tables.text_columns import TextColumns
 
 MOST_RECORDS = 400_000_000
@@ -49,7 +49,7 @@ class WithDuplicates(ABC):
         cells = pl.DataFrame([column.scatter(rows, copies[column.name]) for column in cells])
         cells = cells.rename(apart(cells.columns, ("id", "cluster")))
         ids, truth = pl.Series(numbers + 1).cast(pl.String), "C" + pl.Series(clusters).cast(pl.String)
-        return cells.select(ids.alias("id"), pl.all(), truth.alias("cluster")).to_arrow()
+        return cells.select(ids.alias("id"), pl.all(), truth.alias("cluster")).rename(str.strip).to_arrow()
 
 
 class Persons(WithDuplicates):
@@ -140,4 +140,4 @@ def _read(table: TableLike) -> pl.DataFrame:
     names: list[str] = []
     for position, cell in enumerate(tables[0].header):
         names += apart([cell.strip() or f"column {position + 1}"], names).values()
-    return pl.DataFrame(TextColumns(tables, lambda _: range(len(names))).columns, names)
+    return pl.DataFrame(TextColumns(tables, lambda _: range(len(names))).columns, list(map(never_a_pattern, names)))

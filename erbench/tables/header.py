@@ -47,6 +47,14 @@ def find_column(header: Row, name: str, label: str) -> int | None:
     return positions[0] if positions else None
 
 
+def never_a_pattern(name: str) -> str:
+    """Return a column's name, with a space after it if Polars would take it for a pattern, as it does `^price$`.
+
+    Even the methods of a series fail on such a name. `find_column` ignores the space, and `str.strip` takes it off.
+    """
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def _header_by_shape(rows: Sequence[Row]) -> int:
     """The first row that is as full as most, unless that is a record under a header with blank cells."""
     filled = [sum(not is_blank_text(cell) for cell in row) for row in rows]

@@ -15,7 +15,7 @@ from erbench.rules.schema import MergeRule
 from erbench.source import Data, Source, source_names
 from erbench.source.whole_records import WholeRecords
 from erbench.tables import ReadOptions
-from erbench.tables.header import find_column
+from erbench.tables.header import find_column, never_a_pattern
 from erbench.tables.text_columns import position_of
 from erbench.values.missing import Markers
 from erbench.values.text_column import TextColumn
@@ -66,11 +66,11 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
             position_of(bound.table, own)
     census, markers = source.census(), source.rules.markers
     rows = WholeRecords(source).read()
-    rows.columns = list(map(_literal, rows.columns))
+    rows.columns = list(map(never_a_pattern, rows.columns))
     counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
     order = rows.select(id=pl.nth(0)).select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
     origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
-    ids = rows.drop_in_place(_literal(source.rules.id)).gather(order)
+    ids = rows.drop_in_place(never_a_pattern(source.rules.id)).gather(order)
     ignored = _named(settings.ignore, rows.columns, "ignore")
     kept = [name for name in rows.columns if name not in ignored]
     if len(settings.columns or kept) > MOST_COLUMNS:
@@ -98,14 +98,6 @@ def _rules(settings: InputSettings, names: list[str]) -> Rules:
             sources.setdefault(name, {})[ids[0]] = own_id
     rules = Rules((), ids[0], Markers.of(settings.missing, settings.also_missing), sources)
     return replace(rules, merge=settings.merge or {}, id_is_named=bool(settings.id))
-
-
-def _literal(name: str) -> str:
-    """The name with a space after it, if Polars would take it for a pattern, as even the methods of a series do.
-
-    No pipe need then know of such names, and `find_column` ignores the space.
-    """
-    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def _named(names: tuple[str, ...], columns: list[str], option: str) -> list[str]:
