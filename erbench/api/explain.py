@@ -1,7 +1,6 @@
 """`explain`: why two records are in one entity, or why not."""
 
 import os
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -21,11 +20,12 @@ from erbench.features.conditions.bayes import Bayes
 from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.features.key_index import MOST_PAIRS
+from erbench.output.match_tree import MatchTree
 from erbench.rules import RulesLike, load_rules
 from erbench.source import Data, Source, named_inputs
 from erbench.source.start_from import starting_from
 from erbench.splitting import Entities, entities_of
-from erbench.splitting.match_graph import MatchGraph, Step
+from erbench.splitting.match_graph import Groups, MatchGraph
 from erbench.tables import ReadOptions, TableLike, check_output
 
 MOST_LINKS_LISTED = 100
@@ -84,7 +84,7 @@ def explain(
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
     - `rules`: a rule file's path, or a mapping of the same shape.
     - `ids`: one id or two. With several inputs, an id is `source:id`.
-    - `picture`: an SVG, PNG or PDF file for the graph of their entities.
+    - `picture`: an SVG, PNG or PDF file that shows the same, with the rest of the entity as counts.
     - `start_from`: an earlier result, whose entities stay whole.
     - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
     - `most_pairs`: how many pairs one feature may compare before it is refused.
@@ -104,41 +104,61 @@ def explain(
         rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
     source = Source(data, rule_set, ReadOptions(encoding, sheet))
     if picture is not None:
-        from erbench.output.picture import ENDINGS, draw  # Matplotlib is slow to import
+        from erbench.output.picture import ENDINGS, draw_matches, draw_obstacles  # Matplotlib is slow to import
 
         check_output(Path(picture), source.paths, endings=ENDINGS)
     components = indexed(rule_set, source, most_pairs).components
     records = [_number_of(record, source) for record in ids]
-    names, members = _entities_around(records, entities_of(source, components), len(source))
+    membership = _Membership(entities_of(source, components), len(source))
+    members = membership.members_beside(records)
     graph = MatchGraph(source, np.isin(components, components[list(members)]), with_overlap=True)
-    reached = _reach(graph, records[0])
-    nearest = [record for record in reached if record in members]
-    chain = _chain(reached, records[1]) if len(ids) == 2 else nearest[:MOST_LINKS_LISTED]
+    tree = MatchTree(graph, records[0], members, membership.are_together)
+    nearest = [record for record in tree.reached if record in members]
+    chain = tree.path(records[1]) if len(ids) == 2 else nearest[:MOST_LINKS_LISTED]
+    entities = dict(zip(ids, map(membership.sizes, records), strict=True))
+    together = membership.are_together(records[0], records[-1])
 
     obstacles = []
-    if len(ids) == 2 and not chain:
+    if are_apart := len(ids) == 2 and not chain:
         pair = [graph.record(record) for record in records]
         obstacles = [found for feature in source.rules.all_features for found in _obstacles(feature, *pair)]
-    if picture is not None:
-        draw(graph, list(dict.fromkeys([*records, *chain, *nearest, *sorted(members)])), records, Path(picture))
-    links = [_link(graph, *reached[record], record) for record in chain]
-    return Explanation(dict(zip(ids, names, strict=True)), not names[0].keys().isdisjoint(names[-1]), links, obstacles)
+    if picture is not None and are_apart:
+        draw_obstacles(obstacles, entities, Path(picture))
+    elif picture is not None:
+        root = tree.chain(records[1]) if len(ids) == 2 else tree.outline()
+        draw_matches(root, entities, together, len(chain), Path(picture))
+    return Explanation(entities, together, [_link(tree, record) for record in chain], obstacles)
 
 
-def _entities_around(records: list[int], entities: Entities, count: int) -> tuple[list[dict[str, int]], set[int]]:
-    """The names and sizes of each record's entities, and the members of them all."""
-    held, sizes = np.arange(count)[entities.records], np.bincount(entities.numbers)
-    rows = [np.flatnonzero(held == record).tolist() for record in records]
-    names = [{entities.table["entity"][row]: int(sizes[entities.numbers[row]]) for row in own} for own in rows]
-    return names, set(held[np.isin(entities.numbers, entities.numbers[np.concatenate(rows)])].tolist())
+class _Membership:
+    """Which entities each record is in. Under `overlap` it may be in several."""
+
+    def __init__(self, entities: Entities, count: int) -> None:
+        self._entities, self._records = entities, np.arange(count)[entities.records]
+        self._rows = Groups(self._records, np.arange(len(self._records)), count)
+
+    def sizes(self, record: int) -> dict[str, int]:
+        """The name and the size of each of a record's entities."""
+        names, numbers = self._entities.table["entity"], self._entities.numbers
+        sizes = np.bincount(numbers)
+        return {names[row]: int(sizes[numbers[row]]) for row in self._rows[record]}
+
+    def are_together(self, one: int, other: int) -> bool:
+        """Whether two records share an entity."""
+        return not set(self._numbers(one)).isdisjoint(self._numbers(other))
+
+    def members_beside(self, records: list[int]) -> set[int]:
+        """All the records of the entities that these are in."""
+        numbers = [number for record in records for number in self._numbers(record)]
+        return set(self._records[np.isin(self._entities.numbers, numbers)].tolist())
+
+    def _numbers(self, record: int) -> list[int]:
+        return [int(self._entities.numbers[row]) for row in self._rows[record]]
 
 
-def _link(graph: MatchGraph, one: int, step: Step, other: int) -> Link:
-    feature, digests, ids = step.layer.feature, step.layer.digests, graph.source.census().ids
-    left, right = (
-        feature.describe(graph.record(record), digests[at]) for record, at in ((one, step.own), (other, step.theirs))
-    )
-    return Link(ids[one].as_py(), ids[other].as_py(), feature.name, left, right, step.weight)
+def _link(tree: MatchTree, record: int) -> Link:
+    before, step = tree.reached[record]
+    return Link(tree.id(before), tree.id(record), step.layer.feature.name, *tree.values(record), step.weight)
 
 
 def _number_of(record: str, source: Source) -> int:
@@ -146,30 +166,6 @@ def _number_of(record: str, source: Source) -> int:
         hint = f" With several files, write {source.inputs[0].name}:{record}." * (len(source.inputs) > 1)
         raise InputError(f"There is no record with the id {record!r}.{hint}")
     return number
-
-
-def _reach(graph: MatchGraph, start: int) -> dict[int, tuple[int, Step]]:
-    """For each record that `start` reaches breadth first, the one before it. A tuple's postings are read only once."""
-    reached: dict[int, tuple[int, Step]] = {}
-    waiting, spent = deque([start]), set()
-    while waiting:
-        record = waiting.popleft()
-        for step in graph.steps(record):
-            if (step.layer, step.theirs) not in spent:
-                spent.add((step.layer, step.theirs))
-                for other in step.layer.postings[step.theirs]:
-                    if other != start and other not in reached:
-                        reached[other] = record, step
-                        waiting.append(other)
-    return reached
-
-
-def _chain(reached: dict[int, tuple[int, Step]], end: int) -> list[int]:
-    chain = []
-    while end in reached:
-        chain.append(end)
-        end = reached[end][0]
-    return chain[::-1]
 
 
 def _obstacles(feature: Feature, one: Batch, other: Batch) -> list[Obstacle]:

@@ -52,6 +52,12 @@ def test_a_chain_that_a_split_has_cut(people, write):
     assert (found.together, len(found.links)) == (False, 2)
 
 
+def test_of_several_features_that_hold_a_link_names_the_heaviest():
+    rules = {"features": {"weak": {"when": ["a"], "weight": 0.5}, "sure": ["b"]}}
+    [link] = erbench.explain(pl.DataFrame({"id": [1, 2], "a": "x", "b": "y"}), rules, ["1", "2"]).links
+    assert (link.feature, link.weight) == ("sure", 1)
+
+
 def test_a_huge_entity_is_explained_without_its_pairs():
     table = pl.DataFrame({"id": range(50_000), "a": "dummy"})
     assert erbench.explain(table, {"features": {"f": ["a"]}}, ["7", "49999"]).links == [
@@ -65,7 +71,7 @@ def test_the_command_draws_ids_as_text(people, command, tmp_path):
     )
     assert "No chain of matches joins them." in done.stdout
     texts = {text.text for text in ElementTree.parse(tmp_path / "g.svg").iterfind(".//{*}text")}
-    assert texts == {"1", "2", "<3>", "$4^$", "typo", "phone", "1970, Eva Kiss", "1970, Eva Kis", "555"}
+    assert texts > {"Records <3> and $4^$ are in different entities", "<3>", "$4^$", "typo", "E. Nagy", "555", "000"}
     done = command("explain", "people.csv", "--rules", "rules.yaml", "--id", "9")
     assert (done.returncode, done.stderr) == (2, "error: There is no record with the id '9'.\n")
 
