@@ -204,11 +204,15 @@ def test_the_rules_other_dates_settle_an_open_order(born, newest, merge):
     assert merge(dated("03/04/2020", "04/03/2020", born=born), **rules) == [(newest, born)]
 
 
+@pytest.mark.parametrize("command", ["resolve", "dedupe"])
 @pytest.mark.parametrize("id", ["id", "^no$"])
-def test_any_column_name(id, write, tmp_path):
+def test_any_column_name(command, id, write, tmp_path):
     data = write("in.csv", f"{id},ssn,^price$,*,0,records\n1,Eva Kiss,1,x,,-\n2,Eva Kiss,1,x,,-\n3,Bo Kim,3,y,,-\n")
     outputs = {"out": tmp_path / "out.csv", "merged": tmp_path / "merged.csv", "keep_columns": True}
-    erbench.resolve(data, {**RULES, "id": id, "merge": {"ssn": {"newest": "^price$"}, "^price$": "all"}}, **outputs)
+    if command == "resolve":
+        erbench.resolve(data, {**RULES, "id": id, "merge": {"ssn": {"newest": "^price$"}, "^price$": "all"}}, **outputs)
+    else:
+        erbench.dedupe(data, id=id, **outputs)
     assert outputs["out"].read_text().splitlines()[:2] == ["id,entity,ssn,^price$,*,0,records", "1,1,Eva Kiss,1,x,,-"]
     assert outputs["merged"].read_text().splitlines() == [
         f"entity,records,{id},ssn,^price$,*,0,records_2",
