@@ -59,6 +59,14 @@ DATES = [
     '["1970-03-04", "2/3/1970", null]',
     None,
 ]
+NUMBERS = [
+    *("0.1", "0,4", "0.70", "-0.2", "(1)", "$2", "1e0", "0000", "٣", "12345678901234567890", "12345678901234567891"),
+    *('[0.4, "N/A", 2]', '["0000"]', None),
+]
+PLACES = [
+    *(("47.4979", "19.0402"), ("47,498", "19,04"), ("47.6", "19.1"), ("0", "0.0"), ("0", "0.001"), (None, "19.04")),
+    *(("-16.8", "179.9999"), ("-16.8", "-180"), ("90", "10"), ("89.9999", "-170"), ("[47.6, -16.8]", "[19.1, 180]")),
+]
 
 pools = st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=2, unique=True)
 _parts = st.one_of(st.sampled_from(COLUMNS), pools, st.fixed_dictionaries({"optional": st.sampled_from(COLUMNS)}))
@@ -99,6 +107,9 @@ _conditions = st.one_of(
     _shaped(
         bayes=st.lists(_attributes, min_size=1, max_size=2), entities=st.just("50%"), min=st.sampled_from([0.2, 0.6])
     ),
+    _shaped(within=st.just("n"), max=st.sampled_from([0, 0.3, 1, "2.5"])),
+    _shaped(within=st.just("e"), max=st.sampled_from([0, 2, 27]), format=st.just("%d/%m/%Y")),
+    _shaped(near=st.just(["lat", "lon"]), km=st.sampled_from([0, 0.02, 15, 9000])),
     st.just({"python": "plugins:SameLetters"}),
 )
 
@@ -140,4 +151,7 @@ def tables(draw, most_rows=25):
     cells = st.sampled_from(draw(st.lists(st.sampled_from(CELLS), min_size=2, max_size=8)))
     columns = {name: draw(st.lists(cells, min_size=len(ids), max_size=len(ids))) for name in COLUMNS}
     columns["e"] = draw(st.lists(st.sampled_from(DATES), min_size=len(ids), max_size=len(ids)))
+    columns["n"] = draw(st.lists(st.sampled_from(NUMBERS), min_size=len(ids), max_size=len(ids)))
+    places = draw(st.lists(st.sampled_from(PLACES), min_size=len(ids), max_size=len(ids)))
+    columns["lat"], columns["lon"] = zip(*places, strict=True)
     return pl.DataFrame({"id": ids, **columns}, schema=dict.fromkeys(["id", *columns], pl.String))

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.disk_index.migration import drop_outdated_index, refuse_other_days
+from erbench.algorithms.disk_index.migration import drop_outdated_index, refuse_other_readings
 from erbench.algorithms.disk_index.similarity_index import SimilarTuples
 from erbench.algorithms.disk_index.spill import Spill, spilling
 from erbench.algorithms.disk_index.store import Store
@@ -52,7 +52,7 @@ class Insertion:
         before = rules.given(self._stored_totals(rules, 0)) if store.facts.get("records") else None
         self.rules = rules.given(self._totals(rules))
         if before and not self._is_migrating:
-            refuse_other_days(store, before, self.rules, (one.name for one in source.inputs))
+            refuse_other_readings(store, before, self.rules)
         self._forest, self._records = StoredUnionFind(store, self._add), StoredRecords(store, self.rules)
         features = enumerate(self.rules.all_features)
         self._similar = {n: SimilarTuples(store, n, feature) for n, feature in features if not feature.decisive}

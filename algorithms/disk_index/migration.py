@@ -4,13 +4,17 @@ Format 1 differs from format 2 only in what its digests mean. Its records, names
 index is made again from the stored cells, in the transaction of its next add.
 """
 
-from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
 
 from erbench.algorithms.disk_index.store import FORMAT, Store
 from erbench.algorithms.disk_index.stored_records import StoredRecords
 from erbench.errors import InputError
 from erbench.features import Batch
-from erbench.features.conditions.date import date_fields
+from erbench.features.condition import Condition
+from erbench.features.conditions.cell_kinds import CountingKinds, column_label
+from erbench.features.conjunction import conditions_of
 from erbench.rules import Rules
 
 
@@ -37,16 +41,26 @@ def drop_outdated_index(store: Store, rules: Rules) -> bool:
     return True
 
 
-def refuse_other_days(store: Store, before: Rules, after: Rules, sources: Iterable[str]) -> None:
-    """Raise an error if new cells of these sources would change the days that their stored cells were read as."""
-    fields = zip(date_fields(before.all_features), date_fields(after.all_features), strict=True)
-    for (old, field), (new, _) in fields:
-        for source in set(sources) & set(store.facts.get("sources", ())):
-            was, now = old.convention(field, source), new.convention(field, source)
-            if (was.orders, was.last_year) != (now.orders, now.last_year):
-                stored = (batch for _, batch in StoredRecords(store, before) if batch.source == source)
-                if any(not old.values(batch).tuples.equals(new.values(batch).tuples) for batch in stored):
-                    raise InputError(
-                        f"{source}, column {field.label!r}: the new dates would change how those in the store are "
-                        "read. Nothing was added. Give the file a source of its own with --source."
-                    )
+def refuse_other_readings(store: Store, before: Rules, after: Rules) -> None:
+    """Raise an error if the totals of new cells would change the days or numbers that stored cells were read as."""
+    conditions = ([c for f in rules.all_features for c in conditions_of(f) or ()] for rules in (before, after))
+    for (old, new), source in product(zip(*conditions, strict=True), store.facts.get("sources", ())):
+        if not (isinstance(old, CountingKinds) and isinstance(new, CountingKinds)):
+            continue
+        if changed := [field for field in old.pool if old.reading(field, source) != new.reading(field, source)]:
+            stored = (batch for _, batch in StoredRecords(store, before) if batch.source == source)
+            if not all(_are_read_alike(old, new, batch) for batch in stored):
+                raise InputError(
+                    f"{column_label(changed[0], source)}: the new dates or numbers would change how those in the store "
+                    "are read. Nothing was added. Write them as those are, or if only their order of day and month or "
+                    "their decimal mark differs, give the file a source of its own with --source."
+                )
+
+
+def _are_read_alike(old: Condition, new: Condition, batch: Batch) -> bool:
+    was = old.values(batch)
+    try:
+        now = new.values(batch)
+    except InputError:  # what was settled is now open
+        return False
+    return np.array_equal(was.rows, now.rows) and np.array_equal(was.digests, now.digests)

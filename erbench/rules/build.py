@@ -14,6 +14,8 @@ from erbench.features import Feature, derived_columns
 from erbench.features.condition import Condition
 from erbench.features.conditions.bayes import Attribute, Bayes, GeneralBayes
 from erbench.features.conditions.date import Date
+from erbench.features.conditions.distances.near import Near
+from erbench.features.conditions.distances.within import Within
 from erbench.features.conditions.edit_indexes import INDEXES
 from erbench.features.conditions.jaccard import Jaccard
 from erbench.features.conditions.jaro_winkler import JaroWinkler
@@ -26,7 +28,7 @@ from erbench.features.conjunction import Conjunction
 from erbench.features.equality import Equality, EqualityFeature
 from erbench.features.fields import Field, FieldPart, Pool
 from erbench.features.user_code import UserCode
-from erbench.rules.condition_schema import AttributeRule, ConditionRule, LevelRule
+from erbench.rules.condition_schema import PLACES, AttributeRule, ConditionRule, LevelRule
 from erbench.rules.lookups import checked_entries, read_entries
 from erbench.rules.rule_set import Rules
 from erbench.rules.schema import FeatureRule, RuleFile, StepRule
@@ -127,6 +129,10 @@ class _Builder:
                 return Equality(pool, same_source=True)
             case "date":
                 return Date(pool, format=rule.format, salt=setting)
+            case "within":
+                return Within(pool, rule.distance, rule.format, rule.decimal, salt=setting)
+            case "near":
+                return Near(_places(pool), float(rule.distance), salt=setting)
             case "soundex":
                 return Soundex(pool)
             case "levenshtein":
@@ -174,6 +180,16 @@ class _Builder:
             if column != name and column in combine:
                 raise InputError(f"combine.{name}: {column!r} is itself combined. List its columns here instead.")
         return [Field(parts) for parts in product(*pools)]
+
+
+def _places(pool: Pool) -> Pool:
+    """Two plain columns are one place, and so is each combination of two."""
+    widths = [len(field.parts) for field in pool]
+    if widths == [1, 1]:
+        return (Field(pool[0].parts + pool[1].parts),)
+    if set(widths) != {2}:
+        raise InputError(PLACES)
+    return pool
 
 
 def _measure(level: LevelRule, pool: Pool) -> Measure:

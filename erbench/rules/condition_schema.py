@@ -1,6 +1,7 @@
 """The shape of a condition in a rule file."""
 
 import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from erbench.errors import suggest
 from erbench.rules.base_model import Fraction, Model, Pool
 from erbench.values.dates import as_directives
+from erbench.values.numbers import number_readings
 
 # For each kind, the settings that it needs and those that it may have.
 _SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -19,10 +21,18 @@ _SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "levenshtein": (("max",), ("index",)),
     "jaccard": (("min",), ("tokens",)),
     "jaro_winkler": (("min",), ()),
+    "within": (("max",), ("format", "decimal")),
+    "near": (("km",), ()),
     "bayes": (("entities", "min"), ()),
     "not_different": ((), ()),
     "python": ((), ()),
 }
+
+PLACES = (
+    "`near` takes a latitude and a longitude, as in {near: [lat, lon], km: 1}. For several places, make each a pair "
+    "under `combine`, as in {home: [lat, lon]}, and list their names."
+)
+"""The advice for a `near` whose columns are no places."""
 
 
 class EntityCount(NamedTuple):
@@ -45,6 +55,14 @@ def _as_gram(value: Any) -> Any:
     if value != "words" and not re.fullmatch("[1-9][0-9]?", str(value)):
         raise ValueError("write `words`, or the length of an n-gram, such as 3.")
     return 0 if value == "words" else int(value)
+
+
+def _as_distance(setting: str, value: Any) -> Decimal:
+    """Exactly as it is written. People also write 0,5 in quotes, but 1,500 could be either of two numbers."""
+    readings = number_readings(text := str(value).strip())
+    if not readings or min(readings.values()) < 0 or ("," in text and len(readings) > 1):
+        raise ValueError(f"`{setting}` is {text!r}. Write a plain number from 0 up, such as 1500 or 0.5.")
+    return next(iter(readings.values()))
 
 
 Edits = Annotated[int, Field(ge=0, le=100)]
@@ -100,6 +118,9 @@ class ConditionRule(Model):
     columns: Pool | None = None
     attributes: tuple[AttributeRule, ...] = ()
     max: Edits = 0
+    distance: Decimal = Decimal(0)
+    """The `max` of `within`, or the `km` of `near`."""
+    decimal: Literal[".", ","] | None = None
     min: Fraction = 1
     tokens: Gram = 0
     index: Literal["partition", "deletion", "ngram"] | None = None
@@ -112,7 +133,7 @@ class ConditionRule(Model):
             return {"kind": "plain", "columns": value}
         kinds = [key for key in value if key in _SETTINGS]
         if not kinds:
-            name = next((str(key) for key in value if key not in cls.model_fields), "{}")
+            name = next((str(key) for key in value if key not in (*cls.model_fields, "km")), "{}")
             raise ValueError(f"{name!r} is not a condition. {suggest(name, _SETTINGS)}")
         if len(kinds) > 1:
             raise ValueError("give each condition its own braces, as in [{exact: code}, {digits: phone}].")
@@ -126,5 +147,11 @@ class ConditionRule(Model):
                 raise ValueError(f"{key!r} is not a setting of `{kind}`. {hint}")
         if lacking := [key for key in needed if key not in settings]:
             raise ValueError(f"`{kind}` needs `{lacking[0]}`.")
+        if kind in ("within", "near"):
+            settings["distance"] = _as_distance(needed[0], settings.pop(needed[0]))
+        if {"format", "decimal"} <= settings.keys():
+            raise ValueError("`format` is for dates and `decimal` for numbers. Keep one.")
+        if kind == "near" and isinstance(subject, list) and any(isinstance(item, list) for item in subject):
+            raise ValueError(PLACES)
         is_general = kind == "bayes" and isinstance(subject, list) and any(isinstance(item, dict) for item in subject)
         return {"kind": kind, "attributes" if is_general else "columns": subject, **settings}

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from erbench.features import Batch, Feature, Totals
-from erbench.features.conditions.date import share_date_orders
+from erbench.features.conditions.date_orders import share_date_orders
 from erbench.features.conditions.python import Python
 from erbench.features.conjunction import conditions_of
 from erbench.features.derived_columns import Derived

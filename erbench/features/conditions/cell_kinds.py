@@ -1,5 +1,6 @@
 """What conditions on dates, numbers and places count: the kinds of their cells, which say how a column is written."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from erbench.core.digests import Digests, constant, digest_pairs
 from erbench.core.kernels import Counts, Flags
-from erbench.features.feature import Counting
+from erbench.features.condition import Condition
 from erbench.features.fields import Field
 from erbench.features.totals import Totals
 
@@ -16,8 +17,8 @@ _MARK = np.uint64(0xDA7E_DA7E_DA7E_DA7E)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountingKinds(Counting):
-    """The part of a condition that counts how many cells of each kind a field has, in one source or in all."""
+class CountingKinds(Condition):
+    """A condition that first counts how many cells of each kind a field has, in one source or in all."""
 
     kinds: ClassVar[int]
     """How many kinds there are. They are numbered from 0."""
@@ -34,6 +35,10 @@ class CountingKinds(Counting):
 
     def given(self, totals: Totals) -> Self:
         return replace(self, totals=Totals(totals.records, *totals.only(self.worth_keeping(totals))))
+
+    def reading(self, field: Field, source: str) -> Hashable:
+        """Return all that the totals settle of how a source's cells are read. While it stays, so do their values."""
+        return None
 
     def items(self, field: Field, source: str | None) -> Digests:
         """Return the item to count for each kind of cell of a field, in one source or with None in all."""

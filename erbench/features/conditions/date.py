@@ -1,7 +1,7 @@
 """`date`: the same day in any usual format."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow as pa
 from erbench.core.digests import Digests, constant, digest_pairs
 from erbench.features.batch import Batch
 from erbench.features.conditions.cell_kinds import CountingKinds, column_label, unread_note
-from erbench.features.conjunction import Conjunction, conditions_of
+from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
 from erbench.features.feature import Feature
 from erbench.features.fields import Field, pool_texts
@@ -57,18 +57,12 @@ class Date(CountingKinds, Equality):
         others = (DateConvention.of(one.seen(own, source)) for one in self.others for own in one.pool)
         return DateConvention.of(self.seen(field, source), self.format, others)
 
+    def reading(self, field: Field, source: str) -> Hashable:
+        convention = self.convention(field, source)
+        return convention.orders, convention.last_year
+
 
 def date_fields(features: Iterable[Feature]) -> list[tuple[Date, Field]]:
-    """Each field that these features read as a date, after its condition."""
+    """Return each field that these features read under `date`, after its condition."""
     conditions = (condition for feature in features for condition in conditions_of(feature) or ())
     return [(condition, field) for condition in conditions if isinstance(condition, Date) for field in condition.pool]
-
-
-def share_date_orders(features: list[Feature]) -> None:
-    """Let the date conditions of features that have just been given their totals see each other's columns."""
-    dates = tuple(dict.fromkeys(condition for condition, _ in date_fields(features)))
-    for feature in features:
-        if isinstance(feature, Conjunction):
-            feature.conditions = tuple(
-                replace(c, others=dates) if isinstance(c, Date) else c for c in feature.conditions
-            )

@@ -1,13 +1,14 @@
 """The oracle's definition of a match: plain Python on strings, with no digest, key or kernel.
 
 It repeats on purpose what the rest of this package does quickly, so that each can be held to the other. The string
-measures are RapidFuzz's. Only the markers, the reading of dates, the folding of accents and the derived columns are
-shared.
+measures are RapidFuzz's. Only the markers, the reading of one date or number, the folding of accents and the derived
+columns are shared.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from fractions import Fraction
 from itertools import groupby, product
 from typing import Any
 
@@ -20,6 +21,9 @@ from erbench.features.batch import Batch
 from erbench.features.condition import TOLERANCE, Condition
 from erbench.features.conditions.bayes import Attribute, Bayes, GeneralBayes
 from erbench.features.conditions.date import Date
+from erbench.features.conditions.distances.distance import Distance
+from erbench.features.conditions.distances.near import Near
+from erbench.features.conditions.distances.within import Within
 from erbench.features.conditions.jaccard import Jaccard
 from erbench.features.conditions.jaro_winkler import JaroWinkler
 from erbench.features.conditions.levenshtein import Levenshtein
@@ -32,6 +36,7 @@ from erbench.features.equality import Equality
 from erbench.features.feature import Feature
 from erbench.features.fields import Pool
 from erbench.features.oracle.plain_cells import NORMAL_FORMS, Cells, Record, choices_of, days_of, parts_of, texts_of
+from erbench.features.oracle.plain_distances import is_near, numbers_of, places_of
 from erbench.values.folding import without_accents
 from erbench.values.normal_forms import Form
 
@@ -47,8 +52,8 @@ def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
     if (conditions := conditions_of(feature)) is None:
         return _by_its_own_match(feature, batches)
     for batch in batches:
-        if batch.has_lists(feature.columns):
-            feature.values(batch)  # refuses lists that multiply past the limit
+        if batch.has_lists(feature.columns) or any(isinstance(condition, Distance) for condition in conditions):
+            feature.values(batch)  # for its refusals alone: of too many tuples, and of cells that could mean two things
     records = [(record, batch) for batch in batches for record in batch.cells.to_pylist()]
     pools = [_equal_values(c, records, batches) for c in conditions if isinstance(c, Equality)]
     tests = [_test_of(c, records) for c in conditions if not isinstance(c, Equality)]
@@ -83,6 +88,12 @@ def _test_of(condition: Condition, records: list[Record]) -> PairTest:
         return _bayes_test(condition, records)
     if isinstance(condition, Python):
         return _by_the_users_match(condition, records)
+    if isinstance(condition, Within):
+        numbers, most = numbers_of(condition, records), Fraction(condition.most)
+        return lambda one, other: any(abs(a - b) <= most for a in numbers[one] for b in numbers[other])
+    if isinstance(condition, Near):
+        places = [places_of(condition, record) for record in records]
+        return lambda one, other: any(is_near(condition, a, b) for a in places[one] for b in places[other])
     assert isinstance(condition, Measure)
     texts = [_texts(condition.pool, record) for record in records]
     return lambda one, other: any(is_similar(condition, a, b) for a in texts[one] for b in texts[other])
