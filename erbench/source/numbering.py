@@ -6,7 +6,7 @@ from erbench.errors import InputError
 from erbench.rules import Rules
 from erbench.tables import Input, Table
 from erbench.tables.added_columns import numbered
-from erbench.tables.header import names_found
+from erbench.tables.header import ROWS_SEARCHED, names_found, value_among
 
 Numbering = Callable[[Input], Sequence[Table]]
 """Gives an input's tables with a column `id`, or raises `InputError`."""
@@ -16,6 +16,25 @@ def needs_numbers(opened: Input, rules: Rules) -> bool:
     """Whether an input's rows are to be numbered: the rules name no id, and none of its tables has a column `id`."""
     is_named = rules.id_is_named or rules.id != "id" or "id" in (*rules.columns, *rules.sources.get(opened.name, ()))
     return not is_named and not any(names_found(table.header, ["id"]) for table in opened.tables)
+
+
+def with_ids(opened: Input, rules: Rules, numbering: Numbering) -> Sequence[Table]:
+    """Return an input's tables, numbered if they need it.
+
+    Where the rules name no column either, nothing has shown that a file has a header. One that seems to start with a
+    record raises `InputError`, since that record would be lost.
+    """
+    if not needs_numbers(opened, rules):
+        return opened.tables
+    for table in () if rules.columns else opened.tables:
+        if table.first_row_number > 1 and table.parts:  # its header is a row like the others
+            columns = [cells[:ROWS_SEARCHED].to_pylist() for cells in next(table.read(0, range(len(table.header))))]
+            if value := value_among(table.header, columns):
+                raise InputError(
+                    f"{table.label}, line {table.lines_above + 1}: {value!r} looks like a value, so the file seems to "
+                    "have no header. Add a first line that names the columns."
+                )
+    return numbering(opened)
 
 
 def in_row_order(opened: Input) -> Sequence[Table]:

@@ -19,7 +19,7 @@ from erbench.features import Batch, Feature, Totals
 from erbench.rules import Rules
 from erbench.source.census import BatchOrigin, BatchReport, BoundTable, Census, TableReport
 from erbench.source.input_names import Data, named_inputs, refuse_namesakes
-from erbench.source.numbering import Numbering, in_row_order, needs_numbers
+from erbench.source.numbering import Numbering, in_row_order, with_ids
 from erbench.tables import Input, ReadOptions, Table, open_input
 from erbench.tables.cells import found_among, is_blank
 from erbench.tables.header import find_column
@@ -53,11 +53,7 @@ class Source:
         """
         self.rules, self._used, self._columns = rules, rules.used, rules.columns
         self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
-        self.tables = [
-            self._bind(one.name, table)
-            for one in self.inputs
-            for table in (numbering(one) if needs_numbers(one, rules) else one.tables)
-        ]
+        self.tables = [self._bind(one.name, table) for one in self.inputs for table in with_ids(one, rules, numbering)]
         first, step = share or (0, 1)
         self._parts = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
         self._census: Census | None = None

@@ -1,5 +1,6 @@
 """Finding the header among a file's first rows, and a column in the header."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -45,6 +46,25 @@ def find_column(header: Row, name: str, label: str) -> int | None:
         numbers = " and ".join(str(position + 1) for position in positions)
         raise InputError(f"{label}: columns {numbers} are all called {name!r}. Rename all but one of them.")
     return positions[0] if positions else None
+
+
+def value_among(header: Row, columns: Sequence[Sequence[str | None]]) -> str | None:
+    """Return a heading that is surely a value, or None: a number, date or mail address like most cells in its column.
+
+    A year is not one, since it often heads a column of numbers.
+    """
+    for heading, cells in zip(header, columns, strict=True):
+        if (shape := _shape(heading)) and not re.fullmatch(r"(19|20)\d\d", heading.strip()):
+            shapes = [_shape(cell) for cell in cells if cell]
+            if 2 * shapes.count(shape) > len(shapes):
+                return heading
+    return None
+
+
+def _shape(cell: str) -> str | None:
+    if re.fullmatch(r"[^@\s]+@[^@\s]+\.\w+", cell := cell.strip()[:200]):
+        return "@"
+    return re.sub(r"\d+", "9", cell) if re.fullmatch(r"[-+(]?\d[\d\s./:,()-]*", cell) else None
 
 
 def never_a_pattern(name: str) -> str:

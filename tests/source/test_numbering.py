@@ -86,6 +86,19 @@ def test_one_part_that_lacks_the_id_is_an_error(algorithm, write, tmp_path):
         erbench.resolve(tmp_path / "a", RULES, algorithm=algorithm)
 
 
+@pytest.mark.parametrize("cell", ["1970-03-02", "41", "eva@kiss.example", "+36 30 1234"])
+def test_a_file_with_no_header_does_not_lose_its_first_record(cell, write):
+    rows = "".join(
+        f"{name},{cell.replace('1', digit)}\n" for name, digit in zip(["Eva", "Bo", "Cy"], "123", strict=True)
+    )
+    with pytest.raises(InputError, match=r"line 1: .* no header"):
+        erbench.dedupe(write("in.csv", rows))
+
+
+def test_years_and_months_may_be_headings(write, tmp_path):
+    assert erbench.sample(write("in.csv", "name,2020,2021-01\nEva,1200,7\nBo,1300,8\n"), out=tmp_path / "out.csv") == 2
+
+
 def test_only_a_store_by_source_numbers_rows(write, tmp_path):
     with pytest.raises(InputError, match="--by-source"):
         erbench.add(tmp_path / "store", write("a.csv", PEOPLE), rules=RULES)
