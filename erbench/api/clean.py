@@ -56,7 +56,7 @@ def clean(
         out: The folder to write into, which is made if need be.
         engine: `local` (all cores), `serial` (row by row), `mapreduce` or `spark`. All give the same result.
         staged: Let a level see only the rows that the one before did not reject.
-        fix: Apply the suggestions, log them in fixes.csv, and check the rows again.
+        fix: Apply the suggestions that are sure, log them in fixes.csv, and check the rows again.
         encoding: A text file's encoding, if it is not UTF-8, UTF-16 or cp1252.
         sheet: The sheet of a workbook. By default, the one whose header fits the rules best.
         **options: Settings of the engine, such as `master` for `spark`. `ENGINES` lists them.
@@ -84,7 +84,7 @@ def clean(
     check_folder(Path(out), [*opened.files, *filter(None, [opened.folder]), *loaded.files])
 
     def cleaned(is_whole: bool) -> Cleaning:
-        rule_set = with_table_answers(compile_rules(loaded, opened, is_whole), loaded.rules)
+        rule_set = with_table_answers(compile_rules(loaded, opened, is_whole, fix), loaded.rules)
         checker = Checker(rule_set, staged, is_row_by_row=engine == "serial")
         wording = Wording(loaded.rules, rule_set, record_key(rule_set, opened))
         with _started(engine, data, opened, wanted, reading, options) as running:
@@ -95,7 +95,7 @@ def clean(
 
     try:
         return cleaned(is_whole=False)
-    except UnsettledError:  # the first rows nearly always say how numbers and dates are written, but not here
+    except UnsettledError:  # a cell has turned up that only its whole column can explain
         return cleaned(is_whole=True)
 
 

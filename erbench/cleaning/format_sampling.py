@@ -1,85 +1,140 @@
-"""Finding each column's type and format from the rules and a sample of its cells."""
+"""Finding each column's type and format, from the rules and from its first cells or all of them."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 
+import numpy as np
+import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from erbench.cleaning.schema import ColumnRule
+from erbench.core.kernels import as_texts, text_buffers
 from erbench.errors import InputError
 from erbench.tables import Input
 from erbench.tables.text_columns import batches
-from erbench.values.column_format import OPEN, ColumnFormat, Kind, UnsettledError, evident_kind, settle
+from erbench.values.column_format import (
+    DATED,
+    NUMERIC,
+    ColumnFormat,
+    Kind,
+    UnsettledError,
+    evident_kind,
+    has_time,
+    refuse_if_ambiguous,
+    settle,
+)
 from erbench.values.missing import Markers
 from erbench.values.numbers import number_readings
+from erbench.values.placeholders import Placeholder
+from erbench.values.text_column import TextColumn
+from erbench.values.times import TIME, bare_time, has_clock, time_of_day
 
-_FIRST_ROWS = 2000
-_ENOUGH_VALUES = 100_000
+_FIRST_CELLS = 2000
+_AT_MIDNIGHT = r"(?i)[T ](0?0:00(:00([.,]0+)?)?(\s*a\.?m\.?)?|12:00(:00([.,]0+)?)?\s*a\.?m\.?)\s*($|[ZUG+-])"
 
 
 def column_formats(
     opened: Input, rules: Mapping[str, ColumnRule], typed: Collection[str], markers: Markers, is_whole: bool
 ) -> dict[str, ColumnFormat]:
-    """Return the type and format of each column in `rules`, from the first rows or, with `is_whole`, from all.
+    """Return the type and format of each column in `rules`, from its first cells or, with `is_whole`, from all.
 
-    Only the columns that are `typed` get a type that the rules do not state. When all rows leave a column's convention
-    in doubt, it takes the one that the other columns of its kind share.
+    Only the columns that are `typed` get a type that the rules do not state, by their first 2,000 values. A column
+    that all rows leave ambiguous raises `InputError`, and one that its first cells do `UnsettledError`.
     """
-    kinds = {name: stated_kind(rule) or (None if name in typed else "text") for name, rule in rules.items()}
-    seen = {name: Counter[str]() for name, kind in kinds.items() if kind not in ("text", "boolean")}
-    for batch in batches(opened, list(seen)) if seen else ():
-        for name, cells in batch.items():
-            if not is_whole and (first := value_counts(cells[:_FIRST_ROWS], markers)):
-                seen[name] = seen[name] or first
-                continue
-            if len(seen[name]) > _ENOUGH_VALUES:  # bare digits and ISO dates then have nothing more to tell
-                cells = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^(-?\d+|\d{4}-\d\d-\d\d)$")))
-            if len(seen[name]) < 2 * _ENOUGH_VALUES:
-                seen[name].update(value_counts(cells, markers))
-        if not is_whole and all(seen.values()):
-            break
-
-    def settled(name: str, hint: str | None) -> ColumnFormat:
-        cells = seen.get(name, Counter())
-        column_format = settle(kinds[name] or evident_kind(cells), rules[name], cells, is_whole, hint)
-        return column_format._replace(is_void=not kinds[name] and not cells)
-
-    found: dict[str, ColumnFormat] = {}
-    for name in rules:
-        with suppress(InputError):
-            found[name] = settled(name, None)
-    for name in rules:
-        if name not in found:
-            is_date = (kinds[name] or evident_kind(seen[name])) == "date"
-            others = {one.convention for one in found.values() if (one.kind == "date") == is_date} - {None, OPEN}
-            try:
-                found[name] = settled(name, others.pop() if len(others) == 1 and is_whole else None)
-            except UnsettledError:
-                raise
-            except InputError as error:
-                raise InputError(f"{opened.tables[0].label}, column {name!r}: {error}") from None
-    return {name: found[name] for name in rules}
+    stated = {name: stated_kind(rule) or (None if name in typed else "text") for name, rule in rules.items()}
+    own_markers = {name: markers_for(rule, markers) for name, rule in rules.items()}
+    seen = _first_cells(opened, {name: own_markers[name] for name in rules if stated[name] in (None, *NUMERIC, *DATED)})
+    kinds = {name: stated[name] or evident_kind(seen[name]) for name in rules}
+    if is_whole:
+        seen |= _all_cells(opened, {n: kind for n, kind in kinds.items() if kind in (*NUMERIC, *DATED)}, own_markers)
+    for name, rule in rules.items():
+        if kinds[name] == "date" and not (rule.type or rule.format) and any(map(has_time, seen[name])):
+            kinds[name] = "datetime"
+    found = {name: settle(kinds[name], rule, seen.get(name, Counter())) for name, rule in rules.items()}
+    alone = list(found.values())
+    for name, cells in seen.items():
+        if is_whole and found[name].open_cells[1]:
+            found[name] = settle(kinds[name], rules[name], cells, alone)
+        if found[name].open_cells[1] and not is_whole:
+            raise UnsettledError
+        try:
+            refuse_if_ambiguous(found[name], rules[name], cells.total())
+        except InputError as error:
+            raise InputError(f"{opened.tables[0].label}, column {name!r}: {error}") from None
+        found[name] = found[name]._replace(is_whole=is_whole, is_void=not stated[name] and not cells)
+    return found
 
 
 def stated_kind(rule: ColumnRule) -> Kind | None:
-    """Return the type that a column's rule states or implies, as `format` implies a date.
-
-    None if it leaves that open.
-    """
+    """Return the type that a column's rule states or implies, as `format` implies a date, or else None."""
     limits = [limit for limit in (rule.min, rule.max) if limit is not None]
-    if rule.type or rule.format or not all(map(number_readings, limits)):
-        return rule.type or "date"
+    if rule.type:
+        return rule.type
+    if rule.format:
+        return "time" if rule.is_time_format else "datetime" if has_clock(rule.format) else "date"
+    if not all(map(number_readings, limits)):
+        return "time" if all(map(bare_time, limits)) else "datetime" if any(map(time_of_day, limits)) else "date"
     if limits or rule.decimal or rule.unit or rule.outliers:
         return "number"
     return "text" if rule.pattern or rule.length or rule.allowed or rule.lookup else None
 
 
+def markers_for(rule: ColumnRule, markers: Markers) -> Markers:
+    """Return the markers of missing values in a column, which are fewer where its rule says that it holds amounts."""
+    kind = stated_kind(rule)
+    if kind == "number":
+        return markers.without(Placeholder.ZEROS, Placeholder.CUT_NUMBER)
+    return markers.without(Placeholder.ZEROS) if kind in ("integer", "time") else markers
+
+
 def value_counts(cells: pa.LargeStringArray, markers: Markers) -> Counter[str]:
-    """Count how often each trimmed cell occurs, leaving out the missing ones."""
+    """Count how often each trimmed cell occurs, without its invisible characters, leaving out the missing ones."""
+    distinct, times = cells.drop_null().value_counts().flatten()
     counts = Counter[str]()
-    for text, count in zip(*(part.to_pylist() for part in cells.drop_null().value_counts().flatten()), strict=True):
-        if text.strip() and text not in markers:
-            counts[text.strip()] += count
+    for text, count in zip(TextColumn(distinct, markers).texts().to_pylist(), times.to_pylist(), strict=True):
+        if text:
+            counts[text] += count
     return counts
+
+
+def _first_cells(opened: Input, markers: Mapping[str, Markers]) -> dict[str, Counter[str]]:
+    """The first values of each column, which are the same wherever the batches end."""
+    seen = {name: Counter[str]() for name in markers}
+    for batch in batches(opened, list(seen)) if seen else ():
+        for name, cells in batch.items():
+            start, size = 0, _FIRST_CELLS
+            while (lacking := _FIRST_CELLS - seen[name].total()) and start < len(cells):
+                texts = TextColumn(cells[start : start + size], markers[name]).texts()
+                seen[name].update(texts.drop_null()[:lacking].to_pylist())
+                start, size = start + size, 4 * size
+        if all(counts.total() == _FIRST_CELLS for counts in seen.values()):
+            break
+    return seen
+
+
+def _all_cells(opened: Input, kinds: Mapping[str, Kind], markers: Mapping[str, Markers]) -> dict[str, Counter[str]]:
+    """All values of each column, where the least of those that tell the same of its format stands for them all."""
+    groups = {name: pl.DataFrame(schema={"shape": pl.String, "cell": pl.String, "times": pl.Int64}) for name in kinds}
+    for batch in batches(opened, list(kinds)) if kinds else ():
+        for name, cells in batch.items():
+            distinct, times = cells.drop_null().value_counts().flatten()
+            texts = TextColumn(distinct, markers[name]).texts()
+            shapes = _day_shapes(pl.Series(texts)) if kinds[name] in DATED else _number_shapes(texts.fill_null(""))
+            new = pl.DataFrame({"shape": shapes, "cell": texts, "times": times}).drop_nulls()
+            groups[name] = pl.concat([groups[name], new]).group_by("shape").agg(pl.min("cell"), pl.sum("times"))
+    return {name: Counter(dict(own.drop("shape").sort("cell").iter_rows())) for name, own in groups.items()}
+
+
+def _day_shapes(texts: pl.Series) -> pl.Series:
+    """Each cell's day, and whether it has a time other than midnight."""
+    return texts.str.replace(TIME, "T") + texts.str.contains(_AT_MIDNIGHT).cast(pl.String)
+
+
+def _number_shapes(texts: pa.LargeStringArray) -> pl.Series:
+    """Each cell with 1 for every digit but a leading zero, since 0,125 has one reading and 1,125 has two."""
+    offsets, data = text_buffers(texts)
+    is_digit = (data >= ord("0")) & (data <= ord("9"))
+    follows_digit = np.append(False, is_digit)
+    follows_digit[offsets] = False
+    shapes = np.where(is_digit & (follows_digit[:-1] | (data != ord("0"))), np.uint8(ord("1")), data)
+    return pl.Series(as_texts(offsets, shapes))

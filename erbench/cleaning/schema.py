@@ -1,5 +1,8 @@
 """The shape of a file of cleaning rules."""
 
+import re
+from contextlib import suppress
+from datetime import UTC, time
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -7,12 +10,13 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from erbench.errors import suggest
 from erbench.rules.base_model import Model, Name, Pool, Texts, as_list
-from erbench.values.column_format import Kind
+from erbench.values.column_format import DATED, NUMERIC, Kind
 from erbench.values.dates import as_directives
+from erbench.values.times import has_clock, time_in_format, with_time_directives
 
 Severity = Literal["error", "warn"]
 _KINDS = {"string": "text", "str": "text", "float": "number", "decimal": "number", "int": "integer", "bool": "boolean"}
-_KINDS |= {kind: kind for kind in _KINDS.values()} | {"date": "date"}
+_KINDS |= {kind: kind for kind in (*_KINDS.values(), "date", "datetime", "time")} | {"timestamp": "datetime"}
 
 
 def anchored(pattern: str) -> str:
@@ -38,6 +42,18 @@ def _kind(name: Any) -> str:
     if str(name).lower() not in _KINDS:
         raise ValueError(f"there is no type {name!r}. {suggest(str(name), set(_KINDS.values()))}")
     return _KINDS[str(name).lower()]
+
+
+def _is_of_a_time(directives: str) -> bool:
+    return has_clock(directives) and not re.search("(?i)[yd]|%(?-i:[mbBjcx])", directives)
+
+
+def _format(format: str) -> str:
+    directives = format if "%" in format else with_time_directives(format)
+    with suppress(re.error):
+        if _is_of_a_time(directives) and time_in_format(time(1, tzinfo=UTC).strftime(directives), directives):
+            return directives
+    return as_directives(format)
 
 
 def _span(length: Any) -> Any:
@@ -84,7 +100,7 @@ class ColumnRule(Model):
     """An entry under `columns`: one column's type, format and element-level checks. A bare word is its `type`."""
 
     type: Annotated[Kind, BeforeValidator(_kind)] | None = None
-    format: Annotated[str, AfterValidator(as_directives)] | None = None
+    format: Annotated[str, AfterValidator(_format)] | None = None
     decimal: Literal[".", ","] | None = None
     unit: Name | None = None
     required: bool = False
@@ -104,19 +120,23 @@ class ColumnRule(Model):
             return {**value, "outliers": None}
         return {"type": value} if value and isinstance(value, str) else value or {}
 
+    @property
+    def is_time_format(self) -> bool:
+        """Whether the `format` is that of a time of day with no date."""
+        return _is_of_a_time(self.format or "")
+
     @model_validator(mode="after")
     def _can_be_met(self) -> "ColumnRule":
         if self.pattern:
             matcher(self.pattern)
         if self.length and not 0 <= self.length[0] <= self.length[1]:
             raise ValueError("length: give a number, or the least and the most, as in [2, 40].")
-        numeric = ("number", "integer")
-        needs = {"format": ("date",), "decimal": numeric, "unit": numeric, "outliers": numeric}
-        for setting, kinds in (needs | dict.fromkeys(("min", "max"), (*numeric, "date"))).items():
+        needs = {"format": ("time",) if self.is_time_format else DATED}
+        needs |= dict.fromkeys(("decimal", "unit", "outliers"), NUMERIC)
+        for setting, kinds in (needs | dict.fromkeys(("min", "max"), (*NUMERIC, *DATED, "time"))).items():
             if getattr(self, setting) is not None and self.type not in (None, *kinds):
-                raise ValueError(
-                    f"`{setting}` is for the type {' or '.join(kinds)}. For the size of a text, use `length`."
-                )
+                advice = " For the size of a text, use `length`." * (self.type == "text")
+                raise ValueError(f"this `{setting}` is for the type {' or '.join(kinds)}.{advice}")
         return self
 
 

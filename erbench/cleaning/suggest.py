@@ -11,17 +11,23 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import yaml
-from rapidfuzz.distance import Levenshtein
 
 from erbench.cleaning.checks.cell_checks import CellChecker
 from erbench.cleaning.checks.column_checks import ColumnChecker
+from erbench.cleaning.checks.slips import FEW_TIMES, ListedValues
+from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.format_sampling import value_counts
 from erbench.cleaning.schema import ColumnRule
+from erbench.core.digests import Digests, is_missing
+from erbench.entities.blocks import first_equal
 from erbench.errors import InputError
-from erbench.tables import ReadOptions, TableLike, open_input
+from erbench.tables import Input, ReadOptions, TableLike, open_input
+from erbench.tables.cells import is_blank
 from erbench.tables.text_columns import batches
-from erbench.values.column_format import BOOLEANS, ColumnFormat, evident_kind, readings, settle
+from erbench.values.column_format import BOOLEANS, ColumnFormat, evident_kind, refuse_if_ambiguous, settle
+from erbench.values.dates import date_in_format
 from erbench.values.missing import Markers
+from erbench.values.numbers import number_readings
 
 _SAMPLE = 20_000
 _NEARLY_ALL = 0.95
@@ -33,8 +39,9 @@ _MOST_PAIRED = 40
 def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | None = None) -> str:
     """Draft cleaning rules from a table's first 20,000 rows, and return them as the text of a YAML file.
 
-    The draft describes the data as it is, so a common fault looks like the norm. Only the data's owner can turn it
-    into what the data should be. A table with no rows raises `InputError`.
+    The draft describes the data as it is, so a common fault looks like the norm, and a rare value like a fault. Only
+    the data's owner can tell. So all rows are then read: a list gets every value that is not surely a slip, and a rule
+    that some row breaks only warns. A table with no rows raises `InputError`.
 
     Args:
         data: A file, folder or glob, or a Polars, pandas or Arrow table.
@@ -56,23 +63,71 @@ def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | 
     if not sum(map(len, frames)):
         raise InputError(f"{opened.tables[0].label}: there are no rows to draft rules from.")
     sample = pl.concat(frames).head(_SAMPLE)
-    columns, values, remarks = {}, {}, []
+    drafts, values, remarks = {}, {}, []
     for name in names:
         cells = sample[name].to_arrow().cast(pa.large_string())
-        counts = value_counts(cells, Markers())
         try:
-            columns[name], column_format = _column(counts, len(sample))
+            drafts[name] = _Draft(*_column(value_counts(cells, Markers()), len(sample)))
         except InputError as error:
-            columns[name], column_format = {"type": "text"}, ColumnFormat("text")
+            drafts[name] = _Draft({"type": "text"}, ColumnFormat("text"))
             remarks.append(f"# {name!r} is left as text. {error}\n")
-        cell_checker = CellChecker(ColumnRule(), column_format, Markers(), None, date.today())
-        values[name] = pl.Series(ColumnChecker(cell_checker).judged(cells).values())
+        values[name] = pl.Series(drafts[name].column.judged(cells).values())
+    _try_on_all_rows(opened, drafts)
+    columns = {name: draft.settings() for name, draft in drafts.items()}
+    for name, draft in drafts.items():
+        if rare := [text for text in columns[name].get("allowed", ()) if draft.is_rare(text)]:
+            remarks.append(f"# {name!r} allows rare values, which may be faults: {', '.join(map(repr, rare))}\n")
     typed = pl.DataFrame(values)[:, :_MOST_PAIRED]
-    business = dict([*_orders(typed), *_dependencies(typed)]) if len(sample) >= _FEWEST_ROWS else {}
+    found = [*_orders(typed), *_dependencies(typed)] if len(sample) >= _FEWEST_ROWS else []
+    business = {name: rule | {"severity": "warn"} for name, rule in found}
+    if business or any("severity" in settings for settings in columns.values()):
+        remarks.append(
+            "# A rule that may not hold for all sound rows has `severity: warn`. Drop that to reject by it.\n"
+        )
     rules = {"columns": columns} | ({"business": business} if business else {})
     text = yaml.safe_dump(rules, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
     title = f"# Drafted from {len(sample):,} rows. Read each rule: a common fault looks like the norm.\n"
     return "".join([title, *remarks, text])
+
+
+class _Draft:
+    """One column's drafted settings, with what the file's rows have shown of them so far."""
+
+    def __init__(self, settings: dict[str, Any], column_format: ColumnFormat) -> None:
+        self._settings, self._keys, self._is_broken = settings, list[Digests](), False
+        self._counts = Counter[str]() if "allowed" in settings else None
+        rule = ColumnRule(**{name: value for name, value in settings.items() if name != "allowed"})
+        self.column = ColumnChecker(CellChecker(rule, column_format, Markers(), None, date.today()))
+
+    def try_on(self, cells: pa.LargeStringArray) -> None:
+        """Note a batch's values, and whether any breaks the settings without surely being a slip."""
+        if self._counts is not None:
+            self._counts.update(value_counts(cells, Markers()))
+            self._counts = self._counts if len(self._counts) <= 10 * _MOST_ALLOWED else None
+        if not self._is_broken:
+            rows = TypedBatch({"": cells}, np.arange(len(cells)), {"": self.column})
+            self._is_broken = not all(faults.sure_fixes().all() for faults in rows.judged("").faults.values())
+            self._keys += [rows.keys([""])] if "unique" in self._settings else []
+
+    def is_rare(self, text: str) -> bool:
+        """Whether a listed value stands so seldom that its owner should look at it."""
+        return self._counts is not None and self._counts[text] <= max(1, self._counts.total() / 1000)
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings as they go into the draft, once all rows have been tried."""
+        settings = {name: value for name, value in self._settings.items() if name != "allowed"}
+        if self._counts and len(allowed := _without_slips(self._counts)) <= _MOST_ALLOWED:
+            settings["allowed"] = allowed
+        keys = np.concatenate([np.empty((0, 2), np.uint64), *self._keys])
+        firsts = first_equal(keys[~is_missing(keys)])
+        return settings | ({"severity": "warn"} if self._is_broken or (firsts != np.arange(len(firsts))).any() else {})
+
+
+def _try_on_all_rows(opened: Input, drafts: dict[str, _Draft]) -> None:
+    for batch in batches(opened, list(drafts)):
+        is_filled = ~np.logical_and.reduce([is_blank(cells) for cells in batch.values()])
+        for name, draft in drafts.items() if is_filled.any() else ():
+            draft.try_on(batch[name].filter(is_filled))
 
 
 def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], ColumnFormat]:
@@ -88,13 +143,15 @@ def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], ColumnForm
     # Digits of one length, five or more, are a code such as a phone number, and no quantity.
     if kind == "number" and re.fullmatch(r"\[0-9\]\{([5-9]|\d\d)\}", _pattern(counts) or ""):
         kind = "text"
-    column_format = settle(kind, ColumnRule(), counts, is_whole=True)
+    column_format = settle(kind, ColumnRule(), counts)
+    refuse_if_ambiguous(column_format, ColumnRule(), total)
     rule: dict[str, Any] = {"type": kind} | ({"required": True} if total >= _NEARLY_ALL * rows else {})
     is_key = is_large and len(counts) > 0.99 * total
     if kind == "date" and column_format.convention in ("dmy", "mdy") and column_format.format[1] != "Y":
-        rule["format"] = column_format.format
+        fits = sum(n for text, n in counts.items() if date_in_format(text, column_format.format))
+        rule |= {"format": column_format.format} if fits >= _NEARLY_ALL * total else {}
     elif kind == "number":
-        found = (list(readings(text, kind, ColumnRule()).values()) for text in counts.elements())
+        found = (list(map(float, number_readings(text).values())) for text in counts.elements())
         numbers = np.array([own[-1 if column_format.convention == "," else 0] for own in found if own])
         rule |= {"type": "integer"} if (numbers % 1 == 0).all() else {"decimal": column_format.convention}
         rule |= {"min": 0} if (numbers >= 0).mean() >= _NEARLY_ALL else {}
@@ -103,27 +160,22 @@ def _column(counts: Counter[str], rows: int) -> tuple[dict[str, Any], ColumnForm
         elif is_large and len(counts) > _FEWEST_ROWS:
             rule["outliers"] = {"beyond": 5, "log": bool((numbers > 0).mean() >= _NEARLY_ALL), "severity": "warn"}
     elif kind == "text" and is_large:
-        common = _common(counts)
-        if len(common) <= min(_MOST_ALLOWED, total / 5) and sum(map(counts.__getitem__, common)) >= _NEARLY_ALL * total:
-            rule["allowed"] = sorted(common)
+        commonest = [count for _, count in counts.most_common(int(min(_MOST_ALLOWED, total / 5))) if count > 1]
+        if sum(commonest) >= _NEARLY_ALL * total:
+            rule["allowed"] = True  # its values are gathered from all rows
         elif pattern := _pattern(counts):
             rule |= {"pattern": pattern} | ({"unique": True} if is_key else {})
-    return {name: value for name, value in rule.items() if value != "open"}, column_format
+    return {name: value for name, value in rule.items() if value is not None}, column_format
 
 
-def _common(counts: Counter[str]) -> list[str]:
-    """Return the common values, without the rare ones and those that are a typo of one ten times as common."""
-    common: list[str] = []
-    for text, count in counts.most_common(10 * _MOST_ALLOWED):
-        most_edits, digits = max(len(text) // 4, 1), re.findall(r"\d+", text)
-        near = (
-            one
-            for one in common
-            if Levenshtein.distance(one.casefold(), text.casefold()) <= most_edits and re.findall(r"\d+", one) == digits
-        )
-        if count > max(1, counts.total() / 1000) and not any(counts[one] >= 10 * count for one in near):
-            common.append(text)
-    return common
+def _without_slips(counts: Counter[str]) -> list[str]:
+    """Return the values, sorted, but for those that are surely a slip of one that is ten times as common."""
+    frequent = {text: count for text, count in counts.items() if count > FEW_TIMES}
+    return sorted(
+        text
+        for text, count in counts.items()
+        if not ListedValues([one for one in frequent if frequent[one] >= 10 * count], frequent).meant(text)[1]
+    )
 
 
 def _pattern(counts: Counter[str]) -> str | None:
@@ -141,7 +193,10 @@ def _pattern(counts: Counter[str]) -> str | None:
 
 
 def _orders(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
-    for first, second in permutations(typed.select(pl.col(pl.Date)), 2):
+    for first, second in (
+        *permutations(typed.select(pl.col(pl.Date)), 2),
+        *permutations(typed.select(pl.col(pl.Datetime)), 2),
+    ):
         follows = (second >= first).drop_nulls()
         if follows.sum() >= max(_NEARLY_ALL * len(follows), _FEWEST_ROWS) and (second > first).any():
             later, earlier = ('"' + column.name.replace('"', '""') + '"' for column in (second, first))

@@ -1,23 +1,27 @@
-"""How a column writes its numbers or dates: the decimal mark, or the order of day and month."""
+"""A column's type, and how it writes its numbers or dates: its decimal mark, or its order and century."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from datetime import date
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, Protocol
 
 from erbench.errors import InputError
-from erbench.values.dates import date_in_format, date_readings
-from erbench.values.numbers import number_readings
+from erbench.tables.cells import format_value
+from erbench.values.characters import plain_characters
+from erbench.values.conventions import unbeaten
+from erbench.values.dates import DateConvention, count_kinds, date_in_format, date_readings, has_short_year
+from erbench.values.numbers import DECIMAL_MARKS, number_readings
+from erbench.values.times import bare_time, has_clock, split_time, time_of_day
 
-Kind = Literal["text", "number", "integer", "date", "boolean"]
+Kind = Literal["text", "number", "integer", "date", "datetime", "time", "boolean"]
+NUMERIC, DATED = ("number", "integer"), ("date", "datetime")
 BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
-OPEN = "open"
-"""The convention of a column that settles nothing. Its few ambiguous cells are anomalies."""
-_ISO = "%Y-%m-%d"
-_FORMATS = [_ISO, "%Y/%m/%d", "%Y%m%d", *(f"%{a}{mark}%{b}{mark}%Y" for a, b in ("dm", "md") for mark in "/.-")]
-_CLEAR_MAJORITY = 0.8
+ISO = "%Y-%m-%d"
+_FORMATS = [ISO, "%Y/%m/%d", "%Y%m%d", *(f"%{a}{mark}%{b}{mark}%Y" for a, b in ("dm", "md") for mark in "/.-")]
+_NEAR_YEARS, _CLEAR_YEARS = 25, 30
+"""A sure century puts a date within a generation of the column's, and any other puts it a generation further."""
 
 
 class Stated(Protocol):
@@ -25,7 +29,7 @@ class Stated(Protocol):
 
     @property
     def format(self) -> str | None:
-        """For dates, as `strptime` takes it."""
+        """For dates and times, as `strptime` takes it."""
 
     @property
     def decimal(self) -> str | None:
@@ -37,90 +41,175 @@ class Stated(Protocol):
 
 
 class UnsettledError(InputError):
-    """A cell is ambiguous, and the rows that were looked at did not say how to read it."""
+    """What a cell means depends on its whole column, of which only the first rows were looked at."""
 
 
 class ColumnFormat(NamedTuple):
+    """A column's type, and how its cells are read and written. `settle` works it out."""
+
     kind: Kind
-    convention: str | None = None
-    """A decimal mark, an order such as `dmy`, or `OPEN`. None while nothing has called for one."""
-    format: str = _ISO
-    """Of dates: the commonest."""
+    marks: tuple[str, ...] = tuple(DECIMAL_MARKS)
+    """Of numbers: the decimal marks that a cell may be meant with."""
+    dates: DateConvention = DateConvention()
+    format: str = ISO
+    """Of dates and times: the stated one, or else the commonest of a day."""
     is_grouped: bool = False
     """Of numbers: whether many have separators between their thousands."""
+    has_votes: bool = False
+    """Whether any cell tells the decimal mark, or day from month."""
+    own_orders: tuple[str, ...] = ()
+    """Of dates: the orders that the cells alone leave, with no `format` and no other column. Empty on any dissent."""
+    years: tuple[int, ...] = ()
+    """Of dates: the first and the last year of four digits, if there is one."""
+    short_years: tuple[int, ...] = ()
+    """Of dates: the first and the last that the years of two digits are read as, if there is one."""
+    has_times: bool = False
+    """Of dates: whether any has a time of day other than midnight."""
+    open_cells: tuple[str, int] = ("", 0)
+    """One of the cells that can still be read in several ways, and how many they are."""
+    is_whole: bool = True
+    """Whether all rows were looked at. If not, a cell that others could bear on must raise `UnsettledError`."""
     is_void: bool = False
     """Whether the column has no stated type, and no value to tell one by."""
 
+    @property
+    def convention(self) -> str | None:
+        """The column's one decimal mark, or its one order such as `dmy`. None where that is open."""
+        return self.marks[0] if len(self.marks) == 1 else self.dates.order
+
     def written(self, value: Any) -> str:
-        """As the column would have it."""
+        """Return a typed value as the column would have it. A datetime with no zone is taken as UTC's."""
         if isinstance(value, bool):
             return str(value).lower()
+        if isinstance(value, time):
+            return value.replace(tzinfo=UTC).strftime(self.format) if has_clock(self.format) else value.isoformat()
+        if isinstance(value, datetime) and self.kind == "datetime" and not self.dates.format:
+            return f"{value.strftime(self.format)} {value.isoformat().partition('T')[2]}"
         if isinstance(value, date):
-            return value.strftime(self.format)
+            value = value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else value
+            return str(value.strftime(self.format))
         if isinstance(value, float | Decimal):
-            digits = f"{Decimal(f'{value:.15g}').normalize() + 0:f}"
+            digits = format_value(Decimal(f"{value:.15g}") if isinstance(value, float) else value) or ""
             return digits.replace(".", ",") if self.convention == "," else digits
         return str(value)
 
+    def is_sure_of_century(self, year: int, today: date) -> bool:
+        """Whether two digits in this column can only mean this year.
 
-def readings(text: str, kind: Kind, rule: Stated) -> Mapping[str, Any]:
-    """For each convention under which the text is a value of its kind, that value."""
-    if kind == "date":
-        return date_readings(text)
-    if rule.unit:
-        text = re.sub(f"(?i)^{re.escape(rule.unit)}|{re.escape(rule.unit)}$", "", text).strip()
-    return {mark: float(number) for mark, number in number_readings(text).items()}
+        The column's four-digit years must leave no doubt. With none, its short ones must all lie in one century and
+        not in the future.
+        """
+        if not self.years:
+            first, last = self.short_years or (year, year)
+            return first // 100 == last // 100 == year // 100 and max(last, year) <= today.year
+        first, last = self.years
+        earlier, own, later = (max(first - one, one - last, 0) for one in (year - 100, year, year + 100))
+        if last <= today.year < year + 100 - _NEAR_YEARS:  # a column of the past has no date far in the future
+            later = earlier
+        return own <= _NEAR_YEARS and min(earlier, later) >= own + _CLEAR_YEARS and year <= max(last, today.year)
+
+
+def numbers_in(text: str, unit: str | None) -> dict[str, Decimal]:
+    """Return `number_readings` of a trimmed cell, which may have this unit before or after its number."""
+    return number_readings(re.sub(f"(?i)^{re.escape(unit)}|{re.escape(unit)}$", "", text).strip() if unit else text)
 
 
 def evident_kind(cells: Counter[str], least: float = 0.5) -> Kind:
-    """From how often each value stands. Codes with leading zeros are text."""
-    numbers = sum(n for text, n in cells.items() if number_readings(text) and not re.match(r"0\d", text))
-    dates = sum(n for text, n in cells.items() if not text.isdigit() and date_readings(text))
-    return "text" if max(numbers, dates) <= least * cells.total() else "date" if dates >= numbers else "number"
+    """Return the type of over the `least` share of a column's cells, from how often each stands, or else text.
+
+    Codes with leading zeros are text. Dates are datetimes if any has a time of day.
+    """
+    counts: dict[Kind, int] = {
+        "date": sum(n for text, n in cells.items() if not text.isdigit() and date_readings(text)),
+        "number": sum(
+            n for text, n in cells.items() if number_readings(text) and not re.match(r"0\d", plain_characters(text))
+        ),
+        "time": sum(n for text, n in cells.items() if bare_time(text)),
+    }
+    kind = max(counts, key=counts.__getitem__)
+    if counts[kind] <= least * cells.total():
+        return "text"
+    return "datetime" if kind == "date" and any(map(has_time, cells)) else kind
 
 
-def settle(kind: Kind, rule: Stated, cells: Counter[str], is_whole: bool, hint: str | None = None) -> ColumnFormat:
-    """By the cells that can be read in one way only. `hint` is what the file's other columns do."""
-    if kind in ("text", "boolean"):
-        return ColumnFormat(kind)
-    if rule.format:
-        order = "".join(re.findall("%([dmy])", rule.format.lower().replace("%b", "%m")))
-        return ColumnFormat(kind, order, rule.format)
-    fits, ambiguous = Counter[tuple[str, ...]](), Counter[str]()
-    for text, count in cells.items():
-        found = readings(text, kind, rule)
-        fits[tuple(found)] += count
-        if len(set(found.values())) > 1:
-            ambiguous[text] = count
+def has_time(text: str) -> bool:
+    """Whether a trimmed cell is a date with a time of day other than midnight, which programs give to any date."""
+    return bool((clock := time_of_day(text)) and clock.seconds and date_readings(text))
 
-    def fitting(way: str, but_not: str | None = None) -> int:
-        return sum(count for ways, count in fits.items() if way in ways and but_not not in ways)
 
-    winner, rival, *_ = sorted(("dmy", "mdy", "ymd") if kind == "date" else ".,", key=fitting, reverse=True)
-    votes = fitting(winner, rival) + fitting(rival, winner)
-    is_clear = fitting(winner, rival) >= _CLEAR_MAJORITY * votes > 0
-    convention = rule.decimal or (winner if is_clear else hint if not votes and hint in (winner, rival) else None)
-    if convention is None and ambiguous:
-        if not is_whole:
-            raise UnsettledError
-        if votes or 10 * ambiguous.total() > cells.total():
-            raise InputError(_ambiguity(next(iter(ambiguous)), kind, rule, bool(votes)))
-    convention = convention or (OPEN if is_whole else None)
-    if kind != "date":
-        grouped = sum(
-            n for text, n in cells.items() if re.search(rf"\d[{'.' if convention == ',' else ','}' ]\d", text)
-        )
-        return ColumnFormat(kind, convention, is_grouped=50 * grouped > cells.total())
-    # One with the day or the month first is of use only in the settled order.
-    formats = [one for one in _FORMATS if one[1] == "Y" or one[1] + one[4] + "y" == convention]
-    sample = [text for text, _ in cells.most_common(50)]
-    return ColumnFormat(
-        kind, convention, max(formats, key=lambda one: sum(bool(date_in_format(t, one)) for t in sample))
+def settle(kind: Kind, rule: Stated, cells: Counter[str], others: Sequence[ColumnFormat] = ()) -> ColumnFormat:
+    """Return a column's format, from what its rule states and how often each trimmed cell stands.
+
+    Where neither tells, the file's `others` columns do, if they agree.
+
+    >>> from types import SimpleNamespace as Rule
+    >>> settle("number", Rule(decimal=None, unit=None), Counter({"1.234": 9, "2,5": 1})).convention
+    ','
+    """
+    if kind in NUMERIC:
+        return _of_numbers(kind, rule, cells, others)
+    if kind in DATED:
+        return _of_dates(kind, rule.format, cells, others)
+    return ColumnFormat(kind, format=rule.format or ISO)
+
+
+def refuse_if_ambiguous(column_format: ColumnFormat, rule: Stated, cells: int) -> None:
+    """Raise `InputError` if a column of so many cells mixes two conventions, or leaves over a tenth of them open."""
+    text, count = column_format.open_cells
+    if not count or rule.format or not (column_format.has_votes or 10 * count > cells):
+        return
+    is_dated = column_format.kind in DATED
+    readings = date_readings(text) if is_dated else numbers_in(text, rule.unit)
+    values = list(dict.fromkeys(map(ColumnFormat("text").written, readings.values())))
+    either = " or ".join(values if is_dated else sorted(values, key=len))
+    cause = "other cells mix both ways" if column_format.has_votes else "no other cell settles it"
+    advice = 'format: "%d/%m/%Y"' if is_dated else 'decimal: "." or decimal: ","'
+    raise InputError(
+        f"{text!r} is ambiguous: it could be {either}, and {cause}. Say which in the rules, as in {advice}."
     )
 
 
-def _ambiguity(text: str, kind: Kind, rule: Stated, is_mixed: bool) -> str:
-    values = " or ".join(dict.fromkeys(map(ColumnFormat(kind).written, readings(text, kind, rule).values())))
-    cause = "other cells mix both ways" if is_mixed else "no other cell settles it"
-    advice = 'format: "%d/%m/%Y"' if kind == "date" else 'decimal: "." or decimal: ","'
-    return f"{text!r} is ambiguous: it could be {values}, and {cause}. Say which in the rules, as in {advice}."
+def _of_numbers(kind: Kind, rule: Stated, cells: Counter[str], others: Sequence[ColumnFormat]) -> ColumnFormat:
+    fits, two_way = Counter[tuple[str, ...]](), []
+    for text, count in cells.items():
+        fits[tuple(found := numbers_in(text, rule.unit))] += count
+        two_way += [text] * (len(set(found.values())) > 1)
+    has_votes = bool(rule.decimal) or any(len(fitting) == 1 for fitting in fits)
+    marks = (rule.decimal,) if rule.decimal else unbeaten(DECIMAL_MARKS, fits)
+    if not has_votes and len(hints := {one.marks for one in others if one.kind in NUMERIC and one.has_votes}) == 1:
+        marks = hints.pop()
+    between = re.compile(rf"\d[{'.' if marks == (',',) else ','}' ]\d{{3}}(?!\d)")
+    is_grouped = 50 * sum(count for text, count in cells.items() if between.search(text)) > cells.total()
+    open_cells = _counted(two_way if len(marks) > 1 else [], cells)
+    return ColumnFormat(kind, marks, is_grouped=is_grouped, has_votes=has_votes, open_cells=open_cells)
+
+
+def _of_dates(kind: Kind, format: str | None, cells: Counter[str], others: Sequence[ColumnFormat]) -> ColumnFormat:
+    seen = count_kinds(cells, format)
+    own, dates = DateConvention.of(seen), DateConvention.of(seen, format, [one.dates for one in others])
+    days = {text: dates.days(text) for text in cells}
+    years: dict[bool, set[int]] = {False: set(), True: set()}
+    for text, found in days.items():
+        years[has_short_year(text, format)].update(day.year for day in found)
+    # One with the day or the month first is of use only in the settled order.
+    formats = [one for one in _FORMATS if one[1] == "Y" or one[1] + one[4] + "y" == dates.order]
+    sample = [split_time(text)[0] for text, _ in cells.most_common(50)]
+    return ColumnFormat(
+        kind,
+        dates=dates,
+        format=format or max(formats, key=lambda one: sum(bool(date_in_format(text, one)) for text in sample)),
+        has_votes=dates.has_votes,
+        own_orders=() if own.dissent else own.orders,
+        years=_span(years[False]),
+        short_years=_span(years[True]),
+        has_times=any(map(has_time, cells)),
+        open_cells=_counted([text for text, found in days.items() if len(found) > 1], cells),
+    )
+
+
+def _counted(texts: list[str], cells: Counter[str]) -> tuple[str, int]:
+    return min(texts, default=""), sum(map(cells.__getitem__, texts))
+
+
+def _span(years: Iterable[int]) -> tuple[int, ...]:
+    return (ordered[0], ordered[-1]) if (ordered := sorted(years)) else ()

@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from erbench.errors import InputError
 from erbench.values.characters import plain_characters
 from erbench.values.conventions import dissent, unbeaten
 from erbench.values.folding import plain_texts
+from erbench.values.times import SECONDS_A_DAY, TIME, has_clock, time_of_day, with_time_directives
 
 ORDERS = ("dmy", "mdy", "ymd")
 # A cell's kind says how it votes. Its remainder by _VOTES has a bit for each order that the cell fits, unless its
@@ -29,10 +30,6 @@ _LAST_YEAR = 2029
 """That two digits can mean, as in spreadsheets, unless the column shows otherwise."""
 _OPEN = -1
 
-TIME = (
-    r"(?i)(?:T|,?\s+(?:at\s+)?)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
-    r"\s*([ap]\.?m\.?)?\s*(Z|UTC|GMT|[+-]\d\d:?\d\d|[+-]\d\d)?$"
-)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: month for month, name in enumerate(_NAMES.split(), 1) for length in (3, 4, 9)}
 _WEEKDAYS = "(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?"
@@ -113,7 +110,7 @@ class Dates:
 
     def __init__(self, texts: pa.LargeStringArray, format: str | None) -> None:
         coded = texts.dictionary_encode()
-        keeps_time = format and re.search("%[HIc]", format)
+        keeps_time = format and has_clock(format)
         written = coded.dictionary if keeps_time else pc.replace_substring_regex(coded.dictionary, TIME, "")
         days = written.dictionary_encode()
         self._texts: list[str] = days.dictionary.to_pylist()
@@ -153,27 +150,39 @@ def moments(texts: pa.LargeStringArray, format: str | None, label: str) -> pl.Se
         return numbers
     dates.refuse_if_no_dates(seen, label)
     days = pl.Series(dates.days(DateConvention.of(seen, format), label))
-    if len(faulty := cells.filter(cells.is_not_null() & days.is_null())):
+    clocks = _microseconds(cells, format)
+    if len(faulty := cells.filter(cells.is_not_null() & (days.is_null() | clocks.is_null()))):
         raise InputError(f"{label}: {faulty[0]!r} is not a date. Mend it, or list it under `also_missing`.")
-    hour, minute, second, half, zone = cells.str.extract_groups(TIME).struct.unnest()
+    # From 1970, so that a float keeps the microseconds.
+    return (days.cast(pl.Float64) - date(1970, 1, 1).toordinal()) * (SECONDS_A_DAY * 1e6) + clocks
 
-    def number(digits: pl.Series) -> pl.Series:
-        return digits.str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
-    is_afternoon, has_half = half.str.contains("(?i)p").fill_null(False), half.is_not_null()
-    hours = (number(hour) % 12 + 12 * is_afternoon.cast(pl.Int8)).zip_with(has_half, number(hour))
-    offset = number(zone.str.replace(":", "").str.pad_end(5, "0"))  # as in -0330
-    ahead = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
-    return days.cast(pl.Float64) * 86400 + (hours * 60 + number(minute) - ahead) * 60 + number(second)
+def _microseconds(cells: pl.Series, format: str | None) -> pl.Series:
+    """From the midnight in UTC of each cell's date to its time: 0 where it has none, and null for an impossible one."""
+    fractions = pl.zeros(len(cells), eager=True)
+    if not (format and has_clock(format)):  # without their days and fractions, few of the times are distinct
+        cells = cells.str.replace_all(r"\s", " ").str.extract(TIME, 0)
+        fractions = ("0." + cells.str.extract(r":\d\d[.,](\d{1,6})")).cast(pl.Float64).fill_null(0)
+        cells = cells.str.replace(r"(:\d\d)[.,]\d+", "${1}")
+
+    def seconds(text: str) -> float | None:
+        if clock := time_of_day(text, format):
+            return float(clock.seconds - (clock.ahead or 0))
+        return None if re.search(TIME, text) else 0.0
+
+    known = {text: seconds(text) for text in ["", *cells.drop_nulls().unique()]}
+    return ((cells.fill_null("").replace_strict(known, return_dtype=pl.Float64) + fractions) * 1e6).round()
 
 
 def as_directives(format: str) -> str:
-    """A user's format as `strptime` takes it. People also write DD/MM/YYYY."""
+    """A user's format of dates as `strptime` takes it. People also write DD/MM/YYYY, or YYYY-MM-DD HH:mm:ss."""
     if "%" not in format:
         directives = {"yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m", "dd": "%d", "d": "%d"}
-        format = re.sub("(?i)y+|m+|d+", lambda found: directives.get(found[0].lower(), "?"), format)
+        format = re.sub(
+            "(?i)(?<!%)(y+|m+|d+)", lambda found: directives.get(found[0].lower(), "?"), with_time_directives(format)
+        )
     with suppress(ValueError, re.error):
-        if datetime.strptime(datetime(2001, 2, 13).strftime(format), format).date() == date(2001, 2, 13):
+        if datetime.strptime(datetime(2001, 2, 13, tzinfo=UTC).strftime(format), format).date() == date(2001, 2, 13):
             return format
     raise ValueError(f"{format!r} does not give a day, a month and a year. Write it as in '%d/%m/%Y'.")
 

@@ -13,6 +13,8 @@ from erbench.values.folding import plain_texts
 DECIMAL_MARKS = ".,"
 MOST_DIGITS = 38
 """Before the decimal mark. A larger number is not read."""
+FLOAT_DIGITS = 15
+"""Two numbers of no more digits than this are never the same float."""
 _LONGEST = 100
 
 _CURRENCY = r"(?:[$€£¥₹₽₩]|Rs\.?|USD|EUR|GBP|INR|CHF|JPY|CAD|AUD|HUF|Ft|kr\.?|zł)"

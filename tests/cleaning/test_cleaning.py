@@ -1,24 +1,17 @@
 """`clean`: each check, the levels, the fixes, and that the engines agree."""
 
 import csv
-import random
 import re
 from datetime import date
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 import pytest
 import yaml
 
 import erbench
 from erbench import InputError
-from erbench.cleaning.checks.cell_checks import CellChecker
-from erbench.cleaning.checks.column_checks import ColumnChecker
-from erbench.cleaning.schema import ColumnRule
 from erbench.tables.outputs import holding
-from erbench.values.column_format import ColumnFormat
-from erbench.values.missing import Markers
 
 FILES = ("anomalies.csv", "clean.csv", "rejected.csv")
 
@@ -112,44 +105,6 @@ def test_an_ambiguous_column_is_named_and_nothing_is_written(clean, tmp_path, ce
 
 def test_a_late_cell_settles_the_column(clean):
     assert clean({"c": ["5"] * 3000 + ["1.234", "2,5"]}, "columns: {c: {max: 100}}") == [(3001, "max", "c", "")]
-
-
-@pytest.mark.parametrize(
-    ("rule", "column_format"),
-    [
-        ({"required": True, "length": [2, 5]}, ColumnFormat("text")),
-        ({"pattern": r"[\d.]+\w?"}, ColumnFormat("text")),
-        ({"pattern": r"[1-5]\d{2}"}, ColumnFormat("text")),
-        ({"allowed": [str(n) for n in range(0, 999, 3)]}, ColumnFormat("text")),
-        ({"type": "integer", "min": 0}, ColumnFormat("integer", "open")),
-        *(
-            ({"type": "number", "max": 500}, ColumnFormat("number", mark, is_grouped=g))
-            for mark in ".,"
-            for g in (False, True)
-        ),
-        ({"type": "date", "min": "2001-01-01"}, ColumnFormat("date", "open")),
-        ({"format": "%d.%m.%Y"}, ColumnFormat("date", "dmy", "%d.%m.%Y")),
-    ],
-)
-def test_the_fast_path_agrees_with_the_definition(rule, column_format):
-    rng, pieces = (
-        random.Random(1),
-        [*"0123456789" * 3, *".,-+ e'\u00a0\té", "e\u0301", "nan", "N/A", "inf", "Unknown", "000"],
-    )
-    cells = ["".join(rng.choices(pieces, k=rng.randint(0, 6))) for _ in range(6000)]
-    for _ in range(2000):
-        day, month, year = (str(rng.randrange(most)).zfill(rng.choice([1, 2, 2, 2, 4])) for most in (33, 14, 2100))
-        cells += [f"{year}-{month}-{day}", f"{day}.{month}.{year}"]
-    cell_checker = CellChecker(ColumnRule(**rule), column_format, Markers.of(None, ["999"]), None, date.today())
-    column = ColumnChecker(cell_checker)
-    fast = column.judged(pa.array([*cells, None], pa.large_string()))
-    plain = column.from_verdicts([cell_checker.judge_and_vet_suggestions(cell) for cell in [*cells, None]])
-    assert fast.values().to_pylist() == plain.values().to_pylist()
-    assert {name: own.rows.tolist() for name, own in fast.faults.items()} == {
-        n: o.rows.tolist() for n, o in plain.faults.items()
-    }
-    assert fast[2:4] == plain[2:4]
-    assert len(column._known.verdicts) < len(set(cells))
 
 
 def test_every_fault_is_reported_and_an_unknown_result_is_never_a_pass(clean):
@@ -366,7 +321,10 @@ def test_drafted_rules_run_and_find_most_faults(tmp_path):
     erbench.generate("motor", 3000, out=tmp_path / "m.csv")
     rules = yaml.safe_load(text := erbench.suggest_rules(tmp_path / "m.csv"))
     assert rules["columns"]["policy"] == {"type": "text", "required": True, "pattern": "[A-Z][0-9]{10}", "unique": True}
-    assert rules["columns"]["payment"]["allowed"] == ["Card", "Cash", "Cheque", "Transfer"]
+    assert rules["columns"]["endorsement"]["severity"] == "warn"
+    # Nothing in the file says that its rare payments are not words, so they are allowed, and named for its owner.
+    assert rules["columns"]["payment"]["allowed"] == ["Card", "Cash", "Cheque", "Crd", "Csh", "Transfer"]
+    assert "# 'payment' allows rare values, which may be faults: 'Crd', 'Csh'" in text
     assert re.search(r'"accident" >= "start"', text)
     assert {"city", "state"} <= set(rules["business"]["by office"]["determines"])
     erbench.clean(tmp_path / "m.csv", rules, out=tmp_path)

@@ -1,34 +1,28 @@
 """The element-level checks on one cell. This is their definition: a cell that no fast path clears is judged here."""
 
-import re
-from collections.abc import Collection
-from contextlib import suppress
-from datetime import date
+from collections import Counter
+from collections.abc import Collection, Mapping
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rapidfuzz.distance import DamerauLevenshtein
-from rapidfuzz.process import extract
-
+from erbench.cleaning.checks.cell_reading import CellReader, Fault, literal
+from erbench.cleaning.checks.slips import Guess, ListedValues, fitted
+from erbench.cleaning.format_sampling import markers_for
 from erbench.cleaning.schema import ColumnRule, matcher
 from erbench.errors import InputError
-from erbench.values.column_format import BOOLEANS, ColumnFormat, UnsettledError, readings
-from erbench.values.dates import date_in_format, date_readings
+from erbench.values.column_format import BOOLEANS, DATED, NUMERIC, ColumnFormat, numbers_in, settle
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
-
-Fault = tuple[str, str | None]
-"""The name of a failed check, and the suggested value if there is one."""
-_ISO_DAY, _PLAIN_NUMBER = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}"), re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
-_LONGEST_SEARCH = 20_000
-"""In a list of more allowed values than this, typos are not searched for: only another letter case is suggested."""
+from erbench.values.placeholders import whole_pattern
+from erbench.values.times import in_utc
 
 
 class CellVerdict(NamedTuple):
     """The outcome of a column's checks on one cell: its typed value, and its faults."""
 
     value: Any
-    """None for a cell that is missing or unreadable."""
+    """As `CellReader` gives it, or the text itself. None for a cell that is missing or unreadable."""
     faults: tuple[Fault, ...] = ()
     is_missing: bool = False
 
@@ -36,8 +30,8 @@ class CellVerdict(NamedTuple):
 class CellChecker:
     """One column's element-level checks, applied to a single cell in plain Python.
 
-    `master` holds the values of the rule's `lookup` file, and `today` is the date that a limit of `today` means. A
-    limit that cannot be read, or a `min` above `max`, raises `InputError`.
+    `master` holds the values of the rule's `lookup` file, and `today` is the date that a limit of `today` means.
+    `counts` are those of `ListedValues`. A limit that cannot be read, or a `min` above `max`, raises `InputError`.
     """
 
     def __init__(
@@ -47,10 +41,14 @@ class CellChecker:
         markers: Markers,
         master: Collection[str] | None,
         today: date,
+        counts: Mapping[str, int] | None = None,
     ) -> None:
-        self.rule, self.column_format, self.markers, self.kind = rule, column_format, markers, column_format.kind
+        self.rule, self.column_format, self.kind = rule, column_format, column_format.kind
+        self.markers, self._counts = markers_for(rule, markers), counts
+        self._placeholders = whole_pattern(self.markers.placeholders)
+        self._reader = CellReader(rule, column_format, today)
         self.least, self.most = (None if one is None else self._limit(one, today) for one in (rule.min, rule.max))
-        if self.least is not None and self.most is not None and self.least > self.most:
+        if self.least is not None and self.most is not None and _is_below(self.most, self.least):
             raise InputError("`min` is above `max`, so no value could pass.")
         lists = {"allowed": rule.allowed, "lookup": master}
         self.lists = {
@@ -58,7 +56,6 @@ class CellChecker:
         }
         self.is_typed = self.kind != "text" and bool(rule.model_fields_set - {"required", "unique", "severity"})
         """Whether the rules ask for the type. One that is only evident makes no cell an anomaly."""
-        self._maybe_markers = {marker.casefold() for marker in markers.any_case | markers.as_written}
         self._matches = rule.pattern and matcher(rule.pattern)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,11 +64,8 @@ class CellChecker:
     @property
     def rules(self) -> list[str]:
         """The names of the checks that the column's rule asks for, such as `required` and `max`."""
-        rule, can_be_ambiguous = (
-            self.rule,
-            self.kind not in ("text", "boolean") and self.column_format.convention == "open",
-        )
-        asked = {"required": rule.required, "type": self.is_typed, "ambiguous": self.is_typed and can_be_ambiguous}
+        rule, has_open_cells = self.rule, self.column_format.open_cells[1] > 0
+        asked = {"required": rule.required, "type": self.is_typed, "ambiguous": self.is_typed and has_open_cells}
         asked |= {"format": bool(rule.format), "length": bool(rule.length), "pattern": bool(rule.pattern)}
         asked |= {"min": self.least is not None, "max": self.most is not None}
         return [name for name, is_asked in asked.items() if is_asked] + list(self.lists)
@@ -79,101 +73,90 @@ class CellChecker:
     def judge(self, cell: str | None) -> CellVerdict:
         """Return a cell's typed value and the checks that it fails. A missing cell can fail only `required`.
 
-        Raises `UnsettledError` if the cell can be read in two ways and the column's format does not yet say which.
+        Raises `UnsettledError` if rows that the column's format has not seen could change the verdict.
         """
         rule, text = self.rule, Form.EXACT.apply(cell or "")
-        if not text or (
-            text.casefold() in self._maybe_markers and text in self.markers and text not in (rule.allowed or ())
-        ):
-            return CellVerdict(None, (("required", None),) * rule.required, True)
-        value, faults = (text, []) if self.kind == "text" else self._typed(text)
+        if not text or (self._is_marker(text) and text not in self.lists.get("allowed", ())):
+            return CellVerdict(None, (Fault("required"),) * rule.required, True)
+        value, fault = (text, None) if self.kind == "text" else self._reader.read(text)
+        faults = [fault if fault.rule in self.rules else Fault("type")] if fault and self.is_typed else []
         if rule.length and not rule.length[0] <= len(text) <= rule.length[1]:
-            faults.append(("length", None))
+            faults.append(Fault("length"))
         if self._matches and not self._matches.isinstance_python(text):
-            tidied = (text.upper(), text.lower(), *(re.sub(r"[\s-]", "", one) for one in (text, text.upper())))
-            faults.append(("pattern", next(filter(self._matches.isinstance_python, tidied), None)))
-        if value is not None and self.least is not None and value < self.least:
-            faults.append(("min", None))
-        if value is not None and self.most is not None and value > self.most:
-            faults.append(("max", None))
+            faults.append(Fault("pattern", *fitted(text, self._matches.isinstance_python)))
+        if value is not None and self.least is not None and _is_below(value, self.least):
+            faults.append(Fault("min"))
+        if value is not None and self.most is not None and _is_below(self.most, value):
+            faults.append(Fault("max"))
         for name, values in self.lists.items():
-            if text not in values and (self.kind in ("text", "boolean") or value not in self._listed_values[name]):
-                faults.append((name, self._nearest(text, value, name)))
+            if text not in values and in_utc(value) not in self._listed_values[name]:
+                faults.append(Fault(name, *self._meant(text, value, name)))
         return CellVerdict(value, tuple(faults))
 
     def judge_and_vet_suggestions(self, cell: str | None) -> CellVerdict:
-        """Judge a cell, and keep only those suggestions that would themselves pass all of the column's checks."""
+        """Judge a cell, and keep only those suggestions that would themselves pass all of the column's checks.
+
+        One that changes a typed value is not sure, and nor is one that another sure one contradicts.
+        """
         verdict = self.judge(cell)
         if not verdict.faults:
             return verdict
-        faults = [(rule, fix if fix and not self.judge(fix).faults else None) for rule, fix in verdict.faults]
+        faults = [self._vetted(fault, verdict.value) for fault in verdict.faults]
+        if len({fault.suggestion for fault in faults if fault.is_sure}) > 1:
+            faults = [fault._replace(is_sure=False) for fault in faults]
         return verdict._replace(faults=tuple(faults))
 
-    def _typed(self, text: str) -> tuple[Any, list[Fault]]:
-        value, faults = self._read(text)
-        if self.kind == "integer" and value is not None and not value.is_integer():
-            value, faults = None, [("type", None)]
-        return value, faults * self.is_typed
+    def _is_marker(self, text: str) -> bool:
+        """`text in self.markers`, which is too slow to ask of every cell, for a text that is in its exact form."""
+        plain = " ".join(text.split()).lower() if text.isascii() else Form.PLAIN.apply(text)
+        markers = self.markers
+        return plain in markers.any_case or text in markers.as_written or bool(self._placeholders.match(plain))
 
-    def _read(self, text: str) -> tuple[Any, list[Fault]]:
-        column_format, format = self.column_format, self.rule.format
-        if self.kind == "boolean":
-            return (value := BOOLEANS.get(text.lower())), [("type", None)] * (value is None)
-        if self.kind == "date" and format in (None, "%Y-%m-%d") and _ISO_DAY.fullmatch(text):
-            with suppress(ValueError):
-                return date.fromisoformat(text), []
-        if self.kind != "date" and column_format.convention == "." and _PLAIN_NUMBER.fullmatch(text):
-            return float(text), []
-        if format and (day := date_in_format(text, format)):
-            return day, []
-        found = readings(text, self.kind, self.rule)
-        if column_format.convention and column_format.convention in found:
-            value = found[column_format.convention]
-            return value, [("format", column_format.written(value))] if format else []
-        if len(values := set(found.values())) > 1 and column_format.convention is None:
-            raise UnsettledError
-        if len(values) > 1:
-            return None, [("ambiguous" if "ambiguous" in self.rules else "type", None)]
-        if values and column_format.convention in (None, "open"):
-            return values.pop(), []
-        return None, [("type", column_format.written(values.pop()) if values else None)]
+    def _vetted(self, fault: Fault, value: Any) -> Fault:
+        if not fault.suggestion or (fixed := self.judge(fault.suggestion)).faults or fixed.is_missing:
+            return Fault(fault.rule)
+        is_kept = self.kind == "text" or value is None or value == fixed.value
+        return fault._replace(is_sure=fault.is_sure and is_kept)
 
     def _limit(self, text: str, today: date) -> Any:
-        if self.kind != "date":
-            found: Any = readings(text, self.kind, self.rule).get(".")
-        elif text == "today":
-            found = today
+        if self.kind in NUMERIC:
+            found: Any = numbers_in(text, self.rule.unit).get(".")
         else:
-            days = set(date_readings(text).values())
-            found = date_in_format(text, self.rule.format or "%Y-%m-%d") or (days.pop() if len(days) == 1 else None)
+            found = today if text == "today" and self.kind in DATED else literal(text, self.kind, self.rule.format)
         if found is None:
-            raise InputError(f"{text!r} is no limit. Write a number as in 1500.5, or a date as in 2020-12-31 or today.")
+            raise InputError(
+                f"{text!r} is no limit for a {self.kind}. Write it as in 1500.5, 2020-12-31, today, "
+                "2020-12-31 17:30 or 17:30."
+            )
         return found
 
     @cached_property
     def _listed_values(self) -> dict[str, set[Any]]:
-        """The typed values of each list, so that in a column of numbers 20.0 is 20."""
-        found = {name: (readings(text, self.kind, self.rule) for text in own) for name, own in self.lists.items()}
-        return {name: {next(iter(one.values())) for one in own if one} for name, own in found.items()}
+        """The typed values of each list, so that in a column of numbers 20.0 is 20. A list has its own convention."""
+
+        def values(texts: frozenset[str]) -> set[Any]:
+            if self.kind in ("text", "boolean"):
+                return set()
+            rule = self.rule.model_copy(update={"decimal": None})
+            own = settle(self.kind, rule, Counter(texts), [self.column_format] * (self.kind in DATED))
+            reader = self._reader._replace(rule=rule, column_format=own._replace(marks=own.marks[:1]))
+            return {in_utc(reader.read(text)[0]) for text in texts} - {None}
+
+        return {name: values(texts) for name, texts in self.lists.items()}
 
     @cached_property
-    def _listed_loosely(self) -> dict[str, dict[str, list[str]]]:
-        loose: dict[str, dict[str, list[str]]] = {name: {} for name in self.lists}
-        for name, values in self.lists.items():
-            for text in sorted(values):
-                loose[name].setdefault(Form.PLAIN.apply(text), []).append(text)
-        return loose
+    def _listed_texts(self) -> dict[str, ListedValues]:
+        return {name: ListedValues(values, self._counts) for name, values in self.lists.items()}
 
-    def _nearest(self, text: str, value: Any, name: str) -> str | None:
-        """Return the one listed value of which `text` is a typo. Another digit makes another number, and no typo."""
-        listed, loose = self._listed_loosely[name], Form.PLAIN.apply(text)
-        if self.kind == "boolean":
-            near = [one for one in self.lists[name] if value is not None and BOOLEANS.get(one.lower()) == value]
-        elif loose in listed or len(listed) > _LONGEST_SEARCH:
-            near = listed.get(loose, [])
-        else:
-            most_edits = min(len(loose) // 4, 2 + len(loose) // 10)
-            found = extract(loose, listed.keys(), scorer=DamerauLevenshtein.distance, score_cutoff=most_edits, limit=2)
-            near = [one for other, edits, _ in found if edits == found[0][1] for one in listed[other]]
-            near *= all(re.findall(r"\d", one) == re.findall(r"\d", text) for one in near)
-        return near[0] if len(near) == 1 else None
+    def _meant(self, text: str, value: Any, name: str) -> Guess:
+        if self.kind != "boolean":
+            return self._listed_texts[name].meant(text)
+        near = [one for one in self.lists[name] if value is not None and BOOLEANS.get(one.lower()) == value]
+        return (near[0], True) if len(near) == 1 else (None, False)
+
+
+def _is_below(ours: Any, theirs: Any) -> bool:
+    """Whether one value is less than another. A datetime meets a date as its own day, so a limit includes all of it."""
+    if type(ours) is not type(theirs):
+        return bool(ours.toordinal() < theirs.toordinal())
+    return bool(in_utc(ours) < in_utc(theirs) if isinstance(ours, datetime) else ours < theirs)

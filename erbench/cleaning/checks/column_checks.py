@@ -5,25 +5,33 @@ surely clean, and only the rest are judged.
 """
 
 from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from erbench.cleaning.checks.cell_checks import CellChecker, CellVerdict
 from erbench.cleaning.checks.fast_paths import FastPath
 from erbench.core.digests import Digests, digest_texts
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.entities.lookup import Lookup
+from erbench.values.numbers import FLOAT_DIGITS
+from erbench.values.times import in_utc
 
 TYPES = {
     "text": pa.large_string(),
     "number": pa.float64(),
     "integer": pa.float64(),
     "date": pa.date32(),
+    "datetime": pa.timestamp("us"),
+    "time": pa.time64("us"),
     "boolean": pa.bool_(),
 }
+"""A number is its nearest float, and a datetime is in UTC. `ColumnVerdicts.in_full` has what that leaves out."""
 _REMEMBERED = 100_000
 _PROBE = 512
 
@@ -55,6 +63,8 @@ class ColumnVerdicts(NamedTuple):
     faults: dict[str, Faults]
     missing: int
     unreadable: int
+    in_full: tuple[Counts, NDArray[np.object_]]
+    """The rows whose typed value says less than their cell, and their values: long numbers, and times in a zone."""
     coded: tuple[pa.Array, Indices] | None = None
     """The typed values, dictionary-encoded: the distinct ones, and each cell's position among them."""
 
@@ -66,7 +76,7 @@ class _Known(NamedTuple):
     verdicts: list[CellVerdict]
     values: pa.Array
     is_odd: Flags
-    """Whether a verdict has a fault, or no value."""
+    """Whether a verdict has a fault, no value, or one that `values` does not hold in full."""
 
 
 class ColumnChecker:
@@ -101,6 +111,7 @@ class ColumnChecker:
         return rest._replace(
             values=all_values,
             coded=None,
+            in_full=(rows[rest.in_full[0]], rest.in_full[1]),
             faults={rule: own._replace(rows=rows[own.rows]) for rule, own in rest.faults.items()},
         )
 
@@ -126,13 +137,21 @@ class ColumnChecker:
         return _judged(known, codes)
 
     def _with(self, verdicts: list[CellVerdict], digests: Digests) -> _Known:
-        values = pa.array([one.value for one in verdicts], TYPES[self.cell_checker.kind])
+        nearest = [float(one.value) if isinstance(one.value, Decimal) else in_utc(one.value) for one in verdicts]
         return _Known(
             Lookup(digests),
             verdicts,
-            values,
-            np.array([bool(one.faults) or one.value is None for one in verdicts], np.bool_),
+            pa.array(nearest, TYPES[self.cell_checker.kind]),
+            np.array([bool(one.faults) or one.value is None or _says_more(one.value) for one in verdicts], np.bool_),
         )
+
+
+def _says_more(value: Any) -> bool:
+    """Whether a value is not the one that its nearest float, or its time in UTC, stands for."""
+    if isinstance(value, Decimal):
+        text = str(value)
+        return (len(text) > FLOAT_DIGITS or "E" in text) and Decimal(repr(float(value))) != value
+    return isinstance(value, datetime) and bool(value.utcoffset())
 
 
 def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
@@ -140,14 +159,15 @@ def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
     rows = np.flatnonzero(known.is_odd.take(codes)) if known.is_odd.any() else np.empty(0, np.int64)
     distinct, places, counts = np.unique(codes[rows], return_inverse=True, return_counts=True)
     odd, faults = [known.verdicts[code] for code in distinct.tolist()], {}
-    for rule in {rule for verdict in odd for rule, _ in verdict.faults}:
-        own = [dict(verdict.faults) for verdict in odd]
-        has_it, fixes = np.array([rule in one for one in own])[places], [one.get(rule) for one in own]
+    for rule in {fault.rule for verdict in odd for fault in verdict.faults}:
+        own = [next((fault for fault in verdict.faults if fault.rule == rule), None) for verdict in odd]
+        has_it, fixes = np.array([one is not None for one in own])[places], [one and one.suggestion for one in own]
         faults[rule] = Faults(
             rows[has_it],
             pa.array(fixes, pa.large_string()).take(places[has_it]) if any(fixes) else None,
-            np.ones(has_it.sum(), np.bool_),
+            np.array([bool(one and one.is_sure) for one in own])[places[has_it]],
         )
+    says_more = np.array([_says_more(verdict.value) for verdict in odd], np.bool_)[places]
     missing = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.is_missing)
     lacking = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.value is None)
     return ColumnVerdicts(
@@ -155,5 +175,6 @@ def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
         faults,
         missing,
         lacking - missing,
+        (rows[says_more], np.array([verdict.value for verdict in odd], object)[places[says_more]]),
         (known.values, codes),
     )

@@ -1,5 +1,6 @@
 """Compiling cleaning rules, with a file's first rows, into the one rule set that every engine runs."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,16 +13,18 @@ from erbench.cleaning.checks.cell_checks import CellChecker
 from erbench.cleaning.checks.column_checks import ColumnChecker
 from erbench.cleaning.checks.cross_row_checks import CrossRowCheck, Dependency, Outliers, Unique
 from erbench.cleaning.checks.references import Reference, master_values
+from erbench.cleaning.checks.slips import FEW_TIMES
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.expressions import Expression, evaluate, parse_expression
-from erbench.cleaning.format_sampling import column_formats
+from erbench.cleaning.format_sampling import column_formats, markers_for, value_counts
 from erbench.cleaning.loading import LoadedChecks
 from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
 from erbench.errors import InputError, suggest
 from erbench.rules.loading import naming_the_setting
 from erbench.tables import Input
-from erbench.tables.text_columns import position_in
+from erbench.tables.text_columns import batches, position_in
 from erbench.values.missing import Markers
+from erbench.values.normal_forms import Form
 
 Level = Literal["element", "business", "industry"]
 LEVELS: tuple[Level, ...] = ("element", "business", "industry")
@@ -69,7 +72,9 @@ class RuleSet:
         def values(name: str) -> pa.Array:
             if name in self.columns:
                 return (
-                    pa.nulls(len(rows)) if self.columns[name].cell_checker.column_format.is_void else rows.values(name)
+                    pa.nulls(len(rows))
+                    if self.columns[name].cell_checker.column_format.is_void
+                    else rows.exact_values(name)
                 )
             return self.tables[name].joined(rows) if name in self.tables else pa.repeat(self.today, len(rows))
 
@@ -102,12 +107,13 @@ def _names_if_parsable(text: str) -> list[tuple[str, ...]]:
         return []
 
 
-def compile_rules(loaded: LoadedChecks, opened: Input, is_whole: bool) -> RuleSet:
+def compile_rules(loaded: LoadedChecks, opened: Input, is_whole: bool, is_fixing: bool = False) -> RuleSet:
     """Bind the rules to an input's columns, or raise `InputError` for a rule that cannot run.
 
-    The formats of numbers and dates are inferred from the first rows, or with `is_whole` from all.
+    The formats of numbers and dates are inferred from the first rows, or with `is_whole` from all. `is_fixing`
+    takes a scan of the columns that have a list, since a typo is sure only if it is rare.
     """
-    return _Compiler(loaded, opened).compiled(is_whole)
+    return _Compiler(loaded, opened).compiled(is_whole, is_fixing)
 
 
 class _Compiler:
@@ -118,7 +124,7 @@ class _Compiler:
         self._typed: set[str] = set()
         self._table_columns: dict[str, list[str]] = {}
 
-    def compiled(self, is_whole: bool) -> RuleSet:
+    def compiled(self, is_whole: bool, is_fixing: bool) -> RuleSet:
         for name, rule in self._file.columns.items():
             if self._rules.get(self._column(name)) != ColumnRule():
                 raise InputError(f"{self._label}: columns: {name!r} stands twice, in two spellings. Join them.")
@@ -134,10 +140,13 @@ class _Compiler:
         }
 
         found, columns = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole), {}
+        listed = [name for name, rule in self._rules.items() if rule.allowed or rule.lookup]
+        counts = self._frequent([name for name in listed if is_fixing and found[name].kind == "text"])
         for name, rule in self._rules.items():
             with naming_the_setting(f"{self._label}: columns.{name}"):
-                master = master_values(rule.lookup, name, self._markers) if rule.lookup else None
-                columns[name] = ColumnChecker(CellChecker(rule, found[name], self._markers, master, self._today))
+                master = master_values(rule.lookup, name, markers_for(rule, self._markers)) if rule.lookup else None
+                cell_checker = CellChecker(rule, found[name], self._markers, master, self._today, counts.get(name))
+                columns[name] = ColumnChecker(cell_checker)
         tables = {
             name: Reference(
                 self._file.tables[name].model_copy(update={"key": joins[name]}), used, found, self._markers, self._today
@@ -149,6 +158,15 @@ class _Compiler:
         rule_set = RuleSet(columns, elements + named, tables, self._today, [*_notes(columns, self._typed)])
         self._try(rule_set)
         return rule_set
+
+    def _frequent(self, names: list[str]) -> dict[str, dict[str, int]]:
+        """Count the texts of these columns, in their exact form, that stand more often than a slip does by chance."""
+        counts = {name: Counter[str]() for name in names}
+        for batch in batches(self._opened, names) if names else ():
+            for name, cells in batch.items():
+                for text, count in value_counts(cells, self._markers).items():
+                    counts[name][Form.EXACT.apply(text)] += count
+        return {name: {text: n for text, n in own.items() if n > FEW_TIMES} for name, own in counts.items()}
 
     def _column(self, name: str) -> str:
         table = self._opened.tables[0]
@@ -238,7 +256,8 @@ def _notes(columns: Mapping[str, ColumnChecker], typed: set[str]) -> Iterator[st
         cell_checker = column.cell_checker
         if name in typed and cell_checker.kind != "text" and not cell_checker.is_typed:
             yield f"Column {name!r} has no `type`, and rules see it as a {cell_checker.kind}"
-        if cell_checker.column_format.convention in words and not (
-            cell_checker.rule.format or cell_checker.rule.decimal
-        ):
-            yield f"Column {name!r} {words[cell_checker.column_format.convention]}"
+        if cell_checker.kind == "date" and cell_checker.column_format.has_times and not cell_checker.rule.format:
+            yield f"Column {name!r} has times of day, which `type: date` leaves aside. `type: datetime` keeps them"
+        convention, rule = cell_checker.column_format.convention, cell_checker.rule
+        if convention in words and not (rule.format or rule.decimal):
+            yield f"Column {name!r} {words[convention]}"

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from erbench.cleaning.checks.cell_checks import CellChecker
 from erbench.cleaning.checks.column_checks import ColumnChecker
 from erbench.cleaning.checks.typed_batch import TypedBatch
-from erbench.cleaning.expressions import as_decimals
 from erbench.cleaning.format_sampling import column_formats, value_counts
 from erbench.cleaning.schema import ColumnRule, Master, TableRule
 from erbench.core.digests import is_missing
@@ -71,8 +70,8 @@ class Reference:
                 )
         kept = kept[kept == firsts]
         self._keys = Lookup(keys[kept])
-        typed = {name: rows.values(name).take(kept) for name in used} or {"is there": pa.repeat(True, len(kept))}
-        self._rows = pa.StructArray.from_arrays(list(map(as_decimals, typed.values())), list(typed))
+        typed = {name: rows.exact_values(name).take(kept) for name in used} or {"is there": pa.repeat(True, len(kept))}
+        self._rows = pa.StructArray.from_arrays(list(typed.values()), list(typed))
 
     def joined(self, rows: TypedBatch) -> pa.StructArray:
         """Return, for each checked row, the table's row with its key as a struct, or null if there is none."""

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from erbench.cleaning.checks.column_checks import ColumnChecker, ColumnVerdicts
+from erbench.cleaning.query_plan import ZONED_TIMES
+from erbench.cleaning.rationals import LONG_NUMBERS
 from erbench.core.digests import Digests, digest_pairs
 from erbench.core.kernels import Counts, Flags
-from erbench.tables.cells import as_text
+from erbench.tables.cells import as_text, format_value
 from erbench.values.normal_forms import Form, digest_column
-
-_EXACT_BELOW = 1e15
 
 
 class TypedBatch:
@@ -49,10 +49,27 @@ class TypedBatch:
             self._judged[name] = self._columns[name].from_verdicts(list(own))
 
     def values(self, name: str) -> pa.Array:
-        """Return a column's typed values, with null for a cell that is missing or unreadable."""
+        """Return a column's typed values, with null for a cell that is missing or unreadable.
+
+        A number is its nearest float, and a datetime is in UTC.
+        """
         if name not in self._values:
             self._values[name] = self.judged(name).values()
         return self._values[name]
+
+    def exact_values(self, name: str) -> pa.Array:
+        """Return a column as rules take it: its `values`, or `LONG_NUMBERS` or `ZONED_TIMES` where those lose some."""
+        values, (rows, in_full) = self.values(name), self.judged(name).in_full
+        if not len(rows):
+            return values
+        is_long = np.zeros(len(self), np.bool_)
+        is_long[rows] = True
+        if pa.types.is_floating(values.type):
+            kind, rest, own = LONG_NUMBERS, pa.nulls(len(self), pa.large_string()), map(format_value, in_full)
+        else:
+            kind, rest, own = ZONED_TIMES, values, (moment.replace(tzinfo=None) for moment in in_full)  # type: ignore[assignment]
+        second = pc.replace_with_mask(rest, is_long, pa.array(list(own), rest.type))
+        return pa.StructArray.from_arrays([values, second], fields=list(kind), mask=values.is_null())
 
     def missing_in(self, names: Sequence[str]) -> Flags:
         """Flag the rows that have no readable value in at least one of these columns."""
@@ -71,12 +88,19 @@ class TypedBatch:
 
     def _digest(self, name: str, form: Form) -> Digests:
         if (name, form) not in self._digests:
-            coded = self.judged(name).coded
-            if coded and not pa.types.is_floating(coded[0].type):
-                self._digests[name, form] = digest_column(as_text(coded[0]), form).take(coded[1], axis=0)
-            else:
-                texts = as_text(values := self.values(name))
-                if pa.types.is_floating(values.type):  # a float would take two long ids for one
-                    texts = pc.if_else(pc.less(pc.abs(values), _EXACT_BELOW), texts, self.cells[name])
+            coded, values = self.judged(name).coded, self.judged(name).in_full[1]
+            if len(values) and pa.types.is_floating(self.values(name).type):
+                nearest, digits = self.exact_values(name).flatten()
+                texts = pc.coalesce(digits, as_text(pc.if_else(digits.is_null(), nearest, None)))
                 self._digests[name, form] = digest_column(texts, form)
+            elif coded and not pa.types.is_floating(coded[0].type):
+                self._digests[name, form] = digest_column(_as_keys(coded[0]), form).take(coded[1], axis=0)
+            else:
+                self._digests[name, form] = digest_column(_as_keys(self.values(name)), form)
         return self._digests[name, form]
+
+
+def _as_keys(values: pa.Array) -> pa.LargeStringArray:
+    """Texts that are equal just where the values are. Times go as their counts of microseconds, which is quicker."""
+    is_time = pa.types.is_timestamp(values.type) or pa.types.is_time(values.type)
+    return as_text(values.cast(pa.int64()) if is_time else values)
