@@ -31,6 +31,8 @@ _MAY_START_BLANK = np.isin(np.arange(256), [*range(0x21), *b"\xc2\xcd\xd8\xe1\xe
 MOST_PLACES_KEPT = 9
 """A decimal type with more places is some program's default, such as (38, 10) for Oracle's ids, and says nothing."""
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+_NOT_IN_PYTHON = OverflowError, ValueError, KeyError
+"""What a time raises that is out of range, or in a zone that is not known here."""
 _SECONDS = re.compile(r"(:\d\d:\d\d)(\.\d+)?")
 
 
@@ -173,13 +175,25 @@ def _format_times(array: pa.Array) -> pa.LargeStringArray:
         coarser = pa.time64("us") if pa.types.is_time(kind) else pa.duration("us")
         values = pa.array(microseconds).view(pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else coarser)
 
-    def format_one(scalar: pa.Scalar, rest: int) -> str | None:
-        try:
-            value = scalar.as_py()
-        except (OverflowError, ValueError, KeyError):  # out of range, or in a time zone that is not known here
-            return str((scalar.cast(pa.timestamp(scalar.type.unit)) if hasattr(kind, "tz") else scalar).cast("string"))
-        if not rest:
-            return format_value(value)
-        return _SECONDS.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{rest:03}", str(value), count=1)
+    try:
+        moments = values.to_pylist()
+    except _NOT_IN_PYTHON:
+        moments = list(map(_moment, values))
+    texts = [
+        _with_nanoseconds(str(moment), rest) if rest else format_value(moment)
+        for moment, rest in zip(moments, nanoseconds.tolist(), strict=True)
+    ]
+    return pa.array(texts, pa.large_string()).take(coded.indices)
 
-    return pa.array(map(format_one, values, nanoseconds.tolist()), pa.large_string()).take(coded.indices)
+
+def _moment(scalar: pa.Scalar) -> Any:
+    """The Python value, or else Arrow's text of it, in UTC."""
+    try:
+        return scalar.as_py()
+    except _NOT_IN_PYTHON:
+        in_utc = scalar.cast(pa.timestamp(scalar.type.unit)) if pa.types.is_timestamp(scalar.type) else scalar
+        return in_utc.cast(pa.string()).as_py()
+
+
+def _with_nanoseconds(text: str, nanoseconds: int) -> str:
+    return _SECONDS.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{nanoseconds:03}", text, count=1)

@@ -87,7 +87,7 @@ def test_an_experiments_copies_and_report(write, tmp_path):
     (data := write("in.csv", PEOPLE)).chmod(0o600)
     rules, out = write("rules.yaml", "features: {name: [name]}"), tmp_path / "out"
     erbench.run(
-        "algorithm=indexed", "dataset=file", f"dataset.path={data}", f"rules={rules}", "records=4", f"out={out}"
+        "algorithm=indexed", "experiment=own", f"dataset.path={data}", f"cases.own={rules}", "records=4", f"out={out}"
     )
     assert (out / "report.html").exists()
     assert [path for path in out.rglob("*") if path.is_file() and mode(path) & 0o077] == []
