@@ -32,7 +32,7 @@ class CleaningEngine(Protocol):
         """Check every batch, and yield the results in the order of the input. No check may be pending."""
 
 
-class LocalEngine:
+class LocalEngine(CleaningEngine):
     """The engine that uses this machine's cores. It holds only a few parts at a time, and the tallies."""
 
     def __init__(self, opened: Input) -> None:

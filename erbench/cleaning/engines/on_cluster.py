@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from erbench.cleaning.checks.checker import Checker
+from erbench.cleaning.engines.local import CleaningEngine
 from erbench.cleaning.engines.parts import CheckedBatch, InputPart, check_part, tally_part
 from erbench.cleaning.wording.problems import Wording
 from erbench.runtimes.launch import hadoop_reading, spark_reading
@@ -43,7 +44,7 @@ class PartReader:
                 )
 
 
-class DistributedEngine:
+class DistributedEngine(CleaningEngine):
     """The engine that runs each scan as a job on Spark or MapReduce. Results wait in the driver's `folder`."""
 
     def __init__(self, runtime: Runtime, reader: PartReader, folder: Path) -> None:
