@@ -181,6 +181,6 @@ def _refuse_if_unmatchable(rules: Rules, table: TableReport) -> None:
         hints = [suggest(column, table.header) for column in lacking]
         raise InputError(
             f"{table.label}: it has no column {' or '.join(map(repr, lacking))}, so its records could match nothing, "
-            f"and none was added. {max(hints, key=lambda hint: hint.endswith('?'))} Rename its columns, or give --rules "
-            "that map them under `sources`."
+            f"and none was added. {max(hints, key=lambda hint: hint.endswith('?'))} Rename its columns, or give "
+            "--rules that map them under `sources`."
         )
