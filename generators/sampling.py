@@ -16,7 +16,7 @@ from erbench.values.normal_forms import Form, digest_column
 from erbench.values.text_column import TextColumn
 
 
-class RowsInMemory:
+class RowsInMemory(RowSource):
     """A `RowSource` over an Arrow table."""
 
     def __init__(self, table: pa.Table) -> None:
@@ -26,7 +26,7 @@ class RowsInMemory:
         return self._table.take(numbers)
 
 
-class RowSubset:
+class RowSubset(RowSource):
     """Some rows of another `RowSource`, in the order that they have there."""
 
     def __init__(self, original: RowSource, numbers: Numbers) -> None:

@@ -11,6 +11,7 @@ import sys
 import time
 import zipfile
 from datetime import date
+from decimal import Decimal
 
 import openpyxl
 import polars as pl
@@ -340,14 +341,14 @@ def test_fuzzed_pipelines(pipe, place, entities):
 @given(st.text("0123456789.,-+ /:()eE$MarT²٣", max_size=14))
 def test_fuzzed_numbers_and_dates(text):
     for number in number_readings(text).values():
-        assert number_readings(repr(number))["."] == number
+        assert number_readings(str(number))["."] == number
     for day in date_readings(text).values():
         assert set(date_readings(day.isoformat()).values()) == {day}
 
 
 @given(st.integers(-(10**12), 10**12), st.dates(date(1900, 1, 1), date(2099, 12, 31)))
 def test_sound_numbers_and_dates_are_read(cents, day):
-    assert number_readings(f"{cents / 100:,.2f}") == {".": cents / 100}
+    assert number_readings(f"{cents / 100:,.2f}") == {".": Decimal(cents) / 100}
     assert set(date_readings(f"{day:%d %B %Y}").values()) == {day}
 
 

@@ -125,7 +125,7 @@ def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | N
     """Return a store's table of `id` and `entity`, or write it. If any file is written, it returns None.
 
     - `store`: the folder that `add` made.
-    - `out`: a CSV, TSV or Parquet file for the table.
+    - `out`: a CSV, TSV, Parquet or xlsx file for the table.
     - `merges`: a file for all the store's merges so far, each with the number of its `add`.
 
     >>> people = pl.DataFrame({"id": [1, 2], "mail": ["eva@kiss.example", "EVA@kiss.example"]})

@@ -78,7 +78,7 @@ def dedupe(
     - `pipeline`: a `Pipeline`, a pipeline file or a model file. With none, one is chosen from the data.
     - `labels`: known matches and non-matches to learn from, in any form that `evaluate` takes as gold. They always
       hold.
-    - `out`: a CSV, TSV or Parquet file for the result. `keep_columns` adds the input's columns to it.
+    - `out`: a CSV, TSV, Parquet or xlsx file for the result. `keep_columns` adds the input's columns to it.
     - `merged`: a file for one merged record for each entity.
     - `save_pipeline`, `save_model`: a YAML file for the pipeline that ran, and a JSON file for the trained model.
     - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`.

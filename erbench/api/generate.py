@@ -53,7 +53,7 @@ def generate(
     - `kind`: "clients", "persons", "corrupt", "cartesian" or "motor", or a `module:function` that makes a table from
       `records`, `seed` and the `options`.
     - `records`: how many records one copy has.
-    - `out`: the CSV, TSV or Parquet file to write.
+    - `out`: the CSV, TSV, Parquet or xlsx file to write.
     - `seed`: another seed gives other data.
     - `replicas`: how many copies to write. Under `rules`, they hold exactly that many times the entities, and rules
       under which they would not are refused.
@@ -105,7 +105,7 @@ def sample(
 
     - `data`: a path or a Polars, pandas or Arrow table.
     - `records`: how many to draw, at random or `by` a column. By default all are kept.
-    - `out`: the CSV, TSV or Parquet file to write.
+    - `out`: the CSV, TSV, Parquet or xlsx file to write.
     - `seed`: another seed draws another sample.
     - `where`: a column and a value. Only the records that have it are drawn from.
     - `replicas`: how many copies to write. Under `rules`, they hold exactly that many times the entities.

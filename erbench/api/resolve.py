@@ -146,7 +146,7 @@ def resolve(
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
     - `rules`: a rule file's path, or a mapping of the same shape.
     - `algorithm`: an algorithm's name, `module:function`, or the function itself.
-    - `out`: a CSV, TSV or Parquet file for the result. `keep_columns` adds the input's columns to it.
+    - `out`: a CSV, TSV, Parquet or xlsx file for the result. `keep_columns` adds the input's columns to it.
     - `merged`: a file for one merged record for each entity.
     - `start_from`: an earlier result, whose entities stay whole.
     - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from erbench.api.label import Answer, Question
 
 Ids = Annotated[
-    list[str] | None, typer.Option("--id", help="The id column: once, or once for each file. By default id.")
+    list[str] | None,
+    typer.Option("--id", help="The id column: once, or once for each file. By default id, or else the rows' numbers."),
 ]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]
 Ignore = Annotated[list[str] | None, typer.Option(help="Columns not to compare, such as a system's own codes.")]

@@ -11,7 +11,7 @@ FINDING, BAD_INPUT = 1, 2
 
 Encoding = Annotated[str | None, typer.Option(help="Of text files. By default UTF-8, UTF-16 or cp1252, as fits.")]
 Sheet = Annotated[str | None, typer.Option(help="Of xlsx files. By default the one that has the columns.")]
-Out = Annotated[Path, typer.Option(help="A .csv, .tsv or .parquet file to write.")]
+Out = Annotated[Path, typer.Option(help="A .csv, .tsv, .parquet or .xlsx file to write.")]
 Files = Annotated[list[str], typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, or a folder or glob.")]
 Merged = Annotated[str | None, typer.Option(help="Also write one merged record for each entity here.")]
 KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the input beside its entity.")]

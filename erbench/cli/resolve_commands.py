@@ -33,7 +33,7 @@ MostPairs = Annotated[int | None, typer.Option(min=1, help="Pairs that one featu
 def resolve(
     files: Files,
     rules: RuleFile,
-    out: Annotated[str, typer.Option(help="A .csv, .tsv or .parquet file to write.")],
+    out: Annotated[str, typer.Option(help="A .csv, .tsv, .parquet or .xlsx file to write.")],
     algorithm: Annotated[str, typer.Option(help=_ALGORITHMS)] = "indexed",
     merged: Merged = None,
     keep_columns: KeepColumns = False,
