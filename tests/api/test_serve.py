@@ -107,7 +107,7 @@ def test_with_fixes_the_answer_parts_what_was_changed_from_what_is_left(server):
 
 
 def test_what_is_left_is_listed_however_many_fixes_come_first(server):
-    answer = post(server, b"code,price\n" + b"ab,1\n" * 1100 + b"?,1\n", "?fix=1")[1]
+    answer = post(server, b"code,price\n" + b"ab,1\n" * 1100 + b"A1,1\n", "?fix=1")[1]
     assert [one["file_row"] for one in answer["left"]] == [1102]
     assert len(answer["anomalies"]) == len(answer["changes"]) == 1000
 
@@ -251,7 +251,7 @@ def test_nothing_is_wider_than_the_screen(page, write, tmp_path):
             page.set_viewport_size({"width": width, "height": 800})
             yield page.evaluate("document.documentElement.scrollWidth") - width
 
-    file = f"{'id' * 100},code,price\n{'9' * 3000},{'w' * 3000},7\n8,{'?' * 3000},{'1' * 14}\n".encode()
+    file = f"{'id' * 100},code,price\n{'9' * 3000},{'w' * 3000},7\n8,{'W1' * 1500},{'1' * 14}\n".encode()
     page.check("#fix")
     upload(page, f"{'n' * 200}.csv", file, "1 cell fixed")
     assert list(overflows()) == [0, 0, 0]

@@ -58,7 +58,7 @@ def test_rows_are_numbered_through_parts_and_files(clean, write, tmp_path, monke
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
     filler = "".join(f"f{n},{n},x\n" + "\n" * (n % 5 == 0) for n in range(30))
     write("in/a.csv", f"id,zip,city\nA,99,Eli\n{filler}B,99,Ely\nC,99,Ely\n")
-    write("in/more/b.csv", f"Title\nid,zip,city\n{filler.replace('f', 'g')}B,77,?\n")
+    write("in/more/b.csv", f"Title\nid,zip,city\n{filler.replace('f', 'g')}B,77,y\n")
     options = {"engine": engine} | ({"runner": "inline"} if engine == "mapreduce" else {})
     rules = "{columns: {id: {unique: true}}, business: {r: {key: zip, determines: city}}}"
     differs = "city must be the same in all rows with zip “99”, but is “Eli” here and “Ely” in 2 of the 3"
@@ -140,6 +140,16 @@ def test_a_rule_in_sql_says_what_was_wanted_and_found(clean, write):
     assert clean("make,start,accident,paid,the note\ntata,2019-03-09,2019-03-08,60.00,\n", rules, "problem") == [
         *SQL_PROBLEMS.values(),
         "paid should be less than 5, but is 60.00. This applies because make is “tata”.",
+    ]
+
+
+def test_times_and_long_numbers_are_shown_in_full(clean):
+    text = "ref,start,finish\n1700000000000000123,2021-09-13 15:00,2021-09-13 08:30\n"
+    rules = "business: {a: finish > start, b: ref + 1 < 5, c: finish + interval 1 hour >= start}"
+    assert clean(text, rules, "problem") == [
+        "finish must be after start (2021-09-13 15:00), but is 2021-09-13 08:30.",
+        "ref + 1 must be less than 5, but is 1700000000000000124.",
+        "finish + INTERVAL 1 hour must be no earlier than start (2021-09-13 15:00), but is 2021-09-13 09:30:00.",
     ]
 
 

@@ -70,6 +70,9 @@ def test_a_table_fills_a_gap_in_the_columns_own_format(fix, write):
     rules = "columns: {office: {lookup: t.csv}, opened: {required: true, format: DD/MM/YYYY}}\n"
     rules += "business: {r: {key: office, determines: opened}}"
     assert fix({"A,": 1}, rules, "office,opened") == ({(None, "04/03/2020")}, 0)
+    write("t.csv", "office,opened\nA,1700000000000000123\n")
+    rules = rules.replace("format: DD/MM/YYYY", "type: integer")
+    assert fix({"A,": 1}, rules, "office,opened") == ({(None, "1700000000000000123")}, 0)
 
 
 @pytest.mark.parametrize(

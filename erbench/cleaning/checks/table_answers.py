@@ -21,6 +21,7 @@ from erbench.errors import InputError
 from erbench.tables import Input, ReadOptions, open_input
 from erbench.tables.header import find_column
 from erbench.tables.text_columns import whole_columns
+from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
 
 
@@ -61,16 +62,19 @@ def _listed(dependency: Dependency, rule_set: RuleSet, rules: ChecksFile) -> Ite
             stated.setdefault(table.file, {}).update(table.columns or {})
             if (position := find_column(list(table.key), name.strip(), table.file)) is not None:
                 ties.setdefault(table.file, {})[name] = list(table.key.values())[position]
+    markers = Markers.of(rules.missing, rules.also_missing)
     for file, tied in ties.items():
         theirs = {name: tied.get(name, name).strip() for name in dependency.columns}
         # No rule asks for these columns of the file, so it is no fault if it lacks one or has an unreadable one.
         with suppress(InputError):
             opened = open_input(file, lambda _, names=theirs: list(names.values()), ReadOptions())  # type: ignore[misc]
-            rows = _typed(opened, theirs, stated.get(file, {}), rule_set)
+            rows = _typed(opened, theirs, stated.get(file, {}), markers, rule_set)
             yield _pairs(dependency, rows, rule_set).with_columns(file=pl.lit(Path(file).name))
 
 
-def _typed(opened: Input, theirs: Mapping[str, str], stated: Mapping[str, ColumnRule], rule_set: RuleSet) -> TypedBatch:
+def _typed(
+    opened: Input, theirs: Mapping[str, str], stated: Mapping[str, ColumnRule], markers: Markers, rule_set: RuleSet
+) -> TypedBatch:
     """Return a file's columns under the input's names and in its types, each read by the file's own conventions."""
     ours = {name: rule_set.columns[name].cell_checker for name in theirs}
     stated = {name.casefold(): rule for name, rule in stated.items()}
@@ -78,7 +82,7 @@ def _typed(opened: Input, theirs: Mapping[str, str], stated: Mapping[str, Column
         own: stated.get(own.casefold(), ColumnRule()).model_copy(update={"type": ours[name].kind})
         for name, own in theirs.items()
     }
-    markers, cells = next(iter(ours.values())).markers, whole_columns(opened, list(rules))
+    cells = whole_columns(opened, list(rules))
     formats = column_formats(opened, rules, rules, markers, is_whole=True)
     columns = {
         name: ColumnChecker(CellChecker(rules[own], formats[own], markers, None, rule_set.today))
@@ -96,7 +100,8 @@ def _pairs(dependency: Dependency, rows: TypedBatch, rule_set: RuleSet) -> pl.Da
     )
     cells = rows.cells[dependency.column].take(kept)
     if column_format.kind not in ("text", "boolean"):  # the file may write its numbers and dates in another way
-        coded = rows.values(dependency.column).take(kept).dictionary_encode()
-        cells = pa.array(map(column_format.written, coded.dictionary.to_pylist()), cells.type).take(coded.indices)
+        values = dict(enumerate(rows.values(dependency.column).to_pylist()))
+        values.update(zip(*rows.judged(dependency.column).in_full, strict=True))
+        cells = pa.array([column_format.written(values[row]) for row in kept.tolist()], cells.type)
     pairs = pl.DataFrame(pa.table({"plain": to_arrow(keys[kept]), "form": to_arrow(forms[kept]), "cell": cells}))
     return pairs.with_columns(pl.col("cell").str.strip_chars())

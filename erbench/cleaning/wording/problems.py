@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,6 @@ from erbench.cleaning.checks.checker import Checker, Findings
 from erbench.cleaning.checks.compiler import Check, RuleSet
 from erbench.cleaning.checks.cross_row_checks import Conclusion, Dependency, Outliers, Unique
 from erbench.cleaning.checks.typed_batch import TypedBatch
-from erbench.cleaning.expressions import evaluate
 from erbench.cleaning.schema import ChecksFile
 from erbench.cleaning.wording.phrases import Phrase, choices, must, series, shown, texts_of
 from erbench.cleaning.wording.sql_rules import RuleSentences
@@ -54,7 +53,7 @@ class Wording:
 
     def problems(self, checker: Checker, rows: TypedBatch, found: Findings) -> Problems:
         """Return the words for all the faults that `checker` found in a batch, check by check. There must be one."""
-        of_sql, texts, others = dict(self._of_sql(rows, found)), [], []
+        texts, others = [], []
         for number, faults in found.faults.items():
             check, at = self._rule_set.checks[number], faults.rows
             cross_row, other = check.cross_row, np.full(len(at), _NO_ROW)
@@ -67,34 +66,15 @@ class Wording:
                 phrase = [f"{_name(check)} is usually {usual}, but is ", *shown(_cells(check, rows, at), False)]
             elif isinstance(cross_row, Dependency):
                 phrase, other = _of_dependency(check, cross_row, checker.conclusions[number], rows, at)
+            elif check.check:
+                if number not in self._sentences:
+                    self._sentences[number] = RuleSentences(check, self._rules, self._rule_set, found.operands)
+                phrase = self._sentences[number].phrase(rows.cells, found.operands, at)
             else:
-                phrase = of_sql[number] if check.check else _of_cell(check, cell_checker, _cells(check, rows, at))
+                phrase = _of_cell(check, cell_checker, _cells(check, rows, at))
             texts.append(texts_of(phrase, len(at)))
             others.append(other)
         return Problems(pa.concat_arrays(texts), np.concatenate(others))
-
-    def _of_sql(self, rows: TypedBatch, found: Findings) -> Iterator[tuple[int, Phrase]]:
-        """Yield the words for each SQL check that has faults. One query computes the values that they show."""
-        checks = self._rule_set.checks
-        faulty = {number: faults.rows for number, faults in found.faults.items() if checks[number].check}
-        for number in faulty.keys() - self._sentences.keys():
-            self._sentences[number] = RuleSentences(checks[number], self._rules, self._rule_set, found.operands)
-        computing = [number for number in faulty if self._sentences[number].sqls]
-        results, every = {}, np.empty(0, np.int64)
-        if computing:
-            sqls = list(dict.fromkeys(sql for number in computing for sql in self._sentences[number].sqls))
-            every = np.unique(np.concatenate([faulty[number] for number in computing]))
-            names = {name.strip() for number in computing for name in checks[number].reads}
-            operands = {name: found.operands[name].take(every) for name in names}
-            results = dict(zip(sqls, evaluate(sqls, operands), strict=True))
-
-        def phrase(sentences: RuleSentences, at: Counts) -> Phrase:
-            own, among = pa.array(at), pa.array(np.searchsorted(every, at))
-            return sentences.phrase(
-                lambda name: rows.cells[name].take(own), lambda sql: results[sql].take(among), len(at)
-            )
-
-        return ((number, phrase(self._sentences[number], at)) for number, at in faulty.items())
 
 
 def _name(check: Check) -> str:
