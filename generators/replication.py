@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from erbench.generators.shifting import Shift
 from erbench.generators.treatments import Treatment, Treatments
 from erbench.tables.cells import as_text, trim
 from erbench.tables.table import BATCH_ROWS
+from erbench.values.folding import WHOLE_FLOAT, plain_texts
 from erbench.values.lists import write_lists
 from erbench.values.normal_forms import Form
 from erbench.values.text_column import TextColumn
@@ -53,6 +55,7 @@ class Replicas:
             treatments.of_columns,
             treatments.rules.id,
         )
+        self._tagged_digits = {name for name in treatments.read_as_digits if self._treatments[name] is Treatment.TAG}
         rows = (np.arange(span.start, span.stop) for span in spans(original.size, BATCH_ROWS))
         self._shift = Shift(treatments, map(self._shiftable, rows), copies)
         numbers = [f"~{copy:0{len(str(copies - 1))}}" for copy in range(copies)]
@@ -90,6 +93,8 @@ class Replicas:
         batch, columns = self._batch(numbers), {}
         for name, texts in zip(batch.cells.column_names, batch.cells.columns, strict=True):
             kinds = np.full(len(texts), _DIGIT_TAG, np.int8)
+            if name in self._tagged_digits:
+                _refuse_whole_floats(name, batch.column(name).items().column)
             if name != self._id_column:
                 kinds, texts = _kinds_of_tags(batch.column(name)), trim(texts)  # or a last space would move inside
                 kinds[batch.column(name).items().is_list & (kinds != _NO_TAG)] = _TAG_ON_ITEMS
@@ -107,6 +112,15 @@ class Replicas:
         table = self._original.rows(numbers)
         cells = pa.record_batch({name: as_text(table[name].combine_chunks()) for name in table.column_names})
         return Batch(cells, "", self._markers)
+
+
+def _refuse_whole_floats(name: str, items: TextColumn) -> None:
+    texts = plain_texts(pl.Series(items.texts()))
+    if len(found := texts.filter(texts.str.contains(WHOLE_FLOAT))):
+        raise InputError(
+            f"The column {name!r} holds {found[0]!r}, whose last zero `digits` would count after a tag. "
+            "Write it as a whole number, or use one replica."
+        )
 
 
 def _kinds_of_tags(column: TextColumn) -> NDArray[np.int8]:

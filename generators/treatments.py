@@ -50,6 +50,10 @@ class Treatments:
             if (treatment is Treatment.SHIFT and sees_spelling) or any(d.name in columns for d in rules.derived):
                 treatment = Treatment.KEEP
             self.of_columns |= dict.fromkeys(sorted(columns), treatment)
+        self.read_as_digits = {
+            column for c in conditions if isinstance(c, Equality) and c.form is Form.DIGITS for column in c.columns
+        }
+        """The columns that a `digits` condition reads."""
         self.by_measures = {
             feature: own for feature in rules.all_features if (own := self._separating_measures(feature))
         }

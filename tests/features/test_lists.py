@@ -128,10 +128,10 @@ def test_steps_work_item_by_item(steps, cell, expected):
 
 
 def test_explain_shows_the_items_that_matter():
-    data = table(["x", "Everitt"], ["y", "everett"], ["z", "N/A", "w"], b=[["p", "q"], ["Q"], "q"])
+    data = table(["x", "Everitt"], ["Kim", "everett"], ["z", "N/A", "w"], b=[["p", "q"], ["Q"], "q"])
     rules = {"features": {"f": [{"levenshtein": "a", "max": 1}, "b"]}}
     [link] = erbench.explain(data[:2], rules, ["2", "1"]).links
-    assert (link.one_value, link.other_value) in {("y, Q", "x, q"), ("everett, Q", "Everitt, q")}
+    assert (link.one_value, link.other_value) == ("everett, Q", "Everitt, q")
     [obstacle] = erbench.explain(data, {"features": {"f": ["a"]}}, ["1", "3"]).obstacles
     assert obstacle[2:] == ("not met", ["x", "Everitt"], ["z", "w"])
 
@@ -159,3 +159,13 @@ def test_replication_tags_items_and_refuses_to_shift_them(tmp_path):
     measured = {"features": {"f": [{"jaccard": "a", "min": 1}]}}
     with pytest.raises(erbench.InputError, match="'a' holds lists"):
         erbench.sample(data, out=tmp_path / "no.csv", replicas=3, rules=measured)
+
+
+def test_replication_keeps_the_digits_of_any_script_and_refuses_those_that_a_tag_would_change(tmp_path):
+    rules, out = {"features": {"f": [{"digits": "a"}]}}, tmp_path / "out.csv"
+    table("١٢", ["12", "x"], "x").write_csv(data := tmp_path / "in.csv")
+    erbench.sample(data, out=out, replicas=3, rules=rules)
+    assert erbench.resolve(out, rules).summary.sizes == {1: 3, 2: 3}
+    table("12", [12.0]).write_csv(data)
+    with pytest.raises(erbench.InputError, match=r"holds '12\.0'"):
+        erbench.sample(data, out=out, replicas=3, rules=rules)
