@@ -27,6 +27,7 @@ def random_cells():
     rng = random.Random(1)
     cells = ["".join(rng.choices(PIECES, k=rng.randint(0, 6))) for _ in range(2500)]
     cells += [str(rng.randrange(10 ** rng.randint(13, 40))) for _ in range(100)]
+    cells += [f"{rng.uniform(-600, 600):.{rng.randint(10, 18)}f}" for _ in range(200)]
     for _ in range(800):
         day, month = (str(rng.randrange(most)).zfill(rng.choice([1, 2, 2, 2, 2, 4])) for most in (33, 14))
         year = str(rng.choice([rng.randrange(2100), 2000, 2001, 2002])).zfill(rng.choice([1, 2, 4]))
@@ -73,7 +74,7 @@ def test_the_fast_path_agrees_with_the_definition(rule, column_format):
 
     def said(verdicts):
         faults = {name: (own.rows.tolist(), own.sure_fixes().tolist()) for name, own in verdicts.faults.items()}
-        in_full = [part.tolist() for part in verdicts.in_full]
+        in_full = [None] * len(cells) if verdicts.in_full is None else verdicts.in_full.to_pylist()
         return verdicts.values().to_pylist(), faults, verdicts.missing, verdicts.unreadable, in_full
 
     assert said(fast) == said(plain)

@@ -5,20 +5,20 @@ surely clean, and only the rest are judged.
 """
 
 from collections.abc import Callable
-from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from erbench.cleaning.checks.cell_checks import CellChecker, CellVerdict
 from erbench.cleaning.checks.fast_paths import FastPath
 from erbench.core.digests import Digests, digest_texts
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.entities.lookup import Lookup
+from erbench.tables.cells import format_value
+from erbench.values.column_format import NUMERIC
 from erbench.values.numbers import FLOAT_DIGITS
 from erbench.values.times import in_utc
 
@@ -63,8 +63,8 @@ class ColumnVerdicts(NamedTuple):
     faults: dict[str, Faults]
     missing: int
     unreadable: int
-    in_full: tuple[Counts, NDArray[np.object_]]
-    """The rows whose typed value says less than their cell, and their values: long numbers, and times in a zone."""
+    in_full: pa.Array | None
+    """What the typed values leave out: a long number's digits, or a zoned time as written. Null for other cells."""
     coded: tuple[pa.Array, Indices] | None = None
     """The typed values, dictionary-encoded: the distinct ones, and each cell's position among them."""
 
@@ -75,8 +75,9 @@ class _Known(NamedTuple):
     cells: Lookup
     verdicts: list[CellVerdict]
     values: pa.Array
+    in_full: pa.Array
     is_odd: Flags
-    """Whether a verdict has a fault, no value, or one that `values` does not hold in full."""
+    """Whether a verdict has a fault, or no value."""
 
 
 class ColumnChecker:
@@ -99,7 +100,7 @@ class ColumnChecker:
             self._is_varied = len(cells[: 40 * _PROBE].unique()) > min(len(cells), 40 * _PROBE) // 4
         if not self._is_varied or (cleared := self._fast_path(cells)) is None:
             return self._by_distinct(cells)
-        is_clean, values = cleared
+        is_clean, values, in_full = cleared
         rows = np.flatnonzero(~is_clean)
         rest = self._by_distinct(cells.take(rows))
 
@@ -108,10 +109,13 @@ class ColumnChecker:
                 return values
             return pc.replace_with_mask(values, ~is_clean, rest.values())
 
+        if rest.in_full is not None:
+            in_full = pa.nulls(len(cells), rest.in_full.type) if in_full is None else in_full
+            in_full = pc.replace_with_mask(in_full, ~is_clean, rest.in_full)
         return rest._replace(
             values=all_values,
             coded=None,
-            in_full=(rows[rest.in_full[0]], rest.in_full[1]),
+            in_full=in_full,
             faults={rule: own._replace(rows=rows[own.rows]) for rule, own in rest.faults.items()},
         )
 
@@ -132,26 +136,30 @@ class ColumnChecker:
                 Lookup(np.concatenate([known.cells.digests, more.cells.digests])),
                 known.verdicts + verdicts,
                 pa.concat_arrays([known.values, more.values]),
+                pa.concat_arrays([known.in_full, more.in_full]),
                 np.concatenate([known.is_odd, more.is_odd]),
             )
         return _judged(known, codes)
 
     def _with(self, verdicts: list[CellVerdict], digests: Digests) -> _Known:
-        nearest = [float(one.value) if isinstance(one.value, Decimal) else in_utc(one.value) for one in verdicts]
-        return _Known(
-            Lookup(digests),
-            verdicts,
-            pa.array(nearest, TYPES[self.cell_checker.kind]),
-            np.array([bool(one.faults) or one.value is None or _says_more(one.value) for one in verdicts], np.bool_),
-        )
+        kind, values = self.cell_checker.kind, [one.value for one in verdicts]
+        is_odd = np.array([bool(one.faults) or one.value is None for one in verdicts], np.bool_)
+        if kind in NUMERIC:
+            in_full = pa.array([(value and _long_digits(value)) or None for value in values], pa.large_string())
+            values = [value if value is None else float(value) for value in values]
+        elif kind == "datetime":
+            written = [value.replace(tzinfo=None) if value and value.utcoffset() else None for value in values]
+            in_full, values = pa.array(written, TYPES[kind]), list(map(in_utc, values))
+        else:
+            in_full = pa.nulls(len(values))
+        return _Known(Lookup(digests), verdicts, pa.array(values, TYPES[kind]), in_full, is_odd)
 
 
-def _says_more(value: Any) -> bool:
-    """Whether a value is not the one that its nearest float, or its time in UTC, stands for."""
-    if isinstance(value, Decimal):
-        text = str(value)
-        return (len(text) > FLOAT_DIGITS or "E" in text) and Decimal(repr(float(value))) != value
-    return isinstance(value, datetime) and bool(value.utcoffset())
+def _long_digits(number: Decimal) -> str | None:
+    """The number as `format_value` writes it, if that takes more characters than a float is sure to keep."""
+    if len(text := str(number)) <= FLOAT_DIGITS and "E" not in text:
+        return None
+    return digits if len(digits := format_value(number) or "") > FLOAT_DIGITS else None
 
 
 def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
@@ -167,7 +175,7 @@ def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
             pa.array(fixes, pa.large_string()).take(places[has_it]) if any(fixes) else None,
             np.array([bool(one and one.is_sure) for one in own])[places[has_it]],
         )
-    says_more = np.array([_says_more(verdict.value) for verdict in odd], np.bool_)[places]
+    in_full = known.in_full.take(codes) if known.in_full.null_count < len(known.in_full) else None
     missing = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.is_missing)
     lacking = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.value is None)
     return ColumnVerdicts(
@@ -175,6 +183,6 @@ def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
         faults,
         missing,
         lacking - missing,
-        (rows[says_more], np.array([verdict.value for verdict in odd], object)[places[says_more]]),
+        in_full if in_full is not None and in_full.null_count < len(codes) else None,
         (known.values, codes),
     )

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from erbench.cleaning.checks.cell_checks import CellChecker
@@ -16,7 +17,7 @@ from erbench.core.kernels import Bytes, Counts, Flags, Offsets, Scores, kernel, 
 from erbench.entities.lookup import Lookup
 from erbench.values.column_format import DATED, NUMERIC
 from erbench.values.normal_forms import Form, digest_column
-from erbench.values.numbers import FLOAT_DIGITS, grouped_digits
+from erbench.values.numbers import FLOAT_DIGITS, MOST_DIGITS, grouped_digits
 from erbench.values.placeholders import head_masks
 from erbench.values.times import in_utc
 
@@ -41,8 +42,11 @@ class FastPath:
     def __init__(self, cell_checker: CellChecker) -> None:
         self._cell_checker = cell_checker
 
-    def __call__(self, cells: pa.LargeStringArray) -> tuple[Flags, pa.Array] | None:
-        """Return which cells are surely clean, and typed values that hold for those. None if the type has no test."""
+    def __call__(self, cells: pa.LargeStringArray) -> tuple[Flags, pa.Array, pa.LargeStringArray | None] | None:
+        """Return which cells are surely clean, typed values that hold for those, and the digits of their long numbers.
+
+        None if the column's type has no test.
+        """
         cell_checker, rule, buffers = self._cell_checker, self._cell_checker.rule, text_buffers(cells)
         if (values := cells if cell_checker.kind == "text" else self._values(cells)) is None:
             return None
@@ -56,15 +60,28 @@ class FastPath:
             _keep_fitting(*buffers, self._places, is_clean)
         elif rule.pattern:
             is_clean &= pl.Series(cells).str.contains(anchored(rule.pattern)).fill_null(False).to_numpy()
+        digits = self._long_numbers(cells) if cell_checker.kind in NUMERIC else None
+        if digits is not None:
+            values = pc.coalesce(digits.cast(pa.float64()), values)
         if cell_checker.kind != "text":
-            is_clean &= self._are_within_limits(values.to_numpy(zero_copy_only=False))
+            is_clean &= self._are_within_limits(values.to_numpy(zero_copy_only=False), digits is not None)
         suspects = np.empty(len(cells), np.int64)
         suspects = suspects[: _list_possible_markers(*buffers, self._marker_heads, is_clean, suspects)]
         if len(suspects):
             is_clean[suspects[cell_checker.markers.digest(cells.take(suspects))[1].rows]] = False
-        return is_clean, values
+        return is_clean, values, None if digits is None else pc.if_else(is_clean, digits, None)
 
-    def _are_within_limits(self, values: NDArray[np.float64] | NDArray[np.datetime64]) -> Flags:
+    def _long_numbers(self, cells: pa.LargeStringArray) -> pa.LargeStringArray | None:
+        """The cells that are too long for a float and have no needless character, with null for the others."""
+        lengths, column_format = np.diff(text_buffers(cells)[0]), self._cell_checker.column_format
+        if lengths.max(initial=0) <= FLOAT_DIGITS:
+            return None
+        has_fractions = column_format.kind == "number" and column_format.convention == "."
+        pattern = "-?(0|[1-9][0-9]*)" + r"(\.[0-9]*[1-9])?" * has_fractions
+        fits = pl.Series(cells).str.contains(anchored(pattern)).fill_null(False).to_numpy()
+        return pc.if_else(fits & (lengths > FLOAT_DIGITS) & (lengths <= MOST_DIGITS), cells, None)
+
+    def _are_within_limits(self, values: NDArray[np.float64] | NDArray[np.datetime64], has_long: bool) -> Flags:
         """Flag the values that are surely of the column's type and within its limits. NaN and NaT are not."""
         cell_checker = self._cell_checker
         if cell_checker.kind in DATED:
@@ -74,7 +91,7 @@ class FastPath:
         for limit, is_past in ((cell_checker.least, np.less), (cell_checker.most, np.greater)):
             if isinstance(limit, Decimal):
                 are_within &= ~is_past(values, float(limit))
-                if Decimal(repr(float(limit))) != limit:  # the same float may then be on either side of it
+                if has_long or Decimal(repr(float(limit))) != limit:  # the same float may then be on either side of it
                     are_within &= values != float(limit)
             elif isinstance(limit, datetime):
                 are_within &= ~is_past(values, np.datetime64(in_utc(limit)))
@@ -172,7 +189,7 @@ def _keep_fitting(offsets: Offsets, data: Bytes, places: Flags, is_clean: Flags)
 
 @kernel
 def _read_numbers(offsets: Offsets, data: Bytes, mark: int, out: Scores) -> None:
-    """Bare numbers of up to 15 digits, for which one division is rounded rightly. NaN for any other cell."""
+    """Bare numbers of up to 15 characters, for which one division is rounded rightly. NaN for any other cell."""
     for row in range(len(out)):
         start, end = offsets[row], offsets[row + 1]
         is_negative = start < end and data[start] == 45
@@ -183,9 +200,8 @@ def _read_numbers(offsets: Offsets, data: Bytes, mark: int, out: Scores) -> None
                 units, digits, scale = units * 10 + int(digit), digits + 1, scale * 10
             else:
                 is_bare, scale = is_bare and data[at] == mark and not scale, 1.0
-        out[row] = (
-            (-units if is_negative else units) / max(scale, 1.0) if is_bare and 0 < digits <= FLOAT_DIGITS else np.nan
-        )
+        is_read = is_bare and digits > 0 and end - start <= FLOAT_DIGITS
+        out[row] = (-units if is_negative else units) / max(scale, 1.0) if is_read else np.nan
 
 
 @kernel

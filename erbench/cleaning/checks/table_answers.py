@@ -100,8 +100,8 @@ def _pairs(dependency: Dependency, rows: TypedBatch, rule_set: RuleSet) -> pl.Da
     )
     cells = rows.cells[dependency.column].take(kept)
     if column_format.kind not in ("text", "boolean"):  # the file may write its numbers and dates in another way
-        values = dict(enumerate(rows.values(dependency.column).to_pylist()))
-        values.update(zip(*rows.judged(dependency.column).in_full, strict=True))
-        cells = pa.array([column_format.written(values[row]) for row in kept.tolist()], cells.type)
+        theirs, coded = rows.cell_checker(dependency.column), cells.dictionary_encode()
+        written = [column_format.written(theirs.judge(cell).value) for cell in coded.dictionary.to_pylist()]
+        cells = pa.array(written, cells.type).take(coded.indices)
     pairs = pl.DataFrame(pa.table({"plain": to_arrow(keys[kept]), "form": to_arrow(forms[kept]), "cell": cells}))
     return pairs.with_columns(pl.col("cell").str.strip_chars())

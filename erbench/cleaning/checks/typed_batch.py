@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from erbench.cleaning.checks.cell_checks import CellChecker
 from erbench.cleaning.checks.column_checks import ColumnChecker, ColumnVerdicts
 from erbench.cleaning.query_plan import ZONED_TIMES
 from erbench.cleaning.rationals import LONG_NUMBERS
 from erbench.core.digests import Digests, digest_pairs
 from erbench.core.kernels import Counts, Flags
-from erbench.tables.cells import as_text, format_value
+from erbench.tables.cells import as_text
 from erbench.values.normal_forms import Form, digest_column
 
 
@@ -32,6 +33,10 @@ class TypedBatch:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def cell_checker(self, name: str) -> CellChecker:
+        """Return what reads and judges one cell of this column."""
+        return self._columns[name].cell_checker
 
     def judged(self, name: str) -> ColumnVerdicts:
         """Return the verdicts of the element-level checks on this column."""
@@ -59,17 +64,13 @@ class TypedBatch:
 
     def exact_values(self, name: str) -> pa.Array:
         """Return a column as rules take it: its `values`, or `LONG_NUMBERS` or `ZONED_TIMES` where those lose some."""
-        values, (rows, in_full) = self.values(name), self.judged(name).in_full
-        if not len(rows):
+        values, in_full = self.values(name), self.judged(name).in_full
+        if in_full is None:
             return values
-        is_long = np.zeros(len(self), np.bool_)
-        is_long[rows] = True
         if pa.types.is_floating(values.type):
-            kind, rest, own = LONG_NUMBERS, pa.nulls(len(self), pa.large_string()), map(format_value, in_full)
-        else:
-            kind, rest, own = ZONED_TIMES, values, (moment.replace(tzinfo=None) for moment in in_full)  # type: ignore[assignment]
-        second = pc.replace_with_mask(rest, is_long, pa.array(list(own), rest.type))
-        return pa.StructArray.from_arrays([values, second], fields=list(kind), mask=values.is_null())
+            return pa.StructArray.from_arrays([values, in_full], fields=list(LONG_NUMBERS), mask=values.is_null())
+        both = [values, pc.coalesce(in_full, values)]
+        return pa.StructArray.from_arrays(both, fields=list(ZONED_TIMES), mask=values.is_null())
 
     def missing_in(self, names: Sequence[str]) -> Flags:
         """Flag the rows that have no readable value in at least one of these columns."""
@@ -88,10 +89,9 @@ class TypedBatch:
 
     def _digest(self, name: str, form: Form) -> Digests:
         if (name, form) not in self._digests:
-            coded, values = self.judged(name).coded, self.judged(name).in_full[1]
-            if len(values) and pa.types.is_floating(self.values(name).type):
-                nearest, digits = self.exact_values(name).flatten()
-                texts = pc.coalesce(digits, as_text(pc.if_else(digits.is_null(), nearest, None)))
+            coded, digits = self.judged(name).coded, self.judged(name).in_full
+            if digits is not None and digits.type == pa.large_string():
+                texts = pc.coalesce(digits, as_text(pc.if_else(digits.is_null(), self.values(name), None)))
                 self._digests[name, form] = digest_column(texts, form)
             elif coded and not pa.types.is_floating(coded[0].type):
                 self._digests[name, form] = digest_column(_as_keys(coded[0]), form).take(coded[1], axis=0)
