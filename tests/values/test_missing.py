@@ -44,7 +44,9 @@ def test_what_is_missing_by_default():
 
 
 def test_missing_replaces_them_all():
-    assert found_missing([*NOTHING, "x"], Markers.of(["x"], [])) == [False] * len(NOTHING) + [True]
+    cells = [*NOTHING, "x"]
+    lacking = found_missing(cells, Markers.of(["x"], []))
+    assert [cell for cell, lacks in zip(cells, lacking, strict=True) if lacks] == ["[]", "x"]  # an empty list is empty
 
 
 def test_markers_are_counted_as_they_are_written():

@@ -17,7 +17,6 @@ from erbench.cleaning.checks.fast_paths import FastPath
 from erbench.core.digests import Digests, digest_texts
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.entities.lookup import Lookup
-from erbench.tables.cells import format_value
 from erbench.values.column_format import NUMERIC
 from erbench.values.numbers import FLOAT_DIGITS
 from erbench.values.times import in_utc
@@ -156,10 +155,12 @@ class ColumnChecker:
 
 
 def _long_digits(number: Decimal) -> str | None:
-    """The number as `format_value` writes it, if that takes more characters than a float is sure to keep."""
+    """The number with no needless zero, if that takes more characters than a float is sure to keep."""
     if len(text := str(number)) <= FLOAT_DIGITS and "E" not in text:
         return None
-    return digits if len(digits := format_value(number) or "") > FLOAT_DIGITS else None
+    digits = f"{number:f}"
+    digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
+    return digits if len(digits) > FLOAT_DIGITS else None
 
 
 def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
