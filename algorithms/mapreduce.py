@@ -8,6 +8,7 @@ from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, write_result
 from erbench.algorithms.request import DistributedResult, Request
+from erbench.runtimes.accounting import Audited
 from erbench.runtimes.packets import unpack
 
 
@@ -29,5 +30,5 @@ def mapreduce(
     """
     with hadoop_for(request, **options) as (hadoop, inputs):
         rows, outcome = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
-        tables = (unpack(packet.payload) for packet in hadoop.fetched(rows))
+        tables = (unpack(packet.payload) for packet in Audited(hadoop).fetched(rows))
         return replace(outcome, table=write_result(tables, request, inputs, hadoop))

@@ -23,6 +23,7 @@ from erbench.core.digests import to_arrow
 from erbench.features import Feature, Side
 from erbench.features.key_index import MOST_PAIRS, too_many_pairs
 from erbench.output.summary import Summary
+from erbench.runtimes.accounting import check_count
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Job, Notes
 from erbench.source import TableReport, refuse_unknown_columns
@@ -72,6 +73,7 @@ def mapreduce_paper(
 
         # Line 8, with its split, on the driver.
         rows = [tuple(map(algorithm_2.id_of, line.split(None, 2)[:2])) for line in hadoop.lines(sequences)]
+        check_count("records in the entities", len(rows), sum(reading.records for reading in readings))
         tables, tallies = [], []
         if parts := [fact for fact in graph.facts if isinstance(fact, pa.Table)]:
             [members] = pa.concat_tables(parts).combine_chunks().to_batches()

@@ -12,9 +12,9 @@ from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.listed_inputs import find_inputs, is_spark_frame, modules_to_ship
 from erbench.algorithms.request import DistributedResult, Request
-from erbench.runtimes.launch import started_spark
+from erbench.runtimes.accounting import check_count
+from erbench.runtimes.launch import require_spark, started_spark
 from erbench.runtimes.pieces import is_uri, partitions_for
-from erbench.runtimes.shipping import require
 from erbench.source import named_inputs
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def spark(
     The run is refused after `most_rounds` rounds, or if a feature has more than `most_pairs` candidate pairs. `limits`
     sets the other fields of `Limits`.
     """
-    require("pyspark", "spark", ["java"])
+    require_spark()
     from pyspark.sql import SparkSession
 
     from erbench.algorithms.distributed import on_spark
@@ -71,20 +71,23 @@ def spark(
         shared = _shared_scratch(scratch, request.out)
         runtime = Spark(session, shared or f"file://{folder}", partitions)
         stack.enter_context(runtime.running())
-        runtime.check_workers(on_spark.shared_paths(request, inputs, None if shared else folder))
+        runtime.check_workers(inputs.files, request.out)
         complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
         rows, outcome = run_dataflow(
             runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), complete
         )
         result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
+        check_rows = partial(check_count, "rows in the output", expected=rows.counts["rows"])
         if request.out:
-            on_spark.write(result, request.out, files)
+            on_spark.write(result, request.out, files, check_rows)
             runtime.note_tasks("write")
             return outcome
         if goes_on:
-            return replace(outcome, dataframe=result.localCheckpoint())
-        return replace(outcome, table=pl.DataFrame(result.toArrow()))
+            check_rows((kept := result.localCheckpoint()).count())
+            return replace(outcome, dataframe=kept)
+        check_rows(len(table := pl.DataFrame(result.toArrow())))
+        return replace(outcome, table=table)
 
 
 def _shared_scratch(scratch: str | None, out: str | None) -> str | None:

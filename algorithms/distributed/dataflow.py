@@ -19,6 +19,7 @@ from erbench.algorithms.request import DistributedResult, Request
 from erbench.errors import InputError, RepeatedIdError
 from erbench.features.key_index import MOST_PAIRS, WORST_NAMED, too_many_pairs
 from erbench.output.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summary
+from erbench.runtimes.accounting import Audited, check_count
 from erbench.runtimes.tasks import Job, Runtime
 from erbench.source import Source, TableReport, refuse_unknown_columns
 
@@ -43,10 +44,10 @@ def run_dataflow(
 ) -> tuple[Job, DistributedResult]:
     """Run all jobs of a resolution: scan, join equal tuples, compare, find components, and name them.
 
-    Returns the job whose packets are the result's rows, and the result without them. `complete` is given the tasks'
-    reports of the input, and may add to them.
+    Returns the job whose packets are the result's rows, which it counts as `rows`, and the result without them.
+    `complete` is given the tasks' reports of the input, and may add to them. A lost packet or record is a `JobError`.
     """
-    buckets = runtime.partitions
+    runtime, buckets = Audited(runtime), runtime.partitions
 
     def scanned(reader: PieceReader) -> tuple[Finisher, MatchJobs, Job]:
         reader = with_totals(reader, runtime)
@@ -68,6 +69,7 @@ def run_dataflow(
     label = partial(send_ids_to_centres, buckets)
     members = runtime.reduce("label", label, [scan, *rounds[-1:]], ["ids", up(len(rounds))])
     rows = runtime.reduce("name", partial(name_entities, finisher), [members], ["members"])
+    check_count("records in the entities", rows.counts["records"], sum(reading.records for reading in readings))
 
     tally, linked = Tally.adding(rows.facts), rounds[0].counts if rounds else Counter()
     features = [FeatureSummary(f.name, linked[f"linked by {n}"], None) for n, f in enumerate(rules.features)]

@@ -27,4 +27,5 @@ def name_entities(finisher: Finisher, bucket: int, packets: list[Packet], notes:
     assert members is not None
     rows, tally = finisher.finish(members, members["centre"])
     notes.facts.append(tally)
+    notes.counts.update(records=len(members), rows=len(rows))
     yield from pack(bucket, "rows", rows)

@@ -3,9 +3,11 @@
 import secrets
 import shutil
 import tempfile
+from collections.abc import Callable
 from functools import reduce
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,10 +19,10 @@ from erbench.algorithms.request import Request
 from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.runtimes.packets import unpack
-from erbench.runtimes.pieces import is_parquet, is_uri, local_pieces
+from erbench.runtimes.pieces import File, is_parquet, is_uri, local_pieces
 from erbench.runtimes.spark import dataframes
 from erbench.runtimes.spark.dataframes import Batches
-from erbench.runtimes.spark.filesystem import SparkFiles
+from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
 from erbench.runtimes.spark.runtime import Spark
 from erbench.source import Source, TableReport
 from erbench.source.numbering import needs_numbers, refused
@@ -29,40 +31,49 @@ from erbench.tables.cells import BLANK
 from erbench.tables.columnar import MemoryTable
 from erbench.tables.outputs import is_workbook, separator_of
 
-RowInput = tuple[TableReport, DataFrame]
 _NO_ORDER = refused("a Spark DataFrame has no order by which to number its rows. Add the column, or name the `id`.")
 
 
-def shared_paths(request: Request, inputs: ListedInputs, scratch: Path | None) -> list[str]:
-    """The local paths that every worker must see: the input files, `scratch`, and the output's folder."""
-    paths = [file.address for file in inputs.files if not is_uri(file.address)]
-    paths += [str(scratch)] if scratch else []
-    if request.out and not is_uri(request.out):
-        paths.append(str(next(folder for folder in Path(request.out).absolute().parents if folder.exists())))
-    return paths
+class RowInput(NamedTuple):
+    """An input that Spark reads as rows: its report, the columns that the rules use, and their stored time zones."""
+
+    report: TableReport
+    frame: DataFrame
+    columns: list[str]
+    zones: dataframes.Zones
 
 
 def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: ListedInputs) -> list[RowInput]:
     """Give the runtime its inputs. Returns those that Spark reads as rows, of which tasks see only some columns."""
     pieces = list(local_pieces([file for file in inputs.files if not is_uri(file.address)], runtime.partitions))
     runtime.inputs = [dataframes.of_pieces(session, pieces)] if pieces else []
-    frames = dict(inputs.frames)
+    tables = [_bound(frame, source, request) for source, frame in inputs.frames.items()]
     for source in inputs.sources:
-        behind_uris = [file for file in inputs.files if file.source == source and is_uri(file.address)]
-        if parquet := [file for file in behind_uris if is_parquet(file.address)]:
-            frame = dataframes.read_parquet(session, parquet)
-            # Spark's rows have no order, so files whose rows are to be numbered go to the tasks whole.
-            if not needs_numbers(_header_of(frame, source), request.rules):
-                frames[source], behind_uris = frame, [file for file in behind_uris if not is_parquet(file.address)]
-        if behind_uris:
-            runtime.inputs.append(dataframes.of_whole_files(session, source, behind_uris))
-    described = []
-    for source, frame in frames.items():
-        [bound] = Source(_header_of(frame, source), request.rules, share=(0, 1), numbering=_NO_ORDER).tables
-        columns = [frame.columns[position] for position in sorted(set(bound.positions.values()))]
-        runtime.inputs.append(dataframes.of_rows(frame, source, source, columns))
-        described.append((bound.described(), frame))
-    return described
+        whole = [file for file in inputs.files if file.source == source and is_uri(file.address)]
+        parquet = [file for file in whole if is_parquet(file.address)]
+        if parquet and (table := _bound_parquet(session, parquet, request)):
+            tables.append(table)
+            whole = [file for file in whole if not is_parquet(file.address)]
+        if whole:
+            runtime.inputs.append(dataframes.of_whole_files(session, source, whole))
+    runtime.inputs += [dataframes.of_rows(one.frame, one.report.source, one.columns, one.zones) for one in tables]
+    return tables
+
+
+def _bound(frame: DataFrame, source: str, request: Request) -> RowInput:
+    [bound] = Source(_header_of(frame, source), request.rules, share=(0, 1), numbering=_NO_ORDER).tables
+    columns = [frame.columns[position] for position in sorted(set(bound.positions.values()))]
+    return RowInput(bound.described(), frame, columns, {})
+
+
+def _bound_parquet(session: SparkSession, files: list[File], request: Request) -> RowInput | None:
+    """None if Spark would not read the files as the other algorithms do, so that they must go to the tasks whole."""
+    frame, source = dataframes.read_parquet(session, files), files[0].source
+    if frame is None or needs_numbers(_header_of(frame, source), request.rules):  # Spark's rows have no order
+        return None
+    table = _bound(frame, source, request)
+    zones = dataframes.stored_zones(frame, table.columns, files)
+    return None if zones is None else table._replace(zones=zones)
 
 
 def _header_of(frame: DataFrame, source: str) -> Input:
@@ -74,11 +85,11 @@ def complete_readings(row_inputs: list[RowInput], request: Request, readings: li
 
     Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read.
     """
-    for whole, frame in row_inputs:
+    for whole, frame, *_ in row_inputs:
         skipped = sum(reading.empty_rows for reading in readings if reading.label == whole.label)
         if skipped and skipped > _count_empty_rows(frame):
             raise InputError(f"{whole.label}: a row's id ({request.rules.id!r}) is empty. Give it one, or remove it.")
-    return [*readings, *(whole for whole, _ in row_inputs)]
+    return [*readings, *(one.report for one in row_inputs)]
 
 
 def _count_empty_rows(frame: DataFrame) -> int:
@@ -100,17 +111,18 @@ def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
     return packets.mapInArrow(unpacked, ", ".join(f"{name} string" for name in names))
 
 
-def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
+def write(rows: DataFrame, out: str, files: SparkFiles, check_rows: Callable[[int], None]) -> None:
     """Write the result's rows to `out`, in the format that its suffix calls for.
 
-    A URI becomes a folder of parts, and a path one file. Either is renamed into place once it is whole.
+    A URI becomes a folder of parts, and a path one file. Either is read back, and renamed into place once `check_rows`
+    has accepted the number of its rows.
     """
     if is_uri(out):
         draft = f"{out.rpartition('/')[0]}/_erbench-{secrets.token_hex(6)}"
         try:
             files.make_folder(f"{out.rpartition('/')[0]}/")
             files.make_private_folder(draft)
-            _write_parts(rows, f"{draft}/parts", separator_of(out))
+            check_rows(_write_parts(rows, f"{draft}/parts", separator_of(out)))
             if widest_mode() != 0o777:
                 files.make_private(f"{draft}/parts")
             files.rename(f"{draft}/parts", out)
@@ -118,7 +130,7 @@ def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
             files.remove(draft)
         return
     with replacing(Path(out)) as file, tempfile.TemporaryDirectory(prefix=".erbench-", dir=file.parent) as folder:
-        _write_parts(rows.coalesce(1), f"file://{folder}/parts", separator_of(out))
+        check_rows(_write_parts(rows.coalesce(1), f"file://{folder}/parts", separator_of(out)))
         [part] = Path(folder, "parts").glob("part-*")
         if is_workbook(out):
             from erbench.tables.xlsx.workbook_writer import write_workbook
@@ -132,9 +144,14 @@ def write(rows: DataFrame, out: str, files: SparkFiles) -> None:
             part.replace(file)
 
 
-def _write_parts(rows: DataFrame, uri: str, separator: str | None) -> None:
+def _write_parts(rows: DataFrame, uri: str, separator: str | None) -> int:
+    """Returns the number of rows that are then found there."""
+    writer, reader = rows.write.option("maxRecordsPerFile", 0), rows.sparkSession.read.schema(rows.schema)
     if separator is None:
-        rows.write.parquet(uri)
-    else:  # by default, Spark would trim the ids and escape quotes with a backslash
-        spaces = {"ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False}
-        rows.write.options(header=True, sep=separator, escape='"', quoteAll=True, **spaces).csv(uri)
+        writer.parquet(uri)
+        return reader.parquet(escape_glob(uri)).count()
+    # By default, Spark would trim the ids, escape quotes with a backslash, and compress as the cluster's jobs do.
+    dialect = {"header": "true", "sep": separator, "escape": '"'}
+    spaces = {"ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False}
+    writer.options(quoteAll=True, compression="none", **dialect, **spaces).csv(uri)
+    return reader.options(multiLine=True, **dialect).csv(escape_glob(uri)).count()

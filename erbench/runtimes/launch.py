@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from erbench.errors import InputError
+from erbench.runtimes.accounting import Audited
 from erbench.runtimes.pieces import File, is_uri, local_pieces, partitions_for
 from erbench.runtimes.shipping import require
 
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from erbench.runtimes.hadoop.runtime import Hadoop
-    from erbench.runtimes.spark.runtime import Spark
+
+OLDEST_SPARK = (4, 1)
+"""The first with `repartitionById`, which gives each bucket a task of its own."""
 
 
 @contextmanager
@@ -65,24 +69,41 @@ def started_spark(
     `ship` sends erbench's own code, and the user's `modules`, to the workers. By default they are sent unless the
     master is local.
     """
-    require("pyspark", "spark", ["java"])
+    require_spark()
     from erbench.runtimes.spark.session import is_local, ship_code, spark_session
 
     with _working_folder(scratch) as folder, spark_session(folder, master, conf or {}, environment, session) as running:
+        _refuse_old_spark(running.version)
         if not is_local(running) if ship is None else ship:
             ship_code(running, modules)
         yield running, folder
 
 
+def require_spark() -> None:
+    """Raise an `InputError` that says what to install, unless there are Java and a PySpark that is new enough."""
+    require("pyspark", "spark", ["java"])
+    import pyspark
+
+    _refuse_old_spark(pyspark.__version__)
+
+
+def _refuse_old_spark(version: str) -> None:
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_SPARK:
+        raise InputError(
+            f"This is Spark {version}, and erbench needs {OLDEST_SPARK[0]}.{OLDEST_SPARK[1]} or later. "
+            "Upgrade it, or on Hadoop choose `mapreduce`."
+        )
+
+
 @contextmanager
-def hadoop_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Hadoop"]:
+def hadoop_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator[Audited]:
     """Yield a MapReduce runtime whose `scan` reads these local files. `options` go to `started_hadoop`."""
     with started_hadoop(**options) as (hadoop, _), hadoop.reading(files, partitions):
-        yield hadoop
+        yield Audited(hadoop)
 
 
 @contextmanager
-def spark_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Spark"]:
+def spark_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator[Audited]:
     """Yield a Spark runtime whose `scan` reads these local files. `options` go to `started_spark`."""
     with started_spark(**options) as (session, folder):
         from erbench.runtimes.spark.dataframes import of_pieces
@@ -92,9 +113,9 @@ def spark_reading(files: list[File], partitions: int | None = None, **options: A
         partitions = partitions or partitions_for(files, session.sparkContext.defaultParallelism)
         runtime = Spark(session, shared or f"file://{folder}", partitions)
         with runtime.running():
-            runtime.check_workers([file.address for file in files] + ([] if shared else [str(folder)]))
+            runtime.check_workers(files)
             runtime.inputs = [of_pieces(session, list(local_pieces(files, partitions)))]
-            yield runtime
+            yield Audited(runtime)
 
 
 @contextmanager

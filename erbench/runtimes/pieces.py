@@ -69,6 +69,13 @@ def is_uri(address: object) -> bool:
     return isinstance(address, str) and bool(re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+:/", address))
 
 
+def local_path(address: str) -> Path | None:
+    """The absolute path that a path or a `file:` URI stands for, or None for a URI of another file system."""
+    if not is_uri(address):
+        return Path(address).absolute()
+    return Path(path_of(address)) if address.startswith("file:") else None
+
+
 def is_parquet(address: str) -> bool:
     """Whether a path or URI has the suffix of a Parquet file."""
     return address.lower().endswith((".parquet", ".pq"))
@@ -78,7 +85,8 @@ def files_under(uri: str, listing: list[tuple[str, int]], name: str | None) -> l
     """The data files among those that a URI or glob led to, under the source name that a local path would get."""
     from erbench.tables.folders import folder_cells, is_hidden, refuse_lake_table
 
-    fixed = path_of(re.split(r"/[^/]*[*?\[{]", uri)[0])
+    is_literal = all(path_of(address).is_relative_to(path_of(uri)) for address, _ in listing)
+    fixed = path_of(uri if is_literal else re.split(r"/[^/]*[*?\[{]", uri)[0])
     below = {address: PurePosixPath(*path_of(address).parts[len(fixed.parts) :]) for address, _ in listing}
     refuse_lake_table(uri, below.values())
     files = [
@@ -105,10 +113,13 @@ def partitions_for(files: list[File], cores: int) -> int:
 @dataclass(frozen=True)
 class _LocalFile:
     path: str
+    size: int
 
     def __call__(self) -> AbstractContextManager[Path]:
         if not os.access(self.path, os.R_OK):
             raise InputError(f"{self.path}: a worker cannot read this. Put it on a shared disk, or give a Hadoop URI.")
+        if Path(self.path).stat().st_size != self.size:
+            raise InputError(f"{self.path}: this changed during the run, or a worker has another file of this name.")
         return nullcontext(Path(self.path))
 
 
@@ -116,7 +127,7 @@ def local_pieces(files: list[File], partitions: int) -> Iterator[Piece]:
     """Cut local files into about `partitions` pieces, by size. Only Parquet and delimited text can be read in part."""
     total = sum(file.size for file in files) or 1
     for file in files:
-        whole = Piece(file.source, file.label, _LocalFile(file.address), folder_cells=file.folder_cells)
+        whole = Piece(file.source, file.label, _LocalFile(file.address, file.size), folder_cells=file.folder_cells)
         is_loaded_whole = file.address.lower().endswith((".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json"))
         shares = 1 if is_loaded_whole else max(round(partitions * file.size / total), 1)
         yield from (replace(whole, share=share, shares=shares) for share in range(shares))

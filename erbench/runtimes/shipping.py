@@ -62,7 +62,7 @@ def preflight(paths: Sequence[str], expected: dict[str, str], _: Iterator[Any], 
     It fails early and clearly where a worker would fail late, or answer differently.
     """
     host = socket.gethostname()
-    for library in ("numba", "pyarrow", "polars", "pydantic", "yaml", "charset_normalizer"):
+    for library in ("numba", "numpy", "pyarrow", "polars", "pydantic", "yaml", "charset_normalizer"):
         if not find_spec(library):
             raise InputError(f"Worker {host} lacks {library}. Install erbench there, or ship a packed --environment.")
     for what, found in essentials().items():
@@ -75,6 +75,24 @@ def preflight(paths: Sequence[str], expected: dict[str, str], _: Iterator[Any], 
         if not Path(path).exists():
             raise InputError(f"{path}: worker {host} cannot see this. Use a shared disk, or a Hadoop URI.")
     yield from ()
+
+
+def worker_fault(paths: Sequence[str], marks: Sequence[str], expected: dict[str, str], _: object) -> InputError | None:
+    """What `preflight` finds wrong with this worker, or None. It needs only the standard library.
+
+    `marks` are files that the driver has just made in the folders to which workers will write.
+    """
+    try:
+        list(preflight(paths, expected, iter(()), Notes()))
+    except InputError as error:
+        return error
+    for mark in map(Path, marks):
+        if not mark.exists():
+            return InputError(
+                f"{mark.parent}: worker {socket.gethostname()} cannot see what the driver writes here. "
+                "Put --scratch and --out on a shared disk, or give Hadoop URIs."
+            )
+    return None
 
 
 def essentials() -> dict[str, str]:

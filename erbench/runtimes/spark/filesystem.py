@@ -1,8 +1,16 @@
 """Files behind Hadoop URIs, through a SparkSession's own file systems."""
 
+import re
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
+
+
+def escape_glob(uri: str) -> str:
+    """The glob that matches just this URI. Spark's readers take every address for a glob."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)
 
 
 class SparkFiles:
@@ -18,9 +26,9 @@ class SparkFiles:
         return bool(system.exists(path))
 
     def listing(self, uri: str) -> list[tuple[str, int]]:
-        """The address and size of every file under a URI or glob."""
+        """The address and size of every file under a URI, which is taken for a glob only if nothing has that name."""
         system, path = self._find(uri)
-        found, statuses = [], list(system.globStatus(path) or ())
+        found, statuses = [], list(system.listStatus(path) if system.exists(path) else system.globStatus(path) or ())
         while statuses:
             status = statuses.pop()
             if status.isDirectory():
@@ -28,6 +36,18 @@ class SparkFiles:
             else:
                 found.append((status.getPath().toString(), status.getLen()))
         return found
+
+    def parquet_schema(self, uri: str, size: int) -> pa.Schema:
+        """The Arrow schema of a Parquet file of `size` bytes. Only its footer is read."""
+        system, path = self._find(uri)
+        stream = system.open(path)
+        try:
+            stream.seek(size - 8)  # the footer's length, and the format's mark
+            length = int.from_bytes(stream.readNBytes(4), "little") + 8
+            stream.seek(size - length)
+            return pq.read_schema(pa.BufferReader(b"PAR1" + stream.readNBytes(length)))
+        finally:
+            stream.close()
 
     def make_folder(self, uri: str) -> None:
         """Create a folder, with any missing parents, unless it is there."""

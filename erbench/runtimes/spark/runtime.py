@@ -1,22 +1,30 @@
 """Jobs on Spark: DataFrames of packets, with all Python in `mapInArrow`."""
 
+import re
 import secrets
+import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JJavaError
 from pyspark import AccumulatorParam, TaskContext
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from erbench.runtimes.shipping import essentials, preflight
+from erbench.errors import InputError
+from erbench.runtimes.accounting import lost_data
+from erbench.runtimes.pieces import File, local_path
+from erbench.runtimes.shipping import essentials, worker_fault
 from erbench.runtimes.spark.dataframes import Batches, SparkInput
-from erbench.runtimes.spark.filesystem import SparkFiles
+from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
 from erbench.runtimes.spark.session import as_job_errors, is_local, settings
 from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
 
@@ -28,6 +36,8 @@ _FOR_LARGE_ROWS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
 }
+_END = Packet(0, "end of task", b"")
+"""Every task's last packet, so that even one with nothing to send commits a file."""
 _WRITING = {
     "compression": "none",
     "parquet.enable.dictionary": "false",
@@ -53,6 +63,7 @@ class Spark:
 
     def __init__(self, session: SparkSession, scratch: str, partitions: int) -> None:
         self._session, self._context = session, session.sparkContext
+        self._files = SparkFiles(session)
         self.inputs: list[SparkInput] = []
         self._group = f"erbench-{secrets.token_hex(6)}"
         self.scratch = f"{scratch}/{self._group}"
@@ -66,18 +77,18 @@ class Spark:
     def running(self) -> Iterator[None]:
         """Set up the scratch folder, the job group and the session's settings for the block.
 
-        However it ends, no job goes on and no scratch file stays. Spark's failures become `JobError`.
+        However it ends, no job goes on and no scratch file stays. Spark's failures become `JobError`, or `InputError`
+        if a worker lacks a module.
         """
-        files = SparkFiles(self._session)
         with ExitStack() as stack:
             stack.enter_context(settings(self._session, _FOR_LARGE_ROWS))
-            files.make_private_folder(self.scratch)
-            stack.callback(files.remove, self.scratch)
+            self._files.make_private_folder(self.scratch)
+            stack.callback(self._files.remove, self.scratch)
             for name in ("spark.jobGroup.id", "spark.job.description", "spark.job.interruptOnCancel"):
                 stack.callback(self._context.setLocalProperty, name, self._context.getLocalProperty(name))  # type: ignore[arg-type]
             self._context.setJobGroup(self._group, "erbench", interruptOnCancel=True)
             stack.callback(self._context.cancelJobGroup, self._group)
-            with as_job_errors():
+            with as_job_errors(), _naming_what_workers_lack():
                 yield
 
     def scan(self, name: str, work: Scan) -> Job:
@@ -98,15 +109,27 @@ class Spark:
         folder, reported = self._run(name, buckets, partial(_reducing, work, gather), 0)
         return Job.of([folder], reported)
 
-    def check_workers(self, paths: Sequence[str]) -> None:
-        """Raise `InputError` unless the workers have this erbench and see these paths. A local master is not checked.
+    def check_workers(self, inputs: Sequence[File], out: str | None = None) -> None:
+        """Raise `InputError` unless the workers have this erbench, and see the local inputs, scratch and output folder.
 
-        The check replaces `inputs`, so call it before setting them.
+        A local master is not checked.
         """
-        if not is_local(self._session):
+        if is_local(self._session):
+            return
+        paths = [str(path) for file in inputs if (path := local_path(file.address))]
+        folders = [folder] if (folder := local_path(self.scratch)) else []
+        if out and (target := local_path(out)):
+            folders.append(next(folder for folder in target.parents if folder.exists()))
+        with ExitStack() as stack:
+            # A worker's own disk may have a folder of the same name, but not a file that the driver has just made.
+            marks = [stack.enter_context(tempfile.NamedTemporaryFile(prefix=".erbench-", dir=own)) for own in folders]
+            # Unlike a DataFrame's, an RDD's tasks start without Arrow.
+            check = partial(worker_fault, paths, [mark.name for mark in marks], essentials())
             tasks = self._context.defaultParallelism
-            self.inputs = [SparkInput(self._session.range(tasks, numPartitions=tasks), iter)]
-            self.scan("preflight", partial(preflight, paths, essentials()))
+            faults = self._context.parallelize(range(tasks), tasks).map(check).collect()
+        self.note_tasks("preflight")
+        if fault := next(filter(None, faults), None):
+            raise fault
 
     def fetched(self, job: Job) -> Iterator[Packet]:
         if self.scratch.startswith("file://"):
@@ -114,14 +137,16 @@ class Spark:
                 file for folder in job.folders for file in sorted(Path(folder.removeprefix("file://")).glob("part-*"))
             )
             batches = (batch for file in files for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(16))
-            yield from (Packet(**row) for batch in batches for row in batch.to_pylist())
+            packets = (Packet(**row) for batch in batches for row in batch.to_pylist())
+            yield from (packet for packet in packets if packet != _END)
             return
         with settings(self._session, {"spark.sql.files.maxPartitionBytes": _WRITING["parquet.block.size"]}):
             yield from (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
 
     def packets(self, jobs: Sequence[Job]) -> DataFrame:
         """The stored output of some jobs, as a DataFrame with a row for each packet."""
-        return self._session.read.schema(_PACKETS).parquet(*(folder for job in jobs for folder in job.folders))
+        stored = self._stored([folder for job in jobs for folder in job.folders])
+        return stored.where(sql.col("channel") != _END.channel)
 
     def note_tasks(self, name: str) -> None:
         """Add to `tasks` those that succeeded since the last call, under the stage name `name`.
@@ -140,6 +165,9 @@ class Spark:
                     if (task := tasks.next()).status() == "SUCCESS":
                         self.tasks.append(self._described(f"{name} {stage}", task))
 
+    def _stored(self, folders: list[str]) -> DataFrame:
+        return self._session.read.schema(_PACKETS).parquet(*map(escape_glob, folders))
+
     def _described(self, stage: str, task: Any) -> Task:
         metrics, start = task.taskMetrics().get(), task.launchTime().getTime() / 1e3
         in_java = (metrics.executorCpuTime() + metrics.executorDeserializeCpuTime()) / 1e9
@@ -157,7 +185,7 @@ class Spark:
             context, before = TaskContext.get(), time.process_time()
             assert context
             notes = Notes(first_number + context.partitionId())
-            for packet in as_task(lambda: work(batches, notes), notes):
+            for packet in chain(as_task(lambda: work(batches, notes), notes), [_END]):
                 yield pa.RecordBatch.from_pylist([packet._asdict()], _ARROW_PACKETS)
             reported.add([(notes, context.taskAttemptId(), time.process_time() - before)])
 
@@ -166,7 +194,35 @@ class Spark:
         frame.mapInArrow(task, _PACKETS).write.options(**_WRITING).parquet(folder)
         self._python_seconds |= {attempt: seconds for _, attempt, seconds in reported.value}
         self.note_tasks(name)
-        return folder, list({notes.number: notes for notes, _, _ in reported.value}.values())
+        by_partition = {notes.number - first_number: notes for notes, _, _ in reported.value}
+        self._check_reports(name, folder, set(by_partition))
+        return folder, list(by_partition.values())
+
+    def _check_reports(self, name: str, folder: str, reported: set[int]) -> None:
+        """Spark only logs a lost accumulator update, and commits a job without the files that the driver cannot see."""
+        parts = (re.search(r"/part-(\d+)[^/]*$", address) for address, _ in self._files.listing(folder))
+        stored = {int(part[1]) for part in parts if part}
+        if lost := reported - stored:
+            raise lost_data(f"The output of task {min(lost)} of the job {name!r} is not in {folder}.")
+        # A job with no partitions runs no Python, and leaves one empty file.
+        if (lost := stored - reported) and (reported or not self._stored([folder]).isEmpty()):
+            raise lost_data(f"The report of task {min(lost)} of the job {name!r} did not reach the driver.")
+
+
+@contextmanager
+def _naming_what_workers_lack() -> Iterator[None]:
+    """The first check may miss a worker, and cannot start on one that lacks erbench or a fitting Python."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        if found := re.search(
+            r"No module named '[^']+'|Cannot run program \"[^\"]+\"|Python in worker has.*", str(error)
+        ):
+            raise InputError(
+                f"A worker cannot run the tasks ({found[0]}). Install what it lacks there, name its Python in "
+                "PYSPARK_PYTHON, or ship a --module or a packed --environment."
+            ) from None
+        raise
 
 
 def _scanning(

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import signal
 import sys
@@ -16,6 +17,7 @@ from unittest.mock import patch
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 from pyspark.errors import PySparkException, PySparkRuntimeError
+from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
 from erbench.errors import InputError, JobError
@@ -41,8 +43,9 @@ def spark_session(
 ) -> Iterator[SparkSession]:
     """Yield the `given` or active session, or else a new one on `master` that is stopped after the block.
 
-    A running session only gets `conf` for the block. A new one has `spark-submit`'s settings with these on top, and
-    keeps its local files in `folder`. `environment` is a packed Python environment that runs the tasks.
+    A running session only gets `conf` for the block. A new one has the settings of `spark-submit` or of
+    `spark-defaults.conf` with these on top. If its workers are on this machine, it listens on 127.0.0.1, runs them with
+    this Python, and keeps its local files in `folder`. `environment` is a packed Python environment that runs the tasks.
     """
     if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
@@ -53,16 +56,24 @@ def spark_session(
 
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     defaults = {"spark.app.name": "erbench", "spark.ui.showConsoleProgress": "false"}
-    variables = {"PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
+    variables = {}
     if not is_submitted:
+        site = _site_settings()
+        chosen = {"spark.master": os.environ.get("MASTER", "local"), **site}
+        chosen |= {**({"spark.master": master} if master else {}), **conf}
+        is_on_this_machine = chosen["spark.master"].startswith(("local", "spark://127.0.0.1"))
+        # Only spark-submit passes this setting on to PySpark.
+        python = chosen.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+        variables["PYSPARK_PYTHON"] = python or (sys.executable if is_on_this_machine else "python3")
         defaults |= {"spark.ui.enabled": "false", "spark.driver.memory": "2g"}  # the UI has no password
-        if master is None or master.startswith(("local", "spark://127.0.0.1")):
+        if is_on_this_machine:
             defaults |= {"spark.driver.host": "127.0.0.1", "spark.local.dir": str(folder)}
             variables |= {"SPARK_LOCAL_IP": "127.0.0.1"}
         quiet = folder / "log4j2.properties"
         quiet.write_text(_QUIET)
         options = f'-Dlog4j2.configurationFile={quiet.as_uri()} "-Djava.io.tmpdir={folder}" -XX:-UsePerfData'
         defaults |= {"spark.driver.extraJavaOptions": options}
+        defaults = {name: value for name, value in defaults.items() if name not in site}
     if master:
         defaults["spark.master"] = master
     if environment:
@@ -124,6 +135,13 @@ def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
     archive = pack_code(_outbox(), modules)
     if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
         session.sparkContext.addPyFile(str(archive))
+
+
+def _site_settings() -> dict[str, str]:
+    """What `spark-defaults.conf` sets. Spark reads it only as the JVM starts, when its address is already chosen."""
+    file = Path(os.environ.get("SPARK_CONF_DIR") or Path(_find_spark_home(), "conf"), "spark-defaults.conf")
+    text = file.read_text(errors="replace") if file.exists() else ""
+    return dict(re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t=:]+(.*\S)", text, re.MULTILINE))
 
 
 @cache
