@@ -42,9 +42,9 @@ def command(tmp_path):
 @pytest.fixture(scope="session")
 def java():
     missing = [name for name in ("pyspark", "mrjob") if not find_spec(name)]
-    missing += [name for name in ("java", "javac") if not shutil.which(name)]
+    missing += [] if shutil.which("java") else ["java"]
     if missing:
-        pytest.skip(f"needs {', '.join(missing)}: install a JDK of version 17 or later, and the extra `all`")
+        pytest.skip(f"needs {', '.join(missing)}: install Java 17 or later, and the extra `all`")
 
 
 @pytest.fixture(scope="session")

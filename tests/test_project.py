@@ -18,7 +18,7 @@ def test_every_folder_of_source_is_packaged():
         ".".join((package, *file.parent.relative_to(ROOT / top).parts))
         for package, top in settings["package-dir"].items()
         for file in (ROOT / top).rglob("*")
-        if file.suffix in (".py", ".yaml", ".jinja", ".java")
+        if file.suffix in (".py", ".yaml", ".jinja")
     }
     assert folders == set(settings["packages"])
 

@@ -31,14 +31,22 @@ def require(module: str, extra: str, programs: Sequence[str] = ()) -> None:
         if not java_program(program):
             raise InputError(
                 f"This needs `{program}` from Java 17 or later, on PATH or under JAVA_HOME. "
-                "Install a JDK, for instance with apt-get install default-jdk-headless."
+                "Install a JDK or JRE, for instance with apt-get install default-jre-headless."
             )
 
 
 def java_program(name: str) -> str | None:
-    """The path of a program such as `javac`, under JAVA_HOME if that is set and else on PATH, or None."""
+    """The path of a program such as `java`, under JAVA_HOME if that is set and else on PATH, or None."""
     home = os.environ.get("JAVA_HOME")
     return shutil.which(name, path=str(Path(home, "bin")) if home else None)
+
+
+def spark_home() -> Path:
+    """The folder of the installed PySpark, with its `jars` and `bin`. PySpark is not imported."""
+    spec = find_spec("pyspark")
+    assert spec
+    assert spec.origin
+    return Path(spec.origin).parent
 
 
 def pack_code(folder: Path, modules: Sequence[str]) -> Path:

@@ -16,10 +16,13 @@ import pytest
 import yaml
 
 import erbench
+from erbench.algorithms.distributed.paper_components import unchanged
 from erbench.entities.fingerprint import fingerprint
+from erbench.errors import JobError
 from erbench.experiments.runner.runs_file import read_runs
 from erbench.rules import Rules
-from erbench.runtimes.shipping import essentials, preflight
+from erbench.runtimes.launch import started_hadoop
+from erbench.runtimes.shipping import essentials, preflight, spark_home
 from erbench.runtimes.spark.standalone import standalone_cluster
 from erbench.runtimes.tasks import Notes
 from plugins import Mishap
@@ -131,7 +134,7 @@ def users_hadoop(tmp_path, monkeypatch):
     monkeypatch.setenv(
         "PATH", os.pathsep.join([str(home / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     )
-    local = {"mapreduce.client.completion.pollinterval": "20", "hadoop.tmp.dir": str(home / "tmp")}
+    local = {"mapreduce.client.progressmonitor.pollinterval": "20", "hadoop.tmp.dir": str(home / "tmp")}
     return local | {"mapreduce.jobtracker.staging.root.dir": str(home / "staging")}
 
 
@@ -156,6 +159,21 @@ def test_a_job_after_a_killed_one_runs_its_own_plan():
         task.parent().kill()  # the JVM, which then removes none of its links
         task.kill()
         assert answer(process)[0] == right
+
+
+@pytest.mark.parametrize("lost", ["map-1", "reduce-0"])
+def test_a_lost_report_is_an_error(lost, write, tmp_path, monkeypatch):
+    from erbench.runtimes.hadoop.runners import Runner
+
+    def run_and_lose(runner, plan, inputs, out, *more, run=Runner.run):
+        run(runner, plan, inputs, out, *more)
+        Path(out, "_reports", lost).unlink()
+
+    monkeypatch.setattr(Runner, "run", run_and_lose)
+    write("lines/part-0", "a\t1\n")
+    write("lines/part-1", "b\t2\n")
+    with started_hadoop("hadoop-local") as (hadoop, _), pytest.raises(JobError, match="lacks a task's report"):
+        hadoop.run("copy", [str(tmp_path / "lines")], unchanged, unchanged, 2)
 
 
 def test_hadoop_reads_and_writes_uris(view, command, packed_environment):
@@ -190,8 +208,6 @@ def test_a_users_cluster_gets_the_code_and_an_interrupt_cancels_its_job(users_ha
 
 
 def test_spark_submit_reads_and_writes_uris(view, tmp_path):
-    from erbench.runtimes.hadoop.local_command import spark_home
-
     table = pl.read_csv("clients.csv", infer_schema=False)
     Path("mounted/parts").mkdir()
     table[:200].write_parquet("mounted/parts/0.parquet")

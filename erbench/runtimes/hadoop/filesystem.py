@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from erbench.errors import InputError
 
@@ -17,11 +18,13 @@ class HadoopFiles:
     command: str
     conf: Mapping[str, str]
 
-    def run(self, *arguments: str | Path, check: bool = True) -> subprocess.CompletedProcess[str]:
+    def run(
+        self, *arguments: str | Path, check: bool = True, stdin: IO[bytes] | None = None
+    ) -> subprocess.CompletedProcess[str]:
         """Run `hadoop fs` with these arguments. With `check`, a failure raises `InputError` with its last line."""
         settings = [f"-D{name}={value}" for name, value in self.conf.items()]
         words = [self.command, "fs", *settings, *map(str, arguments)]
-        done = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(words, capture_output=True, text=True, stdin=stdin or subprocess.DEVNULL)
         if check and done.returncode:
             cause = (done.stderr.strip().splitlines() or [f"exit code {done.returncode}"])[-1]
             raise InputError(f"hadoop fs {' '.join(map(str, arguments))}: {cause}")
@@ -42,6 +45,13 @@ class HadoopFiles:
         With `is_private`, only its owner may read it.
         """
         self.run(*["-Dfs.permissions.umask-mode=077"] * is_private, "-put", "-f", path.resolve().as_uri(), uri)
+
+    def write(self, uri: str, content: bytes) -> None:
+        """Store bytes as a file, over what is there. Unlike `put`, this makes any missing folders."""
+        with tempfile.TemporaryFile() as file:
+            file.write(content)
+            file.seek(0)
+            self.run("-put", "-f", "-", uri, stdin=file)
 
     def remove(self, uri: str) -> None:
         """Delete a file or a whole folder, past the trash. A failure is ignored."""

@@ -3,10 +3,12 @@
 import os
 import pickle
 import socket
-import tempfile
+import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,20 +22,26 @@ Lines = Callable[[Iterator[bytes], Notes], Iterator[bytes]]
 """A whole mapper or reducer. Lines come and go with their ends; a reducer's are sorted by their key alone."""
 
 
+REPORTS = "_reports"
+"""The folder, in a job's output, with a file for each task: its notes, its measurements and the job's map count."""
+
+
 class JobPlan(NamedTuple):
-    """What every task of a job is sent: the stage's name, its code, and the folder for the tasks' reports."""
+    """What every task of a job is sent: the stage's name, its code, and the way to the job's output."""
 
     stage: str
     mapper: bytes
     reducer: bytes | None
     """Each a pickled `Lines`: apart, so that a light mapper does not load its reducer's libraries."""
-    reports: str
     files: HadoopFiles | None
-    """Set where `reports` is a URI."""
+    """Set where the output is behind a URI."""
 
 
 class PlannedJob(MRJob):  # type: ignore[misc]
-    """An mrjob job of one step, which runs the `JobPlan` in the file `--plan` and leaves a report of each task."""
+    """An mrjob job of one step, which runs the `JobPlan` in the file `--plan` and leaves a report of each task.
+
+    A report is written into the attempt's own output folder, which Hadoop commits for just one attempt of a task.
+    """
 
     def configure_args(self) -> None:
         """Add `--plan`, a file that mrjob uploads beside every task."""
@@ -47,11 +55,13 @@ class PlannedJob(MRJob):  # type: ignore[misc]
 
     def run_mapper(self, step_num: int = 0) -> None:
         """Run the plan's mapper on the task's whole input."""
-        self._run_task("map", self._plan().mapper)
+        with _heartbeat():
+            self._run_task("map", self._plan().mapper)
 
     def run_reducer(self, step_num: int = 0) -> None:
         """Run the plan's reducer on the task's whole input."""
-        self._run_task("reduce", self._plan().reducer or b"")
+        with _heartbeat():
+            self._run_task("reduce", self._plan().reducer or b"")
 
     def _plan(self) -> JobPlan:
         return JobPlan(*pickle.loads(Path(self.options.plan).read_bytes()))
@@ -61,8 +71,7 @@ class PlannedJob(MRJob):  # type: ignore[misc]
         before = 0.0 if is_own_process else time.process_time()
         start = time.time() - (time.process_time() - before)
         plan, lines, written = self._plan(), self._read_input(), 0
-        notes, work = Notes(int(os.environ["mapreduce_task_partition"])), pickle.loads(pickled)  # noqa: SIM112
-        name = f"{phase}-{notes.number}"  # so a second attempt's report takes the place of the first's
+        notes, work = Notes(int(_setting("mapreduce.task.partition"))), pickle.loads(pickled)
         for line in as_task(lambda: work(lines, notes), notes):
             written += self.stdout.write(line)
         deque(lines, 0)  # Hadoop fails a task that leaves its input unread
@@ -70,13 +79,34 @@ class PlannedJob(MRJob):  # type: ignore[misc]
 
         host, shuffled = socket.gethostname(), written if phase == "map" and plan.reducer else 0
         task = Task(f"{plan.stage} {phase}", host, host, start, time.time(), time.process_time() - before, shuffled)
-        with tempfile.TemporaryDirectory(dir=None if plan.files else plan.reports) as folder:
-            report = Path(folder, name)
-            report.write_bytes(pickle.dumps((notes, task)))
-            if plan.files:
-                plan.files.put(report, f"{plan.reports}/{name}")
-            else:
-                report.replace(Path(plan.reports, name))
+        report = pickle.dumps((notes, task, int(_setting("mapreduce.job.maps") or 0)))
+        address = f"{_setting('mapreduce.task.output.dir')}/{REPORTS}/{phase}-{notes.number}"
+        if plan.files:
+            plan.files.write(address, report)
+        else:
+            path = Path(address.removeprefix("file:"))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(report)
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(name.replace(".", "_"), "")
+
+
+@contextmanager
+def _heartbeat() -> Iterator[None]:
+    """Hadoop kills a task that neither reads, writes nor reports within its time-out."""
+    seconds, done = (int(_setting("mapreduce.task.timeout") or 0) or 600_000) / 1000 / 10, threading.Event()
+
+    def beat() -> None:
+        while not done.wait(seconds):
+            print("reporter:status:working", file=sys.stderr, flush=True)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 if __name__ == "__main__":

@@ -1,41 +1,40 @@
-"""A `hadoop` command made of PySpark's jars: Hadoop's own MapReduce runtime and file shell, in one JVM."""
+"""A `hadoop` command made of Hadoop's jars, for a machine on which Hadoop is not installed."""
 
-import hashlib
 import os
 import shlex
 import shutil
-import subprocess
-import tempfile
-from importlib.util import find_spec
+from collections.abc import Mapping
 from pathlib import Path
+from xml.sax.saxutils import escape
 
-from erbench.errors import InputError
-from erbench.runtimes.shipping import java_program, require
-
-_JARS = ("hadoop-client-*", "slf4j-api-*", "log4j-*", "jcl-over-slf4j-*", "snappy-java-*", "lz4-java-*")
+from erbench.runtimes.hadoop.jars import VERSION, hadoop_classpath
+from erbench.runtimes.shipping import java_program
 
 # Each JVM takes a second to start, so the shell answers what mrjob asks about local files.
 # Each job needs its own folder. Hadoop links the job's files into it, keeps any link that is there, and may end before
 # it has removed them: the next job would run this one's plan.
 _SCRIPT = """#!/bin/sh
-java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Dlog4j2.level=WARN \\
-  -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
+java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
 case "$1 $2 $3 $4" in
   version*) echo "Hadoop {version}" ;;
   "fs -mkdir -p file://"*) mkdir -p "${{4#file://}}" ;;
   "fs -put "*" file://"*) cp -R "$3" "${{4#file://}}" ;;
-  fs*) shift; java org.apache.hadoop.fs.FsShell "$@" ;;
-  jar*) shift 2; own=$(mktemp -d {work}/job-XXXXXX) && cd "$own" && java StreamingBridge "$@" ;;
+  fs*) shift; java -XX:TieredStopAtLevel=1 org.apache.hadoop.fs.FsShell "$@" ;;
+  job*) shift; java -XX:TieredStopAtLevel=1 org.apache.hadoop.mapred.JobClient "$@" ;;
+  jar*) shift 2; own=$(mktemp -d {work}/job-XXXXXX) && cd "$own" &&
+    java org.apache.hadoop.streaming.HadoopStreaming "$@" ;;
 esac
 """
-
-
-def spark_home() -> Path:
-    """The folder of the installed PySpark, with its `jars` and `bin`. PySpark is not imported."""
-    spec = find_spec("pyspark")
-    assert spec
-    assert spec.origin
-    return Path(spec.origin).parent
+# mrjob reads this layout. The job's id is logged at the level INFO, and a message is passed on when the next one comes.
+_LOGGING = """
+log4j.rootLogger=WARN,console
+log4j.logger.org.apache.hadoop.mapreduce.JobSubmitter=INFO
+log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
+log4j.appender.console=org.apache.log4j.ConsoleAppender
+log4j.appender.console.target=System.err
+log4j.appender.console.layout=org.apache.log4j.PatternLayout
+log4j.appender.console.layout.ConversionPattern=%d{ISO8601} %p %c{2}: %m%n
+"""
 
 
 def installed_hadoop() -> str | None:
@@ -50,36 +49,27 @@ def any_hadoop_command(folder: Path) -> str:
 
 
 def hadoop_command(folder: Path) -> Path:
-    """Write a `hadoop` script into a folder, which also takes the JVM's working files, and return its path.
+    """Write a `hadoop` script into a folder, and return its path. The first use may fetch Hadoop's jars.
 
-    The first use compiles the Streaming bridge into the user's cache, which needs a JDK.
+    The script knows `version`, `fs`, `job`, and `jar` for Streaming. It reads Hadoop's site files from the folder, and
+    without any it runs jobs in one JVM on local files. The folder also takes the JVM's working files.
     """
-    require("pyspark", "hadoop", ["java", "javac"])
-    jars = sorted(jar for pattern in _JARS for jar in (spark_home() / "jars").glob(pattern))
-    work = folder.absolute() / "jvm"
-    work.mkdir(exist_ok=True)
-    (work / "core-site.xml").write_text("<configuration/>")
-    classes = os.pathsep.join(map(str, [work, _compiled_bridge(jars), *jars]))
-    settings = {"java": java_program("java"), "work": work, "classes": classes}
-    version = next(jar.stem.rpartition("-")[2] for jar in jars if jar.name.startswith("hadoop-client-api"))
-    script = folder.absolute() / "hadoop"
-    script.write_text(_SCRIPT.format(version=version, **{name: shlex.quote(str(it)) for name, it in settings.items()}))
+    folder, (jars, streaming) = folder.absolute(), hadoop_classpath()
+    (folder / "jvm").mkdir(exist_ok=True)
+    (folder / "log4j.properties").write_text(_LOGGING)
+    if not (folder / "core-site.xml").exists():
+        write_site_file(folder / "core-site.xml", {})
+    classes = os.pathsep.join(map(str, [folder, *jars, streaming]))
+    settings = {"java": java_program("java"), "work": folder / "jvm", "classes": classes}
+    script = folder / "hadoop"
+    script.write_text(_SCRIPT.format(version=VERSION, **{name: shlex.quote(str(it)) for name, it in settings.items()}))
     script.chmod(0o700)
     return script
 
 
-def _compiled_bridge(jars: list[Path]) -> Path:
-    source = Path(__file__).with_name("StreamingBridge.java")
-    digest = hashlib.sha256(source.read_bytes() + repr([jar.name for jar in jars]).encode()).hexdigest()[:12]
-    classes = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "erbench" / f"bridge-{digest}"
-    if not classes.exists():
-        classes.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=classes.parent) as draft:
-            path, built = os.pathsep.join(map(str, jars)), Path(draft, "classes")
-            command = [str(java_program("javac")), "-proc:none", "--release", "17", "-cp", path, "-d", built, source]
-            done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-            if done.returncode:
-                raise InputError(f"The Hadoop bridge needs a JDK of version 17 or later: {done.stderr.strip()}")
-            if not classes.exists():
-                built.rename(classes)
-    return classes
+def write_site_file(path: Path, settings: Mapping[str, object]) -> None:
+    """Write settings as one of Hadoop's XML files, such as `core-site.xml`."""
+    entries = (
+        f"<property><name>{name}</name><value>{escape(str(it))}</value></property>\n" for name, it in settings.items()
+    )
+    path.write_text(f"<configuration>\n{''.join(entries)}</configuration>\n", encoding="utf-8")

@@ -22,6 +22,12 @@ from erbench.runtimes.hadoop.local_command import hadoop_command, installed_hado
 from erbench.runtimes.shipping import ENVIRONMENT, pack_code
 
 RUNNERS = ("local", "inline", "hadoop-local", "hadoop")
+# A task's Python takes some 500 MB before any data. Left alone, Hadoop asks for 1 GB and gives the JVM 80% of it.
+_CONTAINERS = {
+    f"mapreduce.{phase}.{name}": value
+    for phase in ("map", "reduce")
+    for name, value in {"memory.mb": "2048", "java.opts": "-Xmx512m -XX:+UseSerialGC"}.items()
+}
 
 
 class Runner:
@@ -42,7 +48,8 @@ class Runner:
         if name not in RUNNERS:
             raise InputError(f"There is no runner {name!r}. {suggest(name, RUNNERS)}")
         self.name, self.workers, self._folder = name, workers or core_count(), folder
-        self._conf = dict(conf)
+        self._conf = {**(_CONTAINERS if name == "hadoop" else {}), **conf}
+        self._launcher: list[str] = []
         self._hadoop = _own_hadoop() if name == "hadoop" else None
         self._options = [
             "--no-bootstrap-mrjob",
@@ -57,13 +64,18 @@ class Runner:
         else:
             entries = [*(Path(module).parent for module in modules), *map(Path, sys.path)]
             path = os.pathsep.join(str(entry.resolve()) for entry in entries)
-            self._options += ["--no-conf", f"--cmdenv=PYTHONPATH={path}", f"--cmdenv=TMPDIR={folder}"]
+            self._options += ["--no-conf"]
+            variables = [f"PYTHONPATH={path}", f"TMPDIR={folder}"]
+            if name == "hadoop-local":  # Streaming would cut a variable at a space, so tasks inherit these
+                self._launcher = ["env", *variables]
+            else:
+                self._options += [f"--cmdenv={variable}" for variable in variables]
         if environment:
             self._options += [f"--archives={environment}#{ENVIRONMENT}", f"--python-bin={ENVIRONMENT}/bin/python"]
         elif name == "hadoop-local":
             self._options += [f"--python-bin={shlex.quote(sys.executable)}"]
         if name == "hadoop-local":
-            self._options += ["--hadoop-streaming-jar=bridge", "--no-read-logs"]
+            self._options += ["--hadoop-streaming-jar=on-the-class-path", "--no-read-logs"]
             self._conf = self._local_conf() | self._conf
 
     @property
@@ -73,18 +85,23 @@ class Runner:
         return self._hadoop
 
     def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int, scratch: str) -> None:
-        """Run the job in a plan file to its end, from the folders `inputs` into the folder `out`.
+        """Run the job in a plan file to its end, from the parts in the folders `inputs` into the folder `out`.
 
         A failure raises `JobError` with the end of the log. An interruption kills the job first.
         """
         conf = {"mapreduce.job.name": "erbench", **self._conf, "mapreduce.job.reduces": reducers}
+        if self.name.startswith("hadoop"):  # Streaming would cut even a small input in two
+            conf.setdefault("mapreduce.job.maps", 1)
         options = [*self._options, *(f"--jobconf={name}={value}" for name, value in conf.items())]
         if self.name.startswith("hadoop"):
-            options += [f"--hadoop-bin={shlex.quote(self.hadoop)}", f"--hadoop-tmp-dir={_uri(scratch)}"]
+            options += [
+                f"--hadoop-bin={shlex.join([*self._launcher, self.hadoop])}",
+                f"--hadoop-tmp-dir={_uri(scratch)}",
+            ]
             inputs, out = [_uri(address) for address in inputs], _uri(out)
         else:
             options += [f"--num-cores={self.workers}"]
-        job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *inputs])
+        job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *(f"{it}/part-*" for it in inputs)])
         earlier = set(psutil.Process().children())
         with _listening() as log, job.make_runner() as runner:
             try:
@@ -114,6 +131,7 @@ class Runner:
             "mapreduce.local.map.tasks.maximum": str(self.workers),
             "mapreduce.local.reduce.tasks.maximum": str(self.workers),
             "mapreduce.client.completion.pollinterval": "20",
+            "mapreduce.client.progressmonitor.pollinterval": "20",
             "mapreduce.fileoutputcommitter.algorithm.version": "2",
             # All tasks share one heap.
             "mapreduce.task.io.sort.mb": str(min(100, 800 // self.workers)),

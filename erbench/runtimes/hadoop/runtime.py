@@ -12,7 +12,7 @@ from typing import Any
 from erbench.errors import InputError, JobError
 from erbench.runtimes.hadoop import streaming_lines
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
-from erbench.runtimes.hadoop.job import JobPlan, Lines
+from erbench.runtimes.hadoop.job import REPORTS, JobPlan, Lines
 from erbench.runtimes.hadoop.runners import Runner
 from erbench.runtimes.pieces import File, Piece, is_uri, local_pieces, partitions_for
 from erbench.runtimes.shipping import essentials, preflight
@@ -83,7 +83,7 @@ class Hadoop:
         manifest = self._folder / f"pieces-{self._jobs}"
         manifest.mkdir()
         for number, piece in enumerate(self._pieces):
-            (manifest / f"{number:06}").write_bytes(b64encode(pickle.dumps(piece)) + b"\n")
+            (manifest / f"part-{number:06}").write_bytes(b64encode(pickle.dumps(piece)) + b"\n")
         if self._is_remote:
             self.files.put(manifest, self._scratch)
         mapper = partial(streaming_lines.map_pieces, work)
@@ -93,13 +93,9 @@ class Hadoop:
         """Run one job on the lines in the folders `inputs`, up to `ATTEMPTS` times, and collect its tasks' notes."""
         for attempt in range(1, ATTEMPTS + 1):
             self._jobs += 1
-            out, reports = f"{self._scratch}/job-{self._jobs}", f"{self._scratch}/reports-{self._jobs}"
-            if self._is_remote:
-                self.files.run("-mkdir", reports)
-            else:
-                Path(reports).mkdir()
+            out = f"{self._scratch}/job-{self._jobs}"
             files, plan_file = self._files_for_tasks() if self._is_remote else None, self._folder / "plan"
-            plan = JobPlan(name, pickle.dumps(mapper), reducer and pickle.dumps(reducer), reports, files)
+            plan = JobPlan(name, pickle.dumps(mapper), reducer and pickle.dumps(reducer), files)
             plan_file.write_bytes(pickle.dumps(tuple(plan)))
             try:
                 self._runner.run(plan_file, inputs, out, reducers, self._scratch)
@@ -107,12 +103,20 @@ class Hadoop:
             except JobError as error:
                 if attempt == ATTEMPTS:
                     raise JobError(f"The job {name!r} failed {ATTEMPTS} times. Its log ends:\n{error}") from None
-        with self._as_local(reports) as folder:
-            reported = [pickle.loads(file.read_bytes()) for file in (*folder.glob("map-*"), *folder.glob("reduce-*"))]
-        if not reported:  # its counts would be zero, which the driver would take for a finished graph
-            raise JobError(f"The job {name!r} ended, but no task reported to {reports}. Choose another --scratch.")
+        reported = self._reports(name, out, reducers if reducer else 0)
         self.tasks += [task for _, task in reported]
         return Job.of([out], [notes for notes, _ in reported])
+
+    def _reports(self, name: str, out: str, reducers: int) -> list[tuple[Notes, Task]]:
+        """A missing report would lower the job's counts, and the driver might take the graph for finished."""
+        with self._as_local(f"{out}/{REPORTS}") as folder:
+            maps, reduces = (
+                [pickle.loads(file.read_bytes()) for file in folder.glob(f"{phase}-*")] for phase in ("map", "reduce")
+            )
+        # mrjob's own runners choose their numbers of tasks, and run each once.
+        if not maps or (self._runner.name.startswith("hadoop") and (len(maps), len(reduces)) != (maps[0][2], reducers)):
+            raise JobError(f"The job {name!r} ended, but {out} lacks a task's report. Choose another --scratch.")
+        return [(notes, task) for notes, task, _ in (*maps, *reduces)]
 
     def fetched(self, job: Job) -> Iterator[Packet]:
         return map(streaming_lines.from_line, self.lines(job))

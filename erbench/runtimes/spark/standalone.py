@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from erbench.errors import JobError
-from erbench.runtimes.hadoop.local_command import spark_home
-from erbench.runtimes.shipping import require
+from erbench.runtimes.shipping import require, spark_home
 
 _SMALL_JVM = "-XX:+UseSerialGC -XX:-UsePerfData"
 # The shell ends its whole group when its standard input closes, so even a killed harness leaves no daemon.

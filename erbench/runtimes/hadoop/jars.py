@@ -1,0 +1,95 @@
+"""Hadoop's own jars: those of the release under HADOOP_HOME, or else a pinned set that is fetched once."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from erbench.errors import InputError
+from erbench.runtimes.shipping import java_program, require, spark_home
+
+VERSION = "3.5.0"
+"""That of PySpark's own Hadoop client."""
+_MODULES = {
+    "hadoop-common": VERSION,
+    "hadoop-hdfs": VERSION,
+    "hadoop-hdfs-client": VERSION,
+    "hadoop-yarn-server-resourcemanager": VERSION,
+    "hadoop-yarn-server-nodemanager": VERSION,
+    "hadoop-mapreduce-client-app": VERSION,
+    "hadoop-mapreduce-client-jobclient": VERSION,
+    "hadoop-streaming": "3.4.2",  # the newest that was to be had; it calls only MapReduce's stable API
+}
+_STREAMING = "hadoop-streaming-*[0-9].jar"
+_IN_A_RELEASE = [f"{part}{lib}" for part in ("common", "hdfs", "yarn", "mapreduce") for lib in ("", "/lib")]
+
+
+def hadoop_classpath() -> tuple[list[str], Path]:
+    """The class path of Hadoop's clients and daemons, as folders with a wildcard, and the Streaming jar.
+
+    Unless HADOOP_HOME holds a release, the first call fetches some 100 MB into the user's cache. A failure of that
+    raises `InputError`.
+    """
+    require("pyspark", "hadoop", ["java"])
+    if home := os.environ.get("HADOOP_HOME"):
+        share = Path(home, "share/hadoop").absolute()
+        if streaming := next(share.glob(f"tools/lib/{_STREAMING}"), None):
+            return [f"{share / part}/*" for part in _IN_A_RELEASE], streaming
+    jars = cache_folder() / "erbench" / f"hadoop-{VERSION}"
+    if not any(jars.glob(_STREAMING)):
+        _fetch(jars)
+    return [f"{jars}/*"], next(jars.glob(_STREAMING))
+
+
+def cache_folder() -> Path:
+    """The folder in which the user's programs keep their caches."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+
+
+def _fetch(jars: Path) -> None:
+    """The folder appears whole or not at all, even if several processes fetch at once."""
+    jars.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=jars.parent) as name:
+        draft = Path(name)
+        command = _with_maven(draft) if shutil.which("mvn") else _with_ivy(draft)
+        done = subprocess.run(command, cwd=draft, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if done.returncode:
+            raise InputError(
+                f"Hadoop's jars could not be fetched. Without a network, unpack Apache's release of Hadoop {VERSION} "
+                f"and set HADOOP_HOME to it, or copy {jars} from a machine that has it. "
+                f"{Path(command[0]).name} said: {' '.join((done.stdout + done.stderr).split())[:600]}"
+            )
+        try:
+            (draft / "jars").replace(jars)
+        except OSError:
+            if not any(jars.glob(_STREAMING)):
+                raise InputError(f"{jars} lacks Hadoop's jars. Remove it, and they are fetched again.") from None
+
+
+def _with_maven(folder: Path) -> list[str]:
+    needs = "".join(
+        f"<dependency><groupId>org.apache.hadoop</groupId><artifactId>{name}</artifactId>"
+        f"<version>{version}</version></dependency>"
+        for name, version in _MODULES.items()
+    )
+    (folder / "pom.xml").write_text(
+        "<project><modelVersion>4.0.0</modelVersion><groupId>erbench</groupId><artifactId>hadoop</artifactId>"
+        f"<version>1</version><dependencies>{needs}</dependencies></project>"
+    )
+    return ["mvn", "-B", "-q", "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
+
+
+def _with_ivy(folder: Path) -> list[str]:
+    needs = "".join(
+        f'<dependency org="org.apache.hadoop" name="{name}" rev="{version}" conf="default"/>'
+        for name, version in _MODULES.items()
+    )
+    (folder / "ivy.xml").write_text(
+        '<ivy-module version="2.0"><info organisation="erbench" module="hadoop"/>'
+        f"<dependencies>{needs}</dependencies></ivy-module>"
+    )
+    ivy, settings = next(spark_home().glob("jars/ivy-*.jar")), Path.home() / ".ivy2/ivysettings.xml"
+    command = [str(java_program("java")), "-jar", str(ivy), "-error", "-ivy", "ivy.xml", "-cache", "cache"]
+    command += ["-settings", str(settings)] if settings.exists() else []
+    return [*command, "-retrieve", "jars/[artifact]-[revision](-[classifier]).[ext]"]
