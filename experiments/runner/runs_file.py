@@ -22,6 +22,10 @@ class Run:
     records: int
     case: int | str
     workers: int = 1
+    cpu_share: float | None = None
+    """The share of a core to which each worker was held, if it was."""
+    separate_hosts: bool | None = None
+    """Of a cluster that the harness started: whether workers had their own addresses and disks, or shared loopback."""
     repeat: int = 0
     status: Status = "failed"
     seconds: float | None = None
