@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 from typing import Any
 
-from erbench.runtimes.tasks import Notes, Packet, Reduce
+from erbench.runtimes.tasks import Notes, Packet, Reduce, Scan
 
 
 def key_of(bucket: int) -> bytes:
@@ -41,6 +41,11 @@ def as_lines(
 ) -> Iterator[bytes]:
     """Run a scan's `work` on the pieces, and serialise its packets as lines."""
     return map(to_line, work(pieces, notes))
+
+
+def map_packets(work: Scan, lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+    """A mapper that hands `work` the packets of an earlier job, and serialises those that it yields."""
+    return as_lines(work, map(from_line, lines), notes)
 
 
 def map_channels(channels: Collection[str], gather: bool, lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
