@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from erbench.algorithms.request import Request
 from erbench.errors import InputError
 from erbench.runtimes.pieces import File, files_under, is_uri
+from erbench.runtimes.uri_output import leftovers
 from erbench.source import named_inputs, refuse_namesakes
 from erbench.tables import check_output
 from erbench.tables.folders import folder_cells
@@ -62,8 +63,8 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
         check_output(Path(request.out), [] if is_uri(request.out) else guarded)
         if is_uri(request.out) and is_workbook(request.out):
             raise InputError(f"{request.out}: xlsx is written only on this machine. Give a path, or another format.")
-        if is_uri(request.out) and file_system().exists(request.out):
-            raise InputError(f"{request.out}: this exists, and nothing behind a URI is replaced. Choose another name.")
+        if is_uri(request.out):
+            leftovers(file_system(), request.out)
     return inputs
 
 

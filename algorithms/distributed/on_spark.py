@@ -1,6 +1,5 @@
 """The two ends of the dataflow on Spark: binding its inputs, and writing its result."""
 
-import secrets
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -16,7 +15,6 @@ from pyspark.sql import functions as sql
 
 from erbench.algorithms.distributed.listed_inputs import ListedInputs
 from erbench.algorithms.request import Request
-from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.runtimes.packets import unpack
 from erbench.runtimes.pieces import File, is_parquet, is_uri, local_pieces
@@ -24,6 +22,7 @@ from erbench.runtimes.spark import dataframes
 from erbench.runtimes.spark.dataframes import Batches
 from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
 from erbench.runtimes.spark.runtime import Spark
+from erbench.runtimes.uri_output import publishing
 from erbench.source import Source, TableReport
 from erbench.source.numbering import needs_numbers, refused
 from erbench.tables import Input, replacing
@@ -118,16 +117,8 @@ def write(rows: DataFrame, out: str, files: SparkFiles, check_rows: Callable[[in
     has accepted the number of its rows.
     """
     if is_uri(out):
-        draft = f"{out.rpartition('/')[0]}/_erbench-{secrets.token_hex(6)}"
-        try:
-            files.make_folder(f"{out.rpartition('/')[0]}/")
-            files.make_private_folder(draft)
-            check_rows(_write_parts(rows, f"{draft}/parts", separator_of(out)))
-            if widest_mode() != 0o777:
-                files.make_private(f"{draft}/parts")
-            files.rename(f"{draft}/parts", out)
-        finally:
-            files.remove(draft)
+        with publishing(files, out) as draft:
+            check_rows(_write_parts(rows, draft, separator_of(out)))
         return
     with replacing(Path(out)) as file, tempfile.TemporaryDirectory(prefix=".erbench-", dir=file.parent) as folder:
         check_rows(_write_parts(rows.coalesce(1), f"file://{folder}/parts", separator_of(out)))

@@ -83,12 +83,12 @@ def is_parquet(address: str) -> bool:
 
 def files_under(uri: str, listing: list[tuple[str, int]], name: str | None) -> list[File]:
     """The data files among those that a URI or glob led to, under the source name that a local path would get."""
-    from erbench.tables.folders import folder_cells, is_hidden, refuse_lake_table
+    from erbench.tables.folders import folder_cells, is_hidden, refuse_misleading_folder
 
     is_literal = all(path_of(address).is_relative_to(path_of(uri)) for address, _ in listing)
     fixed = path_of(uri if is_literal else re.split(r"/[^/]*[*?\[{]", uri)[0])
     below = {address: PurePosixPath(*path_of(address).parts[len(fixed.parts) :]) for address, _ in listing}
-    refuse_lake_table(uri, below.values())
+    refuse_misleading_folder(uri, below.values())
     files = [
         File(name or fixed.stem, address, size, address, folder_cells(below[address]))
         for address, size in sorted(listing, key=lambda file: below[file[0]])

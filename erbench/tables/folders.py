@@ -8,6 +8,8 @@ from urllib.parse import unquote
 from erbench.errors import InputError
 from erbench.tables.table import FolderCells
 
+UNFINISHED = "part-unfinished-"
+"""How the names start of the files that mark an output folder until all its parts are there."""
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _LAKE_LOGS = {
     "a Delta": re.compile(r"(^|/)_delta_log(/|$)"),
@@ -19,10 +21,10 @@ _LAKE_LOGS = {
 def is_hidden(file: PurePath) -> bool:
     """Whether a path below an input's folder is no data, as `_SUCCESS`, `.part-0.crc` and `~$book.xlsx` are not.
 
-    A folder such as `_region=EU` is data, as it is to Spark.
+    A folder such as `_region=EU` is data, as it is to Spark. A file that `hadoop fs -put` is still copying is not.
     """
     folders = [step for step in file.parent.parts if not (step.startswith("_") and "=" in step)]
-    return any(step.startswith(("_", ".", "~$")) for step in (*folders, file.name))
+    return file.suffix == "._COPYING_" or any(step.startswith(("_", ".", "~$")) for step in (*folders, file.name))
 
 
 def folder_cells(file: PurePath) -> FolderCells:
@@ -36,9 +38,14 @@ def folder_cells(file: PurePath) -> FolderCells:
     return tuple((key, value) for key, value in cells.items() if key)
 
 
-def refuse_lake_table(label: object, paths: Iterable[PurePath]) -> None:
-    """Raise `InputError` if any of these paths belongs to the log of a Delta, Iceberg or Hudi table."""
+def refuse_misleading_folder(label: object, paths: Iterable[PurePath]) -> None:
+    """Raise `InputError` if any of these paths belongs to the log of a Delta, Iceberg or Hudi table.
+
+    So does the mark of an unfinished output.
+    """
     for path in paths:
+        if path.name.startswith(UNFINISHED):
+            raise InputError(f"{label}: this holds an output whose writing did not finish. Run that command again.")
         for name, log in _LAKE_LOGS.items():
             if log.search(path.as_posix()):
                 raise InputError(

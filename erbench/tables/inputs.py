@@ -17,7 +17,7 @@ from erbench.tables.added_columns import with_folder_cells
 from erbench.tables.cells import as_text, format_value
 from erbench.tables.columnar import MemoryTable, ParquetTable
 from erbench.tables.delimited import DelimitedTable
-from erbench.tables.folders import folder_cells, is_hidden, refuse_lake_table
+from erbench.tables.folders import folder_cells, is_hidden, refuse_misleading_folder
 from erbench.tables.json_lines import read_json_lines
 from erbench.tables.table import ReadOptions, Table
 
@@ -96,7 +96,9 @@ def files_of(path: Path) -> tuple[str, list[Path]]:
     above = folder.resolve()
     roots = [step.parent for step in takewhile(lambda s: "=" in s.name or s.name == "data", [above, *above.parents])]
     logs = ("_delta_log", ".hoodie", "metadata/*.metadata.json*")
-    refuse_lake_table(path, (log for root in (*folders, *roots) for pattern in logs for log in root.glob(pattern)))
+    refuse_misleading_folder(
+        path, (log for root in (*folders, *roots) for pattern in logs for log in root.glob(pattern))
+    )
     note_inputs([*files, *folders] if path.is_dir() else files)
     return above.stem, files
 

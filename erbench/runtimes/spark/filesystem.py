@@ -60,10 +60,12 @@ class SparkFiles:
         system, path = self._find(uri)
         system.mkdirs(path, self._hadoop.permission.FsPermission("700"))
 
-    def make_private(self, uri: str) -> None:
-        """Let only its owner use a folder (mode 700)."""
+    def write(self, uri: str, content: bytes) -> None:
+        """Store bytes as a file, over what is there."""
         system, path = self._find(uri)
-        system.setPermission(path, self._hadoop.permission.FsPermission("700"))
+        stream = system.create(path)
+        stream.write(content)
+        stream.close()
 
     def rename(self, uri: str, new: str) -> None:
         """Move a file or folder within its file system. A refusal raises `OSError`."""

@@ -45,7 +45,7 @@ def spark_session(
 
     A running session only gets `conf` for the block. A new one has the settings of `spark-submit` or of
     `spark-defaults.conf` with these on top. If its workers are on this machine, it listens on 127.0.0.1, runs them with
-    this Python, and keeps its local files in `folder`. `environment` is a packed Python environment that runs the tasks.
+    this Python, and keeps its local files in `folder`. `environment` is a packed Python that runs the tasks.
     """
     if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
