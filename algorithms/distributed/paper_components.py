@@ -1,66 +1,160 @@
-"""Molnár's Algorithm 2, line by line. Its tasks need no library, so they start quickly.
+"""Molnár's Algorithm 2: its plain definition, and the tasks that do the same to many nodes at once.
 
-A node is an id, encoded so that the smaller id sorts first. A sequence S_i is the line
-`i, tab, ID_i, space, its neighbours with commas between`.
+Nodes are numbered from 0 with no gaps, and node `i` belongs to the bucket `i % buckets`. A sequence S_i is a row of
+`node`, `component` and `neighbours`. Its component, the paper's ID_i, is a record's id, so the rounds depend neither
+on the order of the records nor on the buckets.
 
 As printed, the algorithm loses nodes. Edges must run both ways, and lines 9 and 16 must run once for every node,
 whether it has edges or not and whether it changed or not.
 """
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Set
+from itertools import islice
+from typing import NamedTuple
 
-from erbench.errors import repeated_id
-from erbench.runtimes.tasks import Notes
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-EXISTS = b"!"
-"""The value that each record sends to its own node."""
+from erbench.runtimes.packets import Nodes, first_node, numbers, pack, received, send
+from erbench.runtimes.tasks import Notes, Packet
 
-
-def node_of(record: str) -> bytes:
-    """Encode an id as a node: its length's length, its length, and its bytes. In hex, so any id survives as a line."""
-    length = b"%x" % len(record)
-    return b"%x%b%b" % (len(length), length, record.encode().hex().encode())
-
-
-def id_of(node: bytes) -> str:
-    """Decode a node into the record id that it stands for."""
-    return bytes.fromhex(node[1 + int(node[:1], 16) :].decode()).decode()
+_PACKETS_AT_ONCE = 32
+"""About 13 MB: enough that a mapper's share for each of many buckets is still worth a packet."""
 
 
-def by_key(lines: Iterator[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
-    """Group sorted lines of key, tab and value. Yields each key with the list of its values."""
-    for key, group in groupby((line.rstrip(b"\r\n").partition(b"\t") for line in lines), lambda parts: parts[0]):
-        yield key, [value for _, _, value in group]
+def plain_rounds(neighbours: Mapping[str, Set[str]]) -> Iterator[tuple[list[tuple[str, str]], dict[str, str]]]:
+    """Algorithm 2 record by record, which the tasks are held to. `neighbours` has every record's id.
+
+    For each round it yields the messages of line 8, as receiver and component, and then every record's component.
+
+    >>> [list(after.values()) for _, after in plain_rounds({"8": {"9"}, "9": {"8", "10"}, "10": {"9"}})]
+    [['8', '8', '9'], ['8', '8', '8'], ['8', '8', '8']]
+    """
+    components, change = {record: record for record in neighbours}, any(neighbours.values())
+    while change:
+        change = False
+        messages = [(other, components[record]) for record, others in neighbours.items() for other in others]
+        for record, component in messages:
+            if (len(component), component) < (len(components[record]), components[record]):
+                components[record], change = component, True
+        yield messages, dict(components)
 
 
-def unchanged(lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
-    """The identity mapper."""
-    return lines
+def sequences_after(rounds: int) -> str:
+    """The channel of the sequences after so many rounds."""
+    return f"sequences {rounds}"
 
 
-def form_sequences(lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
-    """The reducer of line 1: make each node's sequence, with itself as its component. A repeated id is refused."""
-    for node, values in by_key(lines):
-        if values.count(EXISTS) > 1:
-            raise repeated_id(id_of(node))
-        yield b"%b\t%b %b\n" % (node, node, b",".join(sorted(set(values) - {EXISTS, node})))
+class Graph(NamedTuple):
+    """The tasks of Algorithm 2, on the records and edges that Algorithm 1 wrote."""
+
+    records_before: Nodes
+    """For each task that read input, the records of those before it; and last, all records."""
+    buckets: int
+
+    def send_edges(self, packets: Iterator[Packet], notes: Notes) -> Iterator[Packet]:
+        """The mapper of line 1: number the nodes with no gaps, and send each record and edge to its nodes."""
+        for some in _in_batches(packets):
+            if records := received(some, "records"):
+                nodes = self._without_gaps(numbers(records, "node"))
+                rows = pa.table(records).drop_columns("node").append_column("node", [nodes])
+                yield from send("records", rows, self._buckets_of(nodes))
+            if edges := received(some, "edges"):
+                notes.counts["edges"] += len(edges)
+                ends = self._without_gaps(numbers(edges, "one")), self._without_gaps(numbers(edges, "other"))
+                for nodes, others in (ends, ends[::-1]):
+                    yield from send("edges", pa.table({"node": nodes, "neighbour": others}), self._buckets_of(nodes))
+
+    def form_sequences(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """The reducer of line 1: make each node's sequence, with its own id as its component.
+
+        The records are written too, for line 8 of Algorithm 1.
+        """
+        records, count = _by_node(packets, "records"), self.records_before[-1]
+        nodes, pairs = numbers(records, "node"), np.empty(0, np.int64)
+        if edges := received(packets, "edges"):
+            ones, others = numbers(edges, "node"), numbers(edges, "neighbour")
+            pairs = ((ones // self.buckets).astype(np.int64) * count + others)[ones != others]
+            pairs.sort()
+            pairs = pairs[_run_starts(pairs)]
+        offsets = np.searchsorted(pairs, np.arange(len(nodes) + 1) * count)
+        neighbours = pa.LargeListArray.from_arrays(offsets, (pairs % count).astype(nodes.dtype))
+        notes.counts["neighbours"] += len(pairs)
+        yield from pack(bucket, "records", pa.table(records))
+        sequences = pa.table({"node": nodes, "component": records["id"], "neighbours": neighbours})
+        yield from pack(bucket, sequences_after(0), sequences)
+
+    def send_ids(self, rounds: int, packets: Iterator[Packet], _: Notes) -> Iterator[Packet]:
+        """The mapper of lines 6 to 9: send each node's component to every neighbour, and pass its sequence on.
+
+        The messages of one node to one bucket share a row, of the `component` and its `receivers`.
+        """
+        for some in _in_batches(packet for packet in packets if packet.channel == sequences_after(rounds)):
+            yield from some  # line 9
+            sequences = received(some, sequences_after(rounds))
+            assert sequences is not None
+            receivers = sequences["neighbours"].flatten().to_numpy()
+            buckets = self._buckets_of(receivers)
+            order = np.argsort(buckets, kind="stable")
+            senders, buckets = pc.list_parent_indices(sequences["neighbours"]).to_numpy()[order], buckets[order]
+            starts = np.flatnonzero(_run_starts(senders) | _run_starts(buckets))
+            lists = pa.LargeListArray.from_arrays(np.append(starts, len(order)), receivers[order])
+            messages = pa.table({"component": sequences["component"].take(senders[starts]), "receivers": lists})
+            yield from send("messages", messages, buckets[starts])  # line 8
+
+    def take_smallest_id(self, rounds: int, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """The reducer of lines 11 to 16: give each node the smallest component that it saw, and count the changes."""
+        sequences = pa.table(_by_node(packets, sequences_after(rounds)))
+        if messages := received(packets, "messages"):
+            ids, ranks = _ranked(pa.concat_arrays([*sequences["component"].chunks, messages["component"]]))
+            own, sent = np.split(ranks, [len(sequences)])
+            receivers, smallest = messages["receivers"].flatten().to_numpy(), own.copy()
+            sent = sent.repeat(messages["receivers"].value_lengths().to_numpy())
+            np.minimum.at(smallest, receivers // self.buckets, sent)  # line 12
+            notes.counts.update(messages=len(sent), changes=int(np.count_nonzero(smallest < own)))
+            sequences = sequences.set_column(1, "component", ids.take(smallest))  # line 15
+        yield from pack(bucket, sequences_after(rounds + 1), sequences)
+
+    def _without_gaps(self, nodes: Nodes) -> Nodes:
+        """In the narrowest type that holds them, since every round moves each edge twice."""
+        tasks, places = np.divmod(nodes, first_node(1))
+        return (self.records_before[tasks] + places).astype(np.min_scalar_type(-self.records_before[-1] - self.buckets))
+
+    def _buckets_of(self, nodes: Nodes) -> Nodes:
+        """In a type so narrow that NumPy sorts them by radix."""
+        return (nodes % self.buckets).astype(np.min_scalar_type(self.buckets))
 
 
-def send_ids(lines: Iterator[bytes], _: Notes) -> Iterator[bytes]:
-    """The mapper of lines 6 to 9: send each node's component id to its neighbours, and pass its sequence on."""
-    for line in lines:
-        component, _space, neighbours = line.rstrip(b"\r\n").partition(b"\t")[2].partition(b" ")
-        ending = b"\t%b\n" % component
-        yield ending.join(neighbours.split(b",")) + ending + line if neighbours else line  # lines 8 and 9
+def with_components(packets: list[Packet]) -> pa.Table:
+    """A bucket's records, each with the `component` of its sequence."""
+    [channel] = {packet.channel for packet in packets} - {"records"}
+    components = _by_node(packets, channel)["component"]
+    return pa.table(_by_node(packets, "records")).append_column("component", components)
 
 
-def take_smallest_id(lines: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
-    """The reducer of lines 11 to 16: give each node the smallest component id that it saw, and count the changes."""
-    for node, values in by_key(lines):
-        component, _, neighbours = next(value for value in values if b" " in value).partition(b" ")
-        smallest = min((value for value in values if b" " not in value), default=component)  # line 12
-        if smallest < component:
-            notes.counts["changes"] += 1
-            component = smallest
-        yield b"%b\t%b %b\n" % (node, component, neighbours)
+def _by_node(packets: list[Packet], channel: str) -> pa.RecordBatch:
+    """A bucket has one row for each of its nodes, so that node `i` then stands at `i // buckets`."""
+    rows = received(packets, channel)
+    assert rows is not None
+    return rows.take(np.argsort(numbers(rows, "node"), kind="stable"))
+
+
+def _ranked(ids: pa.Array) -> tuple[pa.Array, Nodes]:
+    """The distinct ids, shorter first and then by bytes; and each id's place among them."""
+    coded = ids.dictionary_encode()
+    keys = pa.table({"length": pc.utf8_length(coded.dictionary), "id": coded.dictionary})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    return coded.dictionary.take(order), ranks[coded.indices.to_numpy()]
+
+
+def _run_starts(values: Nodes) -> np.ndarray:
+    starts = np.ones(len(values), bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
+def _in_batches(packets: Iterator[Packet]) -> Iterator[list[Packet]]:
+    return iter(lambda: list(islice(packets, _PACKETS_AT_ONCE)), [])

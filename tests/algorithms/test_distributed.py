@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import erbench
 from answers import DISTRIBUTED, groups, spread
 from erbench.algorithms.distributed.dataflow import Limits, find_components
-from erbench.algorithms.distributed.paper_components import id_of, node_of
 from erbench.algorithms.distributed.star_rounds import NO_FEATURE, edges, up
 from erbench.experiments.runner.execution.task_costs import describe, projected_seconds
 from erbench.runtimes.hadoop.streaming_lines import from_line, key_of, to_line
@@ -178,11 +177,6 @@ def test_a_packet_is_one_line_whose_key_hashes_to_its_bucket(bucket, payload):
         return sum(byte * 31**place for place, byte in enumerate(reversed(b"\x01" + key)))
 
     assert as_hadoop_hashes(key_of(bucket)) - as_hadoop_hashes(key_of(0)) == bucket
-
-
-@given(st.lists(st.text(min_size=1, max_size=40), min_size=2))
-def test_the_papers_nodes_sort_as_entities_are_named(ids):
-    assert [*map(id_of, sorted(map(node_of, ids)))] == sorted(ids, key=lambda text: (len(text), text.encode()))
 
 
 @pytest.mark.parametrize("uri", ["hdfs:///_raw/crm.d", "hdfs:///_raw/crm.d/", "hdfs:///_raw/crm.d/*"])
