@@ -13,6 +13,7 @@ from erbench.generators.vocabulary import TYPO_KINDS, Vocabulary, vocabularies
 
 SYSTEMS = {"life": 35, "motor": 35, "web": 30}
 DUMMY_PHONES = (202222222, 201111111, 200000000, 201234567, 209999999)
+"""Those of the first region. Each later one adds its number to them."""
 
 TYPO = 0.02
 """The probability of a typo in each word of a name, each street and each number."""
@@ -118,6 +119,7 @@ class Clients:
         mobile = 3 * 10**8 + permuted(subjects.person, 5 * 10**8, self._seed, "mobile")
         phone = np.where(record.happens(0.25, "gave the mobile as phone"), mobile, landline)
         dummy = np.take(DUMMY_PHONES, record.weighted((8, 4, 2, 1, 1), "which dummy"))
+        dummy += self._population.regions(subjects)
         phone = np.where(record.happens(DUMMY_PHONE, "dummy phone"), dummy, phone)
         return {
             "phone": _only(record.happens(0.6, "has phone"), _joined(" ", "+36", _digits(phone))),
@@ -146,8 +148,9 @@ class Clients:
         name, zip_code = np.divmod(permuted(place.street, _ZIPS * len(streets), self._seed, "street"), _ZIPS)
         # Buildings of a street, and households of a building, have consecutive numbers: so these differ too.
         house = 1 + (place.building // 2 + Rng(self._seed, place.street).below(150, "house")) % 150
-        unit = 1 + place.household // 2 % 24
-        has_unit = Rng(self._seed, place.household).happens(0.4, "has a unit")
+        flat = np.where(place.household % 2, 0, self._population.flats(place.household // 2))
+        unit = np.where(flat, flat, 1 + place.household // 2 % 24)
+        has_unit = (flat > 0) | Rng(self._seed, place.household).happens(0.4, "has a unit")
         return {
             "zip": _digits(10_000 + zip_code),
             "city": cities.render(zip_code * len(cities) // _ZIPS, capitals),

@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import erbench
+from erbench.generators.clients import DUMMY_PHONES
 from erbench.generators.replication import Replicas
 from erbench.generators.rng import permuted
 from erbench.generators.tags import verified_tag
@@ -54,6 +55,18 @@ def test_clients_have_the_faults_of_real_data_and_a_truth(clients):
     pairwise = erbench.evaluate(found, table, cluster_column="person").scores.pairwise
     assert pairwise.precision > 0.999
     assert 0.85 < pairwise.recall < 0.99
+
+
+def test_towns_have_blocks_of_flats_and_dummy_phones_fuse_no_two_regions(clients):
+    table = clients(450_000)
+    flats = table.drop_nulls("house").group_by("zip", "street", "house").agg(pl.col("household", "unit").n_unique())
+    blocks = flats.filter(pl.col("household") > 4)
+    assert blocks["household"].n_unique() > 20
+    assert blocks["household"].max() > 80
+    assert (blocks["unit"] == blocks["household"]).all()
+    assert (table["phone"].drop_nulls().unique_counts() > 20).sum() == 2 * len(DUMMY_PHONES)
+    largest = sorted(erbench.resolve(table, "case7").summary.sizes)[-2:]
+    assert largest[1] < 3 * largest[0]
 
 
 @pytest.mark.parametrize("case", range(1, 10))
