@@ -51,6 +51,7 @@ def spark(
     from pyspark.sql import SparkSession
 
     from erbench.algorithms.distributed import on_spark
+    from erbench.runtimes.spark.dataframes import to_arrow
     from erbench.runtimes.spark.filesystem import SparkFiles
     from erbench.runtimes.spark.runtime import Spark
 
@@ -86,7 +87,7 @@ def spark(
         if goes_on:
             check_rows((kept := result.localCheckpoint()).count())
             return replace(outcome, dataframe=kept)
-        check_rows(len(table := pl.DataFrame(result.toArrow())))
+        check_rows(len(table := pl.DataFrame(to_arrow(result))))
         return replace(outcome, table=table)
 
 

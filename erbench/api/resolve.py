@@ -122,7 +122,11 @@ class DistributedResolution(ResultTable):
         """The whole result, fetched into this machine's memory from the output file or from Spark."""
         if self._out:
             return read_frame(self._out)
-        return pl.DataFrame(self.dataframe.toArrow()) if self._table is None else self._table
+        if self._table is not None:
+            return self._table
+        from erbench.runtimes.spark.dataframes import to_arrow
+
+        return pl.DataFrame(to_arrow(self.dataframe))
 
 
 @inheriting_permissions()

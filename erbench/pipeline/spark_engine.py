@@ -16,7 +16,7 @@ from erbench.core.kernels import Flags, Scores
 from erbench.core.threads import on_one_core, spans
 from erbench.pipeline.engine import Engine, Fitted, Learner, Result
 from erbench.pipeline.pairs import Pairs
-from erbench.runtimes.launch import started_spark
+from erbench.runtimes.launch import require_spark, started_spark
 from erbench.runtimes.spark.session import as_job_errors, settings
 
 _TASK_BYTES = 4 << 20
@@ -29,6 +29,7 @@ def spark_engine(partitions: int | None = None, **options: Any) -> Iterator[Engi
 
     A job has `partitions` tasks, or by default as many as Spark's default parallelism.
     """
+    require_spark(oldest=(4, 0))  # the first to take and give Arrow tables
     with started_spark(**options) as (session, _):
         tasks = partitions or session.sparkContext.defaultParallelism
         with settings(session, {"spark.sql.shuffle.partitions": str(tasks)}), as_job_errors():

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
     from erbench.runtimes.hadoop.runtime import Hadoop
 
-OLDEST_SPARK = (4, 1)
-"""The first with `repartitionById`, which gives each bucket a task of its own."""
+OLDEST_SPARK = (3, 5)
 
 
 @contextmanager
@@ -73,26 +72,23 @@ def started_spark(
     from erbench.runtimes.spark.session import is_local, ship_code, spark_session
 
     with _working_folder(scratch) as folder, spark_session(folder, master, conf or {}, environment, session) as running:
-        _refuse_old_spark(running.version)
+        _refuse_old_spark(running.version, OLDEST_SPARK)
         if not is_local(running) if ship is None else ship:
             ship_code(running, modules)
         yield running, folder
 
 
-def require_spark() -> None:
-    """Raise an `InputError` that says what to install, unless there are Java and a PySpark that is new enough."""
+def require_spark(oldest: tuple[int, int] = OLDEST_SPARK) -> None:
+    """Raise an `InputError` that says what to install, unless there are Java and a PySpark from `oldest` on."""
     require("pyspark", "spark", ["java"])
     import pyspark
 
-    _refuse_old_spark(pyspark.__version__)
+    _refuse_old_spark(pyspark.__version__, oldest)
 
 
-def _refuse_old_spark(version: str) -> None:
-    if tuple(map(int, version.split(".")[:2])) < OLDEST_SPARK:
-        raise InputError(
-            f"This is Spark {version}, and erbench needs {OLDEST_SPARK[0]}.{OLDEST_SPARK[1]} or later. "
-            "Upgrade it, or on Hadoop choose `mapreduce`."
-        )
+def _refuse_old_spark(version: str, oldest: tuple[int, int]) -> None:
+    if tuple(map(int, version.split(".")[:2])) < oldest:
+        raise InputError(f"This is Spark {version}, and this needs {oldest[0]}.{oldest[1]} or later. Upgrade it.")
 
 
 @contextmanager

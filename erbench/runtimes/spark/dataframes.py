@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyspark
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StringType, StructField, StructType
 
 from erbench.errors import InputError
@@ -82,7 +84,7 @@ def read_parquet(session: SparkSession, files: list[File]) -> DataFrame | None:
         return frame
     rows = [(str(path_of(file.address)), *map(dict(file.folder_cells).get, added)) for file in files]
     cells = session.createDataFrame(rows, StructType([StructField(name, StringType()) for name in (_FILE, *added)]))
-    encoded = sql.regexp_replace(frame.metadataColumn("_metadata")["file_path"], "^[^:]+:(//[^/]*)?", "")
+    encoded = sql.regexp_replace("_metadata.file_path", "^[^:]+:(//[^/]*)?", "")
     frame = frame.withColumn(_FILE, sql.url_decode(sql.regexp_replace(encoded, r"\+", "%2B")))
     return frame.join(sql.broadcast(cells), _FILE, "left").drop(_FILE)
 
@@ -103,9 +105,38 @@ def stored_zones(frame: DataFrame, columns: list[str], files: list[File]) -> Zon
     return {name: kind.tz for name, kind in kinds}
 
 
+def by_bucket(packets: DataFrame, buckets: int) -> DataFrame:
+    """Shuffle rows so that partition n holds just those whose `bucket` is n.
+
+    Spark before 4.1 partitions only by a hash, so each bucket is stood for by a number that has the right hash.
+    """
+    stand_ins = ",".join(map(str, _numbers_by_partition(buckets)))
+    return packets.repartition(buckets, sql.expr(f"array({stand_ins})[bucket]"))
+
+
+def to_arrow(frame: DataFrame) -> pa.Table:
+    """Fetch a DataFrame of texts and numbers to the driver. Spark 3.5 has no public call for that."""
+    batches = frame._collect_as_arrow()  # type: ignore[operator]
+    return pa.Table.from_batches(batches) if batches else to_arrow_schema(frame.schema).empty_table()
+
+
 def column(name: str) -> Column:
     """The Spark column of exactly this name, quoted so that dots and backticks in it mean nothing."""
     return sql.col("`" + name.replace("`", "``") + "`")
+
+
+def _numbers_by_partition(partitions: int) -> list[int]:
+    """For each partition, the least int that Spark sends there. Its hash is MurmurHash3's of 32 bits, with seed 42."""
+
+    def rotated(words: Any, bits: int) -> Any:
+        return words << bits | words >> 32 - bits
+
+    words = np.arange(40 * partitions, dtype=np.uint32)  # these miss a partition with the probability e**-40
+    words = rotated(rotated(words * 0xCC9E2D51, 15) * 0x1B873593 ^ 42, 13) * 5 + 0xE6546B64 ^ 4
+    words = (words ^ words >> 16) * 0x85EBCA6B
+    words = (words ^ words >> 13) * 0xC2B2AE35
+    _, firsts = np.unique((words ^ words >> 16).view(np.int32) % partitions, return_index=True)
+    return list(firsts)
 
 
 def _gathered(source: str, zones: Zones, batches: Batches) -> Iterator[Piece]:

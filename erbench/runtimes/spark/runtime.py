@@ -23,7 +23,7 @@ from erbench.errors import InputError
 from erbench.runtimes.accounting import lost_data
 from erbench.runtimes.pieces import File, local_path
 from erbench.runtimes.shipping import essentials, worker_fault
-from erbench.runtimes.spark.dataframes import Batches, SparkInput
+from erbench.runtimes.spark.dataframes import Batches, SparkInput, by_bucket
 from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
 from erbench.runtimes.spark.session import as_job_errors, is_local, settings
 from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
@@ -105,7 +105,7 @@ class Spark:
         self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
     ) -> Job:
         packets = self.packets(after).where(sql.col("channel").isin(*channels))
-        buckets = packets.coalesce(1) if gather else packets.repartitionById(self.partitions, "bucket")
+        buckets = packets.coalesce(1) if gather else by_bucket(packets, self.partitions)
         folder, reported = self._run(name, buckets, partial(_reducing, work, gather), 0)
         return Job.of([folder], reported)
 
@@ -234,4 +234,5 @@ def _scanning(
 def _reducing(work: Reduce, gather: bool, batches: Batches, notes: Notes) -> Iterator[Packet]:
     """A partition is one bucket."""
     packets = [Packet(**row) for batch in batches for row in batch.to_pylist()]
+    assert gather or len({packet.bucket for packet in packets}) <= 1
     return work(0 if gather else packets[0].bucket, packets, notes) if packets else iter(())

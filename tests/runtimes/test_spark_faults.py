@@ -1,0 +1,89 @@
+"""What a cluster's Spark may do to a run: another time zone, odd names and columns, compression, and lost data."""
+
+import datetime as dt
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import erbench
+from erbench.errors import JobError
+from erbench.runtimes.launch import require_spark, spark_reading
+from erbench.runtimes.pieces import File
+
+BY_DAY = {"features": {"day": [{"date": "born"}]}}
+BY_NAME = {"features": {"name": ["name"]}}
+# In UTC, 1 and 2 share a day. In New York, 1 and 3 do.
+BORN = [dt.datetime(1970, 3, day, hour, tzinfo=dt.UTC) for day, hour in ((2, 0), (2, 12), (1, 12))]
+
+
+def entities(found):
+    return [entity for _, entity in sorted(found.table.rows())]
+
+
+def test_the_sessions_time_zone_changes_no_entity(session):
+    frame = session.createDataFrame(list(enumerate(BORN, 1)), "id int, born timestamp")
+    found = erbench.resolve(frame, BY_DAY, algorithm="spark", conf={"spark.sql.session.timeZone": "America/New_York"})
+    assert entities(found) == ["1", "1", "3"]
+
+
+def test_parquet_behind_a_uri_keeps_its_own_time_zone(session, tmp_path):
+    file = tmp_path / "export[1].parquet"
+    pq.write_table(pa.table({"id": [1, 2, 3], "born": pa.array(BORN, pa.timestamp("us", "America/New_York"))}), file)
+    options = {"session": session, "conf": {"spark.sql.session.timeZone": "Asia/Tokyo"}}
+    found = erbench.resolve(f"file://{file}", BY_DAY, algorithm="spark", **options)
+    assert entities(found) == entities(erbench.resolve(file, BY_DAY))
+
+
+def test_odd_names_a_nanosecond_column_and_compression_end_no_run(session, write, tmp_path):
+    write("in [a]/export[1].csv", "id,name\n1,Eva\n")
+    write("in [a]/export1.csv", "id,name\n2,Ida\n")  # what that name matches as a glob
+    unused = pa.array([1], pa.timestamp("ns"))
+    pq.write_table(pa.table({"id": [3], "name": ["Eva"], "seen": unused}), tmp_path / "in [a]/{x}.parquet")
+    conf = {"mapreduce.output.fileoutputformat.compress": "true", "spark.sql.parquet.compression.codec": "gzip"}
+    out = tmp_path / "to [b]/out[1].csv"
+    erbench.resolve(f"file://{tmp_path}/in [a]", BY_NAME, algorithm="spark", out=f"file://{out}", conf=conf)
+    parts = [pl.read_csv(part, glob=False) for part in out.glob("part-*.csv")]
+    assert sorted(pl.concat(parts).rows()) == [(1, 1), (2, 2), (3, 1)]
+
+
+@pytest.mark.parametrize("buckets", [1, 37])
+def test_each_bucket_has_a_partition_of_its_own(buckets, session):
+    from erbench.runtimes.spark.dataframes import by_bucket
+
+    rows = by_bucket(session.range(buckets).selectExpr("int(id) as bucket"), buckets)
+    assert sorted(map(tuple, rows.selectExpr("bucket", "spark_partition_id()").collect())) == [
+        (n, n) for n in range(buckets)
+    ]
+
+
+def test_a_lost_report_is_an_error(session, write, tmp_path, monkeypatch):
+    from erbench.runtimes.spark.runtime import _Appending
+
+    def without_task_1(self, held, new):  # tasks import the class afresh, so only the driver drops it
+        return held + [report for report in new if report[0].number != 1]
+
+    monkeypatch.setattr(_Appending, "addInPlace", without_task_1)
+    data, out = write("in.csv", "id,name\n1,Eva\n2,Eva\n"), tmp_path / "out.csv"
+    with pytest.raises(JobError, match="The report of task 1 of the job .* did not reach the driver"):
+        erbench.resolve(data, BY_NAME, algorithm="spark", partitions=2, out=out)
+    assert not out.exists()
+
+
+def test_a_lost_part_of_a_jobs_output_is_an_error(session, write):
+    from erbench.runtimes.tasks import Packet
+
+    file = File("in", str(write("in.csv", "id\n1\n2\n")), 7, "in")
+    with spark_reading([file], 2, session=session) as runtime:
+        job = runtime.scan("send", lambda pieces, notes: iter([Packet(0, "up", b"x")]))
+        next(Path(job.folders[0].removeprefix("file://")).glob("part-*")).unlink()
+        with pytest.raises(JobError, match="There are 1 packets in the input of the job 'take', and there should be 2"):
+            runtime.reduce("take", lambda bucket, packets, notes: iter(()), [job], ["up"])
+
+
+def test_an_old_spark_is_refused_at_once(java, monkeypatch):
+    monkeypatch.setattr("pyspark.__version__", "3.4.4")
+    with pytest.raises(erbench.InputError, match=r"Spark 3\.4\.4, and this needs 3\.5 or later"):
+        require_spark()
