@@ -33,7 +33,10 @@ class ClusterConfig:
     """The sizes to try. With none, a run takes what the cluster gives."""
     standalone: bool = False
     """Whether the harness starts a Spark cluster of each size on this machine."""
+    yarn: bool = False
+    """Whether the harness starts HDFS and YARN of each size on this machine, for both runtimes."""
     executor_mb: int = 512
+    """The JVM's heap for an executor, or for a task on YARN, in a cluster that the harness starts."""
     partitions_per_worker: int = 1
     spark: dict[str, Any] = field(default_factory=dict)
     hadoop: dict[str, Any] = field(default_factory=dict)

@@ -17,6 +17,7 @@ _MODULES = {
     "hadoop-hdfs-client": VERSION,
     "hadoop-yarn-server-resourcemanager": VERSION,
     "hadoop-yarn-server-nodemanager": VERSION,
+    "hadoop-yarn-server-timelineservice": VERSION,
     "hadoop-mapreduce-client-app": VERSION,
     "hadoop-mapreduce-client-jobclient": VERSION,
     "hadoop-streaming": "3.4.2",  # the newest that was to be had; it calls only MapReduce's stable API

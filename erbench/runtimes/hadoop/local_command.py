@@ -27,8 +27,10 @@ esac
 """
 # mrjob reads this layout. The job's id is logged at the level INFO, and a message is passed on when the next one comes.
 _LOGGING = """
-log4j.rootLogger=WARN,console
+level=WARN
+log4j.rootLogger=${level},console
 log4j.logger.org.apache.hadoop.mapreduce.JobSubmitter=INFO
+log4j.logger.org.apache.hadoop.mapreduce.Job=INFO
 log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.target=System.err

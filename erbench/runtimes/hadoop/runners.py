@@ -84,20 +84,20 @@ class Runner:
         self._hadoop = self._hadoop or str(hadoop_command(self._folder))
         return self._hadoop
 
-    def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int, scratch: str) -> None:
+    def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int) -> None:
         """Run the job in a plan file to its end, from the parts in the folders `inputs` into the folder `out`.
 
         A failure raises `JobError` with the end of the log. An interruption kills the job first.
         """
+        staged = self._folder / "job-files"
         conf = {"mapreduce.job.name": "erbench", **self._conf, "mapreduce.job.reduces": reducers}
         if self.name.startswith("hadoop"):  # Streaming would cut even a small input in two
             conf.setdefault("mapreduce.job.maps", 1)
         options = [*self._options, *(f"--jobconf={name}={value}" for name, value in conf.items())]
         if self.name.startswith("hadoop"):
-            options += [
-                f"--hadoop-bin={shlex.join([*self._launcher, self.hadoop])}",
-                f"--hadoop-tmp-dir={_uri(scratch)}",
-            ]
+            command = shlex.join([*self._launcher, self.hadoop])
+            # From a local folder, Hadoop uploads the job's files in one go. mrjob would start a JVM for each.
+            options += [f"--hadoop-bin={command}", f"--hadoop-tmp-dir={staged.as_uri()}"]
             inputs, out = [_uri(address) for address in inputs], _uri(out)
         else:
             options += [f"--num-cores={self.workers}"]
@@ -112,7 +112,8 @@ class Runner:
                 self._cancel(log.job_id, earlier)
                 raise
             finally:
-                shutil.rmtree(runner._get_local_tmp_dir(), ignore_errors=True)
+                for folder in (runner._get_local_tmp_dir(), staged):
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def _cancel(self, job_id: str | None, earlier: set[psutil.Process]) -> None:
         """mrjob would leave both its client and the cluster's job running."""

@@ -98,7 +98,7 @@ class Hadoop:
             plan = JobPlan(name, pickle.dumps(mapper), reducer and pickle.dumps(reducer), files)
             plan_file.write_bytes(pickle.dumps(tuple(plan)))
             try:
-                self._runner.run(plan_file, inputs, out, reducers, self._scratch)
+                self._runner.run(plan_file, inputs, out, reducers)
                 break
             except JobError as error:
                 if attempt == ATTEMPTS:

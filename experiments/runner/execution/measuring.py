@@ -71,6 +71,7 @@ class Measurer:
             job = JobSpec(competitor.function, options, competitor.is_tool, task_input, data, target, warm, grace)
             job_file.write_bytes(pickle.dumps(tuple(job)))
             command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(job_file), str(measures_file)]
+            command = [*placement.launcher, *command]
             environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": python_path(code)}
             ending = supervise(command, environment, log, self._timeout, self._memory_mb, placement.daemons, grace)
 
