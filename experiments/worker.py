@@ -1,9 +1,10 @@
-"""The process of one run: `python -m erbench.experiments.worker JOB_FILE MEASURES_FILE`.
+"""The process of one run: `python -m erbench.experiments.worker JOB_FILE MEASURES_FILE [CPU_LIMITS]`.
 
 It imports nothing of erbench's that a peer does not need, since start-up may be timed. Its name and its two pickled
 files are how one revision's harness drives another's code, so they stay as they are.
 """
 
+import json
 import os
 import pickle
 import pkgutil
@@ -12,6 +13,8 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +23,39 @@ from erbench.experiments.runner.execution.job_spec import JobSpec
 from erbench.experiments.runner.tool import Tool
 
 
-def run_job(job: JobSpec) -> dict[str, Any]:
-    """Call a job's function, and return what it reported, with the seconds of the call and the peak memory."""
-    function = pkgutil.resolve_name(job.function)
-    if job.is_tool:
-        function = function.function if isinstance(function, Tool) else function  # a revision may have no declaration
-        start = time.perf_counter()
-        measures = function(job.data, job.task_input, job.out, **job.options) or {}
-    else:
-        from erbench.api.resolve import resolve
-        from erbench.experiments.runner.execution.warm_up import warm_up
-        from erbench.rules import load_rules
+def run_job(job: JobSpec, quotas: Mapping[str, str] | None = None, rehearsal_out: str | None = None) -> dict[str, Any]:
+    """Call a job's function, and return what it reported, with the seconds of the call and the peak memory.
 
-        rules = load_rules(job.task_input)
-        if job.warm:
-            warm_up(rules)
-        start = time.perf_counter()
-        result = resolve(job.data, rules, algorithm=function, out=job.out, **job.options)
-        measures = {"stages": result.stages, "comparisons": int(result.comparisons), "counters": result.counters}
-        measures["tasks"] = getattr(result, "tasks", None)
-    return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}
+    `quotas` are files and their texts, which limit the workers' CPU and are written as the clock starts. Before that,
+    an algorithm warms its workers up with a run whose result goes to `rehearsal_out`.
+    """
+    function = pkgutil.resolve_name(job.function)
+    with ExitStack() as stack:
+        if job.is_tool:
+            function = function.function if isinstance(function, Tool) else function  # a revision may not declare it
+            start = _start_the_clock(quotas)
+            measures = function(job.data, job.task_input, job.out, **job.options) or {}
+        else:
+            from erbench.api.resolve import resolve
+            from erbench.experiments.runner.execution.warm_up import rehearsed, warm_up
+            from erbench.rules import load_rules
+
+            rules, options = load_rules(job.task_input), job.options
+            if job.warm:
+                warm_up(rules)
+            if rehearsal_out:
+                options = stack.enter_context(rehearsed(job, rules, rehearsal_out))
+            start = _start_the_clock(quotas)
+            result = resolve(job.data, rules, algorithm=function, out=job.out, **options)
+            measures = {"stages": result.stages, "comparisons": int(result.comparisons), "counters": result.counters}
+            measures["tasks"] = getattr(result, "tasks", None)
+        return {**measures, "seconds": time.perf_counter() - start, "peak_mb": _peak_mb()}
+
+
+def _start_the_clock(quotas: Mapping[str, str] | None) -> float:
+    for file, quota in (quotas or {}).items():
+        Path(file).write_text(quota)
+    return time.perf_counter()
 
 
 def _peak_mb() -> float:
@@ -60,7 +76,8 @@ def _die_with_the_harness(grace: float) -> None:
 if __name__ == "__main__":
     spare_the_collector()
     unwind_on_termination()
-    job_file, measures_file = map(Path, sys.argv[1:])
+    job_file, measures_file = map(Path, sys.argv[1:3])
+    cpu_limits = json.loads(sys.argv[3]) if sys.argv[3:] else {}
     job = JobSpec(*pickle.loads(job_file.read_bytes()))
     threading.Thread(target=_die_with_the_harness, args=[job.grace], daemon=True).start()
-    measures_file.write_bytes(pickle.dumps(run_job(job)))
+    measures_file.write_bytes(pickle.dumps(run_job(job, **cpu_limits)))

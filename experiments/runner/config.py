@@ -35,6 +35,8 @@ class ClusterConfig:
     """Whether the harness starts a Spark cluster of each size on this machine."""
     yarn: bool = False
     """Whether the harness starts HDFS and YARN of each size on this machine, for both runtimes."""
+    cpu_share: float | None = None
+    """The share of a core to which each worker that the harness starts is held, once it has warmed up."""
     executor_mb: int = 512
     """The JVM's heap for an executor, or for a task on YARN, in a cluster that the harness starts."""
     partitions_per_worker: int = 1
@@ -48,6 +50,11 @@ class ClusterConfig:
     def sizes(self) -> list[int | None]:
         """The numbers of workers, after None: that is for one machine, and for a cluster that is taken as it is."""
         return [None, *self.workers]
+
+    @property
+    def is_started(self) -> bool:
+        """Whether the harness starts the workers, on this machine."""
+        return bool(self.workers) and (self.standalone or self.yarn)
 
 
 @dataclass

@@ -10,7 +10,8 @@ from typing import Any
 
 from erbench.core import provenance
 from erbench.experiments.runner.competitor import Competitor
-from erbench.experiments.runner.execution.cluster_sites import cluster_site
+from erbench.experiments.runner.config import ClusterConfig
+from erbench.experiments.runner.execution.cluster_sites import as_far_as_permitted, cluster_site
 from erbench.experiments.runner.execution.measuring import Measurer
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
@@ -22,7 +23,8 @@ def planned_runs(study: Study, scratch: Path) -> Generator[tuple[Run, Measurer],
     The order is by size of cluster, then problem, repeat and competitor. So repeats are interleaved, and a drift in
     the machine's speed touches all competitors alike.
     """
-    planner, cluster = _Planner(study), study.experiment.cluster
+    cluster = as_far_as_permitted(study.experiment.cluster)
+    planner = _Planner(study, cluster)
     for workers in filter(study.competitors_at, cluster.sizes):
         with cluster_site(cluster, workers, scratch) as site, TemporaryDirectory(dir=scratch) as folder:
             for problem in study.problems(Path(folder).resolve(), workers):
@@ -44,8 +46,8 @@ def recorded(competitor: Competitor) -> dict[str, Any]:
 
 
 class _Planner:
-    def __init__(self, study: Study) -> None:
-        self._study, experiment = study, study.experiment
+    def __init__(self, study: Study, cluster: ClusterConfig) -> None:
+        self._study, self._cluster, experiment = study, cluster, study.experiment
         self._versions, self._machine = provenance.versions(), provenance.machine(experiment.machine)
         shared = [*provenance.OWN_PACKAGES, provenance.package_of(type(study).__module__)]
         self._code = {
@@ -70,7 +72,7 @@ class _Planner:
                 "memory_mb": experiment.size.memory_mb,
             }
             if competitor.runtime:
-                cluster = asdict(experiment.cluster) | {"workers": workers}
+                cluster = asdict(self._cluster) | {"workers": workers}
                 config |= {"cluster": _without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
             versions = {**self._versions, "code": self._code[name], **problem.versions}
             yield Run(
@@ -79,6 +81,8 @@ class _Planner:
                 records=problem.records,
                 case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
                 workers=workers or 1,
+                cpu_share=self._cluster.cpu_share if workers else None,
+                separate_hosts=self._cluster.yarn if workers and self._cluster.is_started else None,
                 repeat=repeat,
                 key=provenance.digest_of(name, case, repeat, problem.dataset, digest, config, versions, self._machine),
                 data_digest=digest,

@@ -10,6 +10,8 @@ from xml.sax.saxutils import escape
 from erbench.runtimes.hadoop.jars import VERSION, hadoop_classpath
 from erbench.runtimes.shipping import java_program
 
+TASK_LAUNCHER = "erbench.task.launcher"
+"""A job setting for `hadoop-local`: a program through which each task's Python is started."""
 # Each JVM takes a second to start, so the shell answers what mrjob asks about local files.
 # Each job needs its own folder. Hadoop links the job's files into it, keeps any link that is there, and may end before
 # it has removed them: the next job would run this one's plan.

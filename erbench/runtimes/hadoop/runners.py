@@ -18,7 +18,7 @@ from mrjob.step import StepFailedException
 from erbench.core.threads import core_count
 from erbench.errors import InputError, JobError, suggest
 from erbench.runtimes.hadoop.job import PlannedJob
-from erbench.runtimes.hadoop.local_command import hadoop_command, installed_hadoop
+from erbench.runtimes.hadoop.local_command import TASK_LAUNCHER, hadoop_command, installed_hadoop
 from erbench.runtimes.shipping import ENVIRONMENT, pack_code
 
 RUNNERS = ("local", "inline", "hadoop-local", "hadoop")
@@ -70,10 +70,13 @@ class Runner:
                 self._launcher = ["env", *variables]
             else:
                 self._options += [f"--cmdenv={variable}" for variable in variables]
+        python = [f"{ENVIRONMENT}/bin/python" if environment else sys.executable]
         if environment:
-            self._options += [f"--archives={environment}#{ENVIRONMENT}", f"--python-bin={ENVIRONMENT}/bin/python"]
-        elif name == "hadoop-local":
-            self._options += [f"--python-bin={shlex.quote(sys.executable)}"]
+            self._options += [f"--archives={environment}#{ENVIRONMENT}"]
+        if name == "hadoop-local" and TASK_LAUNCHER in conf:
+            python.insert(0, self._conf.pop(TASK_LAUNCHER))
+        if environment or name == "hadoop-local":
+            self._options += [f"--python-bin={shlex.join(python)}"]
         if name == "hadoop-local":
             self._options += ["--hadoop-streaming-jar=on-the-class-path", "--no-read-logs"]
             self._conf = self._local_conf() | self._conf

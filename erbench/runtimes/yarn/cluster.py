@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import erbench
 from erbench.errors import JobError
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
 from erbench.runtimes.hadoop.jars import cache_folder, hadoop_classpath
@@ -21,6 +20,7 @@ from erbench.runtimes.shipping import java_program, spark_home
 from erbench.runtimes.yarn.hosts import MASTER, Host, private_hosts
 from erbench.runtimes.yarn.site_files import QUICK_JVM, SMALL_JVM, site_files
 
+_CHECKOUT = Path(__file__).parents[3]
 _BESIDE_THE_HEAP_MB = 1536
 """For Python and the JVM's own needs."""
 _DAEMONS = {
@@ -66,7 +66,7 @@ def yarn_cluster(workers: int, heap_mb: int, scratch: Path | None = None) -> Ite
 
         needed = [home, java_home, Path(sys.prefix), Path(sys.base_prefix), spark_home().parent, streaming.parent]
         needed += [folder for entry in classpath if (folder := Path(entry).parent).exists()]
-        hidden = [Path(erbench.__file__).parents[1], cache_folder(), disks]
+        hidden = [_CHECKOUT, cache_folder(), disks]
         hosts = stack.enter_context(private_hosts(workers, disks, hidden, needed, {**os.environ, **variables}))
         _start_daemons(hosts, home, [str(java_home / "bin/java"), "-cp", os.pathsep.join([str(home), *classpath])])
 

@@ -14,6 +14,7 @@ from erbench.errors import InputError
 MASTER = "master"
 _NETWORK = IPv4Network("10.77.0.0/16")
 _NEEDS = "Hosts need Linux with bash, util-linux and iproute2, and either root or user namespaces"
+_NAMESPACES = ("--net", "--mount", "--uts", "--pid", "--fork", "--kill-child")
 _DONE = "erbench: done with status "
 
 
@@ -27,7 +28,7 @@ class Host:
     def __init__(self, name: str, unshare: Sequence[str], environment: Mapping[str, str]) -> None:
         self.name = name
         self._process = subprocess.Popen(
-            [*unshare, "--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "bash"],
+            [*unshare, *_NAMESPACES, "bash"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -69,6 +70,18 @@ class Host:
         self._process.communicate()
 
 
+def why_no_hosts() -> str | None:
+    """What keeps this user from making hosts on this system, or None if nothing does."""
+    if not shutil.which("unshare"):
+        return "there is no `unshare`"
+    tried = subprocess.run([*_unshare(), *_NAMESPACES, "--mount-proc", "true"], capture_output=True, text=True)
+    return tried.stderr.strip() or "`unshare` failed" if tried.returncode else None
+
+
+def _unshare() -> list[str]:
+    return ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
+
+
 @contextmanager
 def private_hosts(
     workers: int, folder: Path, hidden: Collection[Path], shared: Collection[Path], environment: Mapping[str, str]
@@ -90,10 +103,8 @@ def private_hosts(
     with ExitStack() as stack:
         hosts: list[Host] = []
         for name, address in addresses.items():
-            if name == MASTER:
-                unshare = ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
-            else:  # a NodeManager finds its containers in /proc
-                unshare = [*hosts[0].entering("--net"), "unshare", "--mount-proc"]
+            # A NodeManager finds its containers in /proc, so a worker has its own.
+            unshare = [*hosts[0].entering("--net"), "unshare", "--mount-proc"] if hosts else _unshare()
             hosts.append(host := Host(name, unshare, environment))
             stack.callback(host.stop)
             host.run(f"hostname {name}; mount --bind {shlex.quote(str(known))} /etc/hosts; ip link set lo up")

@@ -1,16 +1,22 @@
 """What a cluster's config means for one competitor at one number of workers."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from erbench.errors import InputError
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import ClusterConfig
+from erbench.runtimes.cpu_shares import CpuShares, cpu_shares
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
-from erbench.runtimes.hadoop.local_command import any_hadoop_command
+from erbench.runtimes.hadoop.local_command import TASK_LAUNCHER, any_hadoop_command
 from erbench.runtimes.spark.standalone import Cluster, standalone_cluster
 from erbench.runtimes.yarn.cluster import YarnCluster, yarn_cluster
+from erbench.runtimes.yarn.hosts import why_no_hosts
 from erbench.runtimes.yarn.site_files import HDFS
 
 
@@ -18,62 +24,110 @@ class Placement(NamedTuple):
     """How one competitor is run on a cluster: its options, and where its processes and files are."""
 
     options: dict[str, Any]
-    daemons: list[int]
+    daemons: Sequence[int] = ()
     """Processes that work for the run without being its descendants."""
     files: HadoopFiles | None = None
     data_uri: str | None = None
     """Where the data and the output have to be, if the workers do not see this machine's disk."""
     launcher: Sequence[str] = ()
     """The words that go before the run's command, if the cluster cannot be reached from this machine's network."""
+    shares: CpuShares | None = None
+    """The workers' control groups, if they are to be limited."""
+
+
+def as_far_as_permitted(config: ClusterConfig) -> ClusterConfig:
+    """The cluster that will run. Where hosts cannot be made, the standalone one takes the place of YARN.
+
+    YARN itself cannot be kept to loopback: its shuffle service and each MapReduce job listen on every address.
+    """
+    if not (config.yarn and (reason := why_no_hosts())):
+        return config
+    logging.getLogger(__name__).warning(
+        "Separate hosts cannot be made here (%s), so there is no HDFS or YARN. Workers share loopback and one disk, "
+        "as with cluster=standalone. Hosts need Linux, and either root or user namespaces.",
+        reason,
+    )
+    return replace(config, yarn=False, standalone=True, hadoop=config.hadoop | {"runner": "hadoop-local"})
 
 
 class ClusterSite:
     """A cluster of one size. One that the harness makes starts when the first run needs it."""
 
     def __init__(self, config: ClusterConfig, workers: int | None, scratch: Path, stack: ExitStack) -> None:
-        self._config, self._workers, self._scratch, self._stack = config, workers, scratch, stack
-        self._started: Cluster | None = None
-        self._yarn: YarnCluster | None = None
-        self._files: HadoopFiles | None = None
+        self._config, self._workers, self._scratch, self._stack = config, workers or 0, scratch, stack
 
     def place(self, competitor: Competitor) -> Placement:
         """The placement of a competitor, whose own options override the cluster's. It may start the cluster."""
-        config, workers, daemons = self._config, self._workers, []
         if competitor.runtime is None:
-            return Placement(competitor.options, [])
-        options = dict(config.spark if competitor.runtime == "spark" else config.hadoop)
-        conf = dict(options.get("conf", {}))
-        if workers:
-            # One worker gets the tasks of two, so that its run can be projected onto two.
-            options["partitions"] = config.partitions_per_worker * max(workers, 2)
-            if config.yarn:
-                return self._on_yarn(competitor, workers, options)
-            if competitor.runtime == "hadoop":
-                options["workers"] = workers
-            elif config.standalone:
-                self._started = self._started or self._stack.enter_context(
-                    standalone_cluster(workers, config.executor_mb, self._scratch)
-                )
-                options |= {"master": self._started.master, "ship": False}
-                conf, daemons = self._started.conf | conf, self._started.groups
-            else:
-                cores = int(conf.setdefault("spark.executor.cores", 1))
-                conf |= {"spark.executor.instances": workers, "spark.cores.max": workers * cores}
-        if config.data_uri and not self._files:
-            self._files = HadoopFiles(any_hadoop_command(self._scratch), config.hadoop.get("conf", {}))
-        return Placement(_overridden(options, conf, competitor), daemons, self._files, config.data_uri)
+            return Placement(competitor.options)
+        config = self._config
+        site = self._for_spark() if competitor.runtime == "spark" else self._for_hadoop()
+        given = config.spark if competitor.runtime == "spark" else config.hadoop
+        partitions = {"partitions": config.partitions_per_worker * self._workers} if self._workers else {}
+        options = given | partitions | site.options | competitor.options
+        conf = site.options.get("conf", {})
+        size = {name: conf[name] for name in conf.keys() & {"spark.executor.instances", "spark.cores.max"}}
+        conf = conf | given.get("conf", {}) | size | competitor.options.get("conf", {})
+        options["conf"] = {name: _conf_value(value) for name, value in conf.items()}
+        if shares := self._shares:
+            for name in site.options.keys() & {"master", "runner"}:
+                if options[name] != site.options[name]:
+                    raise InputError(f"cluster.cpu_share cannot limit the {name} {options[name]!r}. Drop one of them.")
+        if config.data_uri and not site.files:
+            site = site._replace(files=self._files, data_uri=config.data_uri)
+        return site._replace(options=options, shares=shares)
 
-    def _on_yarn(self, competitor: Competitor, workers: int, options: dict[str, Any]) -> Placement:
-        self._yarn = cluster = self._yarn or self._stack.enter_context(
-            yarn_cluster(workers, self._config.executor_mb, self._scratch)
-        )
-        if competitor.runtime == "spark":
-            where, conf = {"master": "yarn"}, cluster.spark_conf
-        else:
-            where, conf = {"runner": "hadoop"}, cluster.hadoop_conf
-        folder = f"{HDFS}/erbench"
-        options = _overridden(options | where | {"scratch": folder}, conf | options.get("conf", {}), competitor)
-        return Placement(options, [host.pid for host in cluster.hosts], cluster.files, folder, cluster.launcher)
+    def _for_spark(self) -> Placement:
+        if not self._workers:
+            return Placement({})
+        if self._config.yarn:
+            return self._on_yarn({"master": "yarn", "conf": self._yarn.spark_conf})
+        if self._config.standalone:
+            cluster = self._standalone
+            return Placement({"master": cluster.master, "ship": False, "conf": cluster.conf}, cluster.groups)
+        cores = int(self._config.spark.get("conf", {}).get("spark.executor.cores", 1))
+        sizes = {"executor.cores": cores, "executor.instances": self._workers, "cores.max": self._workers * cores}
+        return Placement({"conf": {f"spark.{name}": size for name, size in sizes.items()}})
+
+    def _for_hadoop(self) -> Placement:
+        if not self._workers:
+            return Placement({})
+        if self._config.yarn:
+            return self._on_yarn({"runner": "hadoop", "conf": self._yarn.hadoop_conf})
+        if self._shares:
+            launcher = self._shares.write_slot_launcher(self._scratch.resolve() / "in-a-slot")
+            return Placement({"runner": "hadoop-local", "workers": self._workers, "conf": {TASK_LAUNCHER: launcher}})
+        return Placement({"workers": self._workers})
+
+    def _on_yarn(self, options: dict[str, Any]) -> Placement:
+        cluster, folder = self._yarn, f"{HDFS}/erbench"
+        daemons = [host.pid for host in cluster.hosts]
+        return Placement(options | {"scratch": folder}, daemons, cluster.files, folder, cluster.launcher)
+
+    @cached_property
+    def _files(self) -> HadoopFiles:
+        return HadoopFiles(any_hadoop_command(self._scratch), self._config.hadoop.get("conf", {}))
+
+    @cached_property
+    def _shares(self) -> CpuShares | None:
+        share = self._config.cpu_share
+        return self._stack.enter_context(cpu_shares(self._workers, share)) if share else None
+
+    @cached_property
+    def _standalone(self) -> Cluster:
+        shares = self._shares  # made before the cluster, and so removed after it
+        cluster = self._stack.enter_context(standalone_cluster(self._workers, self._config.executor_mb, self._scratch))
+        if shares:
+            shares.admit(cluster.groups[1:])
+        return cluster
+
+    @cached_property
+    def _yarn(self) -> YarnCluster:
+        shares = self._shares
+        cluster = self._stack.enter_context(yarn_cluster(self._workers, self._config.executor_mb, self._scratch))
+        if shares:
+            shares.admit([host.pid for host in cluster.hosts[1:]])
+        return cluster
 
 
 @contextmanager
@@ -81,11 +135,6 @@ def cluster_site(config: ClusterConfig, workers: int | None, scratch: Path) -> I
     """Lend a cluster of this size, and afterwards stop whatever was started for it."""
     with ExitStack() as stack:
         yield ClusterSite(config, workers, scratch, stack)
-
-
-def _overridden(options: dict[str, Any], conf: dict[str, Any], competitor: Competitor) -> dict[str, Any]:
-    conf = {name: _conf_value(value) for name, value in (conf | competitor.options.get("conf", {})).items()}
-    return options | competitor.options | {"conf": conf}
 
 
 def _conf_value(value: Any) -> str:

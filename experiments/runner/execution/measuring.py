@@ -1,5 +1,6 @@
 """One run: start its process, and read what it measured and answered."""
 
+import json
 import os
 import pickle
 import signal
@@ -72,6 +73,12 @@ class Measurer:
             job_file.write_bytes(pickle.dumps(tuple(job)))
             command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(job_file), str(measures_file)]
             command = [*placement.launcher, *command]
+            if shares := placement.shares:
+                stack.callback(shares.lift)
+                rehearsed = f"{target}.rehearsal.parquet"
+                if files:
+                    stack.callback(files.remove, rehearsed)
+                command.append(json.dumps({"quotas": shares.quotas(), "rehearsal_out": rehearsed}))
             environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": python_path(code)}
             ending = supervise(command, environment, log, self._timeout, self._memory_mb, placement.daemons, grace)
 

@@ -1,21 +1,23 @@
-"""Loading an algorithm's kernels before its clock starts."""
+"""Loading an algorithm's kernels, and warming its workers up, before its clock starts."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import pyarrow as pa
 
+from erbench.algorithms import find_algorithm
 from erbench.api.resolve import resolve
 from erbench.errors import InputError
+from erbench.experiments.runner.execution.job_spec import JobSpec
 from erbench.rules import Rules
+from erbench.runtimes.launch import started_spark
 from erbench.source import Source
 
 
 def warm_up(rules: Rules) -> None:
     """Compile or load the kernels that these rules use."""
-    # Two equal records, and for each column one that differs there by a character: so that there are pairs to compare.
-    differing = [None, None, *rules.columns]
-    cells = {column: [f"2001-01-0{1 + (column == other)}" for other in differing] for column in rules.columns}
-    table = pa.table({**cells, rules.id: list(map(str, range(len(differing))))})
+    table = _few_records(rules)
     with suppress(InputError):  # some rules cannot run on so few records
         resolve(table, rules)
         source = Source(table, rules)
@@ -23,3 +25,30 @@ def warm_up(rules: Rules) -> None:
             for _, values in source.scan(feature.values):
                 for plan in feature.plans(values.tuples):
                     feature.planned(plan).keys(values.tuples)
+
+
+@contextmanager
+def rehearsed(job: JobSpec, rules: Rules, out: str) -> Iterator[dict[str, Any]]:
+    """Warm up the workers of a distributed job with a run into `out`, and yield the options with which to use them.
+
+    Spark's executors and their Python workers last for the block, and have run the whole job once, so that their code
+    is loaded and compiled. A MapReduce task is a new process, so a few records do: they fill the caches on disk.
+    """
+    options = dict(job.options)
+    if find_algorithm(job.function).runtime == "spark":
+        of_the_session = {name: options.pop(name) for name in ("master", "conf", "environment") if name in options}
+        with started_spark(**of_the_session, ship=False):
+            resolve(job.data, rules, algorithm=job.function, out=out, **options)
+            yield options
+    else:
+        on_one_disk: dict[str, Any] = {} if options["runner"] == "hadoop" else {"partitions": 1}
+        with suppress(InputError):
+            resolve(_few_records(rules), rules, algorithm=job.function, out=out, **options | on_one_disk)
+        yield options
+
+
+def _few_records(rules: Rules) -> pa.Table:
+    """Two equal records, and for each column one that differs there by a character: so there are pairs to compare."""
+    differing = [None, None, *rules.columns]
+    cells = {column: [f"2001-01-0{1 + (column == other)}" for other in differing] for column in rules.columns}
+    return pa.table({**cells, rules.id: list(map(str, range(len(differing))))})
