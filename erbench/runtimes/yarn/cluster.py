@@ -21,8 +21,6 @@ from erbench.runtimes.yarn.hosts import MASTER, Host, private_hosts
 from erbench.runtimes.yarn.site_files import QUICK_JVM, SMALL_JVM, site_files
 
 _CHECKOUT = Path(__file__).parents[3]
-_BESIDE_THE_HEAP_MB = 1536
-"""For Python and the JVM's own needs."""
 _DAEMONS = {
     "namenode": "hdfs.server.namenode.NameNode",
     "datanode": "hdfs.server.datanode.DataNode",
@@ -57,7 +55,7 @@ def yarn_cluster(workers: int, heap_mb: int, scratch: Path | None = None) -> Ite
         disks = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir=scratch))).resolve()
         # Hadoop's settings cannot hold every path, so the home has a plain one.
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")))
-        for name, settings in site_files(workers, heap_mb + _BESIDE_THE_HEAP_MB, home, classpath).items():
+        for name, settings in site_files(workers, _container_mb(heap_mb), home, classpath).items():
             write_site_file(home / name, settings)
         hadoop = hadoop_command(home)
         for_mrjob = {"hadoop_streaming_jar": str(streaming), "python_bin": [sys.executable], "read_logs": False}
@@ -110,11 +108,16 @@ def _start_daemons(hosts: list[Host], home: Path, java: list[str]) -> None:
         time.sleep(0.2)
 
 
+def _container_mb(heap_mb: int) -> int:
+    """Python holds a task's records, and takes some 500 MB before it has any. YARN allots in steps of 128 MB."""
+    return -(-max(2048, 4 * heap_mb) // 128) * 128
+
+
 def _spark_conf(workers: int, heap_mb: int) -> dict[str, str]:
     return {
         "spark.executor.instances": str(workers),
         "spark.executor.memory": f"{heap_mb}m",
-        "spark.executor.memoryOverhead": f"{_BESIDE_THE_HEAP_MB}m",
+        "spark.executor.memoryOverhead": f"{_container_mb(heap_mb) - heap_mb}m",
         "spark.executor.extraJavaOptions": SMALL_JVM,
         "spark.yarn.am.extraJavaOptions": QUICK_JVM,
         "spark.yarn.jars": f"local:{spark_home()}/jars/*",  # every worker has them, so they need no upload
@@ -125,7 +128,7 @@ def _spark_conf(workers: int, heap_mb: int) -> dict[str, str]:
 
 
 def _hadoop_conf(heap_mb: int) -> dict[str, str]:
-    sizes = {"memory.mb": str(heap_mb + _BESIDE_THE_HEAP_MB), "java.opts": f"-Xmx{heap_mb}m {SMALL_JVM}"}
+    sizes = {"memory.mb": str(_container_mb(heap_mb)), "java.opts": f"-Xmx{heap_mb}m {SMALL_JVM}"}
     conf = {f"mapreduce.{phase}.{name}": value for phase in ("map", "reduce") for name, value in sizes.items()}
     # There is no history server, so the client is to ask the ResourceManager. A site file cannot hold an empty value.
     return conf | {"mapreduce.jobhistory.address": ""}

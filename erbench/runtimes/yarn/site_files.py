@@ -26,6 +26,10 @@ def site_files(workers: int, task_mb: int, home: Path, classpath: list[str]) -> 
         "yarn-site.xml": {
             "yarn.resourcemanager.hostname": MASTER,
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": _POLL_MS,
+            # Left alone, YARN waits ten minutes for a lost worker, and a job three for each call to it.
+            "yarn.nm.liveness-monitor.expiry-interval-ms": 30_000,
+            "yarn.client.nodemanager-connect.max-wait-ms": 10_000,
+            "yarn.client.nodemanager-connect.retry-interval-ms": 1000,
             "yarn.scheduler.minimum-allocation-mb": 128,
             "yarn.scheduler.maximum-allocation-mb": task_mb,
             "yarn.application.classpath": classes,

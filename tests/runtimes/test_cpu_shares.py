@@ -1,0 +1,138 @@
+"""Workers that are held to a share of a core."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import erbench
+from erbench.errors import InputError
+from erbench.runtimes.cpu_shares import CpuShares, cpu_shares, parent_group
+from erbench.runtimes.launch import started_hadoop
+
+MOUNTS = {
+    "both": "cgroup2 {0}/unified cgroup2 rw 0 0\ncgroup {0}/cpu cgroup rw,cpu,cpuacct 0 0",
+    "2": "x {0} cgroup2 rw",
+}
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+TASKS = """
+import time
+
+def busy(lines, notes):
+    start, cpu = time.monotonic(), time.process_time()
+    while time.monotonic() < start + 2:
+        pass
+    notes.facts.append((open("/proc/self/cgroup").read(), (time.process_time() - cpu) / (time.monotonic() - start)))
+    yield from lines
+"""
+# On a busy machine a limit is only an upper bound, so these tests also ask the kernel whether it enforced one.
+needs_the_right = pytest.mark.skipif(
+    sys.platform != "linux" or os.geteuid(), reason="needs control groups: run as root"
+)
+
+
+def limit(shares):
+    for file, quota in shares.quotas().items():
+        Path(file).write_text(quota)
+
+
+def throttled(group):
+    return int(dict(map(str.split, (group / "cpu.stat").read_text().splitlines()))["nr_throttled"])
+
+
+@pytest.mark.slow
+@needs_the_right
+def test_a_worker_and_its_children_share_one_limit_until_it_is_lifted():
+    with (
+        cpu_shares(1, 0.05) as shares,
+        subprocess.Popen(["sh", "-c", "yes >/dev/null & echo; read _; kill $!"], **PIPES) as worker,
+    ):
+        worker.stdout.readline()
+        [child], [group] = psutil.Process(worker.pid).children(), shares.groups
+        shares.admit([worker.pid])
+        limit(shares)
+        child.cpu_percent()
+        assert child.cpu_percent(2) < 7
+        assert throttled(group) > 0
+        shares.lift()
+        time.sleep(0.3)
+        before = throttled(group)
+        time.sleep(1)
+        assert throttled(group) == before
+    assert not group.exists()
+
+
+@pytest.mark.slow
+@needs_the_right
+def test_the_groups_go_with_a_killed_harness():
+    script = "from erbench.runtimes.cpu_shares import *\nwith cpu_shares(1, 1) as it: print(*it.groups); input()"
+    with subprocess.Popen([sys.executable, "-uc", script], **PIPES) as harness:
+        group = Path(harness.stdout.readline().strip())
+        assert (group / "cgroup.procs").exists()
+        harness.kill()
+    deadline = time.monotonic() + 10
+    while group.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@needs_the_right
+def test_each_task_of_hadoop_local_has_one_share(java, write, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(write("busy.py", TASKS).parent)
+    from busy import busy
+
+    for number in range(3):
+        write(f"lines/part-{number}", "a\t1\n")
+    with cpu_shares(2, 0.1) as shares:
+        limit(shares)
+        conf = {"erbench.task.launcher": str(shares.write_slot_launcher(tmp_path / "in a slot"))}
+        with started_hadoop("hadoop-local", 2, conf) as (hadoop, _):
+            facts = hadoop.run("busy", [str(tmp_path / "lines")], busy, None, 0).facts
+        assert all(map(throttled, shares.groups))
+    assert len(facts) == 3
+    for memberships, used in facts:
+        assert any(group.name in memberships for group in shares.groups)
+        assert used < 0.13
+
+
+def test_version_2_takes_the_nearest_group_that_passes_the_controller_on(write, tmp_path):
+    write("cgroup.subtree_control", "cpu memory")
+    write("user/cgroup.subtree_control", "cpu pids")
+    write("user/app/cgroup.subtree_control", "cpuset")
+    assert parent_group(MOUNTS["2"].format(tmp_path), "0::/user/app/shell") == tmp_path / "user"
+    write("user/worker/cgroup.controllers", "cpu")
+    shares = CpuShares([tmp_path / "user/worker"], 0.11)
+    assert shares.quotas() == {f"{tmp_path}/user/worker/cpu.max": "11000"}
+    shares.lift()
+    assert (tmp_path / "user/worker/cpu.max").read_text() == "max"
+
+
+def test_version_1_takes_the_own_group(write, tmp_path):
+    write("unified/cgroup.subtree_control", "")
+    write("cpu/mine/cpu.cfs_quota_us", "-1")
+    assert parent_group(MOUNTS["both"].format(tmp_path), "1:cpu,cpuacct:/mine\n0::/") == tmp_path / "cpu/mine"
+
+
+def test_where_no_limit_can_be_set_the_message_says_what_is_needed(monkeypatch, tmp_path):
+    monkeypatch.setattr("erbench.runtimes.cpu_shares.parent_group", lambda *_: tmp_path / "not mounted")
+    with pytest.raises(InputError, match="the right to make control groups"), cpu_shares(1, 0.5):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("cluster=local cluster.cpu_share=0.1", "workers that erbench starts"),
+        ("cluster.cpu_share=0", "from 0.01 to 1"),
+        ("cluster.cpu_share=1.5", "from 0.01 to 1"),
+        ("cluster.cpu_share=1 cluster.workers=[5000]", "would not get their shares"),
+        ("cluster.cpu_share=0.01 clock=process", "needs clock=work"),
+    ],
+)
+def test_a_share_that_would_mislead_is_refused(settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        erbench.run("experiment=cluster", f"out={tmp_path}", *settings.split())
