@@ -24,7 +24,7 @@ case "$1 $2 $3 $4" in
   fs*) shift; java -XX:TieredStopAtLevel=1 org.apache.hadoop.fs.FsShell "$@" ;;
   job*) shift; java -XX:TieredStopAtLevel=1 org.apache.hadoop.mapred.JobClient "$@" ;;
   jar*) shift 2; own=$(mktemp -d {work}/job-XXXXXX) && cd "$own" &&
-    java org.apache.hadoop.streaming.HadoopStreaming "$@" ;;
+    java $HADOOP_CLIENT_OPTS org.apache.hadoop.streaming.HadoopStreaming "$@" ;;
 esac
 """
 # mrjob reads this layout. The job's id is logged at the level INFO, and a message is passed on when the next one comes.

@@ -69,6 +69,7 @@ def yarn_cluster(workers: int, heap_mb: int, scratch: Path | None = None) -> Ite
         _start_daemons(hosts, home, [str(java_home / "bin/java"), "-cp", os.pathsep.join([str(home), *classpath])])
 
         variables |= {"HADOOP_CONF_DIR": str(home), "MRJOB_CONF": str(home / "mrjob.conf"), "SPARK_LOCAL_IP": MASTER}
+        variables["HADOOP_CLIENT_OPTS"] = QUICK_JVM
         launcher = [*hosts[0].entering("--net", "--mount", "--uts"), "env", f"--chdir={Path.cwd()}"]
         launcher += [f"{name}={value}" for name, value in variables.items()]
         from_outside = home / "hadoop-on-master"
@@ -128,7 +129,7 @@ def _spark_conf(workers: int, heap_mb: int) -> dict[str, str]:
 
 
 def _hadoop_conf(heap_mb: int) -> dict[str, str]:
-    sizes = {"memory.mb": str(_container_mb(heap_mb)), "java.opts": f"-Xmx{heap_mb}m {SMALL_JVM}"}
+    sizes = {"memory.mb": str(_container_mb(heap_mb)), "java.opts": f"-Xmx{heap_mb}m {QUICK_JVM}"}
     conf = {f"mapreduce.{phase}.{name}": value for phase in ("map", "reduce") for name, value in sizes.items()}
     # There is no history server, so the client is to ask the ResourceManager. A site file cannot hold an empty value.
     return conf | {"mapreduce.jobhistory.address": ""}
