@@ -1,5 +1,6 @@
 """Files behind Hadoop URIs, through the `hadoop fs` command."""
 
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -8,7 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from erbench.errors import InputError
+from erbench.runtimes.uris import escape_glob, file_system_error
+
+# A file's line of `-ls`. The names of its owner and group may hold spaces, so the size is found by the date after it.
+_LISTED = re.compile(r"^-.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -26,41 +30,49 @@ class HadoopFiles:
         words = [self.command, "fs", *settings, *map(str, arguments)]
         done = subprocess.run(words, capture_output=True, text=True, stdin=stdin or subprocess.DEVNULL)
         if check and done.returncode:
-            cause = (done.stderr.strip().splitlines() or [f"exit code {done.returncode}"])[-1]
-            raise InputError(f"hadoop fs {' '.join(map(str, arguments))}: {cause}")
+            said = done.stderr.strip() or f"exit code {done.returncode}"
+            raise file_system_error(f"hadoop fs {' '.join(map(str, arguments))}", said)
         return done
 
     def exists(self, uri: str) -> bool:
-        """Whether there is a file or folder at the URI. A command that fails counts as no."""
-        return self.run("-test", "-e", uri, check=False).returncode == 0
+        """Whether there is a file or folder at the URI. A file system that fails to say raises `InputError`."""
+        done = self.run("-test", "-e", escape_glob(uri), check=False)
+        if re.search("^-?test: ", done.stderr, re.MULTILINE):
+            raise file_system_error(uri, done.stderr)
+        return done.returncode == 0
 
     def listing(self, uri: str) -> list[tuple[str, int]]:
-        """The address and size of every file under a URI or glob."""
-        rows = (line.split(None, 7) for line in self.run("-ls", "-R", uri).stdout.splitlines())
-        return [(row[7], int(row[4])) for row in rows if len(row) == 8 and row[0].startswith("-")]
+        """The address and size of every file under a URI, which is taken for a glob only if nothing has that name."""
+        glob = escape_glob(uri) if escape_glob(uri) != uri and self.exists(uri) else uri
+        return [(address, int(size)) for size, address in _LISTED.findall(self.run("-ls", "-R", glob).stdout)]
 
-    def put(self, path: Path, uri: str, is_private: bool = False) -> None:
-        """Upload a file or folder, over what is there. The shell copies under another name, and then renames.
+    def put(self, path: Path, uri: str) -> None:
+        """Upload a file or folder, over what is there. The shell copies under another name, and then renames."""
+        self.run("-put", "-f", path.resolve().as_uri(), escape_glob(uri))
+
+    def create(self, uri: str, path: Path, is_private: bool) -> None:
+        """Upload a file under a new name, with any missing folders. It appears whole or not at all, even on S3.
 
         With `is_private`, only its owner may read it.
         """
-        self.run(*["-Dfs.permissions.umask-mode=077"] * is_private, "-put", "-f", path.resolve().as_uri(), uri)
+        with path.open("rb") as file:
+            self.run(*["-Dfs.permissions.umask-mode=077"] * is_private, "-put", "-", escape_glob(uri), stdin=file)
 
     def write(self, uri: str, content: bytes) -> None:
         """Store bytes as a file, over what is there. Unlike `put`, this makes any missing folders."""
         with tempfile.TemporaryFile() as file:
             file.write(content)
             file.seek(0)
-            self.run("-put", "-f", "-", uri, stdin=file)
+            self.run("-put", "-f", "-", escape_glob(uri), stdin=file)
 
     def remove(self, uri: str) -> None:
         """Delete a file or a whole folder, past the trash. A failure is ignored."""
-        self.run("-rm", "-R", "-f", "-skipTrash", uri, check=False)
+        self.run("-rm", "-R", "-f", "-skipTrash", escape_glob(uri), check=False)
 
     @contextmanager
     def fetched(self, uri: str) -> Iterator[Path]:
         """Download a file or folder, and yield the path of a copy that lasts for the block."""
         with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
             copy = Path(folder, PurePosixPath(uri).name).resolve()
-            self.run("-get", uri, copy.as_uri())
+            self.run("-get", escape_glob(uri), copy.as_uri())
             yield copy

@@ -16,7 +16,8 @@ TASK_LAUNCHER = "erbench.task.launcher"
 # Each job needs its own folder. Hadoop links the job's files into it, keeps any link that is there, and may end before
 # it has removed them: the next job would run this one's plan.
 _SCRIPT = """#!/bin/sh
-java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Djava.io.tmpdir={work} -cp {classes} "$@"; }}
+more=${{HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}}
+java() {{ exec {java} -XX:+UseSerialGC -XX:-UsePerfData -Djava.io.tmpdir={work} -cp {classes}"$more" "$@"; }}
 case "$1 $2 $3 $4" in
   version*) echo "Hadoop {version}" ;;
   "fs -mkdir -p file://"*) mkdir -p "${{4#file://}}" ;;

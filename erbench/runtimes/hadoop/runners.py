@@ -94,6 +94,7 @@ class Runner:
         """
         staged = self._folder / "job-files"
         conf = {"mapreduce.job.name": "erbench", **self._conf, "mapreduce.job.reduces": reducers}
+        conf["mapreduce.output.fileoutputformat.compress"] = "false"  # the driver reads the parts
         if self.name.startswith("hadoop"):  # Streaming would cut even a small input in two
             conf.setdefault("mapreduce.job.maps", 1)
         options = [*self._options, *(f"--jobconf={name}={value}" for name, value in conf.items())]
