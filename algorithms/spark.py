@@ -10,7 +10,7 @@ import polars as pl
 
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.listed_inputs import find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.distributed.listed_inputs import addresses_of, find_inputs, is_spark_frame, modules_to_ship
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import check_count
 from erbench.runtimes.launch import require_spark, started_spark
@@ -60,8 +60,9 @@ def spark(
     goes_on = bool(session or SparkSession.getActiveSession())
     with ExitStack() as stack:
         ship = True if modules else ship
+        modules = modules_to_ship(request, modules)
         session, folder = stack.enter_context(
-            started_spark(master, session, conf, scratch, modules_to_ship(request, modules), environment, ship)
+            started_spark(master, session, conf, scratch, modules, environment, ship, addresses_of(request))
         )
         context, files = session.sparkContext, SparkFiles(session)
         inputs = find_inputs(request, folder, lambda: files)

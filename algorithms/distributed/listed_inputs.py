@@ -68,6 +68,11 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
     return inputs
 
 
+def addresses_of(request: Request) -> list[object]:
+    """The request's inputs and its output, as they were given."""
+    return [*(data for _, data in named_inputs(request.data)), request.out]
+
+
 def modules_to_ship(request: Request, named: Sequence[str]) -> list[str]:
     """The paths of user code to send to the workers.
 

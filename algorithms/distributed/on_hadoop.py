@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.distributed.listed_inputs import ListedInputs, find_inputs, modules_to_ship
+from erbench.algorithms.distributed.listed_inputs import ListedInputs, addresses_of, find_inputs, modules_to_ship
 from erbench.algorithms.request import Request, written_or_kept
-from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.pieces import is_uri
+from erbench.runtimes.uri_output import upload
 
 if TYPE_CHECKING:
     from erbench.runtimes.hadoop.runtime import Hadoop
@@ -37,7 +37,8 @@ def hadoop_for(
     request: Request, partitions: int | None = None, modules: Sequence[str] = (), **options: Any
 ) -> Iterator[tuple["Hadoop", ListedInputs]]:
     """Start a runtime whose scans read the request's data, and yield it with the list of those inputs."""
-    with started_hadoop(modules=modules_to_ship(request, modules), **options) as (hadoop, folder):
+    modules = modules_to_ship(request, modules)
+    with started_hadoop(modules=modules, addresses=addresses_of(request), **options) as (hadoop, folder):
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
             raise InputError("MapReduce cannot read a Spark DataFrame. Choose the algorithm `spark`.")
@@ -55,6 +56,5 @@ def write_result(
     with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
         copy = Path(folder, PurePosixPath(request.out).name)
         written_or_kept(tables, with_sources, copy)
-        hadoop.files.run("-mkdir", "-p", request.out.rpartition("/")[0])
-        hadoop.files.put(copy, request.out, is_private=widest_mode() != 0o777)
+        upload(hadoop.files, copy, request.out)
     return None

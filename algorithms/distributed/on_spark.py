@@ -20,9 +20,10 @@ from erbench.runtimes.packets import unpack
 from erbench.runtimes.pieces import File, is_parquet, is_uri, local_pieces
 from erbench.runtimes.spark import dataframes
 from erbench.runtimes.spark.dataframes import Batches
-from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
+from erbench.runtimes.spark.filesystem import SparkFiles
 from erbench.runtimes.spark.runtime import Spark
 from erbench.runtimes.uri_output import publishing
+from erbench.runtimes.uris import escape_glob
 from erbench.source import Source, TableReport
 from erbench.source.numbering import needs_numbers, refused
 from erbench.tables import Input, replacing

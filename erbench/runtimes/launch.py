@@ -1,14 +1,17 @@
 """Starting a Spark session or a MapReduce runtime. Their libraries are extras, so they are imported only then."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 from urllib.parse import quote
 
 from erbench.errors import InputError
 from erbench.runtimes.accounting import Audited
+from erbench.runtimes.hadoop import jars
 from erbench.runtimes.pieces import File, is_uri, local_pieces, partitions_for
 from erbench.runtimes.shipping import require
 
@@ -28,12 +31,14 @@ def started_hadoop(
     scratch: str | None = None,
     modules: Sequence[str] = (),
     environment: str | None = None,
+    addresses: Sequence[object] = (),
 ) -> Iterator[tuple["Hadoop", Path]]:
     """Yield a MapReduce runtime, and a local folder for scratch files that lasts for the block.
 
     `runner` is one of `RUNNERS`, `workers` the tasks that run at once on this machine, and `conf` Hadoop's job
     settings. `scratch` is a folder or URI for the jobs' output. `modules` are paths of user code that tasks import, and
-    `environment` is a packed Python environment that runs them.
+    `environment` is a packed Python environment that runs them. If the `addresses` of the inputs and the output need
+    Hadoop's connector for S3, and this Hadoop is not the user's own, it is added.
     """
     require("mrjob", "hadoop")
     from erbench.runtimes.hadoop.runners import Runner
@@ -45,6 +50,9 @@ def started_hadoop(
             link = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")), "link")
             link.symlink_to(folder)
             folder = link
+        if _needs_s3([*addresses, scratch]) and runner != "hadoop" and not os.environ.get("HADOOP_HOME"):
+            classes = filter(None, [os.environ.get("HADOOP_CLASSPATH"), f"{jars.s3_jars()}/*"])
+            stack.enter_context(patch.dict(os.environ, HADOOP_CLASSPATH=os.pathsep.join(classes)))
         conf = conf or {}
         yield Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch), folder
 
@@ -58,6 +66,7 @@ def started_spark(
     modules: Sequence[str] = (),
     environment: str | None = None,
     ship: bool | None = None,
+    addresses: Sequence[object] = (),
 ) -> Iterator[tuple["SparkSession", Path]]:
     """Yield a SparkSession, and a local folder for scratch files that lasts for the block.
 
@@ -66,12 +75,15 @@ def started_spark(
     unless that is a URI.
 
     `ship` sends erbench's own code, and the user's `modules`, to the workers. By default they are sent unless the
-    master is local.
+    master is local. `addresses` are those of the inputs and the output, which may need a connector for S3.
     """
     require_spark()
     from erbench.runtimes.spark.session import is_local, ship_code, spark_session
 
-    with _working_folder(scratch) as folder, spark_session(folder, master, conf or {}, environment, session) as running:
+    with (
+        _working_folder(scratch) as folder,
+        spark_session(folder, master, conf or {}, environment, session, _needs_s3([*addresses, scratch])) as running,
+    ):
         _refuse_old_spark(running.version, OLDEST_SPARK)
         if not is_local(running) if ship is None else ship:
             ship_code(running, modules)
@@ -112,6 +124,10 @@ def spark_reading(files: list[File], partitions: int | None = None, **options: A
             runtime.check_workers(files)
             runtime.inputs = [of_pieces(session, list(local_pieces(files, partitions)))]
             yield Audited(runtime)
+
+
+def _needs_s3(addresses: Sequence[object]) -> bool:
+    return any(isinstance(address, str) and address.startswith("s3a://") for address in addresses)
 
 
 @contextmanager

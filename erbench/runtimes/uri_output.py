@@ -1,15 +1,15 @@
-"""Putting a folder of parts behind a URI, so that an interrupted write neither passes for a result nor blocks a rerun.
+"""Putting an output behind a URI, so that an interrupted write neither passes for a result nor blocks a rerun.
 
-An object store such as S3 renames a folder by copying one file after another. So the parts are moved in singly, on
-every file system, and until the last has come the folder holds marks on which its readers fail.
+An object store such as S3 renames a folder by copying one file after another. So a folder's parts are moved in singly,
+on every file system, and until the last has come the folder holds marks on which its readers fail.
 """
 
 import secrets
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Protocol
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
@@ -17,6 +17,7 @@ from erbench.runtimes.pieces import path_of
 from erbench.tables.folders import UNFINISHED
 
 if TYPE_CHECKING:
+    from erbench.runtimes.hadoop.filesystem import HadoopFiles
     from erbench.runtimes.spark.filesystem import SparkFiles
 
 _MARK = b'\x80"This output of erbench is unfinished. Run the command again.\n'
@@ -25,17 +26,7 @@ _SUCCESS = "_SUCCESS"
 _MOVES_AT_ONCE = 8
 
 
-class Files(Protocol):
-    """The file systems behind URIs, as either engine reaches them."""
-
-    def exists(self, uri: str) -> bool:
-        """Whether there is a file or folder at the URI."""
-
-    def listing(self, uri: str) -> list[tuple[str, int]]:
-        """The address and size of every file under a URI or glob."""
-
-
-def leftovers(files: Files, out: str) -> list[str] | None:
+def leftovers(files: "HadoopFiles | SparkFiles", out: str) -> list[str] | None:
     """The files that an interrupted write left in the folder `out`, or None if there is nothing of that name.
 
     Anything else at `out` raises `InputError`, since nothing of the user's may be replaced.
@@ -50,6 +41,13 @@ def leftovers(files: Files, out: str) -> list[str] | None:
     if names and not (are_parts and any(name.startswith(UNFINISHED) for name in names.values())):
         raise InputError(f"{out}: this exists, and nothing behind a URI is replaced. Choose another name.")
     return list(names)
+
+
+def upload(files: "HadoopFiles", path: Path, out: str) -> None:
+    """Copy a local file to `out`, in place of what an interrupted write may have left there."""
+    if leftovers(files, out) is not None:
+        files.remove(out)
+    files.create(out, path, is_private=widest_mode() != 0o777)
 
 
 @contextmanager

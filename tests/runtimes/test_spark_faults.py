@@ -67,7 +67,7 @@ def test_a_lost_report_is_an_error(session, write, tmp_path, monkeypatch):
 
     monkeypatch.setattr(_Appending, "addInPlace", without_task_1)
     data, out = write("in.csv", "id,name\n1,Eva\n2,Eva\n"), tmp_path / "out.csv"
-    with pytest.raises(JobError, match="The report of task 1 of the job .* did not reach the driver"):
+    with pytest.raises(JobError, match=r"The report of task 1 of the job .* did not reach the driver"):
         erbench.resolve(data, BY_NAME, algorithm="spark", partitions=2, out=out)
     assert not out.exists()
 

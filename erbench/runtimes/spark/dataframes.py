@@ -20,7 +20,8 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from erbench.errors import InputError
 from erbench.runtimes.pieces import File, Piece, path_of
-from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
+from erbench.runtimes.spark.filesystem import SparkFiles
+from erbench.runtimes.uris import escape_glob
 from erbench.tables.header import names_found
 from erbench.tables.table import BATCH_ROWS, FolderCells
 

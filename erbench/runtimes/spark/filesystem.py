@@ -1,20 +1,23 @@
 """Files behind Hadoop URIs, through a SparkSession's own file systems."""
 
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-
-def escape_glob(uri: str) -> str:
-    """The glob that matches just this URI. Spark's readers take every address for a glob."""
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)
+from erbench.runtimes.uris import file_system_error
 
 
 class SparkFiles:
-    """The file systems that a session's JVM reaches, with that session's Hadoop settings."""
+    """The file systems that a session's JVM reaches, with that session's Hadoop settings.
+
+    Their failures raise `InputError`.
+    """
 
     def __init__(self, session: SparkSession) -> None:
         self._hadoop: Any = session._jvm.org.apache.hadoop.fs  # type: ignore[union-attr]
@@ -22,62 +25,71 @@ class SparkFiles:
 
     def exists(self, uri: str) -> bool:
         """Whether there is a file or folder at the URI."""
-        system, path = self._find(uri)
-        return bool(system.exists(path))
+        with self._at(uri) as (system, path):
+            return bool(system.exists(path))
 
     def listing(self, uri: str) -> list[tuple[str, int]]:
         """The address and size of every file under a URI, which is taken for a glob only if nothing has that name."""
-        system, path = self._find(uri)
-        found, statuses = [], list(system.listStatus(path) if system.exists(path) else system.globStatus(path) or ())
-        while statuses:
-            status = statuses.pop()
-            if status.isDirectory():
-                statuses += system.listStatus(status.getPath())
-            else:
-                found.append((status.getPath().toString(), status.getLen()))
-        return found
+        with self._at(uri) as (system, path):
+            found, statuses = (
+                [],
+                list(system.listStatus(path) if system.exists(path) else system.globStatus(path) or ()),
+            )
+            while statuses:
+                status = statuses.pop()
+                if status.isDirectory():
+                    statuses += system.listStatus(status.getPath())
+                else:
+                    found.append((status.getPath().toString(), status.getLen()))
+            return found
 
     def parquet_schema(self, uri: str, size: int) -> pa.Schema:
         """The Arrow schema of a Parquet file of `size` bytes. Only its footer is read."""
-        system, path = self._find(uri)
-        stream = system.open(path)
-        try:
-            stream.seek(size - 8)  # the footer's length, and the format's mark
-            length = int.from_bytes(stream.readNBytes(4), "little") + 8
-            stream.seek(size - length)
-            return pq.read_schema(pa.BufferReader(b"PAR1" + stream.readNBytes(length)))
-        finally:
-            stream.close()
+        with self._at(uri) as (system, path):
+            stream = system.open(path)
+            try:
+                stream.seek(size - 8)  # the footer's length, and the format's mark
+                length = int.from_bytes(stream.readNBytes(4), "little") + 8
+                stream.seek(size - length)
+                return pq.read_schema(pa.BufferReader(b"PAR1" + stream.readNBytes(length)))
+            finally:
+                stream.close()
 
     def make_folder(self, uri: str) -> None:
         """Create a folder, with any missing parents, unless it is there."""
-        system, path = self._find(uri)
-        if not system.exists(path):
-            system.mkdirs(path)
+        with self._at(uri) as (system, path):
+            if not system.exists(path):
+                system.mkdirs(path)
 
     def make_private_folder(self, uri: str) -> None:
         """Create a folder that only its owner may use (mode 700), with any missing parents."""
-        system, path = self._find(uri)
-        system.mkdirs(path, self._hadoop.permission.FsPermission("700"))
+        with self._at(uri) as (system, path):
+            system.mkdirs(path, self._hadoop.permission.FsPermission("700"))
 
     def write(self, uri: str, content: bytes) -> None:
         """Store bytes as a file, over what is there."""
-        system, path = self._find(uri)
-        stream = system.create(path)
-        stream.write(content)
-        stream.close()
+        with self._at(uri) as (system, path):
+            stream = system.create(path)
+            stream.write(content)
+            stream.close()
 
     def rename(self, uri: str, new: str) -> None:
         """Move a file or folder within its file system. A refusal raises `OSError`."""
-        system, path = self._find(uri)
-        if not system.rename(path, self._hadoop.Path(new)):
-            raise OSError(f"{new}: the file system refused to put the output here.")
+        with self._at(uri) as (system, path):
+            if not system.rename(path, self._hadoop.Path(new)):
+                raise OSError(f"{new}: the file system refused to put the output here.")
 
     def remove(self, uri: str) -> None:
         """Delete a file or a whole folder, if it is there."""
-        system, path = self._find(uri)
-        system.delete(path, True)
+        with self._at(uri) as (system, path):
+            system.delete(path, True)
 
-    def _find(self, uri: str) -> tuple[Any, Any]:
-        path = self._hadoop.Path(uri)
-        return path.getFileSystem(self._conf), path
+    @contextmanager
+    def _at(self, uri: str) -> Iterator[tuple[Any, Any]]:
+        try:
+            path = self._hadoop.Path(uri)
+            yield path.getFileSystem(self._conf), path
+        except Py4JJavaError as error:
+            raise file_system_error(uri, error.java_exception.toString()) from None
+        except PySparkException as error:
+            raise file_system_error(uri, str(error)) from None

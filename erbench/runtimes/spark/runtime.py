@@ -24,9 +24,10 @@ from erbench.runtimes.accounting import lost_data
 from erbench.runtimes.pieces import File, local_path
 from erbench.runtimes.shipping import essentials, worker_fault
 from erbench.runtimes.spark.dataframes import Batches, SparkInput, by_bucket
-from erbench.runtimes.spark.filesystem import SparkFiles, escape_glob
+from erbench.runtimes.spark.filesystem import SparkFiles
 from erbench.runtimes.spark.session import as_job_errors, is_local, settings
 from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
+from erbench.runtimes.uris import escape_glob
 
 _PACKETS = "bucket int, channel string, payload binary"
 _ARROW_PACKETS = pa.schema({"bucket": pa.int32(), "channel": pa.string(), "payload": pa.binary()})

@@ -21,6 +21,7 @@ from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
 from erbench.errors import InputError, JobError
+from erbench.runtimes.hadoop import jars
 from erbench.runtimes.shipping import ENVIRONMENT, pack_code
 
 # Failures come as exceptions. Spark takes a log config with no appender for none at all.
@@ -40,12 +41,15 @@ def spark_session(
     conf: Mapping[str, str],
     environment: str | None = None,
     given: SparkSession | None = None,
+    needs_s3: bool = False,
 ) -> Iterator[SparkSession]:
     """Yield the `given` or active session, or else a new one on `master` that is stopped after the block.
 
     A running session only gets `conf` for the block. A new one has the settings of `spark-submit` or of
     `spark-defaults.conf` with these on top. If its workers are on this machine, it listens on 127.0.0.1, runs them with
     this Python, and keeps its local files in `folder`. `environment` is a packed Python that runs the tasks.
+
+    With `needs_s3`, a new session gets Hadoop's connector for S3, unless it has one or its Hadoop is another version.
     """
     if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
@@ -73,6 +77,8 @@ def spark_session(
         quiet.write_text(_QUIET)
         options = f'-Dlog4j2.configurationFile={quiet.as_uri()} "-Djava.io.tmpdir={folder}" -XX:-UsePerfData'
         defaults |= {"spark.driver.extraJavaOptions": options}
+        if needs_s3 and _lacks_s3(chosen):
+            defaults["spark.jars"] = ",".join(jar.as_uri() for jar in sorted(jars.s3_jars().glob("*.jar")))
         defaults = {name: value for name, value in defaults.items() if name not in site}
     if master:
         defaults["spark.master"] = master
@@ -135,6 +141,12 @@ def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
     archive = pack_code(_outbox(), modules)
     if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
         session.sparkContext.addPyFile(str(archive))
+
+
+def _lacks_s3(conf: Mapping[str, str]) -> bool:
+    """Whether Spark has no connector for S3, and has the version of Hadoop that ours is for."""
+    own = " ".join([*conf.values(), *(jar.name for jar in Path(_find_spark_home()).glob("jars/*"))])
+    return "hadoop-aws" not in own and f"hadoop-client-api-{jars.VERSION}.jar" in own
 
 
 def _site_settings() -> dict[str, str]:
