@@ -6,10 +6,10 @@ from typing import Unpack
 
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, write_result
+from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, local_output
+from erbench.algorithms.distributed.result_rows import ResultRows
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import Audited
-from erbench.runtimes.packets import unpack
 
 
 @algorithm(takes="request", runtime="hadoop")
@@ -29,6 +29,7 @@ def mapreduce(
     sets the other fields of `Limits`, and `HadoopOptions` explains the rest.
     """
     with hadoop_for(request, **options) as (hadoop, inputs):
-        rows, outcome = run_dataflow(hadoop, request, inputs, Limits(most_rounds, most_pairs, **limits or {}))
-        tables = (unpack(packet.payload) for packet in Audited(hadoop).fetched(rows))
-        return replace(outcome, table=write_result(tables, request, inputs, hadoop))
+        result, within = ResultRows(inputs.sources, request.out), Limits(most_rounds, most_pairs, **limits or {})
+        rows, outcome = run_dataflow(hadoop, request, inputs, within, result)
+        with local_output(request.out, hadoop) as out:
+            return replace(outcome, table=result.collect(Audited(hadoop), rows, out))

@@ -44,9 +44,14 @@ class DistributedResult:
     """A Spark DataFrame in place of `table`, if the caller's SparkSession outlives the run."""
 
 
+def result_schema(with_sources: bool) -> pa.Schema:
+    """The columns of a result: `id`, `entity` and perhaps `source`."""
+    return pa.schema(dict.fromkeys(["id", "entity", *["source"] * with_sources], pa.large_string()))
+
+
 def written_or_kept(tables: Iterable[pa.Table], with_sources: bool, out: str | Path | None) -> pl.DataFrame | None:
     """Stream the result's rows into a local file, or return them if there is none."""
-    schema = pa.schema(dict.fromkeys(["id", "entity", *["source"] * with_sources], pa.large_string()))
+    schema = result_schema(with_sources)
     rows = chain([schema.empty_table()], (table.cast(schema) for table in tables))
     if out is None:
         return pl.DataFrame(pa.concat_tables(rows))

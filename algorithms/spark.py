@@ -1,4 +1,4 @@
-"""The distributed dataflow on Spark. Workers read and write the files, and no record passes through the driver."""
+"""The distributed dataflow on Spark. Workers read the files and encode the result, which the driver at most copies."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import polars as pl
-
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.listed_inputs import addresses_of, find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.distributed.result_rows import ROWS, ResultRows
 from erbench.algorithms.request import DistributedResult, Request
-from erbench.runtimes.accounting import check_count
+from erbench.runtimes.accounting import Audited, check_count
 from erbench.runtimes.launch import require_spark, started_spark
 from erbench.runtimes.pieces import is_uri, partitions_for
 from erbench.source import named_inputs
@@ -51,7 +50,6 @@ def spark(
     from pyspark.sql import SparkSession
 
     from erbench.algorithms.distributed import on_spark
-    from erbench.runtimes.spark.dataframes import to_arrow
     from erbench.runtimes.spark.filesystem import SparkFiles
     from erbench.runtimes.spark.runtime import Spark
 
@@ -73,23 +71,23 @@ def spark(
         shared = _shared_scratch(scratch, request.out)
         runtime = Spark(session, shared or f"file://{folder}", partitions)
         stack.enter_context(runtime.running())
-        runtime.check_workers(inputs.files, request.out)
+        runtime.check_workers(inputs.files, request.out if is_uri(request.out) else None)  # the driver writes a path
         complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
+        result = ResultRows(inputs.sources, None if is_uri(request.out) else request.out)
         rows, outcome = run_dataflow(
-            runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), complete
+            runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), result, complete
         )
-        result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
+        if result.file or not (request.out or goes_on):
+            return replace(outcome, table=result.collect(Audited(runtime), rows, result.file))
+        frame = on_spark.as_rows(runtime.packets([rows], ROWS), len(inputs.sources) > 1)
         check_rows = partial(check_count, "rows in the output", expected=rows.counts["rows"])
         if request.out:
-            on_spark.write(result, request.out, files, check_rows)
+            on_spark.write(frame, request.out, files, check_rows)
             runtime.note_tasks("write")
             return outcome
-        if goes_on:
-            check_rows((kept := result.localCheckpoint()).count())
-            return replace(outcome, dataframe=kept)
-        check_rows(len(table := pl.DataFrame(to_arrow(result))))
-        return replace(outcome, table=table)
+        check_rows((kept := frame.localCheckpoint()).count())
+        return replace(outcome, dataframe=kept)
 
 
 def _shared_scratch(scratch: str | None, out: str | None) -> str | None:

@@ -1,6 +1,5 @@
 """The jobs of `mapreduce` and `spark`, in order."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ from heapq import nlargest
 from erbench.algorithms.distributed.count_jobs import with_totals
 from erbench.algorithms.distributed.listed_inputs import ListedInputs
 from erbench.algorithms.distributed.match_jobs import MatchJobs, TupleCount, TupleText
-from erbench.algorithms.distributed.name_jobs import name_entities, send_ids_to_centres
 from erbench.algorithms.distributed.pair_jobs import PairJobs
 from erbench.algorithms.distributed.piece_reader import PieceReader
-from erbench.algorithms.distributed.star_rounds import Round, contract, up
+from erbench.algorithms.distributed.result_rows import ResultRows
+from erbench.algorithms.distributed.star_rounds import Contraction, Finish, Round
 from erbench.algorithms.finishing import Finisher, Tally
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.errors import InputError, RepeatedIdError
@@ -31,7 +30,10 @@ class Limits:
     most_rounds: int = 60
     most_pairs: int = MOST_PAIRS
     edges_for_a_task: int = 4_000_000
-    """A graph this small is finished by one task, in one round."""
+    """Once no more is left, one task finishes in one round. Waiting records count by their size, at 32 bytes an edge.
+
+    With 0 there is no such shortcut.
+    """
     pairs_for_a_task: int = 5_000_000
 
 
@@ -40,11 +42,12 @@ def run_dataflow(
     request: Request,
     inputs: ListedInputs,
     limits: Limits,
+    result: ResultRows,
     complete: Callable[[list[TableReport]], list[TableReport]] = list,
 ) -> tuple[Job, DistributedResult]:
     """Run all jobs of a resolution: scan, join equal tuples, compare, find components, and name them.
 
-    Returns the job whose packets are the result's rows, which it counts as `rows`, and the result without them.
+    Returns a job with the `result`'s rows, which it counts as `rows`, and the result without them.
     `complete` is given the tasks' reports of the input, and may add to them. A lost packet or record is a `JobError`.
     """
     runtime, buckets = Audited(runtime), runtime.partitions
@@ -65,17 +68,19 @@ def run_dataflow(
         blocks = runtime.reduce("blocks", matching.join_equal_tuples, [scan], channels)
     jobs = [scan, blocks, *(_compare(runtime, matching, blocks, limits) if blocks.counts["keys"] else ())]
 
-    rounds = find_components(runtime, jobs, limits)
-    label = partial(send_ids_to_centres, buckets)
-    members = runtime.reduce("label", label, [scan, *rounds[-1:]], ["ids", up(len(rounds))])
-    rows = runtime.reduce("name", partial(name_entities, finisher), [members], ["members"])
+    rounds = find_components(runtime, jobs, limits, partial(result.name, finisher))
+    rows = Job.together(rounds)
     check_count("records in the entities", rows.counts["records"], sum(reading.records for reading in readings))
 
-    tally, linked = Tally.adding(rows.facts), rounds[0].counts if rounds else Counter()
+    tally, linked = Tally.adding(rows.facts), rows.counts
     features = [FeatureSummary(f.name, linked[f"linked by {n}"], None) for n, f in enumerate(rules.features)]
     values = _linking_values(matching, scan, blocks)
     summary = Summary.of(rules, inputs.sources, readings, tally.sizes, features, values, tally.conflicts)
-    counters = {"rounds": len(rounds), "edges": sum(job.counts["edges"] for job in jobs), "partitions": buckets}
+    counters = {
+        "rounds": sum(job.counts["edges"] > 0 for job in [Job.together(jobs), *rounds]),
+        "edges": sum(job.counts["edges"] for job in jobs),
+        "partitions": buckets,
+    }
     comparisons = sum(job.counts["comparisons"] for job in jobs)
     return rows, DistributedResult(summary, tally.fingerprint, comparisons, counters, runtime.tasks)
 
@@ -98,27 +103,37 @@ def _compare(runtime: Runtime, matching: MatchJobs, blocks: Job, limits: Limits)
     return [small, runtime.reduce("compare large", comparing.compare_large_blocks, [small], matching.channels("large"))]
 
 
-def find_components(runtime: Runtime, matching: list[Job], limits: Limits) -> list[Job]:
-    """Run rounds on the edges of the `matching` jobs until each component is a star, and return those rounds.
+def find_components(runtime: Runtime, graph: list[Job], limits: Limits, finish: Finish | None = None) -> list[Job]:
+    """Run rounds on the edges and members that the jobs `graph` have sent, until none is left, and return those jobs.
 
-    The last one holds the stars. A graph with no edges takes none.
+    Each has what `finish` made of the components that ended in it; `Contraction` says what bare edges give. A last job
+    that only has members left to finish is no round, and is called `name`.
     """
-    rounds: list[Job] = []
-    edges = at_first = sum(job.counts["edges"] for job in matching)
-    kind = Round.BOTH_STARS
-    while edges:
-        if (done := len(rounds)) == limits.most_rounds:
+    jobs: list[Job] = []
+    kinds: list[Round] = []
+    left = [Job.together(graph).counts]
+    while left[-1]["load"]:
+        if (done := len(jobs)) == limits.most_rounds and left[-1]["edges"]:
             raise out_of_rounds(done)
-        if edges <= limits.edges_for_a_task:
-            kind = Round.WHOLE
-        elif edges <= 3 * at_first:
-            kind = Round.BOTH_STARS
-        else:  # one at a time is slower, but keeps the edges from multiplying
-            kind = Round.LARGE_STAR if kind is Round.SMALL_STAR else Round.SMALL_STAR
-        work, after = partial(contract, runtime.partitions, done, kind), rounds[-1:] or matching
-        rounds.append(runtime.reduce(f"round {done + 1}", work, after, kind.channels(done), gather=kind is Round.WHOLE))
-        edges = rounds[-1].counts["edges"] if rounds[-1].counts["unsettled"] else 0
-    return rounds
+        is_small = left[-1]["load"] <= limits.edges_for_a_task
+        kinds.append(Round.WHOLE if is_small else _next_kind(kinds, [counts["edges"] for counts in left]))
+        work = Contraction(runtime.partitions, done, kinds[-1], finish)
+        name = f"round {done + 1}" if left[-1]["edges"] else "name"
+        jobs.append(runtime.reduce(name, work, jobs[-1:] or graph, work.channels, gather=is_small))
+        left.append(jobs[-1].counts)
+    return jobs
+
+
+def _next_kind(kinds: list[Round], edges: list[int]) -> Round:
+    """Small-star while that halves the edges. Otherwise the paths are long, and are shortened while the edges grow.
+
+    `edges` has their number before each round so far, and now. The factors are from trials on chains and on case 1.
+    """
+    if not kinds or (kinds[-1] is Round.SMALL_STAR and 2 * edges[-1] <= edges[-2]):
+        return Round.SMALL_STAR
+    if edges[-1] > 3 * edges[0]:  # one at a time is slower, but keeps the edges from multiplying
+        return Round.LARGE_STAR if kinds[-1] is Round.SMALL_STAR else Round.SMALL_STAR
+    return Round.BOTH_STARS if kinds[-1] is Round.SMALL_STAR or edges[-1] > 1.1 * edges[-2] else Round.SMALL_STAR
 
 
 def out_of_rounds(rounds: int) -> InputError:

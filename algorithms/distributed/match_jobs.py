@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms.distributed.piece_reader import PieceReader
-from erbench.algorithms.distributed.star_rounds import edges
+from erbench.algorithms.distributed.star_rounds import edges, members
 from erbench.algorithms.finishing import Finisher
 from erbench.core.digests import digest_texts, to_arrow
 from erbench.core.kernels import Counts
@@ -24,7 +24,6 @@ from erbench.output.summary import COMMONEST_KEPT
 from erbench.runtimes.packets import (
     Nodes,
     bucket_of_digests,
-    bucket_of_nodes,
     digests,
     first_node,
     numbers,
@@ -80,11 +79,11 @@ class MatchJobs:
         first = first_node(notes.number)
         samples: dict[int, list[Sample]] = {n: [] for n, feature in enumerate(self.features) if not feature.decisive}
         for batch in self.reader.batches(pieces, notes):
-            nodes, members = np.arange(first, first + len(batch)), self.finisher.members(batch)
+            nodes, rows = np.arange(first, first + len(batch)), self.finisher.members(batch)
             first += len(batch)
-            yield from send("ids", members.append_column("node", [nodes]), bucket_of_nodes(nodes, self.buckets))
-            checkers = bucket_of_digests(digest_texts(members["id"].combine_chunks()), self.buckets)
-            yield from send("id check", members.select(["id"]), checkers)
+            yield from members(rows, nodes, self.buckets, notes)
+            checkers = bucket_of_digests(digest_texts(rows["id"].combine_chunks()), self.buckets)
+            yield from send("id check", rows.select(["id"]), checkers)
             for number, feature in enumerate(self.features):
                 values = feature.values(batch)
                 yield from self._scan_feature(number, batch, values, nodes, notes)
@@ -142,7 +141,9 @@ class MatchJobs:
             if not (rows := received(packets, f"values {number}")):
                 continue
             records, firsts = numbers(rows, "node"), first_equal(digests(rows))
-            yield from edges(records, records[firsts], self.buckets, notes, number)
+            smallest = records.copy()  # as the centre, it saves a round, and does not depend on the packets' order
+            np.minimum.at(smallest, firsts, records)
+            yield from edges(records, smallest[firsts], self.buckets, notes, number)
             sizes = np.bincount(firsts, numbers(rows, "records"), len(firsts)).astype(np.int64)
             notes.facts += [TupleCount(int(sizes[at]), number, rows["digest"][at].as_py()) for at in _commonest(sizes)]
             if not feature.decisive:

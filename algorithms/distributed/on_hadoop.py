@@ -50,11 +50,16 @@ def write_result(
     tables: Iterable[pa.Table], request: Request, inputs: ListedInputs, hadoop: "Hadoop"
 ) -> pl.DataFrame | None:
     """Stream the result's rows into the request's output, a path or a URI, or return them if it has none."""
-    with_sources = len(inputs.sources) > 1
-    if not (request.out and is_uri(request.out)):
-        return written_or_kept(tables, with_sources, request.out)
+    with local_output(request.out, hadoop) as out:
+        return written_or_kept(tables, len(inputs.sources) > 1, out)
+
+
+@contextmanager
+def local_output(out: str | None, hadoop: "Hadoop") -> Iterator[str | Path | None]:
+    """Yield where to write the output `out` on this machine. For a URI, that file is uploaded after the block."""
+    if not (out and is_uri(out)):
+        yield out
+        return
     with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
-        copy = Path(folder, PurePosixPath(request.out).name)
-        written_or_kept(tables, with_sources, copy)
-        upload(hadoop.files, copy, request.out)
-    return None
+        yield (copy := Path(folder, PurePosixPath(out).name))
+        upload(hadoop.files, copy, out)

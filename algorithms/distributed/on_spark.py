@@ -1,15 +1,10 @@
 """The two ends of the dataflow on Spark: binding its inputs, and writing its result."""
 
-import shutil
-import tempfile
 from collections.abc import Callable
 from functools import reduce
-from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
@@ -26,10 +21,10 @@ from erbench.runtimes.uri_output import publishing
 from erbench.runtimes.uris import escape_glob
 from erbench.source import Source, TableReport
 from erbench.source.numbering import needs_numbers, refused
-from erbench.tables import Input, replacing
+from erbench.tables import Input
 from erbench.tables.cells import BLANK
 from erbench.tables.columnar import MemoryTable
-from erbench.tables.outputs import is_workbook, separator_of
+from erbench.tables.outputs import separator_of
 
 _NO_ORDER = refused("a Spark DataFrame has no order by which to number its rows. Add the column, or name the `id`.")
 
@@ -112,28 +107,12 @@ def as_rows(packets: DataFrame, several_sources: bool) -> DataFrame:
 
 
 def write(rows: DataFrame, out: str, files: SparkFiles, check_rows: Callable[[int], None]) -> None:
-    """Write the result's rows to `out`, in the format that its suffix calls for.
+    """Write the result's rows to the URI `out`, as a folder of parts in the format that its suffix calls for.
 
-    A URI becomes a folder of parts, and a path one file. Either is read back, and renamed into place once `check_rows`
-    has accepted the number of its rows.
+    They are read back, and put into place once `check_rows` has accepted their number.
     """
-    if is_uri(out):
-        with publishing(files, out) as draft:
-            check_rows(_write_parts(rows, draft, separator_of(out)))
-        return
-    with replacing(Path(out)) as file, tempfile.TemporaryDirectory(prefix=".erbench-", dir=file.parent) as folder:
-        check_rows(_write_parts(rows.coalesce(1), f"file://{folder}/parts", separator_of(out)))
-        [part] = Path(folder, "parts").glob("part-*")
-        if is_workbook(out):
-            from erbench.tables.xlsx.workbook_writer import write_workbook
-
-            with pq.ParquetFile(part) as written:
-                batches = (pa.table(batch) for batch in written.iter_batches())
-                with file.open("wb") as book:
-                    write_workbook(chain([written.schema_arrow.empty_table()], batches), book, Path(out))
-        else:
-            shutil.copymode(file, part)
-            part.replace(file)
+    with publishing(files, out) as draft:
+        check_rows(_write_parts(rows, draft, separator_of(out)))
 
 
 def _write_parts(rows: DataFrame, uri: str, separator: str | None) -> int:

@@ -1,48 +1,44 @@
-"""Connected components in few rounds: large-star and small-star at once, with local contraction.
+"""Connected components in few rounds of large-star and small-star (Kiveris et al.), with local contraction.
 
 Each edge goes to the buckets of both its ends, so a bucket knows all the neighbours of its own nodes. It finds the
-components of all that it received, and replaces each by a star around its smallest node. That keeps the graph's
-components, and does for every own node at least what a large-star and a small-star step would (Kiveris et al.).
+components of all that it received. One that has no node of another bucket is finished, and leaves the rounds. Any other
+becomes a star around its smallest node, of only those nodes that another bucket may still refer to.
+
+A node's *members* are the rows that stand for it in the result. They move to the star's centre, so a node that nobody
+refers to leaves the graph at once, and a component's members are all together when it is finished.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
 
+from erbench.core.kernels import Flags, Indices, kernel, prefetch
 from erbench.entities.components import Components
-from erbench.runtimes.packets import Nodes, bucket_of_nodes, numbers, received, send
+from erbench.runtimes.packets import Nodes, bucket_of_nodes, numbers, pack, received, send
 from erbench.runtimes.tasks import Notes, Packet
 
 NO_FEATURE = -1
+LABELS = "labels"
+_BYTES_FOR_AN_EDGE = 32
+
+Finish = Callable[[int, pa.RecordBatch, Notes], Iterator[Packet]]
+"""Is given a bucket's number and the members of some whole components. Their `node` is the component's smallest."""
 
 
 class Round(Enum):
-    """The kinds of round, which trade progress against the number of edges that they make."""
+    """The kinds of round. They differ in which end of an edge between two buckets carries it into the next round."""
 
-    BOTH_STARS = auto()
-    """The usual round. It may double the edges."""
-    LARGE_STAR = auto()
-    """Leaves out other buckets' nodes that came only as smaller ends, so it adds at most one edge for each node."""
     SMALL_STAR = auto()
-    """Sees each edge only at its larger end, so it adds none."""
+    """The larger end's bucket does, so a node with no larger neighbour leaves. It suits shallow components."""
+    BOTH_STARS = auto()
+    """Both do, which shortens long paths fastest, and may double the edges."""
+    LARGE_STAR = auto()
+    """The smaller end's bucket does, which shortens long paths and adds at most one edge for each node."""
     WHOLE = auto()
-    """One task gets the whole graph, and finishes it."""
-
-    def channels(self, rounds: int) -> list[str]:
-        """The channels of edges that a round of this kind reads, after so many rounds."""
-        return [up(rounds), down(rounds)] if self in (Round.BOTH_STARS, Round.LARGE_STAR) else [up(rounds)]
-
-
-def up(rounds: int) -> str:
-    """The channel of the edges after so many rounds, each in the bucket of its larger end."""
-    return f"up {rounds}"
-
-
-def down(rounds: int) -> str:
-    """The channel of the edges after so many rounds, each in the bucket of its smaller end."""
-    return f"down {rounds}"
+    """One task gets all that is left, and finishes it."""
 
 
 def edges(ones: Nodes, others: Nodes, buckets: int, notes: Notes, feature: int, rounds: int = 0) -> Iterator[Packet]:
@@ -50,45 +46,125 @@ def edges(ones: Nodes, others: Nodes, buckets: int, notes: Notes, feature: int, 
 
     `feature` is the number of the feature that made the edges, or `NO_FEATURE`.
     """
-    proper = ones != others
-    larger, smaller = np.maximum(ones[proper], others[proper]), np.minimum(ones[proper], others[proper])
-    notes.counts["edges"] += len(larger)
+    proper = np.flatnonzero(ones != others)
+    ones, others = ones[proper], others[proper]
+    larger, smaller = np.maximum(ones, others), np.minimum(ones, others)
+    notes.counts.update(edges=len(larger), load=len(larger))
     rows = pa.table({"larger": larger, "smaller": smaller, "feature": np.full(len(larger), feature, np.int16)})
-    yield from send(up(rounds), rows, bucket_of_nodes(larger, buckets))
-    yield from send(down(rounds), rows, bucket_of_nodes(smaller, buckets))
+    above, below = bucket_of_nodes(larger, buckets), bucket_of_nodes(smaller, buckets)
+    yield from send(f"up {rounds}", rows, above)
+    yield from send(f"down {rounds}", rows.filter(above != below), below[above != below])
 
 
-def contract(
-    buckets: int, rounds: int, kind: Round, bucket: int, packets: list[Packet], notes: Notes
-) -> Iterator[Packet]:
-    """The reduce task of a round: replace each component of a bucket's edges by a star around its smallest node.
+def members(rows: pa.Table, nodes: Nodes, buckets: int, notes: Notes, rounds: int = 0) -> Iterator[Packet]:
+    """Send each row to the bucket of its node, as input to the round after `rounds`.
 
-    If no task counts an `unsettled` node, then the round's output is one star for each component of the whole graph.
+    Like `edges`, it adds to the count `load`, which measures what is left for the rounds in edges.
     """
-    rows = received(packets, up(rounds), down(rounds))
-    assert rows is not None
-    coded = pa.concat_arrays([rows["larger"], rows["smaller"]]).dictionary_encode()
-    nodes = coded.dictionary.to_numpy()
-    order = np.argsort(nodes)  # so that a component's first node is its smallest
-    ranks = np.empty(len(nodes), np.int32)
-    ranks[order] = np.arange(len(nodes))
-    nodes, (larger, smaller) = nodes[order], ranks[coded.indices.to_numpy()].reshape(2, -1)
-    components = Components(len(nodes))
-    components.join(larger, smaller)
-    labels = components.labels()
+    notes.counts["load"] += -(-(rows.nbytes + nodes.nbytes) // _BYTES_FOR_AN_EDGE) if len(rows) else 0
+    yield from send(f"members {rounds}", rows.append_column("node", [nodes]), bucket_of_nodes(nodes, buckets))
 
-    is_own = np.full(len(nodes), True) if kind is Round.WHOLE else bucket_of_nodes(nodes, buckets) == bucket
-    features = numbers(rows, "feature")
+
+@dataclass(frozen=True)
+class Contraction:
+    """The reduce task of the round after `rounds`.
+
+    With no `finish`, the graph is bare edges: the rows `vertex` and `node` (the smallest of its component) then come
+    out on the channel `LABELS`.
+    """
+
+    buckets: int
+    rounds: int
+    kind: Round
+    finish: Finish | None
+
+    @property
+    def channels(self) -> list[str]:
+        """The channels that the round reads."""
+        names = ("members", "up") if self.kind is Round.WHOLE else ("members", "up", "down")
+        return [f"{name} {self.rounds}" for name in names]
+
+    def __call__(self, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
+        """Finish the components that lie wholly in the bucket, and send on the stars and members of the others."""
+        held, links = received(packets, self.channels[0]), received(packets, *self.channels[1:])
+        none = np.empty(0, np.int64)
+        ends = [numbers(links, end) if links else none for end in ("larger", "smaller")]
+        nodes, places = _numbered(np.concatenate([*ends, numbers(held, "node") if held else none]))
+        larger, smaller, holders = np.split(places, [len(ends[0]), 2 * len(ends[0])])
+        is_own = bucket_of_nodes(nodes, 1 if self.kind is Round.WHOLE else self.buckets) == bucket
+        if self.rounds == 0 and links:
+            _count_linked(numbers(links, "feature"), larger, smaller, is_own, notes)
+            if not self.finish:
+                held, holders = pa.record_batch({"vertex": nodes[is_own]}), np.flatnonzero(is_own).astype(np.int32)
+
+        components = Components(len(nodes))
+        components.join(larger, smaller)
+        labels, centres, is_open = components.labels(), nodes.copy(), np.zeros(len(nodes), bool)
+        _find_centres(labels, is_own, centres, is_open)
+
+        kept = np.flatnonzero(self._referred_to(larger, smaller, is_own))
+        yield from edges(nodes[kept], centres[kept], self.buckets, notes, NO_FEATURE, self.rounds + 1)
+        if not held:
+            return
+        rows = pa.table(held).select([name for name in held.column_names if name != "node"])
+        goals, waits = centres[holders], is_open[holders]
+        yield from members(rows.filter(waits), goals[waits], self.buckets, notes, self.rounds + 1)
+        if not waits.all():
+            whole = rows.filter(~waits).append_column("node", [goals[~waits]])
+            batch = pa.record_batch([column.combine_chunks() for column in whole.columns], whole.column_names)
+            yield from self.finish(bucket, batch, notes) if self.finish else pack(bucket, LABELS, whole)
+
+    def _referred_to(self, larger: Indices, smaller: Indices, is_own: Flags) -> Flags:
+        """The nodes that need an edge to their centre, since both this bucket and another may say something of them."""
+        crosses = np.flatnonzero(is_own[larger] != is_own[smaller])
+        kept = np.zeros(len(is_own), bool)
+        kept[smaller[crosses]] = True
+        if self.kind is Round.LARGE_STAR:
+            kept &= is_own
+        if self.kind is not Round.SMALL_STAR:
+            kept[larger[crosses]] = True
+        return kept
+
+
+def _count_linked(features: Nodes, larger: Indices, smaller: Indices, is_own: Flags, notes: Notes) -> None:
     for feature in range(int(features.max()) + 1):
-        is_linked = np.zeros(len(nodes), bool)
-        is_linked[larger[features == feature]] = is_linked[smaller[features == feature]] = True
+        is_linked, own = np.zeros(len(is_own), bool), np.flatnonzero(features == feature)
+        is_linked[larger[own]] = is_linked[smaller[own]] = True
         notes.counts[f"linked by {feature}"] += int(np.count_nonzero(is_linked & is_own))
-    has_smaller = np.bincount(larger, minlength=len(nodes)) > 0
-    if kind is Round.SMALL_STAR:
-        notes.counts["unsettled"] += 1  # for all that this round can see
-    elif kind is not Round.WHOLE:
-        # In a star, a node that has a smaller neighbour has no other, so its local component's first node is that one.
-        unsettled = (is_own[larger] & (labels[larger] != smaller)) | (is_own & has_smaller)[smaller]
-        notes.counts["unsettled"] += int(np.count_nonzero(unsettled))
-    kept = is_own | has_smaller if kind is Round.LARGE_STAR else slice(None)
-    yield from edges(nodes[kept], nodes[labels[kept]], buckets, notes, NO_FEATURE, rounds + 1)
+
+
+def _numbered(mentions: Nodes) -> tuple[Nodes, Indices]:
+    """The distinct nodes, and the place of each mention among them."""
+    nodes, places = np.empty(len(mentions), np.int64), np.empty(len(mentions), np.int32)
+    table = np.full(1 << (len(mentions) * 5 // 4).bit_length(), -1, np.int32)
+    return nodes[: _number(mentions, table, nodes, places)], places
+
+
+@kernel
+def _number(mentions: Nodes, table: Indices, nodes: Nodes, places: Indices) -> int:
+    """Open addressing, by another hash than the one that put these nodes in one bucket."""
+    mask, count = len(table) - 1, 0
+    for at in range(len(mentions)):
+        word = np.uint64(mentions[at]) * np.uint64(0xD6E8FEB86659FD93)
+        places[at] = np.int64((word ^ word >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(33)) & mask
+    for at in range(len(mentions)):
+        prefetch(table, places[min(at + 32, len(mentions) - 1)])
+        prefetch(nodes, max(table[places[min(at + 16, len(mentions) - 1)]], 0))
+        slot = int(np.int64(places[at]))
+        while table[slot] >= 0 and nodes[table[slot]] != mentions[at]:
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            table[slot], nodes[count] = count, mentions[at]
+            count += 1
+        places[at] = table[slot]
+    return count
+
+
+@kernel
+def _find_centres(labels: Indices, is_own: Flags, centres: Nodes, is_open: Flags) -> None:
+    """Turn each node in `centres` into its component's smallest, and flag the components with a foreign node."""
+    for at in range(len(labels)):
+        centres[labels[at]] = min(centres[labels[at]], centres[at])
+        is_open[labels[at]] |= not is_own[at]
+    for at in range(len(labels)):
+        centres[at], is_open[at] = centres[labels[at]], is_open[labels[at]]

@@ -29,14 +29,14 @@ class Audited:
         check_count(f"packets in the input of the job {name!r}", job.counts[_RECEIVED], sent)
         return job
 
-    def fetched(self, job: Job) -> Iterator[Packet]:
-        """Yield a job's packets on the driver. Their number is checked after the last."""
+    def fetched(self, job: Job, channel: str | None = None) -> Iterator[Packet]:
+        """Yield a job's packets, or those of one channel, on the driver. Their number is checked after the last."""
         found = 0
-        for packet in self._runtime.fetched(job):
+        for packet in self._runtime.fetched(job, channel):
             found += 1
             yield packet
         sent = sum(count for name, count in job.counts.items() if name.startswith(_SENT))
-        check_count("packets in the last job's output", found, sent)
+        check_count("packets in the last job's output", found, job.counts[_SENT + channel] if channel else sent)
 
 
 def check_count(what: str, found: int, expected: int) -> None:

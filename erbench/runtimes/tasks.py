@@ -63,6 +63,12 @@ class Job(NamedTuple):
         counts = sum((notes.counts for notes in reported), Counter())
         return cls(folders, counts, [fact for notes in reported for fact in notes.facts])
 
+    @classmethod
+    def together(cls, jobs: Sequence["Job"]) -> "Job":
+        """Several jobs as one, with all their output, counts and facts."""
+        counts = sum((job.counts for job in jobs), Counter())
+        return cls([one for job in jobs for one in job.folders], counts, [fact for job in jobs for fact in job.facts])
+
 
 class Runtime(Protocol):
     """What a dataflow needs of Spark or Hadoop: scans, reductions, and a way to read their output.
@@ -81,8 +87,8 @@ class Runtime(Protocol):
     ) -> Job:
         """Apply `work` to each bucket of these channels. With `gather`, all their packets form bucket 0."""
 
-    def fetched(self, job: Job) -> Iterator[Packet]:
-        """A job's packets, on the driver and a few at a time."""
+    def fetched(self, job: Job, channel: str | None = None) -> Iterator[Packet]:
+        """A job's packets, or those of one channel, on the driver and a few at a time."""
 
 
 def as_task(outputs: Callable[[], Iterable[Any]], notes: Notes) -> Iterator[Any]:

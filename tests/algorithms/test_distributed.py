@@ -1,6 +1,9 @@
 """What `mapreduce`, `mapreduce-paper` and `spark` promise beyond the contract in test_algorithms.py."""
 
 from collections import defaultdict
+from itertools import chain as chained
+from itertools import cycle
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -12,7 +15,7 @@ from hypothesis import strategies as st
 import erbench
 from answers import DISTRIBUTED, groups, spread
 from erbench.algorithms.distributed.dataflow import Limits, find_components
-from erbench.algorithms.distributed.star_rounds import NO_FEATURE, edges, up
+from erbench.algorithms.distributed.star_rounds import LABELS, NO_FEATURE, Round, edges
 from erbench.experiments.runner.execution.task_costs import describe, projected_seconds
 from erbench.runtimes.hadoop.streaming_lines import from_line, key_of, to_line
 from erbench.runtimes.packets import received
@@ -144,28 +147,56 @@ class InMemory:
             buckets[0 if gather else packet.bucket].append(packet)
         return Job([out for bucket in buckets.items() for out in work(*bucket, notes)], notes.counts, [])
 
-    def components(self, ones, others):
+    def components(self, ones, others, edges_for_a_task=0):
+        """Each vertex with its component's smallest, and the jobs that found them."""
         notes = Notes()
         graph = Job(list(edges(np.array(ones), np.array(others), self.partitions, notes, NO_FEATURE)), notes.counts, [])
-        rounds = find_components(self, [graph], Limits(edges_for_a_task=0))
-        stars = received(rounds[-1].folders, up(len(rounds)))
-        return set(zip(stars["larger"].to_pylist(), stars["smaller"].to_pylist(), strict=True)), rounds
+        jobs = find_components(self, [graph], Limits(edges_for_a_task=edges_for_a_task))
+        labels = received(Job.together(jobs).folders, LABELS)
+        return sorted(zip(labels["vertex"].to_pylist(), labels["node"].to_pylist(), strict=True)), jobs
 
 
-@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=50), st.sampled_from([1, 2, 7, 50]))
-def test_the_rounds_end_in_stars_around_the_smallest_nodes(pairs, partitions):
+def smallest_by_networkx(pairs):
+    graph = nx.Graph((one, other) for one, other in pairs if one != other)
+    return sorted((node, min(nodes)) for nodes in nx.connected_components(graph) for node in nodes)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=50),
+    st.sampled_from([1, 2, 7, 50]),
+    st.sampled_from([0, 10, 1000]),
+)
+def test_the_rounds_label_every_vertex_once_with_the_smallest_of_its_component(pairs, partitions, edges_for_a_task):
     pairs = [*pairs, (0, 1)]
-    stars, _ = InMemory(partitions).components(*zip(*pairs, strict=True))
-    components = nx.connected_components(nx.Graph(pairs))
-    assert stars == {(node, min(nodes)) for nodes in components for node in nodes if node != min(nodes)}
+    labels, _ = InMemory(partitions).components(*zip(*pairs, strict=True), edges_for_a_task)
+    assert labels == smallest_by_networkx(pairs)
+
+
+@given(
+    st.lists(st.sampled_from([Round.SMALL_STAR, Round.LARGE_STAR, Round.BOTH_STARS]), max_size=8), st.integers(0, 99)
+)
+def test_any_order_of_the_kinds_of_round_keeps_the_components(order, seed):
+    pairs = np.random.default_rng(seed).integers(0, 60, (45, 2))
+    kinds = chained(order, cycle([Round.LARGE_STAR, Round.SMALL_STAR]))
+    with patch("erbench.algorithms.distributed.dataflow._next_kind", lambda *_: next(kinds)):
+        labels, _ = InMemory(2 + seed % 6).components(*pairs.T)
+    assert labels == smallest_by_networkx(pairs.tolist())
 
 
 @pytest.mark.parametrize("nodes", [np.arange(20_000), np.random.default_rng(1).permutation(20_000)])
 def test_many_buckets_keep_rounds_and_edges_few(nodes):
-    stars, rounds = InMemory(64).components(nodes[:-1], nodes[1:])
-    assert stars == {(node, 0) for node in range(1, 20_000)}
+    labels, rounds = InMemory(64).components(nodes[:-1], nodes[1:])
+    assert labels == [(node, 0) for node in range(20_000)]
     assert len(rounds) <= 20
     assert max(job.counts["edges"] for job in rounds) <= 10 * 20_000
+
+
+def test_finished_components_leave_the_rounds():
+    path, pairs = np.random.default_rng(2).permutation(100), np.arange(100, 20_100).reshape(2, -1)
+    _, rounds = InMemory(7).components(np.r_[path[:-1], pairs[0]], np.r_[path[1:], pairs[1]])
+    assert len(rounds) > 3
+    assert rounds[0].counts["edges"] < 200
+    assert max(job.counts["load"] for job in rounds[1:]) < 500
 
 
 @given(st.integers(0, 31**4 - 1), st.binary())

@@ -118,8 +118,9 @@ class Hadoop:
             raise JobError(f"The job {name!r} ended, but {out} lacks a task's report. Choose another --scratch.")
         return [(notes, task) for notes, task, _ in (*maps, *reduces)]
 
-    def fetched(self, job: Job) -> Iterator[Packet]:
-        return map(streaming_lines.from_line, self.lines(job))
+    def fetched(self, job: Job, channel: str | None = None) -> Iterator[Packet]:
+        lines = streaming_lines.map_channels([channel], False, self.lines(job), Notes()) if channel else self.lines(job)
+        return map(streaming_lines.from_line, lines)
 
     def lines(self, job: Job) -> Iterator[bytes]:
         """Yield a job's output lines on the driver, part by part."""

@@ -132,22 +132,21 @@ class Spark:
         if fault := next(filter(None, faults), None):
             raise fault
 
-    def fetched(self, job: Job) -> Iterator[Packet]:
+    def fetched(self, job: Job, channel: str | None = None) -> Iterator[Packet]:
         if self.scratch.startswith("file://"):
             files = (
                 file for folder in job.folders for file in sorted(Path(folder.removeprefix("file://")).glob("part-*"))
             )
-            batches = (batch for file in files for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(16))
-            packets = (Packet(**row) for batch in batches for row in batch.to_pylist())
-            yield from (packet for packet in packets if packet != _END)
+            yield from (packet for file in files for packet in _packets_in(file, channel))
             return
         with settings(self._session, {"spark.sql.files.maxPartitionBytes": _WRITING["parquet.block.size"]}):
-            yield from (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
+            rows = self.packets([job], channel).toLocalIterator(prefetchPartitions=True)
+            yield from (Packet(row[0], row[1], bytes(row[2])) for row in rows)
 
-    def packets(self, jobs: Sequence[Job]) -> DataFrame:
-        """The stored output of some jobs, as a DataFrame with a row for each packet."""
+    def packets(self, jobs: Sequence[Job], channel: str | None = None) -> DataFrame:
+        """The stored output of some jobs, or one channel of it, as a DataFrame with a row for each packet."""
         stored = self._stored([folder for job in jobs for folder in job.folders])
-        return stored.where(sql.col("channel") != _END.channel)
+        return stored.where(sql.col("channel") == channel if channel else sql.col("channel") != _END.channel)
 
     def note_tasks(self, name: str) -> None:
         """Add to `tasks` those that succeeded since the last call, under the stage name `name`.
@@ -224,6 +223,16 @@ def _naming_what_workers_lack() -> Iterator[None]:
                 "PYSPARK_PYTHON, or ship a --module or a packed --environment."
             ) from None
         raise
+
+
+def _packets_in(path: Path, channel: str | None) -> Iterator[Packet]:
+    """The payloads of a row group are read only if it has the channel."""
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        for group in range(file.num_row_groups):
+            found = set(file.read_row_group(group, ["channel"])["channel"].to_pylist()) - {_END.channel}
+            if wanted := found & {channel} if channel else found:
+                packets = (Packet(**row) for row in file.read_row_group(group).to_pylist())
+                yield from (packet for packet in packets if packet.channel in wanted)
 
 
 def _scanning(
