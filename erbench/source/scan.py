@@ -48,14 +48,19 @@ class Source:
     ) -> None:
         """Open the inputs and find the rules' columns in them.
 
-        A task on a cluster passes `share=(i, n)` to read every nth part from the ith. It is then left to the driver to
-        refuse a column that no input has. `numbering` gives ids to an input that has none, if the rules name none.
+        A task on a cluster passes `share=(i, n)` to read the ith of n equal shares, however few parts there are. It is
+        then left to the driver to refuse a column that no input has. `numbering` gives ids to an input that has none,
+        if the rules name none.
         """
         self.rules, self._used, self._columns = rules, rules.used, rules.columns
         self.inputs = [data] if isinstance(data, Input) else self._open(data, options or ReadOptions())
         self.tables = [self._bind(one.name, table) for one in self.inputs for table in with_ids(one, rules, numbering)]
-        first, step = share or (0, 1)
-        self._parts = [(bound, part) for bound in self.tables for part in range(bound.table.parts)[first::step]]
+        self._share = number, shares = share or (0, 1)
+        self._parts = [
+            (bound, part)
+            for bound in self.tables
+            for part in range(bound.table.parts * number // shares, -(-bound.table.parts * (number + 1) // shares))
+        ]
         self._census: Census | None = None
         self.budget = MemoryBudget()
         """For what grows with the records. An algorithm may set another before the first scan."""
@@ -178,7 +183,9 @@ class Source:
         table, positions = bound.table, sorted({bound.positions[name] for name in columns if name in bound.positions})
         first_row, empty_rows = 0, None
         for number, arrays in enumerate(table.read(part, positions)):
-            found, length = dict(zip(positions, arrays, strict=True)), len(arrays[0])
+            start, stop = self._own_rows(table, part, whole := len(arrays[0]))
+            found, length = {at: array[start:stop] for at, array in zip(positions, arrays, strict=True)}, stop - start
+            first_row += start
             absent = pa.nulls(length, pa.large_string())
             cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in columns})
             rows: Indices | range = range(first_row, first_row + length)
@@ -194,7 +201,13 @@ class Source:
             for column in derived:
                 batch = column.added_to(batch)
             yield BatchOrigin(bound, part, number, rows, length - len(rows)), batch
-            first_row += length
+            first_row += whole - start
+
+    def _own_rows(self, table: Table, part: int, rows: int) -> tuple[int, int]:
+        """The start and end of this share's rows in a batch. Shares that meet in a part each decode all of it."""
+        number, shares = self._share
+        start, stop = (min(max(table.parts * edge - part * shares, 0), shares) for edge in (number, number + 1))
+        return rows * start // shares, rows * stop // shares
 
     def _report(self, origin: BatchOrigin, batch: Batch) -> BatchReport:
         heading = origin.bound.table.header[origin.bound.positions[self.rules.id]]
