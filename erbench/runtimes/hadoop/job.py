@@ -15,6 +15,7 @@ from typing import NamedTuple
 from mrjob.job import MRJob
 from mrjob.step import MRStep
 
+from erbench.core.process import spare_the_collector
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
 from erbench.runtimes.tasks import Notes, Task, as_task
 
@@ -110,4 +111,5 @@ def _heartbeat() -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    spare_the_collector()
     PlannedJob.run()

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from erbench.algorithms import find_algorithm
 from erbench.errors import InputError
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import ClusterConfig
@@ -65,6 +66,9 @@ class ClusterSite:
         given = config.spark if competitor.runtime == "spark" else config.hadoop
         partitions = {"partitions": config.partitions_per_worker * self._workers} if self._workers else {}
         options = given | partitions | site.options | competitor.options
+        if self._workers and not competitor.is_tool and "limits" in find_algorithm(competitor.function).option_names:
+            # A study of workers is one of the rounds, so no single task may finish the graph.
+            options["limits"] = {"edges_for_a_task": 0, **options.get("limits", {})}
         conf = site.options.get("conf", {})
         size = {name: conf[name] for name in conf.keys() & {"spark.executor.instances", "spark.cores.max"}}
         conf = conf | given.get("conf", {}) | size | competitor.options.get("conf", {})
