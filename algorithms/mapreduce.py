@@ -7,6 +7,7 @@ from typing import Unpack
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, local_output
+from erbench.algorithms.distributed.rehearsal import compile_kernels
 from erbench.algorithms.distributed.result_rows import ResultRows
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import Audited
@@ -28,6 +29,8 @@ def mapreduce(
     The run is refused after `most_rounds` rounds, or if a feature has more than `most_pairs` candidate pairs. `limits`
     sets the other fields of `Limits`, and `HadoopOptions` explains the rest.
     """
+    if options.get("runner") == "hadoop":
+        compile_kernels(request.rules)
     with hadoop_for(request, **options) as (hadoop, inputs):
         result, within = ResultRows(inputs.sources, request.out), Limits(most_rounds, most_pairs, **limits or {})
         rows, outcome = run_dataflow(hadoop, request, inputs, within, result)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.listed_inputs import addresses_of, find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.distributed.rehearsal import compile_kernels
 from erbench.algorithms.distributed.result_rows import ROWS, ResultRows
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import Audited, check_count
@@ -52,16 +53,18 @@ def spark(
     from erbench.algorithms.distributed import on_spark
     from erbench.runtimes.spark.filesystem import SparkFiles
     from erbench.runtimes.spark.runtime import Spark
+    from erbench.runtimes.spark.session import is_local, ship_code
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
     goes_on = bool(session or SparkSession.getActiveSession())
     with ExitStack() as stack:
-        ship = True if modules else ship
-        modules = modules_to_ship(request, modules)
         session, folder = stack.enter_context(
-            started_spark(master, session, conf, scratch, modules, environment, ship, addresses_of(request))
+            started_spark(master, session, conf, scratch, (), environment, False, addresses_of(request))
         )
+        if modules or (not is_local(session) if ship is None else ship):
+            compile_kernels(request.rules)
+            ship_code(session, modules_to_ship(request, modules))
         context, files = session.sparkContext, SparkFiles(session)
         inputs = find_inputs(request, folder, lambda: files)
         partitions = partitions or max(

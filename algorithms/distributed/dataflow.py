@@ -1,5 +1,6 @@
 """The jobs of `mapreduce` and `spark`, in order."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -116,7 +117,7 @@ def find_components(runtime: Runtime, graph: list[Job], limits: Limits, finish: 
         if (done := len(jobs)) == limits.most_rounds and left[-1]["edges"]:
             raise out_of_rounds(done)
         is_small = left[-1]["load"] <= limits.edges_for_a_task
-        kinds.append(Round.WHOLE if is_small else _next_kind(kinds, [counts["edges"] for counts in left]))
+        kinds.append(Round.WHOLE if is_small else _next_kind(kinds, left))
         work = Contraction(runtime.partitions, done, kinds[-1], finish)
         name = f"round {done + 1}" if left[-1]["edges"] else "name"
         jobs.append(runtime.reduce(name, work, jobs[-1:] or graph, work.channels, gather=is_small))
@@ -124,16 +125,19 @@ def find_components(runtime: Runtime, graph: list[Job], limits: Limits, finish: 
     return jobs
 
 
-def _next_kind(kinds: list[Round], edges: list[int]) -> Round:
-    """Small-star while that halves the edges. Otherwise the paths are long, and are shortened while the edges grow.
+def _next_kind(kinds: list[Round], counts: list[Counter[str]]) -> Round:
+    """Small-star while that halves the edges. If it does not, both stars while they shorten a quarter of the edges.
 
-    `edges` has their number before each round so far, and now. The factors are from trials on chains and on case 1.
+    `counts` are those of the graph and of each round so far. The factors are from trials on chains, grids and case 1.
     """
-    if not kinds or (kinds[-1] is Round.SMALL_STAR and 2 * edges[-1] <= edges[-2]):
+    if not kinds:
         return Round.SMALL_STAR
-    if edges[-1] > 3 * edges[0]:  # one at a time is slower, but keeps the edges from multiplying
-        return Round.LARGE_STAR if kinds[-1] is Round.SMALL_STAR else Round.SMALL_STAR
-    return Round.BOTH_STARS if kinds[-1] is Round.SMALL_STAR or edges[-1] > 1.1 * edges[-2] else Round.SMALL_STAR
+    first, before, now = (counts[at]["edges"] for at in (0, -2, -1))
+    if kinds[-1] is not Round.SMALL_STAR:
+        return Round.BOTH_STARS if now <= 3 * first and 4 * counts[-1]["shortened"] > before else Round.SMALL_STAR
+    if 2 * now <= before:
+        return Round.SMALL_STAR
+    return Round.BOTH_STARS if now <= 3 * first else Round.LARGE_STAR  # slower, but keeps the edges from multiplying
 
 
 def out_of_rounds(rounds: int) -> InputError:

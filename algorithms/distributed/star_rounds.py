@@ -34,7 +34,7 @@ class Round(Enum):
     SMALL_STAR = auto()
     """The larger end's bucket does, so a node with no larger neighbour leaves. It suits shallow components."""
     BOTH_STARS = auto()
-    """Both do, which shortens long paths fastest, and may double the edges."""
+    """Both do, which shortens long paths fastest, and may multiply the edges."""
     LARGE_STAR = auto()
     """The smaller end's bucket does, which shortens long paths and adds at most one edge for each node."""
     WHOLE = auto()
@@ -102,7 +102,8 @@ class Contraction:
         labels, centres, is_open = components.labels(), nodes.copy(), np.zeros(len(nodes), bool)
         _find_centres(labels, is_own, centres, is_open)
 
-        kept = np.flatnonzero(self._referred_to(larger, smaller, is_own))
+        crosses = np.flatnonzero(is_own[larger] != is_own[smaller])
+        kept = np.flatnonzero(self._referred_to(larger[crosses], smaller[crosses], is_own, nodes == centres, notes))
         yield from edges(nodes[kept], centres[kept], self.buckets, notes, NO_FEATURE, self.rounds + 1)
         if not held:
             return
@@ -114,15 +115,16 @@ class Contraction:
             batch = pa.record_batch([column.combine_chunks() for column in whole.columns], whole.column_names)
             yield from self.finish(bucket, batch, notes) if self.finish else pack(bucket, LABELS, whole)
 
-    def _referred_to(self, larger: Indices, smaller: Indices, is_own: Flags) -> Flags:
-        """The nodes that need an edge to their centre, since both this bucket and another may say something of them."""
-        crosses = np.flatnonzero(is_own[larger] != is_own[smaller])
+    def _referred_to(self, larger: Indices, smaller: Indices, is_own: Flags, is_centre: Flags, notes: Notes) -> Flags:
+        """The nodes that need an edge to their centre, given the edges between this bucket and others."""
         kept = np.zeros(len(is_own), bool)
-        kept[smaller[crosses]] = True
+        kept[smaller] = True
         if self.kind is Round.LARGE_STAR:
             kept &= is_own
         if self.kind is not Round.SMALL_STAR:
-            kept[larger[crosses]] = True
+            kept[larger] = True
+            kept[larger[is_own[larger] & is_centre[smaller]]] = False  # the centre's bucket carries that very edge
+            notes.counts["shortened"] += int(np.count_nonzero(is_own[smaller] & ~is_centre[smaller]))
         return kept
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
+from zipimport import zipimporter
 
 import numba
 import numpy as np
@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
+
+from erbench.core.kernel_caches import DiskCache, ShippedCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,14 +28,19 @@ Similarities = NDArray[np.float32]
 Indices = NDArray[np.int32]
 """Numbers of records, rows or values. Half the size of NumPy's own, which limits an input to 2^31 - 1 records."""
 
+KERNELS: list[Any] = []
+"""All kernels of the modules that have been imported."""
+
 
 def kernel(function: Function) -> Function:
     """A decorator that compiles a function with Numba on first use, caches it on disk, and runs it without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    # A cluster's worker may have this code in a zip that is new for each job, or no folder that it may write to.
-    if Path(function.__code__.co_filename).is_file():
-        with suppress(RuntimeError):
-            compiled.enable_caching()
+    if isinstance(loader := function.__globals__.get("__loader__"), zipimporter):
+        compiled._cache = ShippedCache(function, loader)
+    else:
+        with suppress(RuntimeError):  # there may be no folder that it can write to
+            compiled._cache = DiskCache(function)
+    KERNELS.append(compiled)
     return cast(Function, compiled)
 
 

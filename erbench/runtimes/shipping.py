@@ -1,6 +1,7 @@
 """Getting the code to the workers, and checking what they have."""
 
 import hashlib
+import marshal
 import os
 import platform
 import shutil
@@ -11,7 +12,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from importlib import import_module, resources
 from importlib.resources.abc import Traversable
-from importlib.util import find_spec
+from importlib.util import MAGIC_NUMBER, find_spec
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,14 @@ def spark_home() -> Path:
 
 
 def pack_code(folder: Path, modules: Sequence[str]) -> Path:
-    """Write a zip of erbench and of the user's modules or packages into `folder`, named by a digest of its content."""
+    """Write a zip of erbench and of the user's modules or packages into `folder`, named by a digest of their source.
+
+    It also holds the bytecode and the compiled kernels of erbench's modules that this process has imported, since a
+    task that imports from a zip can keep neither for the next.
+    """
+    from erbench.core.kernel_caches import cached_machine_code
+    from erbench.core.kernels import KERNELS
+
     sources = dict(_sources())
     for module in map(Path, modules):
         if not module.exists():
@@ -58,9 +66,11 @@ def pack_code(folder: Path, modules: Sequence[str]) -> Path:
         files = sorted(module.rglob("*.py")) if module.is_dir() else [module]
         sources.update((file.relative_to(module.parent).as_posix(), file.read_bytes()) for file in files)
     archive = folder / f"erbench-{_digest(sources)}.zip"
-    with zipfile.ZipFile(archive, "w") as packed:
-        for name, content in sources.items():
+    draft = archive.with_suffix(".part")  # a session may be serving an earlier zip of this name
+    with zipfile.ZipFile(draft, "w") as packed:
+        for name, content in (sources | dict(_bytecode(sources)) | cached_machine_code(KERNELS)).items():
             packed.writestr(zipfile.ZipInfo(name), content)
+    draft.replace(archive)
     return archive
 
 
@@ -123,6 +133,15 @@ def _sources() -> Iterator[tuple[str, bytes]]:
 
     for package in _PACKAGES:
         yield from walk(resources.files(import_module(package)), package.replace(".", "/"))
+
+
+def _bytecode(sources: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """As unchecked files of PEP 552. Another version of Python passes over them, and reads the source."""
+    for name in sources:
+        dotted = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        if dotted.split(".")[0] == "erbench" and dotted in sys.modules:
+            loader: Any = sys.modules[dotted].__loader__
+            yield f"{name}c", MAGIC_NUMBER + (1).to_bytes(12, "little") + marshal.dumps(loader.get_code(dotted))
 
 
 def _digest(sources: dict[str, bytes]) -> str:

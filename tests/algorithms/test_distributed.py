@@ -1,6 +1,9 @@
 """What `mapreduce`, `mapreduce-paper` and `spark` promise beyond the contract in test_algorithms.py."""
 
-from collections import defaultdict
+import os
+import pickle
+import subprocess
+import sys
 from itertools import chain as chained
 from itertools import cycle
 from unittest.mock import patch
@@ -15,12 +18,21 @@ from hypothesis import strategies as st
 import erbench
 from answers import DISTRIBUTED, groups, spread
 from erbench.algorithms.distributed.dataflow import Limits, find_components
+from erbench.algorithms.distributed.listed_inputs import find_inputs
+from erbench.algorithms.distributed.rehearsal import compile_kernels
+from erbench.algorithms.distributed.result_rows import ResultRows
 from erbench.algorithms.distributed.star_rounds import LABELS, NO_FEATURE, Round, edges
+from erbench.algorithms.request import Request
+from erbench.core.digests import constant
 from erbench.experiments.runner.execution.task_costs import describe, projected_seconds
 from erbench.runtimes.hadoop.streaming_lines import from_line, key_of, to_line
+from erbench.runtimes.in_process import InProcess
 from erbench.runtimes.packets import received
-from erbench.runtimes.pieces import files_under
-from erbench.runtimes.tasks import Job, Notes, Packet, Task
+from erbench.runtimes.pieces import files_under, local_pieces
+from erbench.runtimes.shipping import pack_code
+from erbench.runtimes.tasks import Job, Packet, Task
+from erbench.source import Source
+from erbench.tables import ReadOptions
 
 POOL = {"features": {"f": [["a", "b"]]}}
 every_engine = pytest.mark.parametrize("algorithm", DISTRIBUTED, indirect=True)
@@ -135,25 +147,15 @@ def test_a_dataframe_in_and_a_dataframe_out(session):
         erbench.resolve(frame, {"features": {"f": ["note"]}}, algorithm="spark")
 
 
-class InMemory:
-    """A runtime for the rounds alone, quick enough for many graphs and buckets. A job's `folders` are its packets."""
-
-    def __init__(self, partitions):
-        self.partitions = partitions
-
-    def reduce(self, name, work, after, channels, gather):
-        buckets, notes = defaultdict(list), Notes()
-        for packet in (packet for job in after for packet in job.folders if packet.channel in channels):
-            buckets[0 if gather else packet.bucket].append(packet)
-        return Job([out for bucket in buckets.items() for out in work(*bucket, notes)], notes.counts, [])
-
-    def components(self, ones, others, edges_for_a_task=0):
-        """Each vertex with its component's smallest, and the jobs that found them."""
-        notes = Notes()
-        graph = Job(list(edges(np.array(ones), np.array(others), self.partitions, notes, NO_FEATURE)), notes.counts, [])
-        jobs = find_components(self, [graph], Limits(edges_for_a_task=edges_for_a_task))
-        labels = received(Job.together(jobs).folders, LABELS)
-        return sorted(zip(labels["vertex"].to_pylist(), labels["node"].to_pylist(), strict=True)), jobs
+def components(partitions, ones, others, edges_for_a_task=0):
+    """Each vertex of some bare edges with its component's smallest, and the jobs that found them."""
+    runtime = InProcess(partitions, [None])
+    graph = runtime.scan(
+        "edges", lambda _, notes: edges(np.array(ones), np.array(others), partitions, notes, NO_FEATURE)
+    )
+    jobs = find_components(runtime, [graph], Limits(edges_for_a_task=edges_for_a_task))
+    labels = received(runtime.fetched(Job.together(jobs)), LABELS)
+    return sorted(zip(labels["vertex"].to_pylist(), labels["node"].to_pylist(), strict=True)), jobs
 
 
 def smallest_by_networkx(pairs):
@@ -168,7 +170,7 @@ def smallest_by_networkx(pairs):
 )
 def test_the_rounds_label_every_vertex_once_with_the_smallest_of_its_component(pairs, partitions, edges_for_a_task):
     pairs = [*pairs, (0, 1)]
-    labels, _ = InMemory(partitions).components(*zip(*pairs, strict=True), edges_for_a_task)
+    labels, _ = components(partitions, *zip(*pairs, strict=True), edges_for_a_task)
     assert labels == smallest_by_networkx(pairs)
 
 
@@ -179,13 +181,13 @@ def test_any_order_of_the_kinds_of_round_keeps_the_components(order, seed):
     pairs = np.random.default_rng(seed).integers(0, 60, (45, 2))
     kinds = chained(order, cycle([Round.LARGE_STAR, Round.SMALL_STAR]))
     with patch("erbench.algorithms.distributed.dataflow._next_kind", lambda *_: next(kinds)):
-        labels, _ = InMemory(2 + seed % 6).components(*pairs.T)
+        labels, _ = components(2 + seed % 6, *pairs.T)
     assert labels == smallest_by_networkx(pairs.tolist())
 
 
 @pytest.mark.parametrize("nodes", [np.arange(20_000), np.random.default_rng(1).permutation(20_000)])
 def test_many_buckets_keep_rounds_and_edges_few(nodes):
-    labels, rounds = InMemory(64).components(nodes[:-1], nodes[1:])
+    labels, rounds = components(64, nodes[:-1], nodes[1:])
     assert labels == [(node, 0) for node in range(20_000)]
     assert len(rounds) <= 20
     assert max(job.counts["edges"] for job in rounds) <= 10 * 20_000
@@ -193,7 +195,7 @@ def test_many_buckets_keep_rounds_and_edges_few(nodes):
 
 def test_finished_components_leave_the_rounds():
     path, pairs = np.random.default_rng(2).permutation(100), np.arange(100, 20_100).reshape(2, -1)
-    _, rounds = InMemory(7).components(np.r_[path[:-1], pairs[0]], np.r_[path[1:], pairs[1]])
+    _, rounds = components(7, np.r_[path[:-1], pairs[0]], np.r_[path[1:], pairs[1]])
     assert len(rounds) > 3
     assert rounds[0].counts["edges"] < 200
     assert max(job.counts["load"] for job in rounds[1:]) < 500
@@ -227,3 +229,55 @@ def test_the_projection_puts_each_stages_tasks_on_separate_machines():
 def test_a_given_session_cannot_take_another_master(session, clients):
     with pytest.raises(erbench.InputError, match="already running"):
         erbench.resolve(clients, "case1", algorithm="spark", session=session, master="local[7]")
+
+
+FROM_THE_ZIP = """
+import pickle, sys
+import erbench
+from erbench.algorithms.distributed.dataflow import run_dataflow
+from erbench.core.kernels import KERNELS
+
+_, found = run_dataflow(*pickle.load(sys.stdin.buffer))
+print(".zip" in erbench.__file__, found.fingerprint, *(one.__name__ for one in KERNELS if one.stats.cache_misses))
+"""
+ONE_KERNEL = """
+from erbench.core import digests
+
+print(digests.constant("a", 1).tolist(), len(digests._digest_texts.stats.cache_misses))
+"""
+
+
+def test_shipped_kernels_are_not_compiled_again_unless_the_processor_differs(clients, tmp_path):
+    request = Request(clients, erbench.load_rules("case1"), ReadOptions(), None)
+    compile_kernels(request.rules)
+    archive, inputs = pack_code(tmp_path, []), find_inputs(request, tmp_path, None)
+    runtime, result = InProcess(3, list(local_pieces(inputs.files, 3))), ResultRows(inputs.sources, "out.parquet")
+    arguments = pickle.dumps((runtime, request, inputs, Limits(edges_for_a_task=0), result))
+
+    def run(script, **variables):
+        environment = os.environ | {"PYTHONPATH": str(archive)} | variables
+        words = [sys.executable, "-c", script]
+        return subprocess.check_output(words, cwd=tmp_path, env=environment, input=arguments).decode()
+
+    assert run(FROM_THE_ZIP).split() == ["True", erbench.resolve(clients, "case1").fingerprint]
+    assert run(ONE_KERNEL, NUMBA_CPU_NAME="generic") == f"{constant('a', 1).tolist()} 1\n"
+
+
+@pytest.mark.parametrize("shares", [2, 3, 7, 40])
+@pytest.mark.parametrize("row_group_size", [30, 100])
+def test_shares_are_even_however_few_the_row_groups(shares, row_group_size, tmp_path):
+    ids = [None if number % 10 == 9 else str(number) for number in range(90)]
+    pl.DataFrame({"id": ids, "a": ids, "b": ids}).write_parquet(tmp_path / "in.parquet", row_group_size=row_group_size)
+    read = [
+        Source(tmp_path / "in.parquet", erbench.load_rules(POOL), share=(n, shares)).census() for n in range(shares)
+    ]
+    assert [text for census in read for text in census.ids.to_pylist()] == list(filter(None, ids))
+    rows = [census.readings[0].records + census.readings[0].empty_rows for census in read]
+    assert sum(rows) == 90
+    assert max(rows) - min(rows) <= 1
+
+
+def test_a_share_names_the_row_of_the_whole_file():
+    table = pl.DataFrame({"id": ["1", "2", "3", None], "a": "x", "b": "y"})
+    with pytest.raises(erbench.InputError, match="row 4: the id"):
+        Source(table, erbench.load_rules(POOL), share=(1, 2)).census()

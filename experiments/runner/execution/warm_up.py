@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import pyarrow as pa
-
 from erbench.algorithms import find_algorithm
+from erbench.algorithms.distributed.rehearsal import few_records
 from erbench.api.resolve import resolve
 from erbench.errors import InputError
 from erbench.experiments.runner.execution.job_spec import JobSpec
@@ -17,7 +16,7 @@ from erbench.source import Source
 
 def warm_up(rules: Rules) -> None:
     """Compile or load the kernels that these rules use."""
-    table = _few_records(rules)
+    table = few_records(rules)
     with suppress(InputError):  # some rules cannot run on so few records
         resolve(table, rules)
         source = Source(table, rules)
@@ -43,12 +42,5 @@ def rehearsed(job: JobSpec, rules: Rules, out: str) -> Iterator[dict[str, Any]]:
     else:
         on_one_disk: dict[str, Any] = {} if options["runner"] == "hadoop" else {"partitions": 1}
         with suppress(InputError):
-            resolve(_few_records(rules), rules, algorithm=job.function, out=out, **options | on_one_disk)
+            resolve(few_records(rules), rules, algorithm=job.function, out=out, **options | on_one_disk)
         yield options
-
-
-def _few_records(rules: Rules) -> pa.Table:
-    """Two equal records, and for each column one that differs there by a character: so there are pairs to compare."""
-    differing = [None, None, *rules.columns]
-    cells = {column: [f"2001-01-0{1 + (column == other)}" for other in differing] for column in rules.columns}
-    return pa.table({**cells, rules.id: list(map(str, range(len(differing))))})
