@@ -5,12 +5,19 @@ import pickle
 import signal
 import subprocess
 import sys
+import sysconfig
+import tarfile
 import time
-from contextlib import suppress
+import venv
+from contextlib import contextmanager, suppress
+from importlib.metadata import distribution
+from pathlib import Path
 
 import psutil
 import pytest
+from packaging.requirements import Requirement
 
+import erbench
 from erbench.errors import InputError
 from erbench.experiments.runner.runs_file import read_runs
 from erbench.runtimes.yarn.cluster import yarn_cluster
@@ -24,16 +31,25 @@ import os, time
 def counted(lines, notes):
     for line in lines:
         notes.counts["lines"] += 1
+        held = b"x" * (int(os.environ.get("megabytes", 0)) << 20)
         if os.environ["mapreduce_task_attempt_id"].endswith("_0"):
             time.sleep(int(line.split()[1]))
         yield line
 """
-JOB = """
+DRIVER = """
 import pickle, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)  # tests started with `&` inherit it as ignored
+given = pickle.load(sys.stdin.buffer)
+"""
+RESOLVE = """
+import erbench
+found = erbench.resolve(*given.pop("arguments"), **given)
+print(found.fingerprint, len({task.host for task in found.tasks}))
+"""
+JOB = """
 from erbench.runtimes.launch import started_hadoop
 from sleepy import counted
-conf, lines = pickle.load(sys.stdin.buffer)
+conf, lines = given
 with started_hadoop("hadoop", conf=conf, modules=["sleepy.py"]) as (hadoop, _):
     print(hadoop.run("count", [lines], counted, None, 0).counts["lines"], len(hadoop.tasks))
 """
@@ -48,6 +64,57 @@ def wait_until(condition, seconds):
 
 def running(processes):
     return [it for it in processes if it.is_running() and it.status() != psutil.STATUS_ZOMBIE]
+
+
+def processes(host):
+    return psutil.Process(host.pid).children(recursive=True)
+
+
+def attempts(*hosts):
+    """The attempts whose Python is running."""
+    found = set()
+    for process in (process for host in hosts for process in processes(host)):
+        with suppress(psutil.Error):
+            found.add(process.environ().get("mapreduce_task_attempt_id"))
+    return found - {None}
+
+
+def is_node_manager(process):
+    with suppress(psutil.Error):
+        return any(word.endswith(".NodeManager") for word in process.cmdline())
+
+
+@contextmanager
+def driver(cluster, folder, script, given):
+    """Run a script on the master, where it knows an object as `given`."""
+    words = [*cluster.launcher, "env", f"--chdir={folder}", sys.executable, "-c", DRIVER + script]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            pickle.dump(given, process.stdin)
+            process.stdin.flush()
+            yield process
+        finally:
+            process.kill()
+
+
+def printed(process):
+    return process.communicate(timeout=900)[0].decode().split()
+
+
+def pack_environment(folder, needs):
+    """Make a virtual environment of some installed packages and of what they need, and return an archive of it."""
+    venv.create(folder / "venv", symlinks=True)
+    libraries, packed = sysconfig.get_path("purelib", vars={"base": "."}), set()
+    with tarfile.open(folder / "packed.tar", "w") as archive:
+        archive.add(folder / "venv", ".")
+        while needs:
+            if (package := distribution(needs.pop())).name not in packed:
+                packed.add(package.name)
+                for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+                    archive.add(package.locate_file(top), f"{libraries}/{top}")
+                wanted = map(Requirement, package.requires or ())
+                needs += [it.name for it in wanted if not it.marker or it.marker.evaluate({"extra": ""})]
+    return folder / "packed.tar"
 
 
 def test_a_worker_has_its_own_name_address_and_disk(write, tmp_path):
@@ -69,6 +136,18 @@ def test_without_the_privilege_the_message_says_what_is_needed(write, tmp_path):
         private_hosts(1, tmp_path, [], [], refusing),
     ):
         pass
+
+
+def test_without_the_privilege_workers_share_loopback_and_the_run_says_so(java, command, write, tmp_path, monkeypatch):
+    write("bin/unshare", "#!/bin/sh\necho unshare: Operation not permitted >&2; exit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    done = command(
+        "run", "cluster=yarn", "cluster.workers=[1]", "algorithm=spark", "rules=case1", "records=100", "out=o"
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Operation not permitted), so there is no HDFS or YARN" in done.stderr
+    [run] = read_runs(tmp_path / "o/runs.jsonl")
+    assert (run.status, run.separate_hosts, run.config["cluster"]["yarn"]) == ("ok", False, False)
 
 
 def test_hosts_end_with_a_killed_harness(tmp_path):
@@ -95,78 +174,85 @@ class TestJobs:
     def cluster(self, java, tmp_path_factory):
         with yarn_cluster(2, 512, tmp_path_factory.mktemp("disks")) as cluster:
             yield cluster
-            started = [it for host in cluster.hosts for it in psutil.Process(host.pid).children(recursive=True)]
+            started = [it for host in cluster.hosts for it in processes(host)]
         assert not running(started)
 
     @pytest.fixture
     def job(self, cluster, write, tmp_path):
         """Start a job with a map task for each number, whose first attempt is silent for so many seconds."""
-        started = []
 
         def job(seconds, conf):
             write("sleepy.py", TASKS)
             for number, each in enumerate(seconds):
                 write(f"lines/part-{number}", f"a\t{each}\n")
             cluster.files.put(tmp_path / "lines", lines := f"hdfs:///{tmp_path.name}")
-            words = [*cluster.launcher, "env", f"--chdir={tmp_path}", sys.executable, "-c", JOB]
-            started.append(process := subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-            pickle.dump((cluster.hadoop_conf | conf, lines), process.stdin)
-            process.stdin.flush()
-            return process
+            return driver(cluster, tmp_path, JOB, ({"mapreduce.jobhistory.address": ""} | conf, lines))
 
-        yield job
-        for process in started:
-            with process:
-                process.kill()
+        return job
 
-    def attempts(self, cluster):
-        """The attempts whose Python is running."""
-        found = set()
-        for host in cluster.hosts[1:]:
-            for process in psutil.Process(host.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    found.add(process.environ().get("mapreduce_task_attempt_id"))
-        return found - {None}
+    def test_workers_cannot_see_the_checkout_and_daemons_cannot_be_reached_from_here(self, cluster):
+        master, worker, _ = cluster.hosts
+        look = f"[ -e {erbench.__file__} ] && echo seen || echo hidden"
+        assert (master.run(look), worker.run(look)) == ("seen\n", "hidden\n")
+        daemons = [it for host in cluster.hosts for it in processes(host) if it.name() == "java"]
+        networks = {Path(f"/proc/{it.pid}/ns/net").readlink() for it in daemons}
+        assert len(networks - {Path("/proc/self/ns/net").readlink()}) == len(networks) == 3
 
-    def test_a_task_that_is_silent_past_the_time_out_lives(self, job):
-        process = job(
-            [30],
-            {
-                "mapreduce.task.timeout": "15000",
-                "mapreduce.task.timeout.check-interval-ms": "500",
-                "mapreduce.map.maxattempts": "1",
-            },
-        )
-        assert process.communicate(timeout=400)[0].split() == [b"1", b"1"]
+    def test_a_task_lives_that_holds_a_gigabyte_and_is_silent_past_the_time_out(self, job):
+        conf = {"megabytes": "1100", "mapreduce.map.maxattempts": "1"}  # Streaming makes each setting a variable
+        conf |= {"mapreduce.task.timeout": "20000", "mapreduce.task.timeout.check-interval-ms": "500"}
+        with job([30], conf) as process:
+            assert printed(process) == ["1", "1"]
 
     def test_of_two_attempts_at_once_one_counts(self, job):
         # Only a speculative attempt can finish the second task in time.
-        process = job([0, 3000], {"mapreduce.map.speculative": "true"})
-        assert process.communicate(timeout=400)[0].split() == [b"2", b"2"]
+        with job([0, 3000], {"mapreduce.map.speculative": "true"}) as process:
+            assert printed(process) == ["2", "2"]
 
     def test_an_interrupt_kills_the_job_on_the_cluster(self, job, cluster):
-        process = job([3000], {})
-        wait_until(lambda: self.attempts(cluster), 300)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(90) != 0
-        wait_until(lambda: not self.attempts(cluster), 60)
+        wait_until(lambda: not attempts(*cluster.hosts), 60)
+        with job([3000], {}) as process:
+            wait_until(lambda: attempts(*cluster.hosts), 300)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(90) != 0
+        wait_until(lambda: not attempts(*cluster.hosts), 60)
+
+    def test_spark_runs_in_a_packed_environment(self, cluster, tmp_path):
+        erbench.generate("clients", 300, out=(clients := tmp_path / "clients.parquet"))
+        needs = ["numba", "pyarrow", "polars", "pandas", "pydantic", "pyyaml", "charset-normalizer", "psutil"]
+        cluster.files.put(clients, uri := "hdfs:///clients.parquet")
+        given = {"arguments": [uri, "case1"], "algorithm": "spark", "master": "yarn", "conf": cluster.spark_conf}
+        given |= {"partitions": 2, "scratch": "hdfs:///tmp", "environment": str(pack_environment(tmp_path, needs))}
+        loaded = set()
+        with driver(cluster, tmp_path, RESOLVE, given) as process:
+            while process.poll() is None:
+                for task in (it for host in cluster.hosts[1:] for it in processes(host)):
+                    with suppress(psutil.Error):
+                        if task.name().startswith("python"):
+                            loaded |= {it.path for it in task.memory_maps() if "/numba/" in it.path}
+                time.sleep(2)
+            assert printed(process) == [erbench.resolve(clients, "case1").fingerprint, "2"]
+        Path(given["environment"]).unlink()
+        assert loaded
+        assert all("/packed.tar/" in path for path in loaded)
 
 
-def test_both_engines_on_two_hosts_give_the_fingerprint_of_indexed(java, command, tmp_path):
-    done = command(
-        "run",
-        "experiment=cluster",
-        "cluster=yarn",
-        "cluster.workers=[2]",
-        "size=smoke",
-        "records_per_worker=null",
-        "out=out",
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    runs = read_runs(tmp_path / "out/runs.jsonl")
-    assert [(run.algorithm, run.execution and run.execution["hosts"]) for run in runs] == [
-        ("indexed", None),
-        ("mapreduce", 2),
-        ("spark", 2),
-    ]
-    assert len({run.fingerprint for run in runs}) == 1
+def test_a_killed_node_manager_and_speculation_change_no_answer(java, write, tmp_path):
+    pairs = write("pairs.csv", "id,ssn\n" + "".join(f"{number},s{number // 2}\n" for number in range(40)))
+    arguments = [str(pairs), {"features": {"ssn": ["ssn"]}}]
+    with yarn_cluster(2, 512, tmp_path) as cluster:
+        conf = cluster.hadoop_conf | {"mapreduce.map.speculative": "true", "mapreduce.reduce.speculative": "true"}
+        given = {"arguments": arguments, "algorithm": "mapreduce-paper", "runner": "hadoop", "conf": conf}
+        with driver(cluster, tmp_path, RESOLVE, given | {"partitions": 2}) as process:
+            busy = []
+
+            def reducing():
+                busy[:] = [host for host in cluster.hosts[1:] if any("_r_" in it for it in attempts(host))]
+                return busy or process.poll() is not None
+
+            wait_until(reducing, 600)
+            manager = next(it for it in processes(busy[0]) if is_node_manager(it))
+            for doomed in (manager, *manager.children(recursive=True)):
+                with suppress(psutil.NoSuchProcess):
+                    doomed.kill()
+            assert printed(process)[0] == erbench.resolve(*arguments).fingerprint
