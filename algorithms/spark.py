@@ -59,8 +59,10 @@ def spark(
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
     goes_on = bool(session or SparkSession.getActiveSession())
     with ExitStack() as stack:
+        addresses = addresses_of(request)
+        only_copies = not any(map(is_uri, addresses))  # what is behind a URI, Spark itself decodes or encodes
         session, folder = stack.enter_context(
-            started_spark(master, session, conf, scratch, (), environment, False, addresses_of(request))
+            started_spark(master, session, conf, scratch, (), environment, False, addresses, only_copies)
         )
         if modules or (not is_local(session) if ship is None else ship):
             compile_kernels(request.rules)

@@ -67,6 +67,7 @@ def started_spark(
     environment: str | None = None,
     ship: bool | None = None,
     addresses: Sequence[object] = (),
+    only_copies: bool = False,
 ) -> Iterator[tuple["SparkSession", Path]]:
     """Yield a SparkSession, and a local folder for scratch files that lasts for the block.
 
@@ -76,13 +77,15 @@ def started_spark(
 
     `ship` sends erbench's own code, and the user's `modules`, to the workers. By default they are sent unless the
     master is local. `addresses` are those of the inputs and the output, which may need a connector for S3.
+    `spark_session` explains `only_copies`.
     """
     require_spark()
     from erbench.runtimes.spark.session import is_local, ship_code, spark_session
 
+    needs_s3 = _needs_s3([*addresses, scratch])
     with (
         _working_folder(scratch) as folder,
-        spark_session(folder, master, conf or {}, environment, session, _needs_s3([*addresses, scratch])) as running,
+        spark_session(folder, master, conf or {}, environment, session, needs_s3, only_copies) as running,
     ):
         _refuse_old_spark(running.version, OLDEST_SPARK)
         if not is_local(running) if ship is None else ship:

@@ -42,6 +42,7 @@ _END = Packet(0, "end of task", b"")
 _WRITING = {
     "compression": "none",
     "parquet.enable.dictionary": "false",
+    "parquet.column.statistics.enabled#payload": "false",
     "parquet.block.size": str(32 << 20),
     "parquet.page.size.row.check.min": "4",
     "parquet.page.size.row.check.max": "16",

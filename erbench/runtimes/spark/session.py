@@ -32,6 +32,15 @@ appender.console.type = Console
 appender.console.name = console
 appender.console.target = SYSTEM_ERR
 """
+# In a run that only copies, Java's optimising compiler takes more CPU than all tasks do, and gains them little.
+_QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
+_FOR_COPYING = {
+    "spark.shuffle.compress": "false",  # packets are mostly digests, and cross no network
+    "spark.shuffle.checksum.enabled": "false",  # it only serves to explain a failed fetch
+    "spark.shuffle.file.buffer": "512k",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+}
 
 
 @contextmanager
@@ -42,6 +51,7 @@ def spark_session(
     environment: str | None = None,
     given: SparkSession | None = None,
     needs_s3: bool = False,
+    only_copies: bool = False,
 ) -> Iterator[SparkSession]:
     """Yield the `given` or active session, or else a new one on `master` that is stopped after the block.
 
@@ -50,6 +60,7 @@ def spark_session(
     this Python, and keeps its local files in `folder`. `environment` is a packed Python that runs the tasks.
 
     With `needs_s3`, a new session gets Hadoop's connector for S3, unless it has one or its Hadoop is another version.
+    `only_copies` says that the JVM will do little but copy bytes for Python, for which a new local session is tuned.
     """
     if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
@@ -76,6 +87,8 @@ def spark_session(
         quiet = folder / "log4j2.properties"
         quiet.write_text(_QUIET)
         options = f'-Dlog4j2.configurationFile={quiet.as_uri()} "-Djava.io.tmpdir={folder}" -XX:-UsePerfData'
+        if only_copies and chosen["spark.master"].startswith("local"):
+            defaults, options = defaults | _FOR_COPYING, f"{options} {_QUICK_JVM}"
         defaults |= {"spark.driver.extraJavaOptions": options}
         if needs_s3 and _lacks_s3(chosen):
             defaults["spark.jars"] = ",".join(jar.as_uri() for jar in sorted(jars.s3_jars().glob("*.jar")))
