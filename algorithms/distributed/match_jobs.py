@@ -32,6 +32,7 @@ from erbench.runtimes.packets import (
 )
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Job, Notes, Packet
+from erbench.tables.table import BATCH_ROWS
 
 
 class TupleText(NamedTuple):
@@ -122,7 +123,9 @@ class MatchJobs:
         yield from edges(records, records[firsts], self.buckets, notes, number)
 
         sizes = np.bincount(firsts, minlength=len(firsts))
-        notes.facts += [self._describe(number, batch, values, at) for at in _commonest(sizes)]
+        # Texts are slow to make, and in a large input every batch has some pairs, which are never the commonest.
+        least = 2 if nodes[0] - first_node(notes.number) < BATCH_ROWS // 2 else 3
+        notes.facts += [self._describe(number, batch, values, at) for at in _commonest(sizes, least)]
         kept = np.flatnonzero(sizes)
         rows = {"digest": to_arrow(values.digests[kept]), "node": records[kept], "records": sizes[kept].astype("i4")}
         rows |= {} if self.features[number].decisive else {"tuple": values.tuples.take(kept)}
@@ -156,6 +159,6 @@ class MatchJobs:
                 yield from send(f"keys {number}", keyed, bucket_of_digests(keys.digests, self.buckets))
 
 
-def _commonest(sizes: Counts) -> list[int]:
-    shared = np.flatnonzero(sizes > 1)
+def _commonest(sizes: Counts, least: int = 2) -> list[int]:
+    shared = np.flatnonzero(sizes >= least)
     return list(shared[np.argsort(-sizes[shared], kind="stable")[:COMMONEST_KEPT]].tolist())
