@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from erbench.experiments.report.report_table import Cell, ReportTable
 from erbench.experiments.report.result_rows import FITTED_SIZES, QUESTION_HEADER, ResultRow, exponent, grouped, plotted
+from erbench.experiments.report.scaling import curves_of
+from erbench.experiments.report.scaling_tables import scaling_tables
 
 
 def with_cost_tables(rows: Sequence[ResultRow], own: Sequence[ReportTable]) -> list[ReportTable]:
     """All the tables of a report in order: the studies' `own` among those of costs, less any empty table or column."""
     results, leading, others = plotted(rows), [t for t in own if t.leads], [t for t in own if not t.leads]
-    tables = [_failures(rows), _growth(rows), *leading, _times(rows), _stages(results), *others]
-    return [_without_empty_columns(table) for table in (*tables, _tasks(results), _projections(results)) if table.rows]
+    scaling = scaling_tables(curves_of(results))
+    tables = [_failures(rows), *scaling, _growth(rows), *leading, _times(rows), _stages(results), *others]
+    return [_without_empty_columns(table) for table in (*tables, _tasks(results)) if table.rows]
 
 
 def _failures(rows: Sequence[ResultRow]) -> ReportTable:
@@ -87,40 +90,15 @@ def _stages(results: Sequence[ResultRow]) -> ReportTable:
 def _tasks(results: Sequence[ResultRow]) -> ReportTable:
     def cells(row: ResultRow) -> tuple[Cell, ...]:
         run, tasks = row.run, row.run.execution or {}
-        is_sized = row.is_on_one_machine and run.config["cluster"]["workers"]
-        times = row.seconds, row.projected(run.workers) if is_sized else None, tasks["cpu_seconds"]
+        times = row.seconds, tasks["cpu_seconds"]
         costs = round(tasks["shuffle_bytes"] / 1e6), tasks["skew"], run.counters.get("rounds")
         return *row.question_cells, row.label, run.workers, tasks["executors"], tasks["hosts"], *times, *costs
 
-    header = (
-        "algorithm",
-        "workers",
-        "executors used",
-        "hosts",
-        "measured seconds",
-        "projected seconds",
-        "task CPU seconds",
-    )
+    header = "algorithm", "workers", "executors used", "hosts", "measured seconds", "task CPU seconds"
     return ReportTable(
         "Tasks",
         (*QUESTION_HEADER, *header, "shuffle MB", "skew", "rounds"),
         [cells(r) for r in results if r.run.execution],
-    )
-
-
-def _projections(results: Sequence[ResultRow]) -> ReportTable:
-    places = {row.place: row for row in results if row.is_on_one_machine and row.run.machine.get("cores", 0) > 1}
-    cells = [
-        (*one.question_cells, one.label, one.projected(2), two.seconds, 100 * (one.projected(2) / two.seconds - 1))
-        for one in places.values()
-        if one.run.workers == 1 and (two := places.get((one.question, one.label, 2)))
-    ]
-    caption = "The tasks of one worker, projected onto two. Two workers can have a core each, so their run checks it."
-    return ReportTable(
-        "Check of the projection",
-        (*QUESTION_HEADER, "algorithm", "projected seconds", "measured", "error, %"),
-        cells,
-        caption,
     )
 
 

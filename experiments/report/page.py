@@ -12,6 +12,8 @@ from erbench.experiments.report.cost_figures import cost_figures
 from erbench.experiments.report.cost_tables import with_cost_tables
 from erbench.experiments.report.report_table import ReportTable
 from erbench.experiments.report.result_rows import grouped, machine_of, plotted, rows_of
+from erbench.experiments.report.scaling import caveats, curves_of
+from erbench.experiments.report.scaling_figures import scaling_figures
 from erbench.experiments.runner.judging import judge
 from erbench.experiments.runner.runs_file import Run, runs_in, write_runs
 from erbench.experiments.runner.study import built_in_studies, find_study
@@ -42,11 +44,12 @@ def write_report(folder: Path, trusted: Collection[str] = ()) -> list[str]:
                 "If you trust that, name it with `erbench report --study`."
             )
     tables = with_cost_tables(rows, own_tables)
-    plots = [plot for plot in plots if any(line.values for line in plot.lines)]
+    curves = curves_of(results)
+    figures = [*scaling_figures(curves), *(plot for plot in plots if any(line.values for line in plot.lines))]
 
     files: dict[str, bytes] = {}
     images = []
-    for plot in plots:
+    for plot in figures:
         stem, drawn = _stem("figures", plot.title, files), plot.drawn()
         files |= {f"{stem}.{ending}": content for ending, content in drawn.items()}
         images.append((plot, "data:image/svg+xml;base64," + base64.b64encode(drawn["svg"]).decode()))
@@ -59,8 +62,9 @@ def write_report(folder: Path, trusted: Collection[str] = ()) -> list[str]:
     template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     data = {run.data_digest: run for run in runs if run.data}.values()
+    scaling = {"answers": [curve.answer for curve in curves], "caveats": caveats(curves)}
     html = page.render(
-        runs=runs, images=images, tables=tables, machines=grouped(runs, machine_of), data=data, notes=notes
+        runs=runs, images=images, tables=tables, machines=grouped(runs, machine_of), data=data, notes=notes, **scaling
     )
     _replace_files(folder, files | {"report.html": html.encode()})
     return notes

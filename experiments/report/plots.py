@@ -1,6 +1,7 @@
 """Plots fit for a paper: one column wide, in vector formats, and legible in grey."""
 
 import io
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
@@ -13,7 +14,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from erbench.experiments.report.result_rows import ResultRow, grouped
 from erbench.output.picture import COLOURS
 
+GREY = "#595959"
 _MARKERS = "so^DvPX*<>h"
+_NOTE_CHARACTERS_IN_AN_INCH = 16.5
 _STYLE: Any = {
     "text.parse_math": False,
     "svg.hashsalt": "erbench",
@@ -47,23 +50,19 @@ class Plot(NamedTuple):
     marks: Mapping[float, str] = {}
     """Names for some places on the x axis."""
     is_x_linear: bool = False
+    note: str = ""
+    """Is written under the plot."""
 
     def drawn(self) -> dict[str, bytes]:
         """The figure's files by ending, `svg` and `pdf`: medians, with bars over the range of the repeats."""
-        with matplotlib.rc_context(_STYLE):
-            figure, files = self._figure(), {}
-            for format, metadata in _UNDATED.items():
-                figure.savefig(file := io.BytesIO(), format=format, metadata=metadata)
-                files[format] = file.getvalue()
-        return files
+        return files_of(self._figure)
 
     def _figure(self) -> Figure:
         figure, lines = Figure(figsize=(7, 3.8), layout="constrained"), [line for line in self.lines if line.values]
         axes, handles = figure.subplots(), []
         for _, style, points, dashes in lines:
             xs, values = zip(*sorted(points.items()), strict=True)
-            look: dict[str, Any] = {"color": COLOURS[style % len(COLOURS)], "marker": _MARKERS[style % len(_MARKERS)]}
-            look |= {"linestyle": dashes, "fillstyle": "none" if dashes == "--" else "full", "markersize": 5}
+            look = look_of(style) | {"linestyle": dashes, "fillstyle": "none" if dashes == "--" else "full"}
             handles += axes.plot(xs, [*map(median, values)], **look)
             axes.vlines(xs, [*map(min, values)], [*map(max, values)], color=look["color"])
         axes.set(xlabel=self.x_label, ylabel=self.y_label, yscale="log", xscale="linear" if self.is_x_linear else "log")
@@ -72,12 +71,38 @@ class Plot(NamedTuple):
             axes.set_xlim(_scale(axes.xaxis, [x for line in lines for x in line.values]))
         if self.ticks:
             axes.set_xticks(self.ticks)
+            axes.set_xticks([], minor=True)
         if self.marks:
-            axes.secondary_xaxis("top").set_xticks([*self.marks], self.marks.values(), fontsize=8)
+            top = axes.secondary_xaxis("top")
+            top.set_xticks([*self.marks], self.marks.values(), fontsize=8)
+            top.set_xticks([], minor=True)
         axes.grid(color="#dddddd")
         axes.spines[["top", "right"]].set_visible(False)
         figure.legend(handles, [line.label for line in lines], frameon=False, loc="outside right upper")
+        if self.note:
+            add_note(figure, self.note)
         return figure
+
+
+def files_of(draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """Draw a figure in the report's style, and return its files by ending: the same bytes at any date."""
+    with matplotlib.rc_context(_STYLE):
+        figure, files = draw(), {}
+        for format, metadata in _UNDATED.items():
+            figure.savefig(file := io.BytesIO(), format=format, metadata=metadata)
+            files[format] = file.getvalue()
+    return files
+
+
+def look_of(style: int) -> dict[str, Any]:
+    """Matplotlib's colour and marker for the line of this style."""
+    return {"color": COLOURS[style % len(COLOURS)], "marker": _MARKERS[style % len(_MARKERS)], "markersize": 5}
+
+
+def add_note(figure: Figure, note: str) -> None:
+    """Write a paragraph in small print along the foot of a figure."""
+    lines = textwrap.fill(note, int(_NOTE_CHARACTERS_IN_AN_INCH * figure.get_figwidth()))
+    figure.supxlabel(lines, x=0.01, ha="left", fontsize=8, color=GREY, linespacing=1.4)
 
 
 def lines_of(

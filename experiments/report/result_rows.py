@@ -1,5 +1,6 @@
 """Runs, gathered into the rows of a report."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from erbench.core.provenance import digest_of
-from erbench.experiments.runner.execution.task_costs import projected_seconds
 from erbench.experiments.runner.runs_file import Run
 
 Item = TypeVar("Item")
@@ -79,21 +79,12 @@ class ResultRow:
 
     @property
     def stages(self) -> dict[str, float]:
-        """The median seconds of each stage, with all the rounds as one stage."""
+        """The median seconds of each stage, with numbered ones summed: `round 1` and `round 2` are `rounds`."""
         stages: dict[str, float] = defaultdict(float)
         for name in self.run.stages:
             seconds = median(run.stages.get(name, 0) for run in self.repeats)
-            stages["rounds" if name.startswith("round ") else name] += seconds
+            stages[re.sub(" [0-9]+$", "s", name)] += seconds
         return stages
-
-    @property
-    def is_on_one_machine(self) -> bool:
-        """Whether it was distributed, with all its tasks on one host."""
-        return self.run.execution is not None and self.run.execution["hosts"] == 1
-
-    def projected(self, machines: int) -> float:
-        """The median seconds that its tasks would take on so many one-core machines."""
-        return median(projected_seconds(run.seconds or 0, run.execution or {}, machines) for run in self.repeats)
 
 
 def rows_of(runs: Sequence[Run]) -> list[ResultRow]:
@@ -143,6 +134,12 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
+def _options_of(run: Run) -> str:
+    """Without the number of workers, so that the sizes of one cluster stay one curve."""
+    cluster = run.config.get("cluster")
+    return f"options {digest_of(run.config.get('algorithm'), cluster and cluster | {'workers': None})[:7]}"
+
+
 def _settings(runs: Sequence[Run]) -> list[str]:
     """For each run, what sets it apart from others that have its name."""
     aspects: list[tuple[Callable[[Run], str], Callable[[Run], Hashable]]] = [
@@ -150,10 +147,7 @@ def _settings(runs: Sequence[Run]) -> list[str]:
         (lambda run: f"{run.config.get('clock')} clock", lambda run: None),
         (lambda run: f"code {run.versions.get('code', '')[:7]}", lambda run: (run.algorithm, machine_of(run))),
         (lambda run: f"data {run.data_digest[:7]}", lambda run: (run.dataset, run.case, run.records)),
-        (
-            lambda run: f"options {digest_of(run.config.get('algorithm'), run.config.get('cluster'))[:7]}",
-            lambda run: (run.algorithm, run.workers),
-        ),
+        (_options_of, lambda run: (run.algorithm, run.workers)),
     ]
     differing = [
         describe

@@ -24,7 +24,7 @@ from erbench.algorithms.distributed.result_rows import ResultRows
 from erbench.algorithms.distributed.star_rounds import LABELS, NO_FEATURE, Round, edges
 from erbench.algorithms.request import Request
 from erbench.core.digests import constant
-from erbench.experiments.runner.execution.task_costs import describe, projected_seconds
+from erbench.experiments.runner.execution.task_costs import describe
 from erbench.runtimes.hadoop.streaming_lines import from_line, key_of, to_line
 from erbench.runtimes.in_process import InProcess
 from erbench.runtimes.packets import received
@@ -219,11 +219,11 @@ def test_the_data_files_under_a_uri(uri):
     assert [(file.source, file.address.rpartition("/")[2]) for file in files] == [("crm", "0.csv"), ("crm", "2.csv")]
 
 
-def test_the_projection_puts_each_stages_tasks_on_separate_machines():
+def test_what_a_runs_tasks_cost():
     tasks = [Task("a", "host", "1", start, start + 4, cpu, 10) for start, cpu in ((0, 3), (0, 2), (4, 2))]
     execution = describe([*tasks, Task("b", "host", "2", 9, 10, 1, 0)])
     assert (execution["seconds_in_tasks"], execution["executors"], execution["shuffle_bytes"]) == (9, 2, 30)
-    assert [projected_seconds(12, execution, machines) for machines in (1, 2, 3)] == [11, 8, 7]
+    assert execution["skew"] == pytest.approx((3 + 1) / (7 / 3 + 1))
 
 
 def test_a_given_session_cannot_take_another_master(session, clients):

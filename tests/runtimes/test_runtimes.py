@@ -271,7 +271,7 @@ def test_the_cluster_experiment(command):
         ("spark", 2, 2, "oracle"),
     ]
     assert all(run.execution["shuffle_bytes"] > 0 < run.execution["cpu_seconds"] for run in runs)
-    assert len(Path("out/tables/check-of-the-projection.csv").read_text().splitlines()) == 1 + 2
+    assert len(Path("out/tables/strong-scaling.csv").read_text().splitlines()) == 1 + 4
 
 
 def test_an_experiment_on_a_users_cluster_and_beside_splink(view, command, write):

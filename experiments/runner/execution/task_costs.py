@@ -1,6 +1,5 @@
-"""What the tasks of a distributed run show: cost, skew, and a projection for separate machines."""
+"""What the tasks of a distributed run show: their hosts, cost and skew."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -26,20 +25,6 @@ def describe(tasks: Sequence[Task]) -> dict[str, Any]:
         "seconds_in_tasks": round(_covered(tasks), 3),
         "task_cpu_seconds": dict(stages),
     }
-
-
-def projected_seconds(seconds: float, execution: dict[str, Any], machines: int) -> float:
-    """The time on so many one-core machines, if each task took its CPU time and all else took what it did here.
-
-    Stages run one after another, and within one, the longest task goes first to the machine that is free first.
-    """
-    total: float = max(seconds - execution["seconds_in_tasks"], 0)
-    for stage in execution["task_cpu_seconds"].values():
-        busy_until = [0.0] * machines
-        for cpu in sorted(stage, reverse=True):
-            heapq.heapreplace(busy_until, busy_until[0] + cpu)
-        total += max(busy_until)
-    return total
 
 
 def _covered(tasks: Sequence[Task]) -> float:

@@ -1,0 +1,119 @@
+"""The figures of strong and weak scaling. Each says what its method leaves out, since it may be shown alone."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+
+from erbench.experiments.report.plots import GREY, Line, Plot, add_note, files_of, look_of
+from erbench.experiments.report.result_rows import grouped
+from erbench.experiments.report.scaling import Curve, caveats
+
+_HEADLINE_CHARACTERS = 84
+_STYLES = (3, 0, 2, 4, 6, 1, 5)
+"""Blue and vermilion first, which differ the most."""
+_LEGEND: dict[str, Any] = {"edgecolor": "none", "framealpha": 1}
+_IDEAL: dict[str, Any] = {"color": "#999999", "linestyle": (0, (4, 3)), "linewidth": 1}
+_FITTED: dict[str, Any] = {"linewidth": 5, "alpha": 0.2, "solid_capstyle": "round"}
+
+
+class ScalingFigure(NamedTuple):
+    """Speed-up and seconds against workers, under a headline, for curves of one kind on one task."""
+
+    curves: Sequence[Curve]
+    x_label: str = "workers"
+    y_label: str = "speed-up and seconds"
+
+    @property
+    def title(self) -> str:
+        """The figure's caption, which also names its files."""
+        return f"{self.curves[0].kind} scaling: {self.curves[0].task}"
+
+    def drawn(self) -> dict[str, bytes]:
+        """The figure's files by ending, `svg` and `pdf`."""
+        return files_of(self._figure)
+
+    def _figure(self) -> Figure:
+        figure = Figure(figsize=(9, 5), layout=ConstrainedLayoutEngine(h_pad=0.09, w_pad=0.11))
+        figure.suptitle(self._headline(), x=0.012, ha="left", fontsize=12, fontweight="bold")
+        gains, times = figure.subplots(1, 2)
+        sizes = sorted({size for curve in self.curves for size in curve.workers})
+        self._draw_speed_ups(gains)
+        self._draw_seconds(times)
+        for axes in (gains, times):
+            axes.set(xlabel=self.x_label, xticks=sizes, xlim=(0, 1.17 * sizes[-1]), ylim=(0, None))
+            axes.grid(axis="y", color="#e8e8e8")
+            axes.spines[["top", "right", "left"]].set_visible(False)
+            axes.tick_params(axis="y", length=0)
+        add_note(figure, f"{self.title}. {caveats(self.curves)}")
+        return figure
+
+    def _headline(self) -> str:
+        spans = grouped(self.curves, lambda curve: (curve.workers[0], curve.workers[-1]))
+        grown = ", with the records growing alike" * (self.curves[0].kind == "Weak")
+        sentences = (
+            f"From {first} to {last} workers{grown}, {' and '.join(curve.finding for curve in own)}"
+            for (first, last), own in spans.items()
+        )
+        return "\n".join(textwrap.fill(sentence, _HEADLINE_CHARACTERS) for sentence in sentences)
+
+    def _draw_speed_ups(self, axes: Axes) -> None:
+        ends = []
+        for first, last in {(curve.workers[0], curve.workers[-1]) for curve in self.curves}:
+            axes.plot([first, last], [1, last / first], **_IDEAL)
+            ends.append((last / first, last, f"{last / first:.1f}×", GREY))
+        handles = []
+        for curve, look in zip(self.curves, map(look_of, cycle(_STYLES)), strict=False):
+            law, speed_ups = curve.law(curve.seconds), curve.speed_ups(curve.seconds)
+            between = np.linspace(curve.workers[0], curve.workers[-1])
+            first = curve.seconds[0] / curve.rows[0].run.records
+            axes.plot(between, [first / law.seconds(size) for size in between], color=look["color"], **_FITTED)
+            label = f"{curve.label}: serial share {law.serial_share:.1%}"
+            handles += axes.plot(curve.workers, speed_ups, label=label, **look)
+            ends.append((speed_ups[-1], curve.workers[-1], f"{speed_ups[-1]:.1f}×", look["color"]))
+        handles += [Line2D([], [], label="Amdahl's law, fitted", color=GREY, **_FITTED)]
+        axes.legend(handles=[*handles, Line2D([], [], label="ideal", **_IDEAL)], loc="upper left", **_LEGEND)
+        axes.set_title("Speed-up" + ", in records a second" * (self.curves[0].kind == "Weak"), loc="left", fontsize=10)
+        _label_ends(axes, ends)
+
+    def _draw_seconds(self, axes: Axes) -> None:
+        ends = []
+        for curve, look in zip(self.curves, map(look_of, cycle(_STYLES)), strict=False):
+            axes.plot(curve.workers, curve.seconds, label=f"{curve.label}: {curve.size}", **look)
+            least, most = ([row.times[end] for row in curve.rows] for end in (0, -1))
+            axes.vlines(curve.workers, least, most, color=look["color"])
+            ends.append((curve.seconds[-1], curve.workers[-1], f"{curve.seconds[-1]:,.0f} s", look["color"]))
+        axes.set_ylim(0, 1.3 * max(row.times[-1] for curve in self.curves for row in curve.rows))  # room for the legend
+        axes.legend(loc="upper right", **_LEGEND)
+        axes.set_title("Seconds", loc="left", fontsize=10)
+        _label_ends(axes, ends)
+
+
+def scaling_figures(curves: Sequence[Curve]) -> Iterator[ScalingFigure | Plot]:
+    """A figure for each task and kind of scaling, and after those one of each curve's stages."""
+    yield from map(ScalingFigure, grouped(curves, lambda curve: (curve.kind, curve.task)).values())
+    for curve in curves:
+        lines = [
+            Line(stage, style, {size: [time] for size, time in zip(curve.workers, seconds, strict=True) if time})
+            for style, (stage, seconds) in enumerate(curve.stages.items())
+        ]
+        counted = {row.run.workers: row.run.counters["rounds"] for row in curve.rows if "rounds" in row.run.counters}
+        marks: dict[float, str] = {size: f"{rounds} round{'s' * (rounds != 1)}" for size, rounds in counted.items()}
+        title = f"{curve.kind} scaling by stage: {curve.label}, {curve.task}, {curve.size}"
+        if lines:
+            yield Plot(title, "workers", "wall seconds", lines, curve.workers, marks, note=caveats([curve]))
+
+
+def _label_ends(axes: Axes, ends: list[tuple[float, int, str, str]]) -> None:
+    """Write each line's last value beside it, moved up where it would touch the one below."""
+    gap, height = axes.get_ylim()[1] / 16, -np.inf
+    for value, size, text, colour in sorted(ends):
+        height = max(value, height + gap)
+        place: dict[str, Any] = {"xytext": (7, 0), "textcoords": "offset points", "annotation_clip": False}
+        axes.annotate(text, (size, height), color=colour, fontsize=11, fontweight="bold", va="center", **place)

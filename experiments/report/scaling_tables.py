@@ -1,0 +1,58 @@
+"""The tables of strong and weak scaling: of whole runs, and of each stage."""
+
+from collections.abc import Iterator, Sequence
+
+from erbench.experiments.report.report_table import Cell, ReportTable
+from erbench.experiments.report.result_rows import QUESTION_HEADER, grouped
+from erbench.experiments.report.scaling import OUTSIDE_STAGES, Curve
+
+_FIT = (
+    "The serial share is a / (a + b) in Amdahl's law, where a record takes a + b / workers seconds. It is fitted to all "
+    "sizes by least squares on the relative errors, with neither part below 0, and the misfit is its largest error."
+)
+_CAPTIONS = {
+    "Strong": f"Speed-up is against the smallest cluster, and efficiency is that over the growth in workers. {_FIT}",
+    "Weak": "The records grow with the workers. Speed-up is in records a second against the smallest cluster, and "
+    f"efficiency is that over the growth in workers. {_FIT} A fixed cost does not count as serial here, since it is "
+    "spread over ever more records.",
+}
+
+
+def scaling_tables(curves: Sequence[Curve]) -> Iterator[ReportTable]:
+    """For each kind of scaling, a table with a row for each size of cluster, and one with a row for each stage."""
+    for kind, own in grouped(curves, lambda curve: curve.kind).items():
+        measures = "workers", "seconds", "speed-up", "efficiency, %", "rounds", "serial share, %", "misfit, %"
+        rows = [cells for curve in own for cells in _by_workers(curve)]
+        yield ReportTable(f"{kind} scaling", (*QUESTION_HEADER, "algorithm", *measures), rows, _CAPTIONS[kind])
+
+        sizes = sorted({size for curve in own for size in curve.workers})
+        times = (f"seconds on {size}" for size in sizes)
+        header = "task", "size", "algorithm", "stage", *times, "speed-up", "efficiency, %", "serial share, %"
+        caption = (
+            "Wall seconds from the start of a stage's first task to the end of its last, with the rounds summed. "
+            f"Speed-up and efficiency are those of the largest cluster. The time {OUTSIDE_STAGES} is the driver's, "
+            "and that of starting jobs."
+        )
+        rows = [cells for curve in own for cells in _by_stage(curve, sizes)]
+        yield ReportTable(f"{kind} scaling by stage", header, rows, caption)
+
+
+def _by_workers(curve: Curve) -> Iterator[tuple[Cell, ...]]:
+    """The fit is of the whole curve, and stands in its last row."""
+    seconds, misfit = curve.seconds, curve.misfit
+    fit = 100 * curve.law(seconds).serial_share, None if misfit is None else 100 * misfit
+    for row, speed_up, efficiency in zip(
+        curve.rows, curve.speed_ups(seconds), curve.efficiencies(seconds), strict=True
+    ):
+        measures = row.run.workers, row.seconds, speed_up, 100 * efficiency, row.run.counters.get("rounds")
+        yield *row.question_cells, curve.label, *measures, *(fit if row is curve.rows[-1] else (None, None))
+
+
+def _by_stage(curve: Curve, sizes: Sequence[int]) -> Iterator[tuple[Cell, ...]]:
+    for stage, seconds in curve.stages.items():
+        scaling: tuple[Cell, ...] = (None, None, None)
+        if all(seconds):
+            shares = curve.efficiencies(seconds)[-1], curve.law(seconds).serial_share
+            scaling = curve.speed_ups(seconds)[-1], *(100 * share for share in shares)
+        by_size = dict(zip(curve.workers, seconds, strict=True))
+        yield curve.task, curve.size, curve.label, stage, *(by_size.get(size) or None for size in sizes), *scaling
