@@ -1,13 +1,16 @@
 """Hash-partitioning Arrow rows into buckets, and serialising them as packets."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erbench.core.digests import Digests, from_arrow
 from erbench.runtimes.tasks import Packet
+
+if TYPE_CHECKING:
+    from erbench.core.digests import Digests
 
 Nodes = NDArray[np.int64]
 """Records by number: the task that read them, above their position in that task."""
@@ -25,7 +28,7 @@ def bucket_of_nodes(nodes: Nodes, buckets: int) -> Nodes:
     return (nodes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)).view(np.int64) % buckets
 
 
-def bucket_of_digests(digests: Digests, buckets: int) -> Nodes:
+def bucket_of_digests(digests: "Digests", buckets: int) -> Nodes:
     """Each digest's bucket, from bits that the partitions and tables of `first_equal` do not use."""
     return (digests[:, 0] & np.uint64(0xFFFFFFFF)).view(np.int64) % buckets
 
@@ -74,6 +77,8 @@ def numbers(rows: pa.RecordBatch, column: str) -> Nodes:
     return np.asarray(rows[column].to_numpy())
 
 
-def digests(rows: pa.RecordBatch, column: str = "digest") -> Digests:
+def digests(rows: pa.RecordBatch, column: str = "digest") -> "Digests":
     """A column of 16-byte values as digests."""
+    from erbench.core.digests import from_arrow  # loads Numba, which a task with no kernels is spared
+
     return from_arrow(rows[column])
