@@ -6,10 +6,13 @@ on the order of the records nor on the buckets.
 
 As printed, the algorithm loses nodes. Edges must run both ways, and lines 9 and 16 must run once for every node,
 whether it has edges or not and whether it changed or not.
+
+Every round starts its tasks anew, so they load as little as they can. Arrow's usual ways to and from NumPy import
+pandas, and the rounds share buffers instead.
 """
 
 from collections.abc import Iterator, Mapping, Set
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -79,10 +82,10 @@ class Graph(NamedTuple):
             pairs.sort()
             pairs = pairs[_run_starts(pairs)]
         offsets = np.searchsorted(pairs, np.arange(len(nodes) + 1) * count)
-        neighbours = pa.LargeListArray.from_arrays(offsets, (pairs % count).astype(nodes.dtype))
+        neighbours = _lists(offsets, (pairs % count).astype(nodes.dtype))
         notes.counts["neighbours"] += len(pairs)
         yield from pack(bucket, "records", pa.table(records))
-        sequences = pa.table({"node": nodes, "component": records["id"], "neighbours": neighbours})
+        sequences = pa.table({"node": nodes, "component": records["id"].cast(pa.string()), "neighbours": neighbours})
         yield from pack(bucket, sequences_after(0), sequences)
 
     def send_ids(self, rounds: int, packets: Iterator[Packet], _: Notes) -> Iterator[Packet]:
@@ -94,27 +97,30 @@ class Graph(NamedTuple):
             yield from some  # line 9
             sequences = received(some, sequences_after(rounds))
             assert sequences is not None
-            receivers = sequences["neighbours"].flatten().to_numpy()
+            receivers = np.from_dlpack(sequences["neighbours"].flatten())
             buckets = self._buckets_of(receivers)
             order = np.argsort(buckets, kind="stable")
-            senders, buckets = pc.list_parent_indices(sequences["neighbours"]).to_numpy()[order], buckets[order]
+            senders, buckets = np.from_dlpack(pc.list_parent_indices(sequences["neighbours"]))[order], buckets[order]
             starts = np.flatnonzero(_run_starts(senders) | _run_starts(buckets))
-            lists = pa.LargeListArray.from_arrays(np.append(starts, len(order)), receivers[order])
-            messages = pa.table({"component": sequences["component"].take(senders[starts]), "receivers": lists})
-            yield from send("messages", messages, buckets[starts])  # line 8
+            lists = _lists(np.append(starts, len(order)), receivers[order])
+            messages = pa.table(
+                {"component": sequences["component"].take(_shared(senders[starts])), "receivers": lists}
+            )
+            for bucket, (first, end) in enumerate(pairwise(np.searchsorted(buckets[starts], range(self.buckets + 1)))):
+                yield from pack(bucket, "messages", messages[first:end])  # line 8
 
     def take_smallest_id(self, rounds: int, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:
         """The reducer of lines 11 to 16: give each node the smallest component that it saw, and count the changes."""
-        sequences = pa.table(_by_node(packets, sequences_after(rounds)))
+        sequences = _by_node(packets, sequences_after(rounds))
         if messages := received(packets, "messages"):
-            ids, ranks = _ranked(pa.concat_arrays([*sequences["component"].chunks, messages["component"]]))
+            ids, ranks = _ranked(pa.concat_arrays([sequences["component"], messages["component"]]))
             own, sent = np.split(ranks, [len(sequences)])
-            receivers, smallest = messages["receivers"].flatten().to_numpy(), own.copy()
-            sent = sent.repeat(messages["receivers"].value_lengths().to_numpy())
+            receivers, smallest = np.from_dlpack(messages["receivers"].flatten()), own.copy()
+            sent = sent.repeat(np.from_dlpack(messages["receivers"].value_lengths()))
             np.minimum.at(smallest, receivers // self.buckets, sent)  # line 12
             notes.counts.update(messages=len(sent), changes=int(np.count_nonzero(smallest < own)))
-            sequences = sequences.set_column(1, "component", ids.take(smallest))  # line 15
-        yield from pack(bucket, sequences_after(rounds + 1), sequences)
+            sequences = sequences.set_column(1, "component", ids.take(_shared(smallest)))  # line 15
+        yield from pack(bucket, sequences_after(rounds + 1), pa.Table.from_batches([sequences]))
 
     def _without_gaps(self, nodes: Nodes) -> Nodes:
         """In the narrowest type that holds them, since every round moves each edge twice."""
@@ -130,24 +136,32 @@ def with_components(packets: list[Packet]) -> pa.Table:
     """A bucket's records, each with the `component` of its sequence."""
     [channel] = {packet.channel for packet in packets} - {"records"}
     components = _by_node(packets, channel)["component"]
-    return pa.table(_by_node(packets, "records")).append_column("component", components)
+    return pa.table(_by_node(packets, "records")).append_column("component", components.cast(pa.large_string()))
 
 
 def _by_node(packets: list[Packet], channel: str) -> pa.RecordBatch:
     """A bucket has one row for each of its nodes, so that node `i` then stands at `i // buckets`."""
     rows = received(packets, channel)
     assert rows is not None
-    return rows.take(np.argsort(numbers(rows, "node"), kind="stable"))
+    return rows.take(_shared(np.argsort(np.from_dlpack(rows["node"]), kind="stable")))
 
 
 def _ranked(ids: pa.Array) -> tuple[pa.Array, Nodes]:
     """The distinct ids, shorter first and then by bytes; and each id's place among them."""
     coded = ids.dictionary_encode()
     keys = pa.table({"length": pc.utf8_length(coded.dictionary), "id": coded.dictionary})
-    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
+    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
     ranks = np.empty(len(order), np.int32)
-    ranks[order] = np.arange(len(order))
-    return coded.dictionary.take(order), ranks[coded.indices.to_numpy()]
+    ranks[np.from_dlpack(order)] = np.arange(len(order))
+    return coded.dictionary.take(order), ranks[np.from_dlpack(coded.indices)]
+
+
+def _shared(values: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def _lists(offsets: Nodes, nodes: Nodes) -> pa.ListArray:
+    return pa.ListArray.from_arrays(_shared(offsets).cast(pa.int32()), _shared(nodes))
 
 
 def _run_starts(values: Nodes) -> np.ndarray:

@@ -1,5 +1,8 @@
 """`mapreduce-paper` works in batches, and is still Algorithms 1 and 2 as they are defined record by record."""
 
+import pickle
+import subprocess
+import sys
 from collections import Counter, defaultdict
 from itertools import combinations
 
@@ -11,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import erbench
-from erbench.algorithms.distributed.paper_components import plain_rounds, sequences_after
+from erbench.algorithms.distributed.paper_components import Graph, plain_rounds, sequences_after
 from erbench.algorithms.distributed.paper_matching import RecordsRead
 from erbench.algorithms.mapreduce_paper import find_components
 from erbench.errors import JobError
@@ -76,6 +79,18 @@ def test_the_last_node_fits_the_type_that_holds_nodes(count):
     _, *rounds = find_components(InMemory().run, graph_of(ids, [(1, count - 1)]), 3, 100)
     components = {row["node"]: row["component"] for row in rows(rounds[-1].folders, sequences_after(2))}
     assert components == dict(enumerate([*ids[:-1], "1"]))
+
+
+def test_a_round_loads_no_library_that_is_slow_to_start():
+    sequences, *_ = find_components(InMemory().run, graph_of(["a", "b"], [(0, 1)]), 1, 100)
+    code = """if True:
+        import pickle, sys
+        graph, packets, notes = pickle.load(sys.stdin.buffer)
+        list(graph.take_smallest_id(0, 0, list(graph.send_ids(0, iter(packets), notes)), notes))
+        print(notes.counts["changes"], *{"numba", "pandas", "polars"} & set(sys.modules))
+    """
+    given = pickle.dumps((Graph(np.array([0, 2]), 1), sequences.folders, Notes()))
+    assert subprocess.check_output([sys.executable, "-c", code], input=given).split() == [b"1"]
 
 
 def test_lost_messages_are_not_taken_for_the_end():
