@@ -97,15 +97,13 @@ class Graph(NamedTuple):
             yield from some  # line 9
             sequences = received(some, sequences_after(rounds))
             assert sequences is not None
-            receivers = np.from_dlpack(sequences["neighbours"].flatten())
+            receivers = _numpy(sequences["neighbours"].flatten())
             buckets = self._buckets_of(receivers)
             order = np.argsort(buckets, kind="stable")
-            senders, buckets = np.from_dlpack(pc.list_parent_indices(sequences["neighbours"]))[order], buckets[order]
+            senders, buckets = _numpy(pc.list_parent_indices(sequences["neighbours"]))[order], buckets[order]
             starts = np.flatnonzero(_run_starts(senders) | _run_starts(buckets))
             lists = _lists(np.append(starts, len(order)), receivers[order])
-            messages = pa.table(
-                {"component": sequences["component"].take(_shared(senders[starts])), "receivers": lists}
-            )
+            messages = pa.table({"component": sequences["component"].take(_arrow(senders[starts])), "receivers": lists})
             for bucket, (first, end) in enumerate(pairwise(np.searchsorted(buckets[starts], range(self.buckets + 1)))):
                 yield from pack(bucket, "messages", messages[first:end])  # line 8
 
@@ -115,11 +113,11 @@ class Graph(NamedTuple):
         if messages := received(packets, "messages"):
             ids, ranks = _ranked(pa.concat_arrays([sequences["component"], messages["component"]]))
             own, sent = np.split(ranks, [len(sequences)])
-            receivers, smallest = np.from_dlpack(messages["receivers"].flatten()), own.copy()
-            sent = sent.repeat(np.from_dlpack(messages["receivers"].value_lengths()))
+            receivers, smallest = _numpy(messages["receivers"].flatten()), own.copy()
+            sent = sent.repeat(_numpy(messages["receivers"].value_lengths()))
             np.minimum.at(smallest, receivers // self.buckets, sent)  # line 12
             notes.counts.update(messages=len(sent), changes=int(np.count_nonzero(smallest < own)))
-            sequences = sequences.set_column(1, "component", ids.take(_shared(smallest)))  # line 15
+            sequences = sequences.set_column(1, "component", ids.take(_arrow(smallest)))  # line 15
         yield from pack(bucket, sequences_after(rounds + 1), pa.Table.from_batches([sequences]))
 
     def _without_gaps(self, nodes: Nodes) -> Nodes:
@@ -143,25 +141,29 @@ def _by_node(packets: list[Packet], channel: str) -> pa.RecordBatch:
     """A bucket has one row for each of its nodes, so that node `i` then stands at `i // buckets`."""
     rows = received(packets, channel)
     assert rows is not None
-    return rows.take(_shared(np.argsort(np.from_dlpack(rows["node"]), kind="stable")))
+    return rows.take(_arrow(np.argsort(_numpy(rows["node"]), kind="stable")))
 
 
-def _ranked(ids: pa.Array) -> tuple[pa.Array, Nodes]:
+def _ranked(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The distinct ids, shorter first and then by bytes; and each id's place among them."""
     coded = ids.dictionary_encode()
     keys = pa.table({"length": pc.utf8_length(coded.dictionary), "id": coded.dictionary})
     order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
     ranks = np.empty(len(order), np.int32)
-    ranks[np.from_dlpack(order)] = np.arange(len(order))
-    return coded.dictionary.take(order), ranks[np.from_dlpack(coded.indices)]
+    ranks[_numpy(order)] = np.arange(len(order))
+    return coded.dictionary.take(order), ranks[_numpy(coded.indices)]
 
 
-def _shared(values: np.ndarray) -> pa.Array:
+def _numpy(values: pa.Array) -> np.ndarray:
+    return np.from_dlpack(values)
+
+
+def _arrow(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
 def _lists(offsets: Nodes, nodes: Nodes) -> pa.ListArray:
-    return pa.ListArray.from_arrays(_shared(offsets).cast(pa.int32()), _shared(nodes))
+    return pa.ListArray.from_arrays(_arrow(offsets).cast(pa.int32()), _arrow(nodes))
 
 
 def _run_starts(values: Nodes) -> np.ndarray:

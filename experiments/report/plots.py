@@ -62,7 +62,8 @@ class Plot(NamedTuple):
         axes, handles = figure.subplots(), []
         for _, style, points, dashes in lines:
             xs, values = zip(*sorted(points.items()), strict=True)
-            look = look_of(style) | {"linestyle": dashes, "fillstyle": "none" if dashes == "--" else "full"}
+            look = look_of(style)
+            look |= {"linestyle": dashes, "fillstyle": "none" if dashes == "--" else "full"}
             handles += axes.plot(xs, [*map(median, values)], **look)
             axes.vlines(xs, [*map(min, values)], [*map(max, values)], color=look["color"])
         axes.set(xlabel=self.x_label, ylabel=self.y_label, yscale="log", xscale="linear" if self.is_x_linear else "log")

@@ -1,4 +1,4 @@
-"""What runs on several sizes of cluster show: speed-up, efficiency, the serial share, and what the method leaves out."""
+"""What several sizes of cluster show: speed-up, efficiency, the serial share, and what the method leaves out."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

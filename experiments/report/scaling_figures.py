@@ -72,8 +72,8 @@ class ScalingFigure(NamedTuple):
         for curve, look in zip(self.curves, map(look_of, cycle(_STYLES)), strict=False):
             law, speed_ups = curve.law(curve.seconds), curve.speed_ups(curve.seconds)
             between = np.linspace(curve.workers[0], curve.workers[-1])
-            first = curve.seconds[0] / curve.rows[0].run.records
-            axes.plot(between, [first / law.seconds(size) for size in between], color=look["color"], **_FITTED)
+            start = curve.seconds[0] / curve.rows[0].run.records
+            axes.plot(between, [start / law.seconds(size) for size in between], color=look["color"], **_FITTED)
             label = f"{curve.label}: serial share {law.serial_share:.1%}"
             handles += axes.plot(curve.workers, speed_ups, label=label, **look)
             ends.append((speed_ups[-1], curve.workers[-1], f"{speed_ups[-1]:.1f}×", look["color"]))

@@ -7,8 +7,8 @@ from erbench.experiments.report.result_rows import QUESTION_HEADER, grouped
 from erbench.experiments.report.scaling import OUTSIDE_STAGES, Curve
 
 _FIT = (
-    "The serial share is a / (a + b) in Amdahl's law, where a record takes a + b / workers seconds. It is fitted to all "
-    "sizes by least squares on the relative errors, with neither part below 0, and the misfit is its largest error."
+    "The serial share is a / (a + b) in Amdahl's law, where a record takes a + b / workers seconds. It is fitted to "
+    "all sizes by least squares on the relative errors, with neither part below 0, and the misfit is its largest error."
 )
 _CAPTIONS = {
     "Strong": f"Speed-up is against the smallest cluster, and efficiency is that over the growth in workers. {_FIT}",

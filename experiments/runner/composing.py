@@ -85,6 +85,7 @@ def _checked(config: DictConfig) -> Experiment:
         "size.memory_mb": experiment.size.memory_mb,
         "dataset.replica_records": experiment.dataset.replica_records,
         "dataset.population": experiment.dataset.population,
+        "sweep.most_records": experiment.sweep.most_records,
         "records_per_worker": experiment.records_per_worker,
         "cluster.workers": min(experiment.cluster.workers, default=None),
         "cluster.partitions_per_worker": experiment.cluster.partitions_per_worker,

@@ -86,6 +86,8 @@ class SweepConfig:
 
     cases: list[str] = field(default_factory=list)
     options: dict[str, list[Any]] = field(default_factory=dict)
+    most_records: int | None = None
+    """Takes the place of any larger number of records, for these data sets."""
 
 
 @dataclass
@@ -125,7 +127,7 @@ class Experiment:
     records: Any = MISSING
     """A number, a list of numbers, or `all` of a file. By default, the ladder's for this size."""
     own_ladders: dict[str, dict[str, list[int]]] = field(default_factory=dict)
-    """For a rule set, a ladder that takes the place of `ladder`."""
+    """For a rule set, a ladder that takes the place of `ladder`. For an algorithm, the only sizes that it is given."""
     own_repeats: dict[str, int] = field(default_factory=dict)
     """For each size, a value for `size.repeats`."""
     worker_ladder: dict[str, int] = field(default_factory=dict)

@@ -29,7 +29,7 @@ def planned_runs(study: Study, scratch: Path) -> Generator[tuple[Run, Measurer],
         with cluster_site(cluster, workers, scratch) as site, TemporaryDirectory(dir=scratch) as folder:
             for problem in study.problems(Path(folder).resolve(), workers):
                 with TemporaryDirectory(dir=scratch) as own:
-                    measurer = Measurer(study, problem, site, Path(own).resolve())
+                    measurer = Measurer(study, problem, site, Path(own).resolve(), scratch)
                     for run in planner.runs(problem, workers):
                         yield run, measurer
 

@@ -8,23 +8,28 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from erbench.core.provenance import digest_of
 from erbench.core.threads import on_all_cores
 from erbench.experiments.runner.study import Problem
 from erbench.tables import write_tables
 
 
-def without_gold(problem: Problem, folder: Path) -> Problem:
+def without_gold(problem: Problem, folder: Path, copies: Path) -> Problem:
     """The problem as a competitor sees it: its data alone in the empty `folder`, less the gold's columns.
 
     Data that has no such column is linked, at no cost. Other data is written once more, with its row groups and the
     generators' encoding, so that it takes as long to read. It keeps every other column, even those that no rule
-    reads, because a distributed algorithm chooses its number of tasks by the size of the file.
+    reads, because a distributed algorithm chooses its number of tasks by the size of the file. That copy stays in
+    the folder `copies`, for the other problems on the same data.
     """
     copy = folder / problem.data.name
     columns = pq.read_schema(problem.data).names if problem.gold_columns else []
     kept = [column for column in columns if column not in problem.gold_columns]
     if kept != columns:
-        _copy_columns(problem.data, kept, copy)
+        shared = copies / f"{digest_of(str(problem.data), problem.data.stat().st_mtime_ns, kept)}.parquet"
+        if not shared.exists():
+            _copy_columns(problem.data, kept, shared)
+        _link(shared, copy)
     elif problem.data.is_dir():
         shutil.copytree(problem.data, copy, copy_function=_link)
     else:

@@ -33,9 +33,13 @@ def python_path(code: Path | None) -> str:
 
 
 class Measurer:
-    """Takes the runs of one problem on one cluster, with an empty `scratch` folder for their files."""
+    """Takes the runs of one problem on one cluster, with an empty `scratch` folder for their files.
 
-    def __init__(self, study: Study, problem: Problem, site: ClusterSite, scratch: Path) -> None:
+    The folder `copies` outlasts it, and keeps data sets without their gold.
+    """
+
+    def __init__(self, study: Study, problem: Problem, site: ClusterSite, scratch: Path, copies: Path) -> None:
+        self._copies = copies
         self._study, self._problem, self._site, self._scratch = study, problem, site, scratch
         self._clock, self._timeout = study.experiment.clock, study.experiment.size.timeout
         self._memory_mb = study.experiment.size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
@@ -50,7 +54,7 @@ class Measurer:
         """Made for the first new run, so that resuming past a problem costs nothing."""
         self._study.prepare(self._problem)
         (folder := self._scratch / "input").mkdir()
-        return without_gold(self._problem, folder)
+        return without_gold(self._problem, folder, self._copies)
 
     def measure(self, run: Run, competitor: Competitor, code: Path | None = None) -> None:
         """Take a run and fill in its outcome. One that ends well is `ok` until it is judged.

@@ -1,7 +1,7 @@
 """Every algorithm on every rule set and size, held to one answer."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,15 @@ class RuleSetStudy(Study):
             if any(competitor.takes == "outline" for competitor in self.competitors.values()):
                 outline(self._cases[spec.case])
 
+    def competitors_at(self, workers: int | None, records: int | None = None) -> dict[str, Competitor]:
+        """An algorithm with a ladder of its own runs only on that, and in weak scaling."""
+        is_weak = bool(workers) and records == (self.experiment.records_per_worker or 0) * (workers or 0)
+        return {
+            name: competitor
+            for name, competitor in super().competitors_at(workers, records).items()
+            if records is None or is_weak or (own := self._own_ladder(name)) is None or records in own
+        }
+
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
         truths = self.experiment.dataset.truth
         for spec in self._specs(workers):
@@ -81,18 +90,27 @@ class RuleSetStudy(Study):
             *((case, ()) for case in self._cases),
             *product((case for case in sweep.cases if case in self._cases), filter(None, swept)),
         ]
-        return [DataSpec(case, count, options) for case, options in series for count in self._records(workers, case)]
+        return [
+            DataSpec(case, count, options)
+            for case, options in series
+            for count in self._records(workers, case, sweep.most_records if options else None)
+        ]
 
-    def _records(self, workers: int | None, case: str) -> list[int]:
+    def _records(self, workers: int | None, case: str, most: int | None) -> list[int]:
         """Without workers, those of every cluster size, so that each answer has another to be checked against."""
         experiment = self.experiment
         each, sizes = experiment.records_per_worker, [workers] if workers else experiment.cluster.workers
-        usual = sorted(experiment.ladder.get(experiment.size.name, []))
-        own = experiment.own_ladders.get(case, {}).get(experiment.size.name) if experiment.records == usual else None
-        counts = {*(own or experiment.records), *(each * size for size in sizes if each)}
+        ladders = [self._own_ladder(case) or experiment.records, *filter(None, map(self._own_ladder, self.competitors))]
+        counts = {min(n, most or n) for n in chain(*ladders, (each * size for size in sizes if each))}
         return sorted(
             n for n in counts if self.competitors_at(workers, n) and n <= experiment.most_records.get(case, n)
         )
+
+    def _own_ladder(self, name: str) -> list[int] | None:
+        """That of a rule set or an algorithm at this size, unless `records` was given."""
+        experiment, size = self.experiment, self.experiment.size.name
+        is_usual = experiment.records == sorted(experiment.ladder.get(size, []))
+        return experiment.own_ladders.get(name, {}).get(size) if is_usual else None
 
     def task_input(self, problem: Problem, takes: str) -> Any:
         rules = self._cases[problem.case]

@@ -91,7 +91,9 @@ def test_a_copy_without_gold_keeps_the_other_cells_and_the_row_groups(tmp_path):
     Path("own").mkdir()
     data = tmp_path / "data.parquet"
     problem = Problem(case="c", dataset="d", records=10, data=data, gold=data, gold_columns=["person", "absent"])
-    handed = without_gold(problem, tmp_path / "own")
+    handed = without_gold(problem, tmp_path / "own", tmp_path)
+    Path("next").mkdir()
+    assert without_gold(problem, tmp_path / "next", tmp_path).data.samefile(handed.data)
     assert handed.gold is None
     assert pl.read_parquet(handed.data).equals(records.drop("person"))
     assert pq.read_metadata(handed.data).num_row_groups == 3
