@@ -28,10 +28,10 @@ def warm_up(rules: Rules) -> None:
 
 @contextmanager
 def rehearsed(job: JobSpec, rules: Rules, out: str) -> Iterator[dict[str, Any]]:
-    """Warm up the workers of a distributed job with a run into `out`, and yield the options with which to use them.
+    """Warm up the workers of a distributed job, and yield the options with which to use them.
 
-    Spark's executors and their Python workers last for the block, and have run the whole job once, so that their code
-    is loaded and compiled. A MapReduce task is a new process, so a few records do: they fill the caches on disk.
+    Spark's executors and their Python workers last for the block, and have run the whole job once, into `out`, so that
+    their code is loaded and compiled. Each MapReduce task is a new process, and can only be spared the compiling.
     """
     options = dict(job.options)
     if find_algorithm(job.function).runtime == "spark":
@@ -40,7 +40,7 @@ def rehearsed(job: JobSpec, rules: Rules, out: str) -> Iterator[dict[str, Any]]:
             resolve(job.data, rules, algorithm=job.function, out=out, **options)
             yield options
     else:
-        on_one_disk: dict[str, Any] = {} if options["runner"] == "hadoop" else {"partitions": 1}
+        here: dict[str, Any] = {"runner": "inline", "partitions": 1, "scratch": None, "conf": {}, "environment": None}
         with suppress(InputError):
-            resolve(few_records(rules), rules, algorithm=job.function, out=out, **options | on_one_disk)
+            resolve(few_records(rules), rules, algorithm=job.function, **options | here)
         yield options
