@@ -29,12 +29,12 @@ TASKS = """
 import os, time
 
 def counted(lines, notes):
-    for line in lines:
-        notes.counts["lines"] += 1
-        held = b"x" * (int(os.environ.get("megabytes", 0)) << 20)
-        if os.environ["mapreduce_task_attempt_id"].endswith("_0"):
-            time.sleep(int(line.split()[1]))
-        yield line
+    held = b"x" * (int(os.environ.get("megabytes", 0)) << 20)
+    notes.counts["lines"] += 1
+    line = next(lines)
+    if os.environ["mapreduce_task_attempt_id"].endswith("_0"):
+        time.sleep(int(line.split()[1]))
+    yield line
 """
 DRIVER = """
 import pickle, signal, sys
@@ -184,7 +184,7 @@ class TestJobs:
         def job(seconds, conf):
             write("sleepy.py", TASKS)
             for number, each in enumerate(seconds):
-                write(f"lines/part-{number}", f"a\t{each}\n")
+                write(f"lines/part-{number}", f"a\t{each}\n" * 1_000_000)  # progress is the share of this that was read
             cluster.files.put(tmp_path / "lines", lines := f"hdfs:///{tmp_path.name}")
             return driver(cluster, tmp_path, JOB, ({"mapreduce.jobhistory.address": ""} | conf, lines))
 
