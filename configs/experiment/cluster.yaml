@@ -19,5 +19,5 @@ ladder:
 own_ladders:  # multiples of a replica
   spark: {paper: [7980000]}
   mapreduce: {paper: [13300000]}
-worker_ladder: {smoke: 1000, small: 40000, paper: 133000}
+worker_ladder: {smoke: 2000, small: 40000, paper: 133000}
 records_per_worker: ${worker_ladder.${size.name}}

@@ -1,9 +1,11 @@
 """Workers that are held to a share of a core."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -11,6 +13,7 @@ import pytest
 
 import erbench
 from erbench.errors import InputError
+from erbench.experiments.runner.runs_file import read_runs
 from erbench.runtimes.cpu_shares import CpuShares, cpu_shares, parent_group
 from erbench.runtimes.launch import started_hadoop
 
@@ -97,6 +100,27 @@ def test_each_task_of_hadoop_local_has_one_share(java, write, tmp_path, monkeypa
     for memberships, used in facts:
         assert any(group.name in memberships for group in shares.groups)
         assert used < 0.13
+
+
+@needs_the_right
+def test_an_experiment_warms_its_executor_up_and_then_limits_it(java, tmp_path):
+    words = [sys.executable, "-m", "erbench", "run", "cluster=standalone", "cluster.workers=[1]", "algorithm=spark"]
+    words += ["cluster.cpu_share=0.77", "rules=case1", "records=100", "size.timeout=600", "out=out"]
+    parent = parent_group(Path("/proc/self/mounts").read_text(), Path("/proc/self/cgroup").read_text())
+    daemons = {False: set(), True: set()}
+    with subprocess.Popen(words, cwd=tmp_path) as harness:
+        while harness.poll() is None:
+            with suppress(psutil.Error, OSError):
+                for process in psutil.Process(harness.pid).children(recursive=True):
+                    if "pyspark.daemon" in process.cmdline():
+                        [name] = re.findall(r"erbench-\w+-worker-1", Path(f"/proc/{process.pid}/cgroup").read_text())
+                        [quota] = CpuShares([parent / name], 0.77).quotas()
+                        daemons[Path(quota).read_text().startswith("77000")].add(process.pid)
+            time.sleep(0.2)
+    [run] = read_runs(tmp_path / "out/runs.jsonl")
+    assert (run.status, run.cpu_share, run.separate_hosts) == ("ok", 0.77, False)
+    assert daemons[True], "no Python worker ran under the limit"
+    assert daemons[True] <= daemons[False], "a Python worker was started only under the limit"
 
 
 def test_version_2_takes_the_nearest_group_that_passes_the_controller_on(write, tmp_path):
