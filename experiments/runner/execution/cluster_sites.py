@@ -65,7 +65,7 @@ class ClusterSite:
         site = self._for_spark() if competitor.runtime == "spark" else self._for_hadoop()
         given = config.spark if competitor.runtime == "spark" else config.hadoop
         partitions = {"partitions": config.partitions_per_worker * self._workers} if self._workers else {}
-        options = given | partitions | site.options | competitor.options
+        options: dict[str, Any] = given | partitions | site.options | competitor.options
         if self._workers and not competitor.is_tool and "limits" in find_algorithm(competitor.function).option_names:
             # A study of workers is one of the rounds, so no single task may finish the graph.
             options["limits"] = {"edges_for_a_task": 0, **options.get("limits", {})}
