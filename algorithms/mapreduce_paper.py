@@ -12,8 +12,9 @@ from erbench.algorithms.distributed.count_jobs import with_totals
 from erbench.algorithms.distributed.dataflow import locating_repeated_ids, out_of_rounds
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, write_result
 from erbench.algorithms.distributed.paper_components import Graph, sequences_after
-from erbench.algorithms.distributed.paper_matching import Matching, RecordsRead
+from erbench.algorithms.distributed.paper_matching import Matching, RecordsRead, compile_pair_kernels
 from erbench.algorithms.distributed.piece_reader import PieceReader
+from erbench.algorithms.distributed.rehearsal import compile_kernels
 from erbench.algorithms.finishing import Finisher, Tally
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.features.key_index import MOST_PAIRS
@@ -43,6 +44,9 @@ def mapreduce_paper(
     The run is refused after `most_rounds` rounds, or if a block of tuples to compare has more than `most_pairs` pairs.
     `HadoopOptions` explains the rest.
     """
+    if options.get("runner") == "hadoop":
+        compile_kernels(request.rules)
+        compile_pair_kernels()
     with hadoop_for(request, **options) as (hadoop, inputs):
 
         def matched(reader: PieceReader) -> tuple[Matching, Job]:

@@ -105,3 +105,9 @@ class Matching:
 
     def _buckets_of(self, ids: pa.Array) -> np.ndarray:
         return bucket_of_digests(digest_texts(ids), self.buckets)
+
+
+def compile_pair_kernels() -> None:
+    """Compile or load the kernels that list pairs, which other algorithms do not need under rules of equality."""
+    keys = Keys(np.arange(2, dtype=np.int32), np.ones((2, 2), np.uint64), np.full(2, Side.BOTH, np.uint8))
+    candidates_among(keys).listed(slice(0, 1))
