@@ -22,18 +22,20 @@ from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.uri_output import leftovers, publishing
 
 RULES = "features: {name: [name]}"
-ENTITIES = [("1", "1"), ("2", "2"), ("3", "1"), ("4", "2")]
+NAMES = {str(number): f"name {number}" for number in range(3, 30)} | {"30": "Eva"}  # enough for both partitions
+ENTITIES = sorted([("1", "1"), ("2", "2"), *((it, "1" if name == "Eva" else it) for it, name in NAMES.items())])
 
 
 @pytest.fixture
 def s3(java, write, monkeypatch):
     """A bucket with the people in two files. `before` is called with each request, ahead of the server."""
-    served = create_backend_app("s3")
+    served, one_at_a_time = create_backend_app("s3"), threading.Lock()
     s3 = SimpleNamespace(before=lambda request: None)
 
     def application(request, start_response):
-        s3.before(request)
-        return served(request, start_response)
+        with one_at_a_time:
+            s3.before(request)
+            return served(request, start_response)
 
     server = make_server("127.0.0.1", 0, application, threaded=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -49,7 +51,7 @@ def s3(java, write, monkeypatch):
     }
     keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
     s3.bucket = boto3.resource("s3", "us-east-1", endpoint_url=endpoint, **keys).create_bucket(Bucket="crm")
-    pl.DataFrame({"id": ["3", "4"], "name": ["Eva", "Ida"]}).write_parquet(parquet := io.BytesIO())
+    pl.DataFrame({"id": list(NAMES), "name": list(NAMES.values())}).write_parquet(parquet := io.BytesIO())
     s3.bucket.put_object(Key="people/export[1].csv", Body=b"id,name\n1,Eva\n2,Ida\n")
     s3.bucket.put_object(Key="people/more.parquet", Body=parquet.getvalue())
     write("rules.yaml", RULES)
@@ -69,7 +71,7 @@ def resolve(s3, algorithm, out):
 
 
 def test_spark_killed_as_it_writes_leaves_no_result_and_can_be_run_again(s3, command, write, tmp_path):
-    words, copies = resolve(s3, "spark", "s3a://crm/out.parquet"), []
+    words, copies = [*resolve(s3, "spark", "s3a://crm/out.parquet"), "--master=local[2]"], []
 
     def kill_at_the_second_part(request):
         if "HTTP_X_AMZ_COPY_SOURCE" in request and request["PATH_INFO"].startswith("/crm/out.parquet/"):
