@@ -1,6 +1,7 @@
 """`s3a://` in and out on both engines, against moto's S3 server on 127.0.0.1."""
 
 import io
+import json
 import os
 import signal
 import subprocess
@@ -22,8 +23,16 @@ from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.uri_output import leftovers, publishing
 
 RULES = "features: {name: [name]}"
-NAMES = {str(number): f"name {number}" for number in range(3, 30)} | {"30": "Eva"}  # enough for both partitions
-ENTITIES = sorted([("1", "1"), ("2", "2"), *((it, "1" if name == "Eva" else it) for it, name in NAMES.items())])
+ENTITIES = [("1", "1"), ("2", "2"), ("3", "1"), ("4", "2")]
+WRITE_TWO_PARTS = """
+import json, sys
+from erbench.algorithms.distributed.on_spark import write
+from erbench.runtimes.launch import started_spark
+from erbench.runtimes.spark.filesystem import SparkFiles
+out, conf = sys.argv[1], {f"spark.hadoop.{name}": value for name, value in json.loads(sys.argv[2]).items()}
+with started_spark(conf=conf, addresses=[out]) as (session, _):
+    write(session.range(4, numPartitions=2), out, SparkFiles(session), print)
+"""
 
 
 @pytest.fixture
@@ -51,7 +60,7 @@ def s3(java, write, monkeypatch):
     }
     keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
     s3.bucket = boto3.resource("s3", "us-east-1", endpoint_url=endpoint, **keys).create_bucket(Bucket="crm")
-    pl.DataFrame({"id": list(NAMES), "name": list(NAMES.values())}).write_parquet(parquet := io.BytesIO())
+    pl.DataFrame({"id": ["3", "4"], "name": ["Eva", "Ida"]}).write_parquet(parquet := io.BytesIO())
     s3.bucket.put_object(Key="people/export[1].csv", Body=b"id,name\n1,Eva\n2,Ida\n")
     s3.bucket.put_object(Key="people/more.parquet", Body=parquet.getvalue())
     write("rules.yaml", RULES)
@@ -71,7 +80,7 @@ def resolve(s3, algorithm, out):
 
 
 def test_spark_killed_as_it_writes_leaves_no_result_and_can_be_run_again(s3, command, write, tmp_path):
-    words, copies = [*resolve(s3, "spark", "s3a://crm/out.parquet"), "--master=local[2]"], []
+    out, copies = "s3a://crm/out.parquet", []
 
     def kill_at_the_second_part(request):
         if "HTTP_X_AMZ_COPY_SOURCE" in request and request["PATH_INFO"].startswith("/crm/out.parquet/"):
@@ -82,9 +91,8 @@ def test_spark_killed_as_it_writes_leaves_no_result_and_can_be_run_again(s3, com
 
     s3.before = kill_at_the_second_part
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(
-        [sys.executable, "-m", "erbench", *words], cwd=tmp_path, env=environment, process_group=0
-    ) as process:
+    words = [sys.executable, "-c", WRITE_TWO_PARTS, out, json.dumps(s3.conf)]
+    with subprocess.Popen(words, env=environment, process_group=0) as process:
         try:
             assert process.wait(600) == -signal.SIGKILL
         finally:
@@ -103,7 +111,7 @@ def test_spark_killed_as_it_writes_leaves_no_result_and_can_be_run_again(s3, com
         pl.read_parquet(tmp_path / "out.parquet/*.parquet")
 
     abandoned = set(stored(s3, "_erbench")) | set(stored(s3, "erbench"))
-    done = command(*words)
+    done = command(*resolve(s3, "spark", out))
     assert done.returncode == 0, done.stderr
     parts = stored(s3, "out.parquet/")
     assert parts.pop("out.parquet/_SUCCESS") == b""
