@@ -96,9 +96,8 @@ def files_of(path: Path) -> tuple[str, list[Path]]:
     above = folder.resolve()
     roots = [step.parent for step in takewhile(lambda s: "=" in s.name or s.name == "data", [above, *above.parents])]
     logs = ("_delta_log", ".hoodie", "metadata/*.metadata.json*")
-    refuse_misleading_folder(
-        path, (log for root in (*folders, *roots) for pattern in logs for log in root.glob(pattern))
-    )
+    found_logs = (log for root in (*folders, *roots) for pattern in logs for log in root.glob(pattern))
+    refuse_misleading_folder(path, [*found_logs, *files])
     note_inputs([*files, *folders] if path.is_dir() else files)
     return above.stem, files
 

@@ -20,7 +20,9 @@ from werkzeug.serving import make_server
 
 import erbench
 from erbench.runtimes.launch import started_hadoop
+from erbench.runtimes.pieces import files_under
 from erbench.runtimes.uri_output import leftovers, publishing
+from erbench.tables.inputs import files_of
 
 RULES = "features: {name: [name]}"
 ENTITIES = [("1", "1"), ("2", "2"), ("3", "1"), ("4", "2")]
@@ -172,3 +174,12 @@ def test_while_parts_are_moved_in_spark_cannot_read_them_and_an_interrupt_leaves
         write(f"{draft.removeprefix('file://')}/part-00000.csv", "1,1\n")
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
     assert leftovers(SparkFiles(session), out) == []
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.csv/*.csv"])
+def test_an_unfinished_output_is_no_input(name, write, tmp_path):
+    parts = [write(f"out.csv/{part}.csv", "id\n1\n") for part in ("part-00000", "part-unfinished-1")]
+    with pytest.raises(erbench.InputError, match="did not finish"):
+        files_of(tmp_path / name)
+    with pytest.raises(erbench.InputError, match="did not finish"):
+        files_under(f"s3a://crm/{name}", [(f"s3a://crm/out.csv/{part.name}", 5) for part in parts], None)
