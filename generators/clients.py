@@ -13,7 +13,7 @@ from erbench.generators.vocabulary import TYPO_KINDS, Vocabulary, vocabularies
 
 SYSTEMS = {"life": 35, "motor": 35, "web": 30}
 DUMMY_PHONES = (202222222, 201111111, 200000000, 201234567, 209999999)
-"""Those of the first region. Each later one adds its number to them."""
+"""Those of the first sales office. Each other one adds its number to them."""
 
 TYPO = 0.02
 """The probability of a typo in each word of a name, each street and each number."""
@@ -119,7 +119,7 @@ class Clients:
         mobile = 3 * 10**8 + permuted(subjects.person, 5 * 10**8, self._seed, "mobile")
         phone = np.where(record.happens(0.25, "gave the mobile as phone"), mobile, landline)
         dummy = np.take(DUMMY_PHONES, record.weighted((8, 4, 2, 1, 1), "which dummy"))
-        dummy += self._population.regions(subjects)
+        dummy += self._population.offices(subjects)
         phone = np.where(record.happens(DUMMY_PHONE, "dummy phone"), dummy, phone)
         return {
             "phone": _only(record.happens(0.6, "has phone"), _joined(" ", "+36", _digits(phone))),

@@ -57,9 +57,11 @@ class Population:
         size = int(self._ends[-1])
         return self._subjects(subjects.street // _STREETS_OF_A_DISTRICT * size + rng.below(size, topic))
 
-    def regions(self, subjects: Subjects) -> Numbers:
-        """The number of each subject's region, which is a town and the four districts before it."""
-        return subjects.street // (_STREETS_OF_A_DISTRICT * _DISTRICTS_OF_A_REGION)
+    def offices(self, subjects: Subjects) -> Numbers:
+        """The number of each subject's sales office. A region has one for its rural districts, and many in its town."""
+        region, district = np.divmod(subjects.street // _STREETS_OF_A_DISTRICT, _DISTRICTS_OF_A_REGION)
+        in_town = 2 * (subjects.household // FLATS_OF_A_BLOCK[-1]) + 1
+        return np.where(district + 1 == _DISTRICTS_OF_A_REGION, in_town, 2 * region)
 
     def flats(self, households: Numbers) -> Numbers:
         """For each household, the number from 1 of its flat, or 0 if it lives in no block of flats."""

@@ -8,7 +8,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import erbench
-from erbench.generators.clients import DUMMY_PHONES
 from erbench.generators.replication import Replicas
 from erbench.generators.rng import permuted
 from erbench.generators.tags import verified_tag
@@ -64,7 +63,7 @@ def test_towns_have_blocks_of_flats_and_dummy_phones_fuse_no_two_regions(clients
     assert blocks["household"].n_unique() > 20
     assert blocks["household"].max() > 80
     assert (blocks["unit"] == blocks["household"]).all()
-    assert (table["phone"].drop_nulls().unique_counts() > 20).sum() == 2 * len(DUMMY_PHONES)
+    assert (table["phone"].drop_nulls().unique_counts() > 150).sum() == 2  # each region's commonest dummy
     largest = sorted(erbench.resolve(table, "case7").summary.sizes)[-2:]
     assert largest[1] < 3 * largest[0]
 
