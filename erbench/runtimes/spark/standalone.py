@@ -76,7 +76,8 @@ def standalone_cluster(workers: int, executor_mb: int, scratch: Path | None = No
         _wait_for(folder / "master.log", "Registering worker", workers, 120 + 20 * workers)
         conf = {
             "spark.executor.memory": f"{executor_mb}m",
-            "spark.executor.extraJavaOptions": f'{_SMALL_JVM} "-Djava.io.tmpdir={folder}"',
+            # An executor mostly copies bytes for Python. The optimising compiler would take more CPU than that does.
+            "spark.executor.extraJavaOptions": f'{_SMALL_JVM} -XX:TieredStopAtLevel=1 "-Djava.io.tmpdir={folder}"',
             "spark.cores.max": str(workers),
             "spark.scheduler.minRegisteredResourcesRatio": "1",
             "spark.scheduler.maxRegisteredResourcesWaitingTime": "600s",
