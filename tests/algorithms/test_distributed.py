@@ -133,6 +133,13 @@ def test_an_id_repeated_in_another_part_is_found(algorithm, write, tmp_path):
         erbench.resolve(tmp_path / "parts", POOL, algorithm=algorithm)
 
 
+def test_an_input_with_no_records_gives_an_empty_file_or_dataframe(session, write, tmp_path):
+    data = write("in.csv", "id,a,b\n")
+    erbench.resolve(data, POOL, algorithm="spark", session=session, out=tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet").shape == (0, 2)
+    assert erbench.resolve(data, POOL, algorithm="spark", session=session).dataframe.collect() == []
+
+
 def test_a_dataframe_in_and_a_dataframe_out(session):
     rows = [(1, 7.0, None, "x"), (2, None, "7", None), (None, None, None, " "), (3, 0.5, None, None)]
     frame = session.createDataFrame(rows, "ID int, a double, b string, `a.note` string")

@@ -58,6 +58,8 @@ class Runner:
             "--cleanup-on-failure=NONE",
         ]
         self._options += [f"--local-tmp-dir={folder}", "--runner=" + name.removesuffix("-local")]
+        if sys.version_info < (3, 12):  # mrjob imports distutils, and setuptools' copy is most of a mapper's start
+            self._options += ["--cmdenv=SETUPTOOLS_USE_DISTUTILS=stdlib"]
         if name == "hadoop":  # with the user's own mrjob.conf
             # Hadoop removes a task's own folder, even if the task is killed.
             self._options += [f"--py-files={pack_code(folder, modules)}", "--cmdenv=TMPDIR=."]

@@ -1,5 +1,6 @@
 """Jobs on Spark: DataFrames of packets, with all Python in `mapInArrow`."""
 
+import gc
 import re
 import secrets
 import tempfile
@@ -189,6 +190,10 @@ class Spark:
             for packet in chain(as_task(lambda: work(batches, notes), notes), [_END]):
                 yield pa.RecordBatch.from_pylist([packet._asdict()], _ARROW_PACKETS)
             reported.add([(notes, context.taskAttemptId(), time.process_time() - before)])
+            # PySpark collects garbage after each task, and searching all imports takes longer than a small task does.
+            if not gc.get_freeze_count():
+                gc.collect()
+                gc.freeze()
 
         self._jobs += 1
         folder = f"{self.scratch}/job-{self._jobs}"
