@@ -8,6 +8,7 @@ import sys
 import tarfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -16,11 +17,11 @@ import pytest
 import yaml
 
 import erbench
-from erbench.algorithms.distributed.paper_components import unchanged
 from erbench.entities.fingerprint import fingerprint
 from erbench.errors import JobError
 from erbench.experiments.runner.runs_file import read_runs
 from erbench.rules import Rules
+from erbench.runtimes.hadoop.streaming_lines import map_channels
 from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.shipping import essentials, preflight, spark_home
 from erbench.runtimes.spark.standalone import standalone_cluster
@@ -170,8 +171,9 @@ def test_a_lost_report_is_an_error(lost, write, tmp_path, monkeypatch):
         Path(out, "_reports", lost).unlink()
 
     monkeypatch.setattr(Runner, "run", run_and_lose)
-    write("lines/part-0", "a\t1\n")
-    write("lines/part-1", "b\t2\n")
+    write("lines/part-0", "aaaa\tkept\t1\n")
+    write("lines/part-1", "bbbb\tkept\t2\n")
+    unchanged = partial(map_channels, ["kept"], False)
     with started_hadoop("hadoop-local") as (hadoop, _), pytest.raises(JobError, match="lacks a task's report"):
         hadoop.run("copy", [str(tmp_path / "lines")], unchanged, unchanged, 2)
 
