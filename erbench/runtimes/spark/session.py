@@ -96,7 +96,8 @@ def spark_session(
     if master:
         defaults["spark.master"] = master
     if environment:
-        defaults["spark.archives"] = f"{environment}#{ENVIRONMENT}"
+        is_on_yarn = {**_site_settings(), **defaults, **conf}.get("spark.master") == "yarn"
+        defaults["spark.yarn.dist.archives" if is_on_yarn else "spark.archives"] = f"{environment}#{ENVIRONMENT}"
         variables["PYSPARK_PYTHON"] = f"./{ENVIRONMENT}/bin/python"
 
     with ExitStack() as stack:
@@ -110,6 +111,8 @@ def spark_session(
             raise InputError(
                 f"Spark did not start ({error}). Check the master, and that Java is 17 or later."
             ) from None
+        except Py4JJavaError as error:  # its text is in the JVM, which is about to end
+            raise JobError(f"Spark did not start: {str(error.java_exception)[:3000]}") from None
         stack.callback(session.stop)
         if threading.current_thread() is threading.main_thread():
             # PySpark's own handler calls the JVM in the middle of another call, and would outlive the session.
