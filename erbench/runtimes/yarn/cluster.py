@@ -116,6 +116,7 @@ def _container_mb(heap_mb: int) -> int:
 
 def _spark_conf(workers: int, heap_mb: int) -> dict[str, str]:
     return {
+        "spark.pyspark.python": sys.executable,
         "spark.executor.instances": str(workers),
         "spark.executor.memory": f"{heap_mb}m",
         "spark.executor.memoryOverhead": f"{_container_mb(heap_mb) - heap_mb}m",

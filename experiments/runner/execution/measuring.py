@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import sys
+import sysconfig
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -28,8 +29,13 @@ _GRACE = 30
 
 
 def python_path(code: Path | None) -> str:
-    """The PYTHONPATH for a process that imports what this one does, but from the folder `code` first."""
-    return os.pathsep.join([str(code), *sys.path] if code else sys.path)
+    """The PYTHONPATH for a process that imports what this one does, but from the folder `code` first.
+
+    It leaves out this Python's own libraries, since Spark on YARN hands the variable to workers that may have another.
+    """
+    own = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    entries = [entry for entry in sys.path if not any(map(Path(entry).is_relative_to, own))]
+    return os.pathsep.join([str(code), *entries] if code else entries)
 
 
 class Measurer:
