@@ -32,3 +32,11 @@ def test_parquet(count, size, tmp_path):
 def test_text(name, count, tmp_path):
     write_tables([ROWS.slice(0, count)], whole := tmp_path / f"whole-{name}")
     assert joined(ROWS.slice(0, count), 3, tmp_path / name).read_bytes() == whole.read_bytes()
+
+
+def test_spark_reads_each_row_group_once(session, tmp_path):
+    from erbench.runtimes.spark.session import settings
+
+    out = joined(ROWS, 3000, tmp_path / "out.parquet")
+    with settings(session, {"spark.sql.files.maxPartitionBytes": str(out.stat().st_size // 3)}):
+        assert sorted(row.id for row in session.read.parquet(str(out)).collect()) == sorted(IDS)
