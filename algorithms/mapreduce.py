@@ -8,7 +8,7 @@ from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.on_hadoop import HadoopOptions, hadoop_for, local_output
 from erbench.algorithms.distributed.rehearsal import compile_kernels
-from erbench.algorithms.distributed.result_rows import ResultRows
+from erbench.algorithms.distributed.result_packets import ResultRows
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import Audited
 

@@ -10,7 +10,7 @@ from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.listed_inputs import addresses_of, find_inputs, is_spark_frame, modules_to_ship
 from erbench.algorithms.distributed.rehearsal import compile_kernels
-from erbench.algorithms.distributed.result_rows import ROWS, ResultRows
+from erbench.algorithms.distributed.result_packets import ROWS, ResultRows
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import Audited, check_count
 from erbench.runtimes.launch import require_spark, started_spark

@@ -12,7 +12,7 @@ from erbench.algorithms.distributed.listed_inputs import ListedInputs
 from erbench.algorithms.distributed.match_jobs import MatchJobs, TupleCount, TupleText
 from erbench.algorithms.distributed.pair_jobs import PairJobs
 from erbench.algorithms.distributed.piece_reader import PieceReader
-from erbench.algorithms.distributed.result_rows import ResultRows
+from erbench.algorithms.distributed.result_packets import ResultRows
 from erbench.algorithms.distributed.star_rounds import Contraction, Finish, Round
 from erbench.algorithms.finishing import Finisher, Tally
 from erbench.algorithms.request import DistributedResult, Request

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
 from erbench.algorithms.distributed.listed_inputs import ListedInputs
-from erbench.algorithms.distributed.result_rows import ResultRows
+from erbench.algorithms.distributed.result_packets import ResultRows
 from erbench.algorithms.request import Request
 from erbench.errors import InputError
 from erbench.rules import Rules, load_rules

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task
+from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Runtime, Scan, Task
 
 
-class InProcess:
+class InProcess(Runtime):
     """A `Runtime` with no cluster, for small inputs. Its scans have a task for each of the `pieces`."""
 
     def __init__(self, partitions: int, pieces: Sequence[Any] = ()) -> None:

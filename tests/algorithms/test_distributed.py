@@ -20,7 +20,7 @@ from answers import DISTRIBUTED, groups, spread
 from erbench.algorithms.distributed.dataflow import Limits, find_components
 from erbench.algorithms.distributed.listed_inputs import find_inputs
 from erbench.algorithms.distributed.rehearsal import compile_kernels
-from erbench.algorithms.distributed.result_rows import ResultRows
+from erbench.algorithms.distributed.result_packets import ResultRows
 from erbench.algorithms.distributed.star_rounds import LABELS, NO_FEATURE, Round, edges
 from erbench.algorithms.request import Request
 from erbench.core.digests import constant

@@ -16,13 +16,13 @@ from erbench.runtimes.hadoop.job import REPORTS, JobPlan, Lines
 from erbench.runtimes.hadoop.runners import Runner
 from erbench.runtimes.pieces import File, Piece, is_uri, local_pieces, partitions_for
 from erbench.runtimes.shipping import essentials, preflight
-from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task
+from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Runtime, Scan, Task
 
 ATTEMPTS = 3
 """For each job. A cluster tries a task again by itself, but the runners on one machine do not."""
 
 
-class Hadoop:
+class Hadoop(Runtime):
     """A `Runtime` whose jobs are MapReduce jobs, on packets or on plain lines. Use it inside `reading`."""
 
     def __init__(self, runner: Runner, folder: Path, conf: Mapping[str, str], scratch: str | None) -> None:

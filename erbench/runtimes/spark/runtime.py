@@ -27,7 +27,7 @@ from erbench.runtimes.shipping import essentials, worker_fault
 from erbench.runtimes.spark.dataframes import Batches, SparkInput, by_bucket
 from erbench.runtimes.spark.filesystem import SparkFiles
 from erbench.runtimes.spark.session import as_job_errors, is_local, settings
-from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
+from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Runtime, Scan, Task, as_task
 from erbench.runtimes.uris import escape_glob
 
 _PACKETS = "bucket int, channel string, payload binary"
@@ -58,7 +58,7 @@ class _Appending(AccumulatorParam[list[Any]]):
         return value1 + value2
 
 
-class Spark:
+class Spark(Runtime):
     """A `Runtime` on a SparkSession, whose scans read `inputs`. Use it inside `running`.
 
     Every job ends in Parquet files. That cuts the lineage, and unlike `localCheckpoint` it survives a worker.

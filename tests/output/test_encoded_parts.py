@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from erbench.tables.output_parts import encoded_part, join_parts
+from erbench.output.encoded_parts import encoded_part, join_parts
 from erbench.tables.outputs import read_frame, write_tables
 
 IDS = [f'{number},"é\n' * (1 + number % 3) for number in range(40_000)]

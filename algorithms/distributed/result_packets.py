@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from erbench.algorithms.finishing import Finisher
 from erbench.algorithms.request import result_schema, written_or_kept
+from erbench.output.encoded_parts import encoded_part, join_parts
 from erbench.runtimes.packets import pack, unpack
 from erbench.runtimes.tasks import Job, Notes, Packet, Runtime
-from erbench.tables.output_parts import encoded_part, join_parts
 from erbench.tables.outputs import is_workbook
 
 ROWS = "rows"

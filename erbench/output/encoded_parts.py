@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from erbench.output.thrift import Struct, read_struct, struct_bytes
 from erbench.tables.outputs import replacing, separator_of
-from erbench.tables.thrift import Struct, read_struct, struct_bytes
 
 _MAGIC = b"PAR1"
 # Field numbers of parquet.thrift: in FileMetaData, in RowGroup, in ColumnChunk and in ColumnMetaData.
