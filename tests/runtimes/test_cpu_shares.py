@@ -110,8 +110,8 @@ def test_an_experiment_warms_its_executor_up_and_then_limits_it(java, tmp_path):
     daemons = {False: set(), True: set()}
     with subprocess.Popen(words, cwd=tmp_path) as harness:
         while harness.poll() is None:
-            with suppress(psutil.Error, OSError):
-                for process in psutil.Process(harness.pid).children(recursive=True):
+            for process in psutil.Process(harness.pid).children(recursive=True):
+                with suppress(psutil.Error, OSError):
                     if "pyspark.daemon" in process.cmdline():
                         [name] = re.findall(r"erbench-\w+-worker-1", Path(f"/proc/{process.pid}/cgroup").read_text())
                         [quota] = CpuShares([parent / name], 0.77).quotas()
