@@ -1,4 +1,4 @@
-"""The distributed dataflow on Spark. Workers read and write the files, and no record passes through the driver."""
+"""The distributed dataflow on Spark. Workers read the files and encode the result, which the driver at most copies."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import polars as pl
-
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.listed_inputs import find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.distributed.listed_inputs import addresses_of, find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.distributed.rehearsal import compile_kernels
+from erbench.algorithms.distributed.result_packets import ROWS, ResultRows
 from erbench.algorithms.request import DistributedResult, Request
-from erbench.runtimes.launch import started_spark
+from erbench.runtimes.accounting import Audited, check_count
+from erbench.runtimes.launch import require_spark, started_spark
 from erbench.runtimes.pieces import is_uri, partitions_for
-from erbench.runtimes.shipping import require
 from erbench.source import named_inputs
 
 if TYPE_CHECKING:
@@ -47,21 +47,26 @@ def spark(
     The run is refused after `most_rounds` rounds, or if a feature has more than `most_pairs` candidate pairs. `limits`
     sets the other fields of `Limits`.
     """
-    require("pyspark", "spark", ["java"])
+    require_spark()
     from pyspark.sql import SparkSession
 
     from erbench.algorithms.distributed import on_spark
     from erbench.runtimes.spark.filesystem import SparkFiles
     from erbench.runtimes.spark.runtime import Spark
+    from erbench.runtimes.spark.session import is_local, ship_code
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
     session = session or next((frame.sparkSession for frame in frames), None)  # type: ignore[union-attr]
     goes_on = bool(session or SparkSession.getActiveSession())
     with ExitStack() as stack:
-        ship = True if modules else ship
+        addresses = addresses_of(request)
+        only_copies = not any(map(is_uri, addresses))  # what is behind a URI, Spark itself decodes or encodes
         session, folder = stack.enter_context(
-            started_spark(master, session, conf, scratch, modules_to_ship(request, modules), environment, ship)
+            started_spark(master, session, conf, scratch, (), environment, False, addresses, only_copies)
         )
+        if modules or (not is_local(session) if ship is None else ship):
+            compile_kernels(request.rules)
+            ship_code(session, modules_to_ship(request, modules))
         context, files = session.sparkContext, SparkFiles(session)
         inputs = find_inputs(request, folder, lambda: files)
         partitions = partitions or max(
@@ -71,20 +76,23 @@ def spark(
         shared = _shared_scratch(scratch, request.out)
         runtime = Spark(session, shared or f"file://{folder}", partitions)
         stack.enter_context(runtime.running())
-        runtime.check_workers(on_spark.shared_paths(request, inputs, None if shared else folder))
+        runtime.check_workers(inputs.files, request.out if is_uri(request.out) else None)  # the driver writes a path
         complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
+        result = ResultRows(inputs.sources, None if is_uri(request.out) else request.out)
         rows, outcome = run_dataflow(
-            runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), complete
+            runtime, request, inputs, Limits(most_rounds, most_pairs, **limits or {}), result, complete
         )
-        result = on_spark.as_rows(runtime.packets([rows]), len(inputs.sources) > 1)
+        if result.file or not (request.out or goes_on):
+            return replace(outcome, table=result.collect(Audited(runtime), rows, result.file))
+        frame = on_spark.as_rows(runtime.packets([rows], ROWS), len(inputs.sources) > 1)
+        check_rows = partial(check_count, "rows in the output", expected=rows.counts["rows"])
         if request.out:
-            on_spark.write(result, request.out, files)
+            on_spark.write(frame, request.out, files, check_rows)
             runtime.note_tasks("write")
             return outcome
-        if goes_on:
-            return replace(outcome, dataframe=result.localCheckpoint())
-        return replace(outcome, table=pl.DataFrame(result.toArrow()))
+        check_rows((kept := frame.localCheckpoint()).count())
+        return replace(outcome, dataframe=kept)
 
 
 def _shared_scratch(scratch: str | None, out: str | None) -> str | None:

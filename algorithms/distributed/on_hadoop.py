@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import polars as pl
 import pyarrow as pa
 
-from erbench.algorithms.distributed.listed_inputs import ListedInputs, find_inputs, modules_to_ship
+from erbench.algorithms.distributed.listed_inputs import ListedInputs, addresses_of, find_inputs, modules_to_ship
 from erbench.algorithms.request import Request, written_or_kept
-from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.runtimes.launch import started_hadoop
 from erbench.runtimes.pieces import is_uri
+from erbench.runtimes.uri_output import upload
 
 if TYPE_CHECKING:
     from erbench.runtimes.hadoop.runtime import Hadoop
@@ -37,7 +37,8 @@ def hadoop_for(
     request: Request, partitions: int | None = None, modules: Sequence[str] = (), **options: Any
 ) -> Iterator[tuple["Hadoop", ListedInputs]]:
     """Start a runtime whose scans read the request's data, and yield it with the list of those inputs."""
-    with started_hadoop(modules=modules_to_ship(request, modules), **options) as (hadoop, folder):
+    modules = modules_to_ship(request, modules)
+    with started_hadoop(modules=modules, addresses=addresses_of(request), **options) as (hadoop, folder):
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
             raise InputError("MapReduce cannot read a Spark DataFrame. Choose the algorithm `spark`.")
@@ -49,12 +50,16 @@ def write_result(
     tables: Iterable[pa.Table], request: Request, inputs: ListedInputs, hadoop: "Hadoop"
 ) -> pl.DataFrame | None:
     """Stream the result's rows into the request's output, a path or a URI, or return them if it has none."""
-    with_sources = len(inputs.sources) > 1
-    if not (request.out and is_uri(request.out)):
-        return written_or_kept(tables, with_sources, request.out)
+    with local_output(request.out, hadoop) as out:
+        return written_or_kept(tables, len(inputs.sources) > 1, out)
+
+
+@contextmanager
+def local_output(out: str | None, hadoop: "Hadoop") -> Iterator[str | Path | None]:
+    """Yield where to write the output `out` on this machine. For a URI, that file is uploaded after the block."""
+    if not (out and is_uri(out)):
+        yield out
+        return
     with tempfile.TemporaryDirectory(prefix="erbench-") as folder:
-        copy = Path(folder, PurePosixPath(request.out).name)
-        written_or_kept(tables, with_sources, copy)
-        hadoop.files.run("-mkdir", "-p", request.out.rpartition("/")[0])
-        hadoop.files.put(copy, request.out, is_private=widest_mode() != 0o777)
-    return None
+        yield (copy := Path(folder, PurePosixPath(out).name))
+        upload(hadoop.files, copy, out)

@@ -1,12 +1,17 @@
 """Starting a Spark session or a MapReduce runtime. Their libraries are extras, so they are imported only then."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 from urllib.parse import quote
 
+from erbench.errors import InputError
+from erbench.runtimes.accounting import Audited
+from erbench.runtimes.hadoop import jars
 from erbench.runtimes.pieces import File, is_uri, local_pieces, partitions_for
 from erbench.runtimes.shipping import require
 
@@ -14,7 +19,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from erbench.runtimes.hadoop.runtime import Hadoop
-    from erbench.runtimes.spark.runtime import Spark
+
+OLDEST_SPARK = (3, 5)
 
 
 @contextmanager
@@ -25,12 +31,14 @@ def started_hadoop(
     scratch: str | None = None,
     modules: Sequence[str] = (),
     environment: str | None = None,
+    addresses: Sequence[object] = (),
 ) -> Iterator[tuple["Hadoop", Path]]:
     """Yield a MapReduce runtime, and a local folder for scratch files that lasts for the block.
 
     `runner` is one of `RUNNERS`, `workers` the tasks that run at once on this machine, and `conf` Hadoop's job
     settings. `scratch` is a folder or URI for the jobs' output. `modules` are paths of user code that tasks import, and
-    `environment` is a packed Python environment that runs them.
+    `environment` is a packed Python environment that runs them. If the `addresses` of the inputs and the output need
+    Hadoop's connector for S3, and this Hadoop is not the user's own, it is added.
     """
     require("mrjob", "hadoop")
     from erbench.runtimes.hadoop.runners import Runner
@@ -42,6 +50,9 @@ def started_hadoop(
             link = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="erbench-", dir="/tmp")), "link")
             link.symlink_to(folder)
             folder = link
+        if _needs_s3([*addresses, scratch]) and runner != "hadoop" and not os.environ.get("HADOOP_HOME"):
+            classes = filter(None, [os.environ.get("HADOOP_CLASSPATH"), f"{jars.s3_jars()}/*"])
+            stack.enter_context(patch.dict(os.environ, HADOOP_CLASSPATH=os.pathsep.join(classes)))
         conf = conf or {}
         yield Hadoop(Runner(runner, folder, workers, conf, modules, environment), folder, conf, scratch), folder
 
@@ -55,6 +66,8 @@ def started_spark(
     modules: Sequence[str] = (),
     environment: str | None = None,
     ship: bool | None = None,
+    addresses: Sequence[object] = (),
+    only_copies: bool = False,
 ) -> Iterator[tuple["SparkSession", Path]]:
     """Yield a SparkSession, and a local folder for scratch files that lasts for the block.
 
@@ -63,26 +76,45 @@ def started_spark(
     unless that is a URI.
 
     `ship` sends erbench's own code, and the user's `modules`, to the workers. By default they are sent unless the
-    master is local.
+    master is local. `addresses` are those of the inputs and the output, which may need a connector for S3.
+    `spark_session` explains `only_copies`.
     """
-    require("pyspark", "spark", ["java"])
+    require_spark()
     from erbench.runtimes.spark.session import is_local, ship_code, spark_session
 
-    with _working_folder(scratch) as folder, spark_session(folder, master, conf or {}, environment, session) as running:
+    needs_s3 = _needs_s3([*addresses, scratch])
+    with (
+        _working_folder(scratch) as folder,
+        spark_session(folder, master, conf or {}, environment, session, needs_s3, only_copies) as running,
+    ):
+        _refuse_old_spark(running.version, OLDEST_SPARK)
         if not is_local(running) if ship is None else ship:
             ship_code(running, modules)
         yield running, folder
 
 
+def require_spark(oldest: tuple[int, int] = OLDEST_SPARK) -> None:
+    """Raise an `InputError` that says what to install, unless there are Java and a PySpark from `oldest` on."""
+    require("pyspark", "spark", ["java"])
+    import pyspark
+
+    _refuse_old_spark(pyspark.__version__, oldest)
+
+
+def _refuse_old_spark(version: str, oldest: tuple[int, int]) -> None:
+    if tuple(map(int, version.split(".")[:2])) < oldest:
+        raise InputError(f"This is Spark {version}, and this needs {oldest[0]}.{oldest[1]} or later. Upgrade it.")
+
+
 @contextmanager
-def hadoop_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Hadoop"]:
+def hadoop_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator[Audited]:
     """Yield a MapReduce runtime whose `scan` reads these local files. `options` go to `started_hadoop`."""
     with started_hadoop(**options) as (hadoop, _), hadoop.reading(files, partitions):
-        yield hadoop
+        yield Audited(hadoop)
 
 
 @contextmanager
-def spark_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator["Spark"]:
+def spark_reading(files: list[File], partitions: int | None = None, **options: Any) -> Iterator[Audited]:
     """Yield a Spark runtime whose `scan` reads these local files. `options` go to `started_spark`."""
     with started_spark(**options) as (session, folder):
         from erbench.runtimes.spark.dataframes import of_pieces
@@ -92,9 +124,13 @@ def spark_reading(files: list[File], partitions: int | None = None, **options: A
         partitions = partitions or partitions_for(files, session.sparkContext.defaultParallelism)
         runtime = Spark(session, shared or f"file://{folder}", partitions)
         with runtime.running():
-            runtime.check_workers([file.address for file in files] + ([] if shared else [str(folder)]))
+            runtime.check_workers(files)
             runtime.inputs = [of_pieces(session, list(local_pieces(files, partitions)))]
-            yield runtime
+            yield Audited(runtime)
+
+
+def _needs_s3(addresses: Sequence[object]) -> bool:
+    return any(isinstance(address, str) and address.startswith("s3a://") for address in addresses)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Getting the code to the workers, and checking what they have."""
 
 import hashlib
+import marshal
 import os
 import platform
 import shutil
@@ -11,7 +12,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from importlib import import_module, resources
 from importlib.resources.abc import Traversable
-from importlib.util import find_spec
+from importlib.util import MAGIC_NUMBER, find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +32,33 @@ def require(module: str, extra: str, programs: Sequence[str] = ()) -> None:
         if not java_program(program):
             raise InputError(
                 f"This needs `{program}` from Java 17 or later, on PATH or under JAVA_HOME. "
-                "Install a JDK, for instance with apt-get install default-jdk-headless."
+                "Install a JDK or JRE, for instance with apt-get install default-jre-headless."
             )
 
 
 def java_program(name: str) -> str | None:
-    """The path of a program such as `javac`, under JAVA_HOME if that is set and else on PATH, or None."""
+    """The path of a program such as `java`, under JAVA_HOME if that is set and else on PATH, or None."""
     home = os.environ.get("JAVA_HOME")
     return shutil.which(name, path=str(Path(home, "bin")) if home else None)
 
 
+def spark_home() -> Path:
+    """The folder of the installed PySpark, with its `jars` and `bin`. PySpark is not imported."""
+    spec = find_spec("pyspark")
+    assert spec
+    assert spec.origin
+    return Path(spec.origin).parent
+
+
 def pack_code(folder: Path, modules: Sequence[str]) -> Path:
-    """Write a zip of erbench and of the user's modules or packages into `folder`, named by a digest of its content."""
+    """Write a zip of erbench and of the user's modules or packages into `folder`, named by a digest of their source.
+
+    It also holds the bytecode and the compiled kernels of erbench's modules that this process has imported, since a
+    task that imports from a zip can keep neither for the next.
+    """
+    from erbench.core.kernel_caches import cached_machine_code
+    from erbench.core.kernels import KERNELS
+
     sources = dict(_sources())
     for module in map(Path, modules):
         if not module.exists():
@@ -50,9 +66,11 @@ def pack_code(folder: Path, modules: Sequence[str]) -> Path:
         files = sorted(module.rglob("*.py")) if module.is_dir() else [module]
         sources.update((file.relative_to(module.parent).as_posix(), file.read_bytes()) for file in files)
     archive = folder / f"erbench-{_digest(sources)}.zip"
-    with zipfile.ZipFile(archive, "w") as packed:
-        for name, content in sources.items():
+    draft = archive.with_suffix(".part")  # a session may be serving an earlier zip of this name
+    with zipfile.ZipFile(draft, "w") as packed:
+        for name, content in (sources | dict(_bytecode(sources)) | cached_machine_code(KERNELS)).items():
             packed.writestr(zipfile.ZipInfo(name), content)
+    draft.replace(archive)
     return archive
 
 
@@ -62,7 +80,7 @@ def preflight(paths: Sequence[str], expected: dict[str, str], _: Iterator[Any], 
     It fails early and clearly where a worker would fail late, or answer differently.
     """
     host = socket.gethostname()
-    for library in ("numba", "pyarrow", "polars", "pydantic", "yaml", "charset_normalizer"):
+    for library in ("numba", "numpy", "pyarrow", "polars", "pydantic", "yaml", "charset_normalizer"):
         if not find_spec(library):
             raise InputError(f"Worker {host} lacks {library}. Install erbench there, or ship a packed --environment.")
     for what, found in essentials().items():
@@ -75,6 +93,24 @@ def preflight(paths: Sequence[str], expected: dict[str, str], _: Iterator[Any], 
         if not Path(path).exists():
             raise InputError(f"{path}: worker {host} cannot see this. Use a shared disk, or a Hadoop URI.")
     yield from ()
+
+
+def worker_fault(paths: Sequence[str], marks: Sequence[str], expected: dict[str, str], _: object) -> InputError | None:
+    """What `preflight` finds wrong with this worker, or None. It needs only the standard library.
+
+    `marks` are files that the driver has just made in the folders to which workers will write.
+    """
+    try:
+        list(preflight(paths, expected, iter(()), Notes()))
+    except InputError as error:
+        return error
+    for mark in map(Path, marks):
+        if not mark.exists():
+            return InputError(
+                f"{mark.parent}: worker {socket.gethostname()} cannot see what the driver writes here. "
+                "Put --scratch and --out on a shared disk, or give Hadoop URIs."
+            )
+    return None
 
 
 def essentials() -> dict[str, str]:
@@ -97,6 +133,15 @@ def _sources() -> Iterator[tuple[str, bytes]]:
 
     for package in _PACKAGES:
         yield from walk(resources.files(import_module(package)), package.replace(".", "/"))
+
+
+def _bytecode(sources: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """As unchecked files of PEP 552. Another version of Python passes over them, and reads the source."""
+    for name in sources:
+        dotted = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        if dotted.split(".")[0] == "erbench" and dotted in sys.modules:
+            loader: Any = sys.modules[dotted].__loader__
+            yield f"{name}c", MAGIC_NUMBER + (1).to_bytes(12, "little") + marshal.dumps(loader.get_code(dotted))
 
 
 def _digest(sources: dict[str, bytes]) -> str:

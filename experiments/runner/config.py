@@ -33,7 +33,12 @@ class ClusterConfig:
     """The sizes to try. With none, a run takes what the cluster gives."""
     standalone: bool = False
     """Whether the harness starts a Spark cluster of each size on this machine."""
+    yarn: bool = False
+    """Whether the harness starts HDFS and YARN of each size on this machine, for both runtimes."""
+    cpu_share: float | None = None
+    """The share of a core to which each worker that the harness starts is held, once it has warmed up."""
     executor_mb: int = 512
+    """The JVM's heap for an executor, or for a task on YARN, in a cluster that the harness starts."""
     partitions_per_worker: int = 1
     spark: dict[str, Any] = field(default_factory=dict)
     hadoop: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +50,11 @@ class ClusterConfig:
     def sizes(self) -> list[int | None]:
         """The numbers of workers, after None: that is for one machine, and for a cluster that is taken as it is."""
         return [None, *self.workers]
+
+    @property
+    def is_started(self) -> bool:
+        """Whether the harness starts the workers, on this machine."""
+        return bool(self.workers) and (self.standalone or self.yarn)
 
 
 @dataclass
@@ -76,6 +86,8 @@ class SweepConfig:
 
     cases: list[str] = field(default_factory=list)
     options: dict[str, list[Any]] = field(default_factory=dict)
+    most_records: int | None = None
+    """Takes the place of any larger number of records, for these data sets."""
 
 
 @dataclass
@@ -115,7 +127,7 @@ class Experiment:
     records: Any = MISSING
     """A number, a list of numbers, or `all` of a file. By default, the ladder's for this size."""
     own_ladders: dict[str, dict[str, list[int]]] = field(default_factory=dict)
-    """For a rule set, a ladder that takes the place of `ladder`."""
+    """For a rule set, a ladder that takes the place of `ladder`. For an algorithm, the only sizes that it is given."""
     own_repeats: dict[str, int] = field(default_factory=dict)
     """For each size, a value for `size.repeats`."""
     worker_ladder: dict[str, int] = field(default_factory=dict)

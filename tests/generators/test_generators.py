@@ -56,6 +56,18 @@ def test_clients_have_the_faults_of_real_data_and_a_truth(clients):
     assert 0.85 < pairwise.recall < 0.99
 
 
+def test_towns_have_blocks_of_flats_and_dummy_phones_fuse_no_two_regions(clients):
+    table = clients(450_000)
+    flats = table.drop_nulls("house").group_by("zip", "street", "house").agg(pl.col("household", "unit").n_unique())
+    blocks = flats.filter(pl.col("household") > 4)
+    assert blocks["household"].n_unique() > 20
+    assert blocks["household"].max() > 80
+    assert (blocks["unit"] == blocks["household"]).all()
+    assert (table["phone"].drop_nulls().unique_counts() > 150).sum() == 2  # each region's commonest dummy
+    largest = sorted(erbench.resolve(table, "case7").summary.sizes)[-2:]
+    assert largest[1] < 3 * largest[0]
+
+
 @pytest.mark.parametrize("case", range(1, 10))
 def test_replicas_hold_exactly_that_many_times_the_entities(case, clients):
     one, twelve = (erbench.resolve(clients(2000, replicas=k), f"case{case}").summary.sizes for k in (1, 12))

@@ -18,10 +18,16 @@ from mrjob.step import StepFailedException
 from erbench.core.threads import core_count
 from erbench.errors import InputError, JobError, suggest
 from erbench.runtimes.hadoop.job import PlannedJob
-from erbench.runtimes.hadoop.local_command import hadoop_command, installed_hadoop
+from erbench.runtimes.hadoop.local_command import TASK_LAUNCHER, hadoop_command, installed_hadoop
 from erbench.runtimes.shipping import ENVIRONMENT, pack_code
 
 RUNNERS = ("local", "inline", "hadoop-local", "hadoop")
+# A task's Python takes some 500 MB before any data. Left alone, Hadoop asks for 1 GB and gives the JVM 80% of it.
+_CONTAINERS = {
+    f"mapreduce.{phase}.{name}": value
+    for phase in ("map", "reduce")
+    for name, value in {"memory.mb": "2048", "java.opts": "-Xmx512m -XX:+UseSerialGC"}.items()
+}
 
 
 class Runner:
@@ -42,7 +48,8 @@ class Runner:
         if name not in RUNNERS:
             raise InputError(f"There is no runner {name!r}. {suggest(name, RUNNERS)}")
         self.name, self.workers, self._folder = name, workers or core_count(), folder
-        self._conf = dict(conf)
+        self._conf = {**(_CONTAINERS if name == "hadoop" else {}), **conf}
+        self._launcher: list[str] = []
         self._hadoop = _own_hadoop() if name == "hadoop" else None
         self._options = [
             "--no-bootstrap-mrjob",
@@ -51,19 +58,29 @@ class Runner:
             "--cleanup-on-failure=NONE",
         ]
         self._options += [f"--local-tmp-dir={folder}", "--runner=" + name.removesuffix("-local")]
+        if sys.version_info < (3, 12):  # mrjob imports distutils, and setuptools' copy is most of a mapper's start
+            self._options += ["--cmdenv=SETUPTOOLS_USE_DISTUTILS=stdlib"]
         if name == "hadoop":  # with the user's own mrjob.conf
             # Hadoop removes a task's own folder, even if the task is killed.
             self._options += [f"--py-files={pack_code(folder, modules)}", "--cmdenv=TMPDIR=."]
         else:
             entries = [*(Path(module).parent for module in modules), *map(Path, sys.path)]
             path = os.pathsep.join(str(entry.resolve()) for entry in entries)
-            self._options += ["--no-conf", f"--cmdenv=PYTHONPATH={path}", f"--cmdenv=TMPDIR={folder}"]
+            self._options += ["--no-conf"]
+            variables = [f"PYTHONPATH={path}", f"TMPDIR={folder}"]
+            if name == "hadoop-local":  # Streaming would cut a variable at a space, so tasks inherit these
+                self._launcher = ["env", *variables]
+            else:
+                self._options += [f"--cmdenv={variable}" for variable in variables]
+        python = [f"{ENVIRONMENT}/bin/python" if environment else sys.executable]
         if environment:
-            self._options += [f"--archives={environment}#{ENVIRONMENT}", f"--python-bin={ENVIRONMENT}/bin/python"]
-        elif name == "hadoop-local":
-            self._options += [f"--python-bin={shlex.quote(sys.executable)}"]
+            self._options += [f"--archives={environment}#{ENVIRONMENT}"]
+        if name == "hadoop-local" and TASK_LAUNCHER in conf:
+            python.insert(0, self._conf.pop(TASK_LAUNCHER))
+        if environment or name == "hadoop-local":
+            self._options += [f"--python-bin={shlex.join(python)}"]
         if name == "hadoop-local":
-            self._options += ["--hadoop-streaming-jar=bridge", "--no-read-logs"]
+            self._options += ["--hadoop-streaming-jar=on-the-class-path", "--no-read-logs"]
             self._conf = self._local_conf() | self._conf
 
     @property
@@ -72,19 +89,25 @@ class Runner:
         self._hadoop = self._hadoop or str(hadoop_command(self._folder))
         return self._hadoop
 
-    def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int, scratch: str) -> None:
-        """Run the job in a plan file to its end, from the folders `inputs` into the folder `out`.
+    def run(self, plan: Path, inputs: Sequence[str], out: str, reducers: int) -> None:
+        """Run the job in a plan file to its end, from the parts in the folders `inputs` into the folder `out`.
 
         A failure raises `JobError` with the end of the log. An interruption kills the job first.
         """
+        staged = self._folder / "job-files"
         conf = {"mapreduce.job.name": "erbench", **self._conf, "mapreduce.job.reduces": reducers}
+        conf["mapreduce.output.fileoutputformat.compress"] = "false"  # the driver reads the parts
+        if self.name.startswith("hadoop"):  # Streaming would cut even a small input in two
+            conf.setdefault("mapreduce.job.maps", 1)
         options = [*self._options, *(f"--jobconf={name}={value}" for name, value in conf.items())]
         if self.name.startswith("hadoop"):
-            options += [f"--hadoop-bin={shlex.quote(self.hadoop)}", f"--hadoop-tmp-dir={_uri(scratch)}"]
+            command = shlex.join([*self._launcher, self.hadoop])
+            # From a local folder, Hadoop uploads the job's files in one go. mrjob would start a JVM for each.
+            options += [f"--hadoop-bin={command}", f"--hadoop-tmp-dir={staged.as_uri()}"]
             inputs, out = [_uri(address) for address in inputs], _uri(out)
         else:
             options += [f"--num-cores={self.workers}"]
-        job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *inputs])
+        job = PlannedJob([*options, f"--plan={plan}", f"--output-dir={out}", *(f"{it}/part-*" for it in inputs)])
         earlier = set(psutil.Process().children())
         with _listening() as log, job.make_runner() as runner:
             try:
@@ -95,7 +118,8 @@ class Runner:
                 self._cancel(log.job_id, earlier)
                 raise
             finally:
-                shutil.rmtree(runner._get_local_tmp_dir(), ignore_errors=True)
+                for folder in (runner._get_local_tmp_dir(), staged):
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def _cancel(self, job_id: str | None, earlier: set[psutil.Process]) -> None:
         """mrjob would leave both its client and the cluster's job running."""
@@ -114,6 +138,7 @@ class Runner:
             "mapreduce.local.map.tasks.maximum": str(self.workers),
             "mapreduce.local.reduce.tasks.maximum": str(self.workers),
             "mapreduce.client.completion.pollinterval": "20",
+            "mapreduce.client.progressmonitor.pollinterval": "20",
             "mapreduce.fileoutputcommitter.algorithm.version": "2",
             # All tasks share one heap.
             "mapreduce.task.io.sort.mb": str(min(100, 800 // self.workers)),

@@ -1,24 +1,34 @@
 """Jobs on Spark: DataFrames of packets, with all Python in `mapInArrow`."""
 
+import gc
+import re
 import secrets
+import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JJavaError
 from pyspark import AccumulatorParam, TaskContext
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from erbench.runtimes.shipping import essentials, preflight
-from erbench.runtimes.spark.dataframes import Batches, SparkInput
+from erbench.errors import InputError
+from erbench.runtimes.accounting import lost_data
+from erbench.runtimes.pieces import File, local_path
+from erbench.runtimes.shipping import essentials, worker_fault
+from erbench.runtimes.spark.dataframes import Batches, SparkInput, by_bucket
 from erbench.runtimes.spark.filesystem import SparkFiles
 from erbench.runtimes.spark.session import as_job_errors, is_local, settings
-from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Scan, Task, as_task
+from erbench.runtimes.tasks import Job, Notes, Packet, Reduce, Runtime, Scan, Task, as_task
+from erbench.runtimes.uris import escape_glob
 
 _PACKETS = "bucket int, channel string, payload binary"
 _ARROW_PACKETS = pa.schema({"bucket": pa.int32(), "channel": pa.string(), "payload": pa.binary()})
@@ -28,9 +38,12 @@ _FOR_LARGE_ROWS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
 }
+_END = Packet(0, "end of task", b"")
+"""Every task's last packet, so that even one with nothing to send commits a file."""
 _WRITING = {
     "compression": "none",
     "parquet.enable.dictionary": "false",
+    "parquet.column.statistics.enabled#payload": "false",
     "parquet.block.size": str(32 << 20),
     "parquet.page.size.row.check.min": "4",
     "parquet.page.size.row.check.max": "16",
@@ -45,7 +58,7 @@ class _Appending(AccumulatorParam[list[Any]]):
         return value1 + value2
 
 
-class Spark:
+class Spark(Runtime):
     """A `Runtime` on a SparkSession, whose scans read `inputs`. Use it inside `running`.
 
     Every job ends in Parquet files. That cuts the lineage, and unlike `localCheckpoint` it survives a worker.
@@ -53,6 +66,7 @@ class Spark:
 
     def __init__(self, session: SparkSession, scratch: str, partitions: int) -> None:
         self._session, self._context = session, session.sparkContext
+        self._files = SparkFiles(session)
         self.inputs: list[SparkInput] = []
         self._group = f"erbench-{secrets.token_hex(6)}"
         self.scratch = f"{scratch}/{self._group}"
@@ -66,18 +80,18 @@ class Spark:
     def running(self) -> Iterator[None]:
         """Set up the scratch folder, the job group and the session's settings for the block.
 
-        However it ends, no job goes on and no scratch file stays. Spark's failures become `JobError`.
+        However it ends, no job goes on and no scratch file stays. Spark's failures become `JobError`, or `InputError`
+        if a worker lacks a module.
         """
-        files = SparkFiles(self._session)
         with ExitStack() as stack:
             stack.enter_context(settings(self._session, _FOR_LARGE_ROWS))
-            files.make_private_folder(self.scratch)
-            stack.callback(files.remove, self.scratch)
+            self._files.make_private_folder(self.scratch)
+            stack.callback(self._files.remove, self.scratch)
             for name in ("spark.jobGroup.id", "spark.job.description", "spark.job.interruptOnCancel"):
                 stack.callback(self._context.setLocalProperty, name, self._context.getLocalProperty(name))  # type: ignore[arg-type]
             self._context.setJobGroup(self._group, "erbench", interruptOnCancel=True)
             stack.callback(self._context.cancelJobGroup, self._group)
-            with as_job_errors():
+            with as_job_errors(), _naming_what_workers_lack():
                 yield
 
     def scan(self, name: str, work: Scan) -> Job:
@@ -94,34 +108,47 @@ class Spark:
         self, name: str, work: Reduce, after: Sequence[Job], channels: Collection[str], *, gather: bool = False
     ) -> Job:
         packets = self.packets(after).where(sql.col("channel").isin(*channels))
-        buckets = packets.coalesce(1) if gather else packets.repartitionById(self.partitions, "bucket")
+        buckets = packets.coalesce(1) if gather else by_bucket(packets, self.partitions)
         folder, reported = self._run(name, buckets, partial(_reducing, work, gather), 0)
         return Job.of([folder], reported)
 
-    def check_workers(self, paths: Sequence[str]) -> None:
-        """Raise `InputError` unless the workers have this erbench and see these paths. A local master is not checked.
+    def check_workers(self, inputs: Sequence[File], out: str | None = None) -> None:
+        """Raise `InputError` unless the workers have this erbench, and see the local inputs, scratch and output folder.
 
-        The check replaces `inputs`, so call it before setting them.
+        A local master is not checked.
         """
-        if not is_local(self._session):
+        if is_local(self._session):
+            return
+        paths = [str(path) for file in inputs if (path := local_path(file.address))]
+        folders = [folder] if (folder := local_path(self.scratch)) else []
+        if out and (target := local_path(out)):
+            folders.append(next(folder for folder in target.parents if folder.exists()))
+        with ExitStack() as stack:
+            # A worker's own disk may have a folder of the same name, but not a file that the driver has just made.
+            marks = [stack.enter_context(tempfile.NamedTemporaryFile(prefix=".erbench-", dir=own)) for own in folders]
+            # Unlike a DataFrame's, an RDD's tasks start without Arrow.
+            check = partial(worker_fault, paths, [mark.name for mark in marks], essentials())
             tasks = self._context.defaultParallelism
-            self.inputs = [SparkInput(self._session.range(tasks, numPartitions=tasks), iter)]
-            self.scan("preflight", partial(preflight, paths, essentials()))
+            faults = self._context.parallelize(range(tasks), tasks).map(check).collect()
+        self.note_tasks("preflight")
+        if fault := next(filter(None, faults), None):
+            raise fault
 
-    def fetched(self, job: Job) -> Iterator[Packet]:
+    def fetched(self, job: Job, channel: str | None = None) -> Iterator[Packet]:
         if self.scratch.startswith("file://"):
             files = (
                 file for folder in job.folders for file in sorted(Path(folder.removeprefix("file://")).glob("part-*"))
             )
-            batches = (batch for file in files for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(16))
-            yield from (Packet(**row) for batch in batches for row in batch.to_pylist())
+            yield from (packet for file in files for packet in _packets_in(file, channel))
             return
         with settings(self._session, {"spark.sql.files.maxPartitionBytes": _WRITING["parquet.block.size"]}):
-            yield from (Packet(row[0], row[1], bytes(row[2])) for row in self.packets([job]).toLocalIterator())
+            rows = self.packets([job], channel).toLocalIterator(prefetchPartitions=True)
+            yield from (Packet(row[0], row[1], bytes(row[2])) for row in rows)
 
-    def packets(self, jobs: Sequence[Job]) -> DataFrame:
-        """The stored output of some jobs, as a DataFrame with a row for each packet."""
-        return self._session.read.schema(_PACKETS).parquet(*(folder for job in jobs for folder in job.folders))
+    def packets(self, jobs: Sequence[Job], channel: str | None = None) -> DataFrame:
+        """The stored output of some jobs, or one channel of it, as a DataFrame with a row for each packet."""
+        stored = self._stored([folder for job in jobs for folder in job.folders])
+        return stored.where(sql.col("channel") == channel if channel else sql.col("channel") != _END.channel)
 
     def note_tasks(self, name: str) -> None:
         """Add to `tasks` those that succeeded since the last call, under the stage name `name`.
@@ -140,6 +167,9 @@ class Spark:
                     if (task := tasks.next()).status() == "SUCCESS":
                         self.tasks.append(self._described(f"{name} {stage}", task))
 
+    def _stored(self, folders: list[str]) -> DataFrame:
+        return self._session.read.schema(_PACKETS).parquet(*map(escape_glob, folders))
+
     def _described(self, stage: str, task: Any) -> Task:
         metrics, start = task.taskMetrics().get(), task.launchTime().getTime() / 1e3
         in_java = (metrics.executorCpuTime() + metrics.executorDeserializeCpuTime()) / 1e9
@@ -157,16 +187,58 @@ class Spark:
             context, before = TaskContext.get(), time.process_time()
             assert context
             notes = Notes(first_number + context.partitionId())
-            for packet in as_task(lambda: work(batches, notes), notes):
+            for packet in chain(as_task(lambda: work(batches, notes), notes), [_END]):
                 yield pa.RecordBatch.from_pylist([packet._asdict()], _ARROW_PACKETS)
             reported.add([(notes, context.taskAttemptId(), time.process_time() - before)])
+            # PySpark collects garbage after each task, and searching all imports takes longer than a small task does.
+            if not gc.get_freeze_count():
+                gc.collect()
+                gc.freeze()
 
         self._jobs += 1
         folder = f"{self.scratch}/job-{self._jobs}"
         frame.mapInArrow(task, _PACKETS).write.options(**_WRITING).parquet(folder)
         self._python_seconds |= {attempt: seconds for _, attempt, seconds in reported.value}
         self.note_tasks(name)
-        return folder, list({notes.number: notes for notes, _, _ in reported.value}.values())
+        by_partition = {notes.number - first_number: notes for notes, _, _ in reported.value}
+        self._check_reports(name, folder, set(by_partition))
+        return folder, list(by_partition.values())
+
+    def _check_reports(self, name: str, folder: str, reported: set[int]) -> None:
+        """Spark only logs a lost accumulator update, and commits a job without the files that the driver cannot see."""
+        parts = (re.search(r"/part-(\d+)[^/]*$", address) for address, _ in self._files.listing(folder))
+        stored = {int(part[1]) for part in parts if part}
+        if lost := reported - stored:
+            raise lost_data(f"The output of task {min(lost)} of the job {name!r} is not in {folder}.")
+        # A job with no partitions runs no Python, and leaves one empty file.
+        if (lost := stored - reported) and (reported or not self._stored([folder]).isEmpty()):
+            raise lost_data(f"The report of task {min(lost)} of the job {name!r} did not reach the driver.")
+
+
+@contextmanager
+def _naming_what_workers_lack() -> Iterator[None]:
+    """The first check may miss a worker, and cannot start on one that lacks erbench or a fitting Python."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        if found := re.search(
+            r"No module named '[^']+'|Cannot run program \"[^\"]+\"|Python in worker has.*", str(error)
+        ):
+            raise InputError(
+                f"A worker cannot run the tasks ({found[0]}). Install what it lacks there, name its Python in "
+                "PYSPARK_PYTHON, or ship a --module or a packed --environment."
+            ) from None
+        raise
+
+
+def _packets_in(path: Path, channel: str | None) -> Iterator[Packet]:
+    """The payloads of a row group are read only if it has the channel."""
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        for group in range(file.num_row_groups):
+            found = set(file.read_row_group(group, ["channel"])["channel"].to_pylist()) - {_END.channel}
+            if wanted := found & {channel} if channel else found:
+                packets = (Packet(**row) for row in file.read_row_group(group).to_pylist())
+                yield from (packet for packet in packets if packet.channel in wanted)
 
 
 def _scanning(
@@ -178,4 +250,5 @@ def _scanning(
 def _reducing(work: Reduce, gather: bool, batches: Batches, notes: Notes) -> Iterator[Packet]:
     """A partition is one bucket."""
     packets = [Packet(**row) for batch in batches for row in batch.to_pylist()]
+    assert gather or len({packet.bucket for packet in packets}) <= 1
     return work(0 if gather else packets[0].bucket, packets, notes) if packets else iter(())

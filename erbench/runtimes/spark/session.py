@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import signal
 import sys
@@ -16,9 +17,11 @@ from unittest.mock import patch
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 from pyspark.errors import PySparkException, PySparkRuntimeError
+from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
 from erbench.errors import InputError, JobError
+from erbench.runtimes.hadoop import jars
 from erbench.runtimes.shipping import ENVIRONMENT, pack_code
 
 # Failures come as exceptions. Spark takes a log config with no appender for none at all.
@@ -29,6 +32,15 @@ appender.console.type = Console
 appender.console.name = console
 appender.console.target = SYSTEM_ERR
 """
+# In a run that only copies, Java's optimising compiler takes more CPU than all tasks do, and gains them little.
+_QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
+_FOR_COPYING = {
+    "spark.shuffle.compress": "false",  # packets are mostly digests, and cross no network
+    "spark.shuffle.checksum.enabled": "false",  # it only serves to explain a failed fetch
+    "spark.shuffle.file.buffer": "512k",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+}
 
 
 @contextmanager
@@ -38,11 +50,17 @@ def spark_session(
     conf: Mapping[str, str],
     environment: str | None = None,
     given: SparkSession | None = None,
+    needs_s3: bool = False,
+    only_copies: bool = False,
 ) -> Iterator[SparkSession]:
     """Yield the `given` or active session, or else a new one on `master` that is stopped after the block.
 
-    A running session only gets `conf` for the block. A new one has `spark-submit`'s settings with these on top, and
-    keeps its local files in `folder`. `environment` is a packed Python environment that runs the tasks.
+    A running session only gets `conf` for the block. A new one has the settings of `spark-submit` or of
+    `spark-defaults.conf` with these on top. If its workers are on this machine, it listens on 127.0.0.1, runs them with
+    this Python, and keeps its local files in `folder`. `environment` is a packed Python that runs the tasks.
+
+    With `needs_s3`, a new session gets Hadoop's connector for S3, unless it has one or its Hadoop is another version.
+    `only_copies` says that the JVM will do little but copy bytes for Python, for which a new local session is tuned.
     """
     if running := given or SparkSession.getActiveSession():
         if master not in (None, running.sparkContext.master) or environment:
@@ -53,20 +71,33 @@ def spark_session(
 
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     defaults = {"spark.app.name": "erbench", "spark.ui.showConsoleProgress": "false"}
-    variables = {"PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable)}
+    variables = {}
     if not is_submitted:
+        site = _site_settings()
+        chosen = {"spark.master": os.environ.get("MASTER", "local"), **site}
+        chosen |= {**({"spark.master": master} if master else {}), **conf}
+        is_on_this_machine = chosen["spark.master"].startswith(("local", "spark://127.0.0.1"))
+        # Only spark-submit passes this setting on to PySpark.
+        python = chosen.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+        variables["PYSPARK_PYTHON"] = python or (sys.executable if is_on_this_machine else "python3")
         defaults |= {"spark.ui.enabled": "false", "spark.driver.memory": "2g"}  # the UI has no password
-        if master is None or master.startswith(("local", "spark://127.0.0.1")):
+        if is_on_this_machine:
             defaults |= {"spark.driver.host": "127.0.0.1", "spark.local.dir": str(folder)}
             variables |= {"SPARK_LOCAL_IP": "127.0.0.1"}
         quiet = folder / "log4j2.properties"
         quiet.write_text(_QUIET)
         options = f'-Dlog4j2.configurationFile={quiet.as_uri()} "-Djava.io.tmpdir={folder}" -XX:-UsePerfData'
+        if only_copies and chosen["spark.master"].startswith("local"):
+            defaults, options = defaults | _FOR_COPYING, f"{options} {_QUICK_JVM}"
         defaults |= {"spark.driver.extraJavaOptions": options}
+        if needs_s3 and _lacks_s3(chosen):
+            defaults["spark.jars"] = ",".join(jar.as_uri() for jar in sorted(jars.s3_jars().glob("*.jar")))
+        defaults = {name: value for name, value in defaults.items() if name not in site}
     if master:
         defaults["spark.master"] = master
     if environment:
-        defaults["spark.archives"] = f"{environment}#{ENVIRONMENT}"
+        is_on_yarn = {**_site_settings(), **defaults, **conf}.get("spark.master") == "yarn"
+        defaults["spark.yarn.dist.archives" if is_on_yarn else "spark.archives"] = f"{environment}#{ENVIRONMENT}"
         variables["PYSPARK_PYTHON"] = f"./{ENVIRONMENT}/bin/python"
 
     with ExitStack() as stack:
@@ -80,6 +111,8 @@ def spark_session(
             raise InputError(
                 f"Spark did not start ({error}). Check the master, and that Java is 17 or later."
             ) from None
+        except Py4JJavaError as error:  # its text is in the JVM, which is about to end
+            raise JobError(f"Spark did not start: {str(error.java_exception)[:3000]}") from None
         stack.callback(session.stop)
         if threading.current_thread() is threading.main_thread():
             # PySpark's own handler calls the JVM in the middle of another call, and would outlive the session.
@@ -124,6 +157,19 @@ def ship_code(session: SparkSession, modules: Sequence[str]) -> None:
     archive = pack_code(_outbox(), modules)
     if not any(name.endswith(archive.name) for name in session.sparkContext.listFiles):
         session.sparkContext.addPyFile(str(archive))
+
+
+def _lacks_s3(conf: Mapping[str, str]) -> bool:
+    """Whether Spark has no connector for S3, and has the version of Hadoop that ours is for."""
+    own = " ".join([*conf.values(), *(jar.name for jar in Path(_find_spark_home()).glob("jars/*"))])
+    return "hadoop-aws" not in own and f"hadoop-client-api-{jars.VERSION}.jar" in own
+
+
+def _site_settings() -> dict[str, str]:
+    """What `spark-defaults.conf` sets. Spark reads it only as the JVM starts, when its address is already chosen."""
+    file = Path(os.environ.get("SPARK_CONF_DIR") or Path(_find_spark_home(), "conf"), "spark-defaults.conf")
+    text = file.read_text(errors="replace") if file.exists() else ""
+    return dict(re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t=:]+(.*\S)", text, re.MULTILINE))
 
 
 @cache

@@ -1,9 +1,11 @@
 """One run: start its process, and read what it measured and answered."""
 
+import json
 import os
 import pickle
 import signal
 import sys
+import sysconfig
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -27,14 +29,23 @@ _GRACE = 30
 
 
 def python_path(code: Path | None) -> str:
-    """The PYTHONPATH for a process that imports what this one does, but from the folder `code` first."""
-    return os.pathsep.join([str(code), *sys.path] if code else sys.path)
+    """The PYTHONPATH for a process that imports what this one does, but from the folder `code` first.
+
+    It leaves out this Python's own libraries, since Spark on YARN hands the variable to workers that may have another.
+    """
+    own = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    entries = [entry for entry in sys.path if not any(map(Path(entry).is_relative_to, own))]
+    return os.pathsep.join([str(code), *entries] if code else entries)
 
 
 class Measurer:
-    """Takes the runs of one problem on one cluster, with an empty `scratch` folder for their files."""
+    """Takes the runs of one problem on one cluster, with an empty `scratch` folder for their files.
 
-    def __init__(self, study: Study, problem: Problem, site: ClusterSite, scratch: Path) -> None:
+    The folder `copies` outlasts it, and keeps data sets without their gold.
+    """
+
+    def __init__(self, study: Study, problem: Problem, site: ClusterSite, scratch: Path, copies: Path) -> None:
+        self._copies = copies
         self._study, self._problem, self._site, self._scratch = study, problem, site, scratch
         self._clock, self._timeout = study.experiment.clock, study.experiment.size.timeout
         self._memory_mb = study.experiment.size.memory_mb or 0.8 * psutil.virtual_memory().total / 1e6
@@ -49,7 +60,7 @@ class Measurer:
         """Made for the first new run, so that resuming past a problem costs nothing."""
         self._study.prepare(self._problem)
         (folder := self._scratch / "input").mkdir()
-        return without_gold(self._problem, folder)
+        return without_gold(self._problem, folder, self._copies)
 
     def measure(self, run: Run, competitor: Competitor, code: Path | None = None) -> None:
         """Take a run and fill in its outcome. One that ends well is `ok` until it is judged.
@@ -71,6 +82,13 @@ class Measurer:
             job = JobSpec(competitor.function, options, competitor.is_tool, task_input, data, target, warm, grace)
             job_file.write_bytes(pickle.dumps(tuple(job)))
             command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(job_file), str(measures_file)]
+            command = [*placement.launcher, *command]
+            if shares := placement.shares:
+                stack.callback(shares.lift)
+                rehearsed = f"{target}.rehearsal.parquet"
+                if files:
+                    stack.callback(files.remove, rehearsed)
+                command.append(json.dumps({"quotas": shares.quotas(), "rehearsal_out": rehearsed}))
             environment = {**os.environ, "TMPDIR": str(folder), "PYTHONPATH": python_path(code)}
             ending = supervise(command, environment, log, self._timeout, self._memory_mb, placement.daemons, grace)
 
