@@ -64,15 +64,15 @@ class Finisher:
             columns |= {f"word {n}": batch.digests(c)[:, 0].copy() for n, c in enumerate(self.rules.identifiers)}
         return pa.table(columns)
 
-    def finish(self, members: pa.RecordBatch, centres: pa.Array, overlap_fused: bool = True) -> tuple[pa.Table, Tally]:
+    def finish(self, members: pa.RecordBatch, centres: pa.Array) -> tuple[pa.Table, Tally]:
         """Split and name some whole components. Returns the result's rows, and their tally.
 
-        Members with the same centre are one component. `overlap_fused` says that `overlap` features joined components
-        too, so that the cores must be found again.
+        Members with the same centre are one component. The features under `overlap` must have joined components too,
+        so that one call sees all that they touch. The cores are found again here.
         """
         components = centres.dictionary_encode().indices.to_numpy(zero_copy_only=False, writable=True)
         if self.rules.splits:
-            table, tally = self._split(members, components, overlap_fused)
+            table, tally = self._split(members, components)
         else:
             table = entity_names(members["id"], components)
             words = {c: members[f"word {n}"].to_numpy() for n, c in enumerate(self.rules.identifiers)}
@@ -84,12 +84,12 @@ class Finisher:
     def _cells(self) -> list[str]:
         return list(dict.fromkeys([self.rules.id, *self.rules.used]))
 
-    def _split(self, members: pa.RecordBatch, components: Indices, overlap_fused: bool) -> tuple[pl.DataFrame, Tally]:
+    def _split(self, members: pa.RecordBatch, components: Indices) -> tuple[pl.DataFrame, Tally]:
         cells = pa.table({column: members[f"cell {n}"] for n, column in enumerate(self._cells)})
         tables = {name: cells.filter(pc.equal(members["source"], n)) for n, name in enumerate(self.sources)}
         source = Source(tables, replace(self.rules, derived=(), sources={}))
         components = components[np.argsort(members["source"].to_numpy(), kind="stable")]
-        if self.rules.overlap and overlap_fused:
+        if self.rules.overlap:
             components = indexed(source.rules, source, most_pairs=sys.maxsize).components
         entities = entities_of(source, components)
         marked = marked_names(entities.table["entity"].unique()) if self.rules.overlap else []

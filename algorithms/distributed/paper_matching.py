@@ -48,7 +48,7 @@ class Matching:
             nodes, members = first_node(notes.number) + read + np.arange(len(batch)), self.finisher.members(batch)
             ids, read = members["id"].combine_chunks(), read + len(batch)
             yield from send("records", members.append_column("node", [nodes]), self._buckets_of(ids))
-            for number, feature in enumerate(self.reader.rules.features):
+            for number, feature in enumerate(self.reader.rules.all_features):
                 values = feature.values(batch)
                 keys = feature.keys(values.tuples)
                 notes.counts["comparisons"] += len(keys.owners)
@@ -69,7 +69,7 @@ class Matching:
             if repeats := records["id"].filter(firsts != np.arange(len(firsts))).to_pylist():
                 raise repeated_id(min(repeats))
             yield from (packet for packet in packets if packet.channel == "records")
-        for number in range(len(self.reader.rules.features)):
+        for number in range(len(self.reader.rules.all_features)):
             for kind in ("tuples", "keys"):
                 if rows := received(packets, f"{kind} {number}"):
                     for edges in self._edges(number, rows, notes, must_compare=kind == "keys"):
@@ -85,13 +85,13 @@ class Matching:
         """The reducer that ends line 8: split and name whole components. It writes rows and reports a `Tally`."""
         members = received(packets, "members")
         assert members is not None
-        rows, tally = self.finisher.finish(members, members["component"], overlap_fused=False)
+        rows, tally = self.finisher.finish(members, members["component"])
         notes.facts.append(tally)
         notes.counts.update(records=len(members), rows=len(rows))
         yield from pack(bucket, "rows", rows)
 
     def _edges(self, number: int, rows: pa.RecordBatch, notes: Notes, must_compare: bool) -> Iterator[pa.Table]:
-        feature, nodes = self.reader.rules.features[number], numbers(rows, "node")
+        feature, nodes = self.reader.rules.all_features[number], numbers(rows, "node")
         sides = rows["sides"].to_numpy() if must_compare else np.full(len(rows), Side.BOTH, np.uint8)
         candidates = candidates_among(Keys(np.arange(len(rows), dtype=np.int32), digests(rows, "key"), sides))
         for pairs, at in candidates.worst_blocks(1) if must_compare else ():

@@ -56,6 +56,9 @@ def entities_of(source: Source, components: Indices) -> Entities:
         from erbench.splitting.cuts import cut_weak_bridges, split_by_the_user  # networkx is slow to import
         from erbench.splitting.match_graph import MatchGraph
 
+        # A part is numbered after one of its records, so the components must be too, or two could get one number.
+        _, firsts, places = np.unique(components, return_index=True, return_inverse=True)
+        components = firsts[places].astype(np.int32)
         graph = MatchGraph(source, np.bincount(components, minlength=1)[components] > 1)
         components = cut_weak_bridges(graph, rules.bridges_below) if rules.bridges_below else components
         components = split_by_the_user(graph, components, rules.split) if rules.split else components

@@ -1,6 +1,6 @@
 """Closure, then split; and starting from earlier entities."""
 
-from itertools import combinations
+from itertools import combinations, permutations
 
 import networkx as nx
 import polars as pl
@@ -65,6 +65,16 @@ def test_a_name_that_is_also_an_id_is_refused(algorithm, tmp_path):
     with pytest.raises(erbench.InputError, match="'1#2', which is also an id"):
         erbench.resolve(table, rules, algorithm=algorithm, out=tmp_path / "out.csv", **spread(algorithm, 5))
     assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("algorithm", ["indexed", "disk-index", "mapreduce", "mapreduce-paper"], indirect=True)
+def test_a_part_that_is_split_off_joins_no_other_entity(algorithm):
+    for order in permutations([("1", "p", "k"), ("2", "q", "k"), ("3", "r", None)]):
+        table = pl.DataFrame(list(order), ["id", "a", "key"], orient="row")
+        rules = {"features": {"key": ["key"]}, "split": {"python": "plugins:by_first_letter"}}
+        assert (
+            erbench.resolve(table, rules, algorithm=algorithm, **spread(algorithm, 1)).table["entity"].n_unique() == 3
+        )
 
 
 def test_a_dummy_that_would_flood_the_output_is_refused():
