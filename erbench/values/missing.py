@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from erbench.core.digests import Digests
@@ -90,8 +90,9 @@ class Markers:
         is_marker, sizes = np.zeros(len(coded.dictionary), np.bool_), np.bincount(codes)
         is_marker[codes] = np.isin(digests[suspects, 0], self._words[0])
         # Only punctuation starts with a bracket, which spares lists of any script the look at their normal form.
-        is_wordy = pc.match_substring_regex(coded.dictionary, r"^\[.*[\p{Lu}\p{Ll}\p{Nd}]").to_numpy(False)
-        likely = np.flatnonzero(is_marker | (may_match(coded.dictionary, self.placeholders) & ~is_wordy))
+        texts = pl.Series(coded.dictionary)  # Polars keeps its compiled patterns, and Arrow does not
+        is_wordy = texts.str.contains(r"^\[.*[\p{Lu}\p{Ll}\p{Nd}]").to_numpy()
+        likely = np.flatnonzero(is_marker | (may_match(texts, self.placeholders) & ~is_wordy))
         for code, text in zip(likely.tolist(), coded.dictionary.take(likely).to_pylist(), strict=True):
             is_marker[code] = text in self
             if is_marker[code]:

@@ -9,8 +9,7 @@ from enum import Enum
 from functools import cache
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
 from numpy.typing import NDArray
 
 from erbench.core.kernels import Flags
@@ -92,10 +91,9 @@ def whole_pattern(kinds: tuple[Placeholder, ...]) -> re.Pattern[str]:
     return re.compile(f"^(?:{'|'.join(kind.value[0] for kind in kinds)})$" if kinds else "^$.")
 
 
-def may_match(cells: pa.LargeStringArray, kinds: tuple[Placeholder, ...]) -> Flags:
+def may_match(cells: pl.Series, kinds: tuple[Placeholder, ...]) -> Flags:
     """Which cells match `whole_pattern`, or are too untidy to tell without their normal form."""
-    pattern = f"{whole_pattern(kinds).pattern}|[^ -~]|^ | $|  "
-    return np.asarray(pc.match_substring_regex(pc.ascii_lower(cells), pattern).to_numpy(zero_copy_only=False))
+    return cells.str.contains(f"(?i:{whole_pattern(kinds).pattern})|[^ -~]|^ | $|  ").to_numpy()
 
 
 @cache
