@@ -65,11 +65,15 @@ def test_pandera_flags_the_cells_that_the_engines_do(java):
 
 
 def test_detection_is_scored_by_cell(write):
-    times = "flight,sched_dep_time,act_dep_time,sched_arr_time,act_arr_time\n" + "a,{},1:00 a.m.,1:00 a.m.,{}\n" * 3
-    write("sets/flights/clean.csv", times.format(*["2:00 a.m.", "3:00 a.m."] * 3))
-    write("sets/flights/dirty.csv", times.format("", "4:00 a.m.", *["2:00 a.m.", "4:00 a.m."] * 2))
+    times = "flight,sched_dep_time,act_dep_time,sched_arr_time,act_arr_time\n" + "a,{},1:00 a.m.,1:00 a.m.,{}\n" * 15
+    write("sets/flights/clean.csv", times.format(*["2:00 a.m.", "3:00 a.m."] * 15))
+    write("sets/flights/dirty.csv", times.format("", "4:00 a.m.", *["2:00 a.m.", "4:00 a.m."] * 14))
     [run] = erbench.run("experiment=detection", "dataset.path=sets", "sets=[flights]", "~algorithms.serial", "out=out")
-    assert run.scores["detection"] == run.scores["fixes"] == {"precision": 1, "recall": 0.25, "f1": 0.4}
+    assert (
+        run.scores["detection"]
+        == run.scores["fixes"]
+        == pytest.approx({"precision": 1, "recall": 1 / 16, "f1": 2 / 17})
+    )
 
 
 def test_replicas_scale_the_entities_and_the_limit_gives_no_answer():
