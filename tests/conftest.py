@@ -39,6 +39,17 @@ def command(tmp_path):
     return command
 
 
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    playwright.expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+        yield driver.chromium.launch(executable_path=chromium, args=flags, chromium_sandbox=False)
+
+
 @pytest.fixture(scope="session")
 def java():
     missing = [name for name in ("pyspark", "mrjob") if not find_spec(name)]

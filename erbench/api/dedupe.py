@@ -1,12 +1,13 @@
 """`dedupe`: entities from a learned pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from erbench.api.shell import PathLike, WorkbenchOptions, engine_named, open_inputs, pipeline_spec
@@ -14,16 +15,17 @@ from erbench.core.permissions import inheriting_permissions
 from erbench.entities.components import size_counts
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import with_sources
-from erbench.errors import InputError
 from erbench.output.merged_records import MergedRecords
 from erbench.output.result_table import ResultTable
 from erbench.output.summary import InputSummary, inputs_of, odd_rows
-from erbench.pipeline import Closure, Pipeline
+from erbench.pipeline import CompareByRole, Pipeline
 from erbench.pipeline.analysers import Analysis
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.default.caveats import sole_differences
+from erbench.pipeline.logits import probability
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, as_json, as_yaml
-from erbench.pipeline.stages import Clusters
+from erbench.pipeline.review.columns import ColumnSummary, summarise_columns
+from erbench.pipeline.review.page import review_page
+from erbench.pipeline.stages import Clusters, Scored
 from erbench.rules import Rules
 from erbench.source import Data
 from erbench.tables import TableLike, replacing, write_frame
@@ -39,6 +41,8 @@ class Deduplication(ResultTable):
     inputs: list[InputSummary]
     sizes: dict[int, int]
     """For each size, how many entities have it."""
+    columns: list[ColumnSummary]
+    """Each column's role, and how often it disagrees inside the entities. Empty for a pipeline with no roles."""
     choices: list[str]
     """What was chosen from the data, in words."""
     analyses: list[Analysis]
@@ -61,7 +65,12 @@ def dedupe(
     *,
     pipeline: PipelineLike | None = None,
     labels: TableLike | None = None,
+    threshold: float | None = None,
+    differ: Sequence[str] = (),
+    same: Sequence[str] = (),
     out: PathLike | None = None,
+    pairs: PathLike | None = None,
+    review: PathLike | None = None,
     merged: PathLike | None = None,
     keep_columns: bool = False,
     save_pipeline: PathLike | None = None,
@@ -78,36 +87,35 @@ def dedupe(
     - `pipeline`: a `Pipeline`, a pipeline file or a model file. With none, one is chosen from the data.
     - `labels`: known matches and non-matches to learn from, in any form that `evaluate` takes as gold. They always
       hold.
+    - `threshold`: the probability from which a pair matches. By default 0.5, or the pipeline's own.
+    - `differ`, `same`: columns in which no two records of an entity differ, and in which equal values always join.
+    - `pairs`: a table for `id1`, `id2` and `probability` of the pairs that were weighed.
+    - `review`: an HTML file for the doubtful entities and the near misses.
     - `out`: a CSV, TSV, Parquet or xlsx file for the result. `keep_columns` adds the input's columns to it.
     - `merged`: a file for one merged record for each entity.
     - `save_pipeline`, `save_model`: a YAML file for the pipeline that ran, and a JSON file for the trained model.
     - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`.
-    - `options`: `id`, `columns`, `ignore`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which `erbench.workbench`
-      explains.
+    - `options`: `id`, `columns`, `ignore`, `roles`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which
+      `erbench.workbench` explains.
 
     >>> names = ["Eva Kiss, 12 Elm Street", "Bo Kim, 7 Oak Road", "Eva Kis, 12 Elm Street", "Ann Lee, 3 Mill Lane"]
     >>> dedupe(pl.DataFrame({"id": [1, 2, 3, 4], "client": names})).table["entity"].to_list()
     ['1', '2', '1', '4']
     """
     spec = pipeline_spec(pipeline, data, options)
-    if spec.pipeline.pipes and (last := spec.pipeline.pipes[-1]).gives is not Clusters:
-        raise InputError(
-            f"The pipeline ends in `{last.kind}`, which gives no entities. End it with `closure` or `average`."
-        )
     opened = open_inputs(data, spec, labels, options, pipeline)
     inputs, bench = opened.inputs, opened.bench
-    check_outputs([out, merged], opened.paths)
-    for path, endings in ((save_pipeline, (".yaml", ".yml")), (save_model, (".json",))):
+    check_outputs([out, merged, pairs], opened.paths)
+    for path, endings in ((save_pipeline, (".yaml", ".yml")), (save_model, (".json",)), (review, (".html", ".htm"))):
         if path is not None:
             check_output(Path(path), opened.paths, endings=endings)
     records = MergedRecords(inputs.source)
 
     with engine_named(engine, dict(spark or {})) as bench.engine:
-        chosen, choices = opened.choose_pipeline()
+        steering = {"threshold": threshold, "differ": differ or None, "same": same or None}
+        chosen, choices = opened.clustering(**{name: own for name, own in steering.items() if own is not None})
         outcome = bench.run(chosen)
     corpus, components = inputs.corpus, outcome.output.components
-    if not spec.pipeline.pipes:
-        choices += _described(outcome.pipeline)
     rows = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids.gather(components)})[inputs.records]
     rows = with_sources(rows, corpus.sources) if len(corpus.sources) > 1 else rows
     table = records.beside(rows) if keep_columns else rows
@@ -117,6 +125,10 @@ def dedupe(
             write_frame(table, Path(out), drafts)
         if merged is not None:
             write_frame(records.merged(rows), Path(merged), drafts)
+        if pairs is not None:
+            write_frame(_pairs(outcome.output.scored), Path(pairs), drafts)
+        if review is not None:
+            drafts.enter_context(replacing(Path(review))).write_text(review_page(outcome.output, corpus), "utf-8")
         # A model names the columns that it knows, so that other data may have more or fewer beside them.
         known = inputs.input_settings.model_copy(update={"columns": tuple(corpus.cells.columns), "ignore": ()})
         for path, serialise, saved in (
@@ -125,26 +137,26 @@ def dedupe(
         ):
             if path is not None:
                 drafts.enter_context(replacing(Path(path))).write_text(serialise(saved), "utf-8")
+    roles = next((pipe.roles for pipe in chosen.pipes if isinstance(pipe, CompareByRole)), {})
     readings = inputs.source.census().readings
     return Deduplication(
         table,
         inputs_of(corpus.sources, readings),
         size_counts(components),
+        summarise_columns(corpus, roles, components),
         choices,
         [opened.reading, *outcome.analyses],
         outcome.pipeline,
         outcome.model,
-        odd_rows(readings) + sole_differences(outcome.output),
+        odd_rows(readings),
         data,
         inputs.source.rules,
     )
 
 
-def _described(pipeline: Pipeline[Corpus, Clusters]) -> list[str]:
-    last: Any = pipeline.pipes[-1]
-    if isinstance(last, Closure):
-        return [
-            f"A best partner needs a chance of {last.threshold}"
-            + f", and a further one {last.unless}" * bool(last.unless)
-        ]
-    return [f"Two groups join where {last.share:.0%} of their pairs have a chance of {last.threshold} or more"]
+def _pairs(scored: Scored) -> pl.DataFrame:
+    """The candidates with their probabilities, the likeliest first."""
+    order, ids = np.argsort(-scored.logits, kind="stable"), scored.corpus.ids
+    ones, others = scored.pairs.take(order)
+    probabilities = probability(scored.logits[order]).round(6)
+    return pl.DataFrame({"id1": ids.gather(ones), "id2": ids.gather(others), "probability": probabilities})

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,9 @@ from erbench.source.start_from import starting_from
 from erbench.splitting import Entities, entities_of
 from erbench.splitting.match_graph import Groups, MatchGraph
 from erbench.tables import ReadOptions, TableLike, check_output
+
+if TYPE_CHECKING:
+    from erbench.pipeline.review.reasons import PairReasons
 
 MOST_LINKS_LISTED = 100
 
@@ -63,31 +66,35 @@ class Explanation:
     """For two ids, a shortest chain between them, even if a split has cut it. For one, how its entity is reached."""
     obstacles: list[Obstacle]
     """Where no chain joins the two: why they do not match each other."""
+    pairs: list["PairReasons"] = field(default_factory=list)
+    """With no rules, in the place of those two: pairs with their probabilities, and what each field added."""
 
 
 @inheriting_permissions()
 def explain(
     data: Data,
-    rules: RulesLike,
-    ids: Sequence[str],
+    rules: RulesLike | None = None,
+    ids: Sequence[str] = (),
     *,
     picture: str | os.PathLike[str] | None = None,
     start_from: TableLike | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     most_pairs: int = MOST_PAIRS,
+    **options: Any,
 ) -> Explanation:
     """Show the matches that join two records, or why none does, or how one record's entity holds together.
 
     It resolves the whole input first. Rules with a black-box `pair` give no reasons, and raise `InputError`.
 
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
-    - `rules`: a rule file's path, or a mapping of the same shape.
+    - `rules`: a rule file's path, or a mapping of the same shape. With none, it explains `dedupe`'s verdict.
     - `ids`: one id or two. With several inputs, an id is `source:id`.
     - `picture`: an SVG, PNG or PDF file that shows the same, with the rest of the entity as counts.
     - `start_from`: an earlier result, whose entities stay whole.
     - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
     - `most_pairs`: how many pairs one feature may compare before it is refused.
+    - `options`: with no rules, `dedupe`'s `id`, `columns`, `ignore`, `roles`, `labels` and `pipeline`.
 
     >>> people = pa.table({"id": [1, 2, 3], "mail": ["a@x.example", "a@x.example", None], "ssn": [None, "77", "77"]})
     >>> found = explain(people, {"features": {"mail": ["mail"], "ssn": ["ssn"]}}, ["1", "3"])
@@ -95,9 +102,19 @@ def explain(
     [('1', '2', 'mail'), ('2', '3', 'ssn')]
     """
     ids = [ids] if isinstance(ids, str) else list(dict.fromkeys(map(str, ids)))
-    rule_set = load_rules(rules)
     if len(ids) not in (1, 2):
         raise InputError("Give one id to see its entity, or two to see what joins them.")
+    if rules is None:
+        from erbench.api.explain_model import explain_by_model
+
+        if picture is not None or start_from is not None:
+            raise InputError("A picture and `start_from` are for rules. Give --rules, or see `dedupe --review`.")
+        reading: dict[str, Any] = {name: own for name, own in (("encoding", encoding), ("sheet", sheet)) if own}
+        found, pairs = explain_by_model(data, ids, **options, **reading)
+        return Explanation(found, found[ids[0]] == found[ids[-1]], [], [], pairs)
+    if options:
+        raise InputError(f"{min(options)}: the rules say that for themselves. Drop it, or drop --rules.")
+    rule_set = load_rules(rules)
     if rule_set.pair:
         raise InputError("A black-box `pair` gives no reasons. Use `erbench check` on it instead.")
     if start_from is not None:

@@ -11,13 +11,14 @@ from typing import Any, Literal, NamedTuple, TextIO, Unpack
 from erbench.api.shell import PathLike, WorkbenchOptions, open_inputs, pipeline_spec
 from erbench.core.permissions import inheriting_permissions, widest_mode
 from erbench.errors import InputError
-from erbench.pipeline import Compare, SelfTraining
+from erbench.pipeline import Closure, Compare, CompareByRole, Pipe, Pipeline, SameOrRelated, SelfTraining
+from erbench.pipeline.cluster.clusterers import CONSISTENT, Clustering
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.default.active_learning import questions
 from erbench.pipeline.labels import Labels
 from erbench.pipeline.pipeline_file import PipelineLike
-from erbench.pipeline.stages import Candidates
+from erbench.pipeline.stages import Candidates, Vectors
 from erbench.source import Data
 from erbench.tables import check_output
 
@@ -53,8 +54,8 @@ def label(
     - `count`: stop after so many answers. By default it goes on until "quit", or until no pair is left.
     - `pipeline`: a `Pipeline` or a pipeline file, for the blocking and the measures. With none, one is chosen from the
       data.
-    - `options`: `id`, `columns`, `ignore`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which `erbench.workbench`
-      explains.
+    - `options`: `id`, `columns`, `ignore`, `roles`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which
+      `erbench.workbench` explains.
 
     >>> import polars as pl
     >>> clients = pl.DataFrame({"id": [1, 2], "client": ["Eva Kiss, 12 Elm Street", "Eva Kis, 12 Elm Street"]})
@@ -67,12 +68,7 @@ def label(
     opened = open_inputs(data, spec, path if _has_answers(path) else None, options, pipeline)
     check_output(path, [other for other in opened.paths if other != path], endings=[".csv"])
     bench, corpus, pipes = opened.bench, opened.inputs.corpus, opened.choose_pipeline()[0]
-    learner = next((pipe for pipe in pipes.pipes if isinstance(pipe, SelfTraining)), SelfTraining())
-    if not (compare := next((pipe for pipe in pipes.pipes if isinstance(pipe, Compare)), None)):
-        raise InputError("The pipeline has no `compare`, so there is nothing to learn from. Add one.")
-    measures: Any = compare.measures if (WHOLE, "tfidf") in compare.features else compare.measures | {WHOLE: "tfidf"}
-    blocking = replace(pipes, pipes=list(takewhile(lambda pipe: pipe.gives in (Corpus, Candidates), pipes.pipes)))
-    coming = questions(bench, blocking >> Compare(measures=measures), learner)
+    coming = questions(bench, *_learning(pipes))
 
     given: list[tuple[tuple[int, int], Labels, int]] = []
     waiting: list[tuple[int, int]] = []
@@ -97,6 +93,25 @@ def label(
                 os.fsync(file.fileno())
                 bench.labels = bench.labels.adding(*pair, answer == "yes")
     return len(given)
+
+
+def _learning(
+    pipeline: Pipeline[Any, Any],
+) -> tuple[Pipeline[Corpus, Vectors], SameOrRelated | SelfTraining, Clustering]:
+    """A pipeline's pipes up to its vectors, what learns from those as the answers come, and how it clusters."""
+
+    def first(kind: type[Pipe[Any, Any]], otherwise: Pipe[Any, Any]) -> Any:
+        return next((pipe for pipe in pipeline.pipes if isinstance(pipe, kind)), otherwise)
+
+    blocking = replace(pipeline, pipes=list(takewhile(lambda pipe: pipe.gives in (Corpus, Candidates), pipeline.pipes)))
+    match next((pipe for pipe in pipeline.pipes if pipe.gives is Vectors), None):
+        case CompareByRole() as by_role:
+            return blocking >> by_role, first(SameOrRelated, SameOrRelated()), first(Closure, CONSISTENT)
+        case Compare() as compare:
+            whole: Any = {} if (WHOLE, "tfidf") in compare.features else {WHOLE: "tfidf"}
+            learner = first(SelfTraining, SelfTraining())
+            return blocking >> Compare(measures=compare.measures | whole), learner, learner.guide
+    raise InputError("The pipeline has no `compare`, so there is nothing to learn from. Add one.")
 
 
 def _has_answers(path: Path) -> bool:

@@ -2,19 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from erbench.errors import InputError
-from erbench.pipeline import Pipeline, Workbench, choose
+from erbench.pipeline import Closure, Pipeline, Workbench, choose
 from erbench.pipeline.analysers import Analysis, analyse
+from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import read_labels
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, load_pipeline
 from erbench.pipeline.prepare.load_corpus import InputSettings, LoadedCorpus, read_inputs
+from erbench.pipeline.stages import Clusters
 from erbench.rules.base_model import as_list
 from erbench.rules.loading import naming_the_setting
 from erbench.runtimes.shipping import require
@@ -30,6 +32,8 @@ class WorkbenchOptions(TypedDict, total=False):
     id: str | Sequence[str]
     columns: Sequence[str]
     ignore: Sequence[str]
+    roles: Mapping[str, str]
+    """What some columns are, where the default would take them for something else."""
     seed: int
     gold: TableLike
     """The truth, for the analysers."""
@@ -49,9 +53,30 @@ class OpenedInputs:
     reading: Analysis
     paths: list[Path]
     """The files that were read, which must not be written to."""
+    roles: Mapping[str, str]
 
-    def choose_pipeline(self) -> tuple[Pipeline[Any, Any], list[str]]:
-        """The pipeline to run, which is the default where none was given, and the reasons for what was chosen."""
+    def clustering(self, **settings: Any) -> tuple[Pipeline[Corpus, Clusters], list[str]]:
+        """`choose_pipeline` for a pipeline that must give entities, with these settings laid over its last pipe's."""
+        if self.pipeline.pipes and (last := self.pipeline.pipes[-1]).gives is not Clusters:
+            raise InputError(
+                f"The pipeline ends in `{last.kind}`, which gives no entities. End it with `closure` or `average`."
+            )
+        with naming_the_setting("options"):
+            checked = Closure.model_validate(settings)
+        for name in checked.columns_read():
+            self.bench.corpus.column(name)
+        pipeline, reasons = self.choose_pipeline(checked.columns_read())
+        *first, last = pipeline.pipes
+        own = {name: getattr(checked, name) for name in settings}
+        if "threshold" in own and isinstance(last, Closure) and last.unless == last.threshold:
+            own["unless"] = own["threshold"]
+        return replace(pipeline, pipes=[*first, last.model_copy(update=own)]), reasons
+
+    def choose_pipeline(self, kept: Sequence[str] = ()) -> tuple[Pipeline[Any, Any], list[str]]:
+        """The pipeline to run, which is the default where none was given, and the reasons for what was chosen.
+
+        The default leaves the cells of the `kept` columns in place, whatever it takes them for.
+        """
         aligned = [
             f"Column {own!r} of {source} is taken as {name!r}"
             for source, names in (self.inputs.input_settings.sources or {}).items()
@@ -59,7 +84,7 @@ class OpenedInputs:
         ]
         if self.pipeline.pipes:
             return self.pipeline, aligned
-        choice = choose(self.bench, self.pipeline.seed, self.pipeline.duplicate_free)
+        choice = choose(self.bench, self.pipeline.seed, self.pipeline.duplicate_free, self.roles, kept)
         return choice.pipeline, aligned + choice.reasons
 
 
@@ -71,6 +96,8 @@ def pipeline_spec(pipeline: PipelineLike | None, data: Data, options: WorkbenchO
     if unknown := options.keys() - WorkbenchOptions.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}.")
     input_settings, pipes = PipelineSpec(InputSettings(), Pipeline(())) if pipeline is None else load_pipeline(pipeline)
+    if options.get("roles") and pipes.pipes:
+        raise InputError("role: a pipeline or a model has its own roles. Edit them under `compare_by_role`.")
     settings: dict[str, Any] = dict(options)
     with naming_the_setting("options"):
         own = InputSettings.model_validate(
@@ -102,7 +129,7 @@ def open_inputs(
     figures = analyse(None, inputs.corpus, bench.context(spec.pipeline))
     reading = Analysis("read", figures, middle - start, time.perf_counter() - middle)
     read = [Path(one) for one in (labels, options.get("gold"), *others) if isinstance(one, str | os.PathLike)]
-    return OpenedInputs(inputs, bench, spec.pipeline, reading, inputs.source.paths + read)
+    return OpenedInputs(inputs, bench, spec.pipeline, reading, inputs.source.paths + read, options.get("roles", {}))
 
 
 def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[WorkbenchOptions]) -> Workbench:
@@ -112,6 +139,7 @@ def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[
     - `labels`: known matches and non-matches to learn from, in any form that `evaluate` takes as gold.
     - `id`: the id column, by default "id", or a list with one for each input.
     - `columns`, `ignore`: the only columns to compare, and columns not to compare.
+    - `roles`: for `dedupe` and `label`, a mapping from some columns to their roles, which docs/dedupe.md lists.
     - `gold`: the truth, against which each pipe is scored.
     - `cache`: a folder for the candidates and vectors, from which later runs take them.
     - `seed`: fixes the random draws of `dedupe` and `label`. On a workbench, each `Pipeline` brings its own.

@@ -7,16 +7,22 @@ import typer
 
 import erbench
 from erbench.cli.options import (
+    Columns,
     Conf,
     Encoding,
     Files,
+    Ignore,
     KeepColumns,
+    LabelFile,
     Master,
     Merged,
     Out,
     Partitions,
+    PipelineFile,
+    Roles,
     Sheet,
     as_conf,
+    as_roles,
     given,
 )
 from erbench.core.progress import showing_progress
@@ -29,10 +35,6 @@ Ids = Annotated[
     list[str] | None,
     typer.Option("--id", help="The id column: once, or once for each file. By default id, or else the rows' numbers."),
 ]
-Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]
-Ignore = Annotated[list[str] | None, typer.Option(help="Columns not to compare, such as a system's own codes.")]
-PipelineFile = Annotated[Path | None, typer.Option(help="A pipeline file. By default one is chosen from the data.")]
-LabelFile = Annotated[Path | None, typer.Option(help="Pairs of ids, with 1 for a match and 0 for none, to learn from.")]
 Gold = Annotated[Path | None, typer.Option(help="The truth, against which each pipe is scored.")]
 Cache = Annotated[Path | None, typer.Option(help="A folder in which runs keep and reuse candidates and vectors.")]
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same result.")]
@@ -46,6 +48,18 @@ def dedupe(
     ids: Ids = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    roles: Roles = None,
+    differ: Annotated[
+        list[str] | None, typer.Option(help="A column in which no two records of an entity differ.")
+    ] = None,
+    same: Annotated[list[str] | None, typer.Option(help="A column in which an equal value always joins.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The probability from which a pair matches. By default 0.5.")
+    ] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="Write the pairs that were weighed here, with their probabilities.")
+    ] = None,
+    review: Annotated[Path | None, typer.Option(help="Write a page of the doubtful cases to this .html file.")] = None,
     pipeline: PipelineFile = None,
     model: Annotated[Path | None, typer.Option(help="Apply a saved model, and learn nothing.")] = None,
     labels: LabelFile = None,
@@ -71,7 +85,14 @@ def dedupe(
     options = given(
         id=ids, columns=columns, ignore=ignore, gold=gold, cache=cache, seed=seed, encoding=encoding, sheet=sheet
     )
-    saved: dict[str, Any] = {"merged": merged, "save_pipeline": save_pipeline, "save_model": save_model}
+    options |= given(roles=as_roles(roles), differ=differ, same=same, threshold=threshold)
+    saved: dict[str, Any] = {
+        "merged": merged,
+        "pairs": pairs,
+        "review": review,
+        "save_pipeline": save_pipeline,
+        "save_model": save_model,
+    }
     options |= {"engine": engine, "spark": given(master=master, partitions=partitions, conf=as_conf(conf))}
     with showing_progress():
         found = erbench.dedupe(
@@ -87,6 +108,7 @@ def label(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many answers.")] = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    roles: Roles = None,
     pipeline: PipelineFile = None,
     cache: Cache = None,
     seed: Seed = None,
@@ -95,6 +117,7 @@ def label(
 ) -> None:
     """Answer questions about the most informative pairs, for `dedupe --labels`."""
     options = given(id=ids, columns=columns, ignore=ignore, cache=cache, seed=seed, encoding=encoding, sheet=sheet)
+    options |= given(roles=as_roles(roles))
     print("Looking for the pairs that are the least certain. Each answer is saved at once.", flush=True)
     answers = erbench.label(files, labels, _ask, count=count, pipeline=pipeline, **options)
     print(f"\nAdded {answers:,} to {labels}. Use them with: erbench dedupe --labels {labels}")

@@ -18,6 +18,13 @@ KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the inp
 Master = Annotated[str | None, typer.Option(help="spark: the master. By default this machine.")]
 Partitions = Annotated[int | None, typer.Option(min=1, max=100_000, help="Clusters: tasks of a job.")]
 Conf = Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for Spark's conf or jobconf.")]
+Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]
+Ignore = Annotated[list[str] | None, typer.Option(help="Columns not to compare, such as a system's own codes.")]
+PipelineFile = Annotated[Path | None, typer.Option(help="A pipeline file. By default one is chosen from the data.")]
+LabelFile = Annotated[Path | None, typer.Option(help="Pairs of ids, with 1 for a match and 0 for none, to learn from.")]
+Roles = Annotated[
+    list[str] | None, typer.Option("--role", help="COLUMN=ROLE, where a column was taken for something else.")
+]
 
 
 def as_conf(settings: list[str] | None) -> dict[str, str]:
@@ -30,3 +37,11 @@ def as_conf(settings: list[str] | None) -> dict[str, str]:
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, so that the others keep the Python function's defaults."""
     return {name: value for name, value in options.items() if value not in (None, {}, [])}
+
+
+def as_roles(pairs: list[str] | None) -> dict[str, str] | None:
+    """The columns' roles that `--role` gave, or None."""
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise InputError(f"--role {pair}: write COLUMN=ROLE, as in --role born=birth_date.")
+    return {column: role for column, _, role in (pair.rpartition("=") for pair in pairs or ())} or None

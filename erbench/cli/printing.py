@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from erbench.experiments.runner.study import Study
     from erbench.output.summary import InputSummary, Summary
     from erbench.pipeline.analysers import Analysis
+    from erbench.pipeline.review.reasons import PairReasons
 
 _MERGES_SHOWN = _RULES_SHOWN = 20
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
@@ -43,6 +44,9 @@ def print_deduplication(found: "Deduplication", out: Path, others: Iterable[obje
     for path in others:
         print(f"Wrote {path}")
     _print_sizes(found.sizes)
+    shares = (f"{own.disagreeing:,} of {own.entities:,}" if own.entities else "" for own in found.columns)
+    rows = [(own.name, own.role, share) for own, share in zip(found.columns, shares, strict=True)]
+    _print_table(("column", "role", "entities in which it disagrees"), rows)
     print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" * bool(found.choices))
     print_analyses(found.analyses)
     _print_notes(found.notes)
@@ -113,6 +117,10 @@ def print_explanation(found: "Explanation", picture: Path | None) -> None:
     for record, entities in found.entities.items():
         names = " and ".join(f"{name} ({_counted(size, 'record')})" for name, size in entities.items())
         print(_shown(f"{record} is in entity {names}"))
+    if found.pairs:
+        for pair in found.pairs:
+            _print_reasons(pair)
+        return
     if len(found.entities) == 2 and not found.together:
         print(
             "A split or `overlap` keeps them apart, despite these matches."
@@ -129,6 +137,18 @@ def print_explanation(found: "Explanation", picture: Path | None) -> None:
     _print_table(("feature", "needs", "but", *found.entities), rows)
     if picture:
         print(f"\nWrote {picture}")
+
+
+def _print_reasons(pair: "PairReasons") -> None:
+    verdict = "were not near enough to be weighed"
+    if pair.probability is not None:
+        verdict = f"are one with a probability of {pair.probability:.3f}"
+    print(
+        "\n" + _shown(f"{pair.one} and {pair.other} {verdict}" + f". Looks like: {pair.relation}" * bool(pair.relation))
+    )
+    _print_table(
+        ("field", pair.one, pair.other, "agreement", "adds"), [(*own[:4], f"{own.weight:+5.1f}") for own in pair.fields]
+    )
 
 
 def print_check(report: "CheckReport") -> None:

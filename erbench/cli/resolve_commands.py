@@ -8,15 +8,20 @@ import typer
 import erbench
 from erbench.cli.options import (
     FINDING,
+    Columns,
     Conf,
     Encoding,
     Files,
+    Ignore,
     KeepColumns,
+    LabelFile,
     Master,
     Merged,
     Partitions,
+    Roles,
     Sheet,
     as_conf,
+    as_roles,
     given,
 )
 from erbench.core.progress import showing_progress
@@ -113,8 +118,14 @@ def add(
 
 def explain(
     files: Files,
-    rules: RuleFile,
     ids: Annotated[list[str], typer.Option("--id", help="Give it once for an entity, or twice for two records.")],
+    rules: Annotated[str | None, typer.Option(help="A rule file. With none, `dedupe`'s verdict is explained.")] = None,
+    id_column: Annotated[list[str] | None, typer.Option(help="With no rules: what `dedupe` takes as --id.")] = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
+    roles: Roles = None,
+    labels: LabelFile = None,
+    model: Annotated[Path | None, typer.Option("--model", "--pipeline", help="With no rules: `dedupe`'s.")] = None,
     picture: Annotated[Path | None, typer.Option(help="Draw the graph into this .svg, .png or .pdf file.")] = None,
     start_from: StartFrom = None,
     encoding: Encoding = None,
@@ -125,6 +136,7 @@ def explain(
     from erbench.cli.printing import print_explanation
 
     options = given(picture=picture, start_from=start_from, encoding=encoding, sheet=sheet, most_pairs=most_pairs)
+    options |= given(id=id_column, columns=columns, ignore=ignore, roles=as_roles(roles), labels=labels, pipeline=model)
     with showing_progress():
         found = erbench.explain(files, rules, ids, **options)
     print_explanation(found, picture)

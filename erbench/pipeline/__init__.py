@@ -3,9 +3,11 @@
 from erbench.pipeline.blocking.blockers import KeyPart, SortedNeighbourhood, Standard, SuffixArray, TopK
 from erbench.pipeline.classify.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
 from erbench.pipeline.classify.fellegi_sunter import FellegiSunter
+from erbench.pipeline.classify.same_or_related import SameOrRelated
 from erbench.pipeline.classify.self_training import SelfTraining
 from erbench.pipeline.classify.training_set import TrainingSet
 from erbench.pipeline.cluster.clusterers import Average, Closure
+from erbench.pipeline.compare.by_role import CompareByRole
 from erbench.pipeline.compare.vectors import Compare
 from erbench.pipeline.default.choice import choose
 from erbench.pipeline.pipe import Pipe, Pipeline
@@ -16,6 +18,7 @@ __all__ = [
     "Average",
     "Closure",
     "Compare",
+    "CompareByRole",
     "DecisionTree",
     "FellegiSunter",
     "GradientBoosting",
@@ -25,6 +28,7 @@ __all__ = [
     "Pipe",
     "Pipeline",
     "Preprocess",
+    "SameOrRelated",
     "SelfTraining",
     "SortedNeighbourhood",
     "Standard",

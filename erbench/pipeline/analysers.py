@@ -68,7 +68,7 @@ def _recalls(gold: Labels, pairs: Pairs) -> Figures:
 
 def _errors(examples: Examples, scored: Scored) -> Figures:
     def is_wrong(rows: Any) -> Flags:
-        return np.asarray((scored.model.logits(examples.vectors.values[:, rows]) >= 0) != examples.is_match[rows])
+        return np.asarray((scored.model_logits[rows] >= 0) != examples.is_match[rows])
 
     sets = {"training error": examples.training, "test error": examples.test}
     return {name: float(is_wrong(rows).mean()) for name, rows in sets.items() if len(rows)}

@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from erbench.core.provenance import code_digest, digest_of
-from erbench.pipeline.compare.vectors import Compare
+from erbench.pipeline.compare.vectors import Comparing
 from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe
 from erbench.pipeline.stages import Candidates, Vectors
@@ -35,7 +35,7 @@ class StageCache:
         if self._folder and pipe.gives in (Candidates, Vectors):
             with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._path(key)) as arrays:
                 corpus, pairs = getattr(given, "corpus", given), Pairs(arrays["ones"], arrays["others"])
-                if isinstance(pipe, Compare):
+                if isinstance(pipe, Comparing):
                     return Vectors(corpus, pairs, pipe, arrays["values"])
                 return Candidates(corpus, pairs)
         return None

@@ -16,9 +16,11 @@ from erbench.errors import InputError, suggest
 from erbench.pipeline.blocking.blockers import SortedNeighbourhood, Standard, SuffixArray, TopK
 from erbench.pipeline.classify.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
 from erbench.pipeline.classify.fellegi_sunter import FellegiSunter
+from erbench.pipeline.classify.same_or_related import SameOrRelated
 from erbench.pipeline.classify.self_training import SelfTraining
 from erbench.pipeline.classify.training_set import TrainingSet
 from erbench.pipeline.cluster.clusterers import Average, Closure
+from erbench.pipeline.compare.by_role import CompareByRole
 from erbench.pipeline.compare.vectors import Compare
 from erbench.pipeline.pipe import Pipe, Pipeline
 from erbench.pipeline.prepare.load_corpus import InputSettings
@@ -29,9 +31,10 @@ from erbench.tables.encoding import read_text
 
 FORMAT = 1
 _BLOCKERS = Standard, SortedNeighbourhood, SuffixArray, TopK
-_CLASSIFIERS = DecisionTree, NaiveBayes, LinearSVM, GradientBoosting, FellegiSunter, SelfTraining, Trained
+_SUPERVISED = TrainingSet, DecisionTree, NaiveBayes, LinearSVM, GradientBoosting
+_CLASSIFIERS = *_SUPERVISED, FellegiSunter, SelfTraining, SameOrRelated, Trained
 PIPES: dict[str, type[Pipe[Any, Any]]] = {
-    pipe.kind: pipe for pipe in (Preprocess, *_BLOCKERS, Compare, TrainingSet, *_CLASSIFIERS, Closure, Average)
+    pipe.kind: pipe for pipe in (Preprocess, *_BLOCKERS, Compare, CompareByRole, *_CLASSIFIERS, Closure, Average)
 }
 PipelineLike = Pipeline[Any, Any] | Mapping[str, Any] | str | os.PathLike[str]
 

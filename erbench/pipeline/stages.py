@@ -24,8 +24,9 @@ class Comparator(Protocol):
 class Scorer(Protocol):
     """A trained model, as far as the pipes after the classifier need to know it."""
 
-    def logits(self, values: Similarities) -> Similarities:
-        """The logit of a match for each pair, from similarities with a row for each feature."""
+    @property
+    def width(self) -> int:
+        """The number of features that the model expects."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +63,35 @@ class Examples:
 class Scored:
     """The output of a classifier: how likely each candidate pair is to match."""
 
-    corpus: Corpus
-    pairs: Pairs
+    vectors: Vectors
     logits: Similarities
     """The log-odds that each pair matches: plus or minus infinity where a label decides."""
     model_logits: Similarities
     """The log-odds that the model gives each pair, whatever its label."""
     model: Scorer
+    related: Similarities | None = None
+    """The probability that each pair is of two related entities, if the model knows of such."""
+
+    @property
+    def corpus(self) -> Corpus:
+        """The records."""
+        return self.vectors.corpus
+
+    @property
+    def pairs(self) -> Pairs:
+        """The candidate pairs, in the order of the logits."""
+        return self.vectors.pairs
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
     """The output of clustering: a partition of the records into entities."""
 
-    corpus: Corpus
+    scored: Scored
     components: Indices
     """For each record, the first record of its cluster."""
+
+    @property
+    def corpus(self) -> Corpus:
+        """The records."""
+        return self.scored.corpus

@@ -32,6 +32,16 @@ class TokenSets(NamedTuple):
         _similarities(*self, ones, others, of_smaller, out)
         return out
 
+    def flattened(self) -> "TokenSets":
+        """The same sets for `coverage`, with each weight half the way to the highest, so that common words count."""
+        return self._replace(entries=(self.entries >> 8 << 8 | (self.entries & 255) >> 1 | 128).astype(np.uint32))
+
+    def coverage(self, ones: Indices, context: "TokenSets", others: Indices) -> Similarities:
+        """How much of each set, by weight, its counterpart in `context` has. It is 0 for an empty set."""
+        out = np.empty(len(ones), np.float32)
+        _coverage(self.offsets, self.entries, ones, context.offsets, context.entries, others, out)
+        return out
+
 
 def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> TokenSets:
     """The tokens of each row, weighted by inverse document frequency. One counts once, whichever columns hold it.
@@ -112,3 +122,24 @@ def _similarities(
         one, other = ones[pair], others[pair]
         whole = min(norms[one], norms[other]) ** 2 if of_smaller else norms[one] * norms[other]
         out[pair] = min(product(offsets, entries, one, other) / whole, 1.0) if whole else np.nan
+
+
+@kernel
+def _coverage(
+    offsets: Offsets,
+    entries: Entries,
+    ones: Indices,
+    their_offsets: Offsets,
+    theirs: Entries,
+    others: Indices,
+    out: Similarities,
+) -> None:
+    for pair in range(len(out)):
+        b, b_end, found, whole = their_offsets[others[pair]], their_offsets[others[pair] + 1], 0, 0
+        for entry in entries[offsets[ones[pair]] : offsets[ones[pair] + 1]]:
+            while b < b_end and theirs[b] >> 8 < entry >> 8:
+                b += 1
+            weight = int(entry & 255)
+            whole += weight
+            found += weight * (b < b_end and theirs[b] >> 8 == entry >> 8)
+        out[pair] = found / max(whole, 1)

@@ -1,6 +1,7 @@
 """`dedupe`, `label` and `shell` as people use them, and the generators that they are tried on."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -18,7 +19,6 @@ from erbench.experiments.studies.learned import public_sets
 from erbench.generators.corruption import ERRORS
 from erbench.generators.duplicates import Persons
 from erbench.generators.rng import Rng
-from test_real_data import DATA
 
 
 def persons(size, seed=1, **options):
@@ -33,12 +33,12 @@ def f1(found, truth=PERSONS):
     return erbench.evaluate(found.table["id", "entity"], truth["id", "cluster"]).scores.pairwise.f1
 
 
-def test_the_default_needs_no_labels_and_ignores_order_and_names():
+def test_the_default_needs_no_labels_no_headers_and_no_order():
     found = erbench.dedupe(RECORDS)
     assert f1(found) > 0.99
     assert found.table["id"].equals(RECORDS["id"])
-    renamed = RECORDS.reverse().rename({name: f"c{n}" for n, name in enumerate(RECORDS.columns[1:])})
-    assert erbench.dedupe(renamed.with_row_index("line")).fingerprint == found.fingerprint
+    assert erbench.dedupe(RECORDS.reverse().with_row_index("line")).fingerprint == found.fingerprint
+    assert f1(erbench.dedupe(RECORDS.rename({name: f"c{n}" for n, name in enumerate(RECORDS.columns[1:])}))) > 0.99
 
 
 def test_no_duplicates_give_none_and_few_are_found():
@@ -113,13 +113,18 @@ def test_lists_of_any_lengths_are_not_linked_by_chance(short, long, share):
     assert not shared or f1(found, pl.concat([left, right])) > 0.95
 
 
-def test_a_column_that_alone_tells_joined_records_apart_is_named_and_labels_mend_it(tmp_path):
-    houses = RECORDS.select("street", "city").head(30).join(pl.DataFrame({"house": range(1, 40)}), how="cross")
-    [note] = erbench.dedupe(houses := houses.with_row_index("id")).notes
-    assert "differ only in 'house'" in note
-    assert not erbench.dedupe(RECORDS).notes
-    erbench.label(houses, tmp_path / "labels.csv", lambda question: "no", count=60)
-    assert erbench.dedupe(houses, labels=tmp_path / "labels.csv").sizes == {1: len(houses)}
+def test_labels_move_the_model_in_both_directions(tmp_path):
+    """Whether a lone digit makes another thing is more than the cells can say."""
+    rng = np.random.default_rng(0)
+    names = RECORDS.unique("street", maintain_order=True).head(150).select(name="street", owner="family_name")
+    parts = pl.concat([names.with_columns(c=rng.integers(low, low + 4, 150)) for low in (1, 5)]).with_row_index("id")
+    for answer, sizes in (("no", {1: 300}), ("yes", {2: 150})):
+
+        def ask(question, answer=answer):
+            return answer if abs(int(question.ids[0]) - int(question.ids[1])) == 150 else "no"
+
+        erbench.label(parts, labels := tmp_path / f"{answer}.csv", ask, count=60, roles={"name": "title"})
+        assert erbench.dedupe(parts, labels=labels, roles={"name": "title"}).sizes == sizes
 
 
 def test_dates_in_two_formats_meet():
@@ -132,7 +137,7 @@ def test_the_command_writes_a_pipeline_and_a_model_that_give_the_same_again(comm
     RECORDS.rename({"id": "No"}).write_csv(tmp_path / "in.csv", separator=";")
     saving = "--save-pipeline", "p.yaml", "--save-model", "m.json", "--merged", "merged.csv"
     done = command("dedupe", "in.csv", "--id", "no", "--out", "out.csv", *saving)
-    assert "Compared as date (levenshtein): born" in done.stdout, done.stderr
+    assert re.search(r"born +birth_date +\d+ of \d+", done.stdout), done.stderr
     first = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
     assert pl.read_csv(tmp_path / "merged.csv", infer_schema=False).height == first["entity"].n_unique()
     assert "auto" not in str(yaml.safe_load((tmp_path / "p.yaml").read_text())["pipes"][-1])
@@ -244,36 +249,6 @@ def test_the_default_on_spark_is_the_same(session):
     assert erbench.dedupe(records, engine="spark", spark={"session": session}).table.equals(
         erbench.dedupe(records).table
     )
-
-
-@pytest.mark.parametrize(
-    ("name", "least"),
-    {
-        "dblp-acm": 0.98,
-        "abt-buy": 0.93,
-        "amazon-google": 0.62,
-        "fodors-zagats": 0.98,
-        "cora": 0.85,
-        "febrl-3": 0.99,
-    }.items(),
-)
-def test_public_sets(name, least, tmp_path):
-    if name not in public_sets.FEBRL and not (DATA / name).exists():
-        pytest.skip("set ERBENCH_DATA to the folder of docs/quality.md")
-    [run] = erbench.run(
-        "experiment=quality", "algorithm=dedupe", f"sets=[{name}]", f"dataset.path={DATA}", f"out={tmp_path}"
-    )
-    assert run.scores["pairwise"]["f1"] >= least
-
-
-def test_a_link_with_second_partners_survives_the_loss_of_some_firsts():
-    if not (DATA / "amazon-google").exists():
-        pytest.skip("set ERBENCH_DATA to the folder of docs/quality.md")
-    left, right = public_sets.load("amazon-google", DATA)
-    left = left.filter(pl.col("cluster") % 10 != 0).with_row_index("id")
-    right = right.filter(pl.col("cluster") % 10 != 1).with_row_index("id", len(left))
-    truth = pl.concat([left["id", "cluster"], right["id", "cluster"]])
-    assert f1(erbench.dedupe([left, right], ignore=["cluster"]), truth) > 0.55
 
 
 @pytest.mark.parametrize(

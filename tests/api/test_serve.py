@@ -151,17 +151,6 @@ def test_the_rejected_workbook_has_each_reason_beside_its_row(server, tmp_path):
     assert list(tmp_path.rglob("*")) == [tmp_path / "scratch"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    playwright.expect.set_options(timeout=30_000)
-    with playwright.sync_playwright() as driver:
-        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        yield driver.chromium.launch(executable_path=chromium, args=flags, chromium_sandbox=False)
-
-
 @pytest.fixture
 def page(browser, server):
     """The upload page, on which no script may fail."""

@@ -37,11 +37,9 @@ from erbench.pipeline import (
     TrainingSet,
     Workbench,
 )
-from erbench.pipeline.cluster.partners import GreedyMatchings, lowered_threshold
-from erbench.pipeline.cluster.thresholds import ONLY_COPIES, valley
 from erbench.pipeline.compare.similarities import prepare_measure
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.stages import Scored
+from erbench.pipeline.stages import Scored, Vectors
 
 PERSONS = pl.DataFrame(Persons(1500, 3).rows(np.arange(1500)))
 COMPARE = Compare(measures={"ssn": "levenshtein", "family_name": "jaro_winkler", "born": "equal", "street": "tfidf"})
@@ -231,7 +229,9 @@ def clustered(pipe, sources, edges, **options):
     files = {"abc"[n]: pl.DataFrame({"id": range(a, b), "x": range(a, b)}) for n, (a, b) in enumerate(pairwise(starts))}
     bench, (ones, others, logits) = erbench.workbench(files), np.array(sorted(edges)).reshape(-1, 3).T
     pairs, logits = Pairs(ones.astype(np.int32), others.astype(np.int32)), logits.astype(np.float32)
-    found = pipe.run(Scored(bench.corpus, pairs, logits, logits, None), bench.context(Pipeline((), **options)))
+    found = pipe.run(
+        Scored(Vectors(bench.corpus, pairs, None, None), logits, logits, None), bench.context(Pipeline((), **options))
+    )
     return found.components.tolist()
 
 
@@ -269,38 +269,30 @@ def test_a_second_partner_needs_more_and_never_joins_two_clusters():
     assert clustered(Closure(unless=0.99), [2, 4], edges, duplicate_free="all") == [0, 1, 0, 0, 4, 1]
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("partners", [0, 300])
-def test_a_links_threshold_is_lowered_to_where_non_matches_begin(seed, partners):
-    rng, size = np.random.default_rng(seed), 1000
-    scores = rng.exponential(1, (size, size)).astype(np.float32)  # a record's best is near 7
-    scores[range(partners), range(partners)] = rng.uniform(10, 30, partners)
-    ones, others = np.nonzero(scores > 4)
-    pairs = Pairs(ones.astype(np.int32), (others + size).astype(np.int32))
-    found = lowered_threshold(25, np.repeat([1, 2], size), pairs, scores[ones, others])
-    assert 9 < found < 13 if partners else found == 25
+@pytest.mark.parametrize("expected", ["most", "some"])
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_a_links_threshold_follows_the_share_of_records_with_a_partner(expected, share):
+    """The logits are calibrated for one partner for each record."""
+    rng, size, gap = np.random.default_rng(0), 600, 6
+    partners = int(share * size)
+    scores = rng.normal(size=(size, size))
+    scores[range(partners), range(partners)] += gap
+    logits = gap * scores - gap**2 / 2 - np.log(size)
+    edges = [(one, size + other, logits[one, other]) for one, other in zip(*np.nonzero(logits > -12), strict=True)]
 
+    def mistakes(pipe):
+        clusters = clustered(pipe, [size, size], edges, duplicate_free="all")
+        right = sum(clusters[size + one] == one for one in range(partners))
+        return partners - right + sum(cluster < size for cluster in clusters[size:]) - right
 
-@pytest.mark.parametrize("short", [600, 2000, 8000, 20_000])
-def test_random_scores_show_no_partners_whatever_the_lengths(short):
-    rng, long, count = np.random.default_rng(short), 20_000, 30 * short
-    pairs = Pairs.distinct((rng.integers(0, short, count), short + rng.integers(0, long, count)))
-    matchings = GreedyMatchings.of(np.repeat([1, 2], [short, long]), pairs, rng.random(len(pairs.ones), np.float32))
-    assert -1.5 < matchings.fewest_partners(short / long) < 0
+    # Where all have a partner, one that is left over needs little evidence.
+    estimated, plain = mistakes(Closure(threshold=expected, unless="auto")), mistakes(Closure())
+    assert estimated <= (plain / 3 if share == 1 else plain + 2)
 
 
 def test_a_links_threshold_is_refused_where_there_is_no_link():
     with pytest.raises(InputError, match="'some' is for a link"):
         clustered(Closure(threshold="some"), [3], [(0, 1, -5)])
-
-
-def test_a_second_peak_shows_duplicates_and_a_flat_tail_does_not():
-    def by_tenth(*counts):
-        return valley(np.concatenate([np.linspace(n + 0.05, n + 0.95, count) / 10 for n, count in enumerate(counts)]))
-
-    assert by_tenth(0, 100, 100, 40, 20, 35, 45, 35, 20, 15) == 0.5
-    assert by_tenth(0, 120, 240, 180, 120, 130, 90, 110, 75, 5) == ONLY_COPIES  # a catalogue of like products
-    assert by_tenth(0, 10, 100, 230, 380, 480, 420, 260, 110, 20) == ONLY_COPIES  # one peak
 
 
 @pytest.fixture(scope="module")

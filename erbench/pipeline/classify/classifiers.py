@@ -4,25 +4,21 @@ from abc import abstractmethod
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from erbench.core.kernels import Flags, Scores, Similarities
 from erbench.errors import InputError
-from erbench.pipeline.classify.trained_models import (
-    FOR_MISSING,
-    LEVEL_COUNT,
-    Levels,
-    Linear,
-    Node,
-    TrainedModel,
-    Trees,
-    levels_of,
-    with_flags,
-)
+from erbench.pipeline.classify.inference import weighed
+from erbench.pipeline.classify.mixture import Mixture
+from erbench.pipeline.classify.trained_models import FOR_MISSING, Levels, Linear, Node, Trees, with_flags
 from erbench.pipeline.labels import MATCH, NON_MATCH
+from erbench.pipeline.levels import LEVEL_COUNT, levels_of
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Examples, Scored, Vectors
 
+TrainedModel = Annotated[Linear | Levels | Trees | Mixture, Field(discriminator="form")]
+"""Any model that a model file can hold. Its `form` says which."""
 Given = TypeVar("Given", bound=Vectors | Examples)
 Depth = Annotated[int, Field(ge=1, le=30)]
 _SUREST_LEAF = 0.999
@@ -43,12 +39,19 @@ class Classifier(Pipe[Given, Scored]):
 
 def scored(vectors: Vectors, model: TrainedModel, context: RunContext) -> Scored:
     """Apply a model to every vector. Where a label decides a pair, it overrules the model with an infinite logit."""
-    logits = np.empty(len(vectors.pairs.ones), np.float32)
-    for span, found in context.engine.map("Classifying", type(model).logits, model, [vectors.values], 1 << 17):
-        logits[span] = found
-    verdicts = context.labels.verdicts(vectors.pairs)
-    known = np.select([verdicts == MATCH, verdicts == NON_MATCH], np.array([np.inf, -np.inf], np.float32), logits)
-    return Scored(vectors.corpus, vectors.pairs, known, logits, model)
+    if isinstance(model, Mixture):
+        logits, related = weighed(vectors, context, model)
+    else:
+        logits, related = np.empty(len(vectors.pairs.ones), np.float32), None
+        for span, found in context.engine.map("Classifying", type(model).logits, model, [vectors.values], 1 << 17):
+            logits[span] = found
+    known = with_labels(logits, context.labels.verdicts(vectors.pairs))
+    return Scored(vectors, known, logits, model, related)
+
+
+def with_labels(logits: Similarities, verdicts: NDArray[np.int8]) -> Similarities:
+    """The logits, with plus or minus infinity where a label decides."""
+    return np.select([verdicts == MATCH, verdicts == NON_MATCH], np.array([np.inf, -np.inf], np.float32), logits)
 
 
 class Trained(Classifier[Vectors]):

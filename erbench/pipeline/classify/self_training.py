@@ -1,19 +1,18 @@
-"""The default classifier: a logistic regression that learns from the clusters of its own last round."""
+"""A logistic regression that learns from the clusters of its own last round."""
 
 from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
 from erbench.core.kernels import Flags, Scores, Similarities
 from erbench.core.progress import track
 from erbench.errors import InputError
 from erbench.pipeline.classify.classifiers import Classifier, scored
-from erbench.pipeline.classify.trained_models import Linear, TrainedModel, with_flags
+from erbench.pipeline.classify.logistic import logistic_regression
+from erbench.pipeline.classify.trained_models import Linear, with_flags
 from erbench.pipeline.cluster.clusterers import Average, Closure
-from erbench.pipeline.cluster.thresholds import probability
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.pairs import Rows
@@ -56,7 +55,7 @@ class SelfTraining(Classifier[Vectors]):
     def serialise(self) -> dict[str, Any]:
         return {self.kind: super().serialise()[self.kind] | {"guide": self.guide.serialise()}}
 
-    def trained(self, stage: Vectors, context: RunContext) -> TrainedModel:
+    def trained(self, stage: Vectors, context: RunContext) -> Linear:
         """Train up to two models, and return the one with fewer pairs near its decision boundary.
 
         Where pairs have no third record to vouch for them, a boundary that starts too high stays there. So with an
@@ -99,8 +98,7 @@ class SelfTraining(Classifier[Vectors]):
                 sizes, (ones, others) = np.bincount(clusters), stage.pairs.take(rows)
                 is_second = (sizes[clusters[ones]] == 1) != (sizes[clusters[others]] == 1)
                 counts[is_second & (current.logits[rows] > 0)] = 0
-            with threadpool_limits(1):  # on matrices this narrow, BLAS's threads only wait for each other
-                weights = _regression(with_flags(stage.values[:, rows]), is_match[rows], counts, prior, weights)
+            weights = logistic_regression(with_flags(stage.values[:, rows]), is_match[rows], counts, prior, weights)
         return Linear.of(weights[:-1], weights[-1])
 
 
@@ -118,23 +116,3 @@ def _stratified_sample(current: Scored, is_match: Flags, seed: int) -> tuple[Row
         rows.append(own if len(own) <= _STRATUM_SIZE else np.sort(rng.choice(own, _STRATUM_SIZE, replace=False)))
         counts.append(np.full(len(rows[-1]), weight * len(own) / max(len(rows[-1]), 1)))
     return np.concatenate(rows), np.concatenate(counts)
-
-
-def _regression(inputs: Scores, is_match: Flags, counts: Scores, prior: Scores, weights: Scores) -> Scores:
-    """Fit a logistic regression by Newton's method, starting from `weights`.
-
-    The L2 penalty draws weights towards `prior`, which scikit-learn can only do for a prior of 0.
-    """
-    inputs = np.column_stack([inputs, np.ones(len(inputs))])
-    used, weights = inputs.any(axis=0), weights.copy()
-    inputs, penalty = inputs[:, used], np.append(np.ones(used.sum() - 1), 0.01)
-    for _ in range(25):
-        probabilities = probability(inputs @ weights[used])
-        gradient = inputs.T @ (counts * (is_match - probabilities)) - penalty * (weights - prior)[used]
-        step = np.linalg.solve(
-            (inputs.T * (counts * probabilities * (1 - probabilities))) @ inputs + np.diag(penalty), gradient
-        )
-        weights[used] += step / max(np.abs(step).max() / 3, 1)
-        if np.abs(step).max() < 0.01:
-            break
-    return weights.round(4)  # so that the order of a sum, which differs between machines, seldom shows

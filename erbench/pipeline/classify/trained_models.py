@@ -5,21 +5,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from erbench.core.kernels import Counts, Scores, Similarities, kernel
+from erbench.core.kernels import Scores, Similarities, kernel
 from erbench.pipeline.compare.similarities import RARITY_SCALE
+from erbench.pipeline.levels import LEVEL_COUNT, levels_of
 from erbench.rules.base_model import Model
 
-LEVELS = (0.25, 0.5, 0.7, 0.85, 0.999)
-"""The borders between the levels of agreement. Missing is a level too, the last."""
-LEVEL_COUNT = len(LEVELS) + 2
-EQUAL, MISSING = LEVEL_COUNT - 2, LEVEL_COUNT - 1
 FOR_MISSING = -1.0
 """What a tree sees, so that one split tells missing from different."""
-
-
-def levels_of(values: Similarities) -> Counts:
-    """The level of agreement of each similarity, from 0 to `EQUAL`, or `MISSING` for NaN."""
-    return np.where(np.isnan(values), MISSING, np.searchsorted(np.array(LEVELS, np.float32), values, "right"))
 
 
 def with_flags(values: Similarities) -> Scores:
@@ -113,10 +105,6 @@ class Trees(Model):
         for nodes in self.trees:
             _add_leaves(filled, np.array(nodes, np.float64), logits)
         return logits
-
-
-TrainedModel = Annotated[Linear | Levels | Trees, Field(discriminator="form")]
-"""Any model that a model file can hold. Its `form` says which."""
 
 
 @kernel

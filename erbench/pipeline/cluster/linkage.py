@@ -24,14 +24,16 @@ class ConstrainedUnionFind(NamedTuple):
     """The ends that lie in one cluster form a ring. For each end, the next."""
     entries: Counts
     """For a root, one end of its ring, or -1."""
+    values: Indices
+    """For a root, the number of its cluster's value in each column in which no two of its records may differ, or -1."""
 
     @classmethod
-    def of(cls, masks: Counts, cannot_link: Pairs) -> "ConstrainedUnionFind":
+    def of(cls, masks: Counts, cannot_link: Pairs, values: Indices | None = None) -> "ConstrainedUnionFind":
         """A forest in which each record is a cluster of its own. `masks` gives each record's source mask."""
         ends = np.stack(cannot_link, axis=1).ravel()
-        forest = cls(
-            np.arange(len(masks), dtype=np.int32), masks.copy(), ends, np.arange(len(ends)), np.full(len(masks), -1)
-        )
+        values = np.empty((len(masks), 0), np.int32) if values is None else values.copy()
+        parents, entries = np.arange(len(masks), dtype=np.int32), np.full(len(masks), -1)
+        forest = cls(parents, masks.copy(), ends, np.arange(len(ends)), entries, values)
         _form_rings(forest)
         return forest
 
@@ -49,6 +51,15 @@ def join_best_first(
     repeats = np.full(len(logits), -1)
     _join_best_first(forest, *pairs, logits, rows, float(least_logit), float(repeat_logit), repeats)
     return repeats
+
+
+def greedy_matching(masks: Counts, pairs: Pairs, scores: Similarities) -> Counts:
+    """The positions of the pairs that a best-first closure takes with no threshold.
+
+    Between two duplicate-free sources they are a one-to-one matching, and with none a maximum spanning forest.
+    """
+    forest = ConstrainedUnionFind.of(masks, Pairs.distinct())
+    return np.flatnonzero(join_best_first(forest, pairs, scores, -1e6, np.inf) >= 0)
 
 
 def join_by_average(
@@ -113,6 +124,10 @@ def _form_rings(forest: ConstrainedUnionFind) -> None:
 @step
 def _has_cannot_link(forest: ConstrainedUnionFind, one: int, other: int) -> bool:
     """Whether a constraint parts two roots. Both rings are walked in step, since the shorter one settles it."""
+    for column in range(forest.values.shape[1]):
+        ours, theirs = forest.values[one, column], forest.values[other, column]
+        if ours != theirs and min(ours, theirs) >= 0:
+            return True
     a, b, ends = forest.entries[one], forest.entries[other], forest.cannot_link
     while a >= 0 and b >= 0:
         if _root(forest.parents, ends[a ^ 1]) == other or _root(forest.parents, ends[b ^ 1]) == one:
@@ -129,6 +144,8 @@ def _unite(forest: ConstrainedUnionFind, one: int, other: int) -> None:
     forest.parents[child] = root
     forest.source_masks[root] |= forest.source_masks[child]
     _splice(forest, root, forest.entries[child])
+    for column in range(forest.values.shape[1]):
+        forest.values[root, column] = max(forest.values[root, column], forest.values[child, column])
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The similarity vector of each candidate pair."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any, get_args
 
@@ -30,13 +31,34 @@ def _known(names: Any) -> Any:
     return as_list(names)
 
 
-class Compare(Pipe[Candidates, Vectors]):
+class Comparing(Pipe[Candidates, Vectors]):
+    """A pipe that gives each candidate pair a vector of features."""
+
+    takes, gives = (Candidates,), Vectors
+
+    @property
+    @abstractmethod
+    def features(self) -> Sequence[tuple[str, str]]:
+        """The column and the measure of each dimension of a vector."""
+
+    @abstractmethod
+    def values(self, corpus: Corpus, pairs: Pairs, engine: Engine) -> Similarities:
+        """The features of any pairs of the corpus: a row for each feature, and a column for each pair."""
+
+    def run(self, stage: Candidates, context: RunContext) -> Vectors:
+        """The vectors of the candidates and of the labelled pairs, whether or not the blocking found those."""
+        labels = context.labels
+        pairs = Pairs.distinct(stage.pairs, labels.matches, labels.non_matches) if len(labels) else stage.pairs
+        return Vectors(stage.corpus, pairs, self, self.values(stage.corpus, pairs, context.engine))
+
+
+class Compare(Comparing):
     """Computes each candidate pair's similarities. `measures` maps a column, or `*`, to one measure or several.
 
     Where either record lacks the value, the result is NaN and not 0.
     """
 
-    kind, takes, gives = "compare", (Candidates,), Vectors
+    kind = "compare"
 
     measures: Annotated[
         dict[Name, Annotated[Sequence[Measure] | Measure, BeforeValidator(_known)]], Field(min_length=1)
@@ -73,17 +95,8 @@ class Compare(Pipe[Candidates, Vectors]):
             self.kind: {column: as_list(own)[:] for column, own in self.model_dump(mode="json")["measures"].items()}
         }
 
-    def run(self, stage: Candidates, context: RunContext) -> Vectors:
-        """The vectors of the candidates and of the labelled pairs, whether or not the blocking found those."""
-        labels = context.labels
-        pairs = Pairs.distinct(stage.pairs, labels.matches, labels.non_matches) if len(labels) else stage.pairs
-        return Vectors(stage.corpus, pairs, self, self.values(stage.corpus, pairs, context.engine))
-
     def values(self, corpus: Corpus, pairs: Pairs, engine: Engine) -> Similarities:
-        """The similarities of any pairs of the corpus: a row for each feature, and a column for each pair.
-
-        It compares a column at a time, so that only one column's tokens are in memory.
-        """
+        """It compares a column at a time, so that only one column's tokens are in memory."""
         values, first = np.empty((len(self.features), len(pairs.ones)), np.float32), 0
         for column in self.measures:
             measures = [measure for own, measure in self.features if own == column]

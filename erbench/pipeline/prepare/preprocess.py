@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 from erbench.features.derived_columns import Replace
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipe import Pipe, RunContext
+from erbench.pipeline.prepare.legal_forms import without_legal_form
 from erbench.rules.base_model import Name, Texts
 from erbench.tables.cells import WHITE_SPACE, from_polars
 from erbench.values.dates import DateConvention, Dates
@@ -35,6 +36,8 @@ class Preprocess(Pipe[Corpus, Corpus]):
     dates: bool = False
     """Write dates as ISO, and leave other cells as they are."""
     fold_accents: bool = False
+    legal_forms: bool | None = None
+    """Write the names of organisations as plain words, without their legal forms."""
     lower: bool = True
     remove: Annotated[Name, AfterValidator(_checked)] | None = None
     """A regular expression whose matches are deleted."""
@@ -52,6 +55,7 @@ class Preprocess(Pipe[Corpus, Corpus]):
 
     def _cleaned(self, texts: pl.Series) -> pl.Series:
         texts = without_accents(texts) if self.fold_accents else texts
+        texts = without_legal_form(texts) if self.legal_forms else texts
         texts = texts.str.to_lowercase() if self.lower else texts
         texts = Replace(self.remove, "")(texts) if self.remove else texts
         texts = texts.str.strip_chars(WHITE_SPACE) if self.trim else texts

@@ -53,6 +53,10 @@ SETS = {
     "cora": PublicSet(["cora.csv"], "Entity Id", "cora_gt.csv", quoted="no labels: JedAI 0.845"),
     "historical-50k": PublicSet(["historical_figures_with_errors_50k.parquet"], "unique_id", "cluster"),
     "fake-1000": PublicSet(["fake_1000.csv"], "unique_id", "cluster"),
+    "tmdb-tvdb": PublicSet(["tmdb.csv", "tvdb.csv"], "id", "gt.csv"),
+    **dict.fromkeys(
+        ["rldata-10000", "chicago", "patent-names", "offices"], PublicSet(["records.csv"], "id", "cluster")
+    ),
 }
 FEBRL = ("febrl-1", "febrl-2", "febrl-3", "febrl-4")
 

@@ -1,0 +1,74 @@
+"""The default's trained model: a mixture of pairs that are the same, related or unrelated. See docs/model.md."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
+
+from erbench.core.kernels import Scores
+from erbench.pipeline.levels import EQUAL
+from erbench.rules.base_model import Model
+
+Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=EQUAL + 1, max_length=EQUAL + 1)]
+"""A share for each level of agreement."""
+
+
+class FieldModel(Model):
+    """What the model holds of one field, whatever the class of a pair."""
+
+    kind: str
+    group: str
+    """Agreement in further fields of one group counts for less."""
+    least_chance: Shares
+    """That unrelated records reach each level. It is more than random pairs show, since candidates are neighbours."""
+
+
+class ClassModel(Model):
+    """One class of pairs, such as "same" or "twin"."""
+
+    name: str
+    is_same: bool
+    rate: Annotated[FiniteFloat, Field(gt=0)]
+    """How many such records a record has. Among the classes of one entity, only the ratio counts."""
+    differs: list[bool]
+    """For each field, whether the two agree in it by chance. Then its `agreement` is only a floor."""
+    agreement: list[Shares]
+
+
+class Correction(Model):
+    """What labels have taught: a logistic regression on the mixture's logit and on each field's level."""
+
+    bias: FiniteFloat
+    slope: FiniteFloat
+    weights: list[Annotated[list[FiniteFloat], Field(min_length=EQUAL + 1, max_length=EQUAL + 1)]]
+
+
+class Mixture(Model):
+    """For each class of pairs, how common it is and how its pairs agree in each field. It holds no cell."""
+
+    form: Literal["mixture"] = "mixture"
+    fields: Annotated[list[FieldModel], Field(min_length=1)]
+    classes: Annotated[list[ClassModel], Field(min_length=1)]
+    correction: Correction | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        """A kernel trusts these lengths, and a file may be anyone's."""
+        lists = [own for one in self.classes for own in (one.differs, one.agreement)]
+        if any(
+            len(own) != len(self.fields) for own in [*lists, *([self.correction.weights] if self.correction else [])]
+        ):
+            raise ValueError("its lists differ in length.")
+        if not self.classes[0].is_same or any(self.classes[0].differs):
+            raise ValueError("its first class is not that of plain duplicates.")
+        return self
+
+    @property
+    def width(self) -> int:
+        """The number of features that the model expects."""
+        return 2 * len(self.fields)
+
+    @property
+    def agreement(self) -> Scores:
+        """The shares by class, field and level."""
+        return np.array([one.agreement for one in self.classes])

@@ -1,0 +1,37 @@
+"""What the user has said must hold between records: columns that never differ in an entity, and that always join."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from erbench.core.kernels import Indices
+from erbench.entities.blocks import first_equal
+from erbench.errors import InputError
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.pairs import Pairs
+from erbench.tables.cells import from_polars
+from erbench.values.normal_forms import Form, digest_column
+
+
+def value_numbers(corpus: Corpus, columns: Sequence[str]) -> Indices:
+    """For each record and column, the first record that has the same value in its plain form, or -1 for none."""
+    numbers = np.empty((len(corpus), len(columns)), np.int32)
+    for at, cells in enumerate(map(corpus.column, columns)):
+        firsts = first_equal(digest_column(from_polars(cells), Form.PLAIN))
+        numbers[:, at] = np.where(cells.is_null().to_numpy(), -1, firsts)
+    return numbers
+
+
+def equal_pairs(corpus: Corpus, columns: Sequence[str]) -> Pairs:
+    """Pairs that join all the records which have one value in any of these columns."""
+    records = np.arange(len(corpus), dtype=np.int32)
+    return Pairs.distinct(*((firsts[firsts >= 0], records[firsts >= 0]) for firsts in value_numbers(corpus, columns).T))
+
+
+def refuse_if_parted(corpus: Corpus, musts: Pairs, clusters: Indices) -> None:
+    """Raise `InputError` if a pair that had to be joined was not."""
+    for one, other in zip(*musts.take(clusters[musts.ones] != clusters[musts.others]), strict=True):
+        raise InputError(
+            f"{corpus.ids[int(one)]!r} and {corpus.ids[int(other)]!r} must be one entity, by a label or by `same`, "
+            "and cannot, by a label or by `differ`. Drop one of the two demands."
+        )

@@ -1,0 +1,15 @@
+"""The levels of agreement into which similarities fall."""
+
+import numpy as np
+
+from erbench.core.kernels import Counts, Similarities
+
+LEVELS = (0.25, 0.5, 0.7, 0.85, 0.999)
+"""The borders between the levels of agreement. Missing is a level too, the last."""
+LEVEL_COUNT = len(LEVELS) + 2
+EQUAL, MISSING = LEVEL_COUNT - 2, LEVEL_COUNT - 1
+
+
+def levels_of(values: Similarities) -> Counts:
+    """The level of agreement of each similarity, from 0 to `EQUAL`, or `MISSING` for NaN."""
+    return np.where(np.isnan(values), MISSING, np.searchsorted(np.array(LEVELS, np.float32), values, "right"))

@@ -1,0 +1,144 @@
+"""How many records have a partner, and how many a further one: the prior of a match, estimated from the evidence.
+
+A pair's prior depends on whether each of its records has another partner in the other's source. Where further
+partners are rare, pairs therefore compete, as in a one-to-one matching. Belief propagation settles that competition.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from erbench.core.kernels import Counts, Flags, Indices, Scores, kernel
+from erbench.pipeline.pairs import Pairs
+
+_SUREST = 25
+"""Evidence beyond this logit is cut, so that sums of odds keep their precision."""
+_STEPS = 4
+_FIRST, _FURTHER = 0.1, 0.01
+"""Partners for a record before any data is seen: first ones, and further ones in a duplicate-free source."""
+
+
+class PartnerGraph(NamedTuple):
+    """Candidate pairs as a graph whose nodes are a record and a source in which it may have partners."""
+
+    ones: Indices
+    others: Indices
+    kinds: Indices
+    """For each node, its record's source times the number of sources, plus the other source."""
+    sizes: Counts
+    """The records of each source."""
+    is_duplicate_free: Flags
+    reach: int
+    """Among how many records a record's partners are sought. Rates are for each record of the shorter list."""
+
+    @classmethod
+    def of(cls, pairs: Pairs, origins: Indices, masks: Counts) -> "PartnerGraph":
+        """The graph of these pairs. `masks` is not 0 for the records of a duplicate-free source."""
+        is_free = np.bincount(origins, masks != 0, 1) > 0
+        sizes, count = np.bincount(origins, minlength=1), len(is_free)
+        ends = np.r_[pairs.ones, pairs.others].astype(np.int64) * count + origins[np.r_[pairs.others, pairs.ones]]
+        nodes, ends = (np.arange(len(origins)), ends) if count == 1 else np.unique(ends, return_inverse=True)
+        ones, others = np.split(ends.astype(np.int32), 2)
+        kinds = (origins[nodes // count] * count + nodes % count).astype(np.int32)
+        return cls(ones, others, kinds, sizes, is_free, max(int(sizes.max() if is_free.all() else sizes.sum()), 1))
+
+    def take(self, rows: Counts) -> "PartnerGraph":
+        """The graph of the pairs at these positions."""
+        return self._replace(ones=self.ones[rows], others=self.others[rows])
+
+    def prior_rates(self, first: float = _FIRST, further: float = _FURTHER) -> Scores:
+        """`rates[kind, a, b]`, where a and b say whether the one record and the other have another partner."""
+        factors = np.where(self.is_duplicate_free, further, 1)
+        ours, theirs = (np.stack([np.ones(own.size), own.ravel()], 1) for own in np.meshgrid(factors, factors))
+        return np.asarray(first * ours[:, :, None] * theirs[:, None, :])
+
+
+class Beliefs:
+    """What is believed of each pair's two records: how likely each is to have another partner.
+
+    A pair that `is_thin` can be a record's first partner in a duplicate-free source, but never a further one.
+    """
+
+    def __init__(self, graph: PartnerGraph, is_thin: Flags | None = None) -> None:
+        self._kinds = graph.kinds[graph.ones].astype(np.int64) + len(graph.sizes) ** 2 * (
+            0 if is_thin is None else is_thin
+        )
+        self._graph, self._taken = graph, np.zeros((2, len(graph.ones)))
+        self._has_partner = np.zeros(len(graph.kinds))
+
+    def log_priors(self, evidence: Scores, rates: Scores) -> Scores:
+        """After a few more steps, what each pair's prior adds to `evidence`, which is its logit at a rate of 1."""
+        graph, ratios = self._graph, np.exp(np.clip(evidence, -_SUREST, _SUREST))
+        priors = np.empty(len(ratios))
+        _propagate(
+            graph.ones,
+            graph.others,
+            self._kinds,
+            ratios,
+            self._with_thin(rates),
+            self._taken,
+            self._has_partner,
+            priors,
+        )
+        return np.log(priors)
+
+    def estimated_rates(self, matches: Scores, rates: Scores, first: float = _FIRST) -> Scores:
+        """The rates that these probabilities of a match imply, beside a prior that weighs as one pair."""
+        graph, count = self._graph, len(self._graph.sizes)
+        found = np.zeros((2 * len(rates), 2, 2))
+        _count(self._kinds, matches, self._with_thin(rates), self._taken, found)
+        found = found[: len(rates)] + found[len(rates) :]
+        found = found + found.reshape(count, count, 2, 2).transpose(1, 0, 3, 2).reshape(rates.shape)
+        taken = np.bincount(graph.kinds, self._has_partner, count**2).reshape(count, count)
+        records = np.stack([graph.sizes[:, None] - taken, taken], 2) + 1
+        possible = (records[:, :, :, None] * records.transpose(1, 0, 2)[:, :, None, :]).reshape(rates.shape)
+        rates = (found + 1) / (possible / graph.reach + 1 / graph.prior_rates(first))
+        return np.asarray(np.minimum(rates, rates[:, :1, :1]))  # or a crowd of look-alikes would vouch for itself
+
+    def _with_thin(self, rates: Scores) -> Scores:
+        """The rates, and after them those of thin pairs."""
+        return np.concatenate([rates, rates * self._graph.prior_rates(1, further=np.exp(-2 * _SUREST))])
+
+
+@kernel
+def _propagate(
+    ones: Indices,
+    others: Indices,
+    kinds: Counts,
+    ratios: Scores,
+    rates: Scores,
+    taken: Scores,
+    has_partner: Scores,
+    priors: Scores,
+) -> None:
+    """`taken[end, pair]` is the probability that this end has a partner beside the pair. Updates go half the way."""
+    offers, sums = np.empty((2, len(ones))), np.empty(len(has_partner))
+    for _ in range(_STEPS):
+        sums[:] = 0
+        for pair in range(len(ones)):
+            rate, a, b = rates[kinds[pair]], taken[0, pair], taken[1, pair]
+            offers[0, pair] = ratios[pair] * ((1 - b) * rate[0, 0] + b * rate[0, 1])
+            offers[1, pair] = ratios[pair] * ((1 - a) * rate[0, 0] + a * rate[1, 0])
+            sums[ones[pair]] += offers[0, pair]
+            sums[others[pair]] += offers[1, pair]
+        for pair in range(len(ones)):
+            for end, node in enumerate((ones[pair], others[pair])):
+                odds, before = max(sums[node] - offers[end, pair], 0.0), taken[end, pair]
+                taken[end, pair] = 1 - np.sqrt((1 - before) / (1 + odds))
+        has_partner[:] = sums / (1 + sums)
+    for pair in range(len(ones)):
+        rate, a, b = rates[kinds[pair]], taken[0, pair], taken[1, pair]
+        priors[pair] = (1 - a) * ((1 - b) * rate[0, 0] + b * rate[0, 1]) + a * ((1 - b) * rate[1, 0] + b * rate[1, 1])
+
+
+@kernel
+def _count(kinds: Counts, matches: Scores, rates: Scores, taken: Scores, found: Scores) -> None:
+    """Share each pair's probability among the four cases of which end has another partner."""
+    for pair in range(len(kinds)):
+        kind, a, b = kinds[pair], taken[0, pair], taken[1, pair]
+        rate = rates[kind]
+        cases = (1 - a) * (1 - b) * rate[0, 0], (1 - a) * b * rate[0, 1], a * (1 - b) * rate[1, 0], a * b * rate[1, 1]
+        for case in range(4):
+            found[kind, case // 2, case % 2] += (
+                matches[pair] * cases[case] / (cases[0] + cases[1] + cases[2] + cases[3])
+            )

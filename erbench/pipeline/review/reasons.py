@@ -1,0 +1,88 @@
+"""Why the model gave a pair its probability."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from erbench.pipeline.classify.evidence import Agreement, Weigher
+from erbench.pipeline.classify.mixture import Mixture
+from erbench.pipeline.compare.by_role import CompareByRole
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.engine import Engine
+from erbench.pipeline.levels import MISSING
+from erbench.pipeline.logits import probability
+from erbench.pipeline.pairs import Pairs, Rows
+from erbench.pipeline.roles.fields import WHOLE_RECORD
+from erbench.pipeline.stages import Scored
+
+LEVEL_NAMES = "different", "faintly alike", "partly alike", "a short form", "a slip", "equal"
+
+
+class FieldWeight(NamedTuple):
+    """What one field says of a pair."""
+
+    field: str
+    one_value: str
+    other_value: str
+    agreement: str
+    weight: float
+    """What it adds to the logit of being duplicates rather than unrelated."""
+
+
+class PairReasons(NamedTuple):
+    """A pair's verdict, with what each field that both records have added to it."""
+
+    one: str
+    other: str
+    probability: float | None
+    """None if blocking did not pair the two, so that they were never weighed."""
+    relation: str | None
+    """What the two are taken for if they are related but distinct, such as "twin"."""
+    fields: list[FieldWeight]
+    """Empty for a model that knows no roles."""
+
+
+def reasons_for(scored: Scored, pairs: Pairs, originals: Corpus) -> list[PairReasons]:
+    """The reasons for some pairs, whose smaller record comes first. `originals` has the cells as they were read."""
+    keys = np.append(scored.pairs.keys(), np.iinfo(np.int64).max)
+    rows = np.searchsorted(keys, pairs.keys())
+    is_candidate = keys[rows] == pairs.keys()
+    fields, relations = _weighed(scored, pairs, rows if is_candidate.all() else None, originals)
+    return [
+        PairReasons(
+            originals.ids[int(one)],
+            originals.ids[int(other)],
+            float(probability(scored.logits[row])) if was_weighed else None,
+            relation if was_weighed and scored.related is not None and scored.related[row] > 0.25 else None,
+            own,
+        )
+        for one, other, row, was_weighed, own, relation in zip(
+            *pairs, rows, is_candidate, fields, relations, strict=True
+        )
+    ]
+
+
+def _weighed(
+    scored: Scored, pairs: Pairs, rows: Rows | None, originals: Corpus
+) -> tuple[list[list[FieldWeight]], list[str | None]]:
+    """Each pair's weights, and the likeliest class in which its records are distinct."""
+    model, comparison = scored.model, scored.vectors.comparison
+    if not isinstance(model, Mixture) or not isinstance(comparison, CompareByRole):
+        return [[] for _ in pairs.ones], [None] * len(pairs.ones)
+    values = comparison.values(scored.corpus, pairs, Engine()) if rows is None else scored.vectors.values[:, rows]
+    weigher, agreement = Weigher(model), Agreement.of(values)
+    rates = [[-np.inf if one.is_same else np.log(one.rate)] for one in model.classes]
+    likeliest = (weigher.log_ratios(agreement) + rates).argmax(axis=0)
+
+    def shown(record: np.int32, columns: tuple[str, ...]) -> str:
+        return " ".join(filter(None, (originals.column(name)[int(record)] for name in columns)))
+
+    weights = [
+        [
+            FieldWeight(field.name, shown(one, field.columns), shown(other, field.columns), LEVEL_NAMES[level], weight)
+            for field, level, weight in zip(comparison.fields, levels, own.round(1).tolist(), strict=True)
+            if level < MISSING and field.kind != WHOLE_RECORD
+        ]
+        for one, other, levels, own in zip(*pairs, agreement.levels, weigher.match_weights(agreement), strict=True)
+    ]
+    return weights, [model.classes[number].name for number in likeliest]

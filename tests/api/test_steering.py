@@ -1,0 +1,122 @@
+"""What lets a user see and steer `dedupe`: pairs, threshold, roles, differ and same, explain, and the review page."""
+
+import json
+import re
+
+import polars as pl
+import pytest
+from lookalikes import BORN, LAST, MAIL, STREET, Maker
+
+import erbench
+from erbench import InputError
+
+MARKUP = '<img src=x onerror="document.title=1">'
+
+
+@pytest.fixture(scope="module")
+def people():
+    """A crowd, and at its end a pair of twins, one of whom has a second record and a doubtful third."""
+    maker = Maker(3)
+    maker.crowd(150, 40)
+    ann = maker.person("Ann")
+    maker.add(ann, ["Anne", *ann[1:MAIL], None])
+    maker.add(maker.person("Zoe", ann[LAST], ann[BORN], ann[STREET:MAIL]))
+    bob = maker.person("Bob")
+    maker.add(bob, [None, bob[LAST], None, *bob[STREET:MAIL], MARKUP])
+    names = ["FirstName", "Surname", "DOB", "Address", "City", "ZIP", "Phone", "Email", "cluster"]
+    ids = [*map(str, range(190)), "ann", "anne", "zoe", "bob", 'a "b", c']
+    return pl.DataFrame(maker.rows, names, orient="row").drop("cluster").with_columns(id=pl.Series(ids))
+
+
+def entities(people, **options):
+    return dict(erbench.dedupe(people, **options).table.rows())
+
+
+def test_pairs_have_the_probabilities_that_the_threshold_cuts(people, tmp_path):
+    erbench.dedupe(people, pairs=tmp_path / "pairs.csv")
+    pairs = pl.read_csv(tmp_path / "pairs.csv", schema_overrides={"id1": pl.String, "id2": pl.String})
+    assert pairs.columns == ["id1", "id2", "probability"]
+    assert pairs["probability"].is_sorted(descending=True)
+    [doubt] = pairs.filter(id1="bob", id2='a "b", c')["probability"]
+    assert 0.01 < doubt < 0.99
+    for threshold, is_joined in ((doubt - 0.005, True), (doubt + 0.005, False)):
+        found = entities(people, threshold=threshold)
+        assert (found["bob"] == found['a "b", c']) == is_joined
+
+
+def test_differ_parts_and_same_joins(people):
+    assert len({entities(people)[name] for name in ("ann", "anne", "zoe")}) == 2
+    found = erbench.dedupe(people, differ=["firstname"], keep_columns=True).table
+    assert found.group_by("entity").agg(pl.col("FirstName").drop_nulls().n_unique())["FirstName"].max() == 1
+    assert len({entities(people, same=["Phone"])[name] for name in ("ann", "anne", "zoe")}) == 1
+    with pytest.raises(InputError, match=r"must be one entity.*Drop one"):
+        erbench.dedupe(people, same=["Phone"], differ=["FirstName"])
+
+
+def test_same_holds_on_a_column_that_is_taken_for_bookkeeping(people):
+    keyed = people.with_columns(guid=pl.col("id").replace("zoe", "0"))
+    assert entities(keyed)["zoe"] == "zoe"
+    assert entities(keyed, same=["guid"])["zoe"] == "0"
+
+
+def test_a_role_can_be_overridden(people):
+    found = erbench.dedupe(people, roles={"firstname": "bookkeeping", "Email": "Bookkeeping"})
+    assert found.columns[0][:2] == ("FirstName", "bookkeeping")
+    assert found.columns[0].disagreeing > 0
+    assert dict(found.table.rows())["zoe"] == "ann"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"roles": {"DOB": "birthdate"}}, "Did you mean 'birth_date'"),
+        ({"roles": {"born": "birth_date"}}, "no column 'born'"),
+        ({"differ": ["born"]}, "no column 'born'"),
+        ({"threshold": 2}, "threshold"),
+        ({"review": "review.csv"}, "must end in .html"),
+    ],
+)
+def test_a_faulty_option_is_named(people, options, message):
+    with pytest.raises(InputError, match=message):
+        erbench.dedupe(people, **options)
+
+
+def test_a_saved_model_holds_no_cell_and_a_broken_one_is_refused(people, tmp_path):
+    erbench.dedupe(people, save_model=(path := tmp_path / "m.json"))
+    assert not [name for name in people["Surname"] if name in path.read_text()]
+    saved = json.loads(path.read_text())
+    saved["pipes"][-2]["trained"]["model"]["classes"][1]["agreement"].pop()
+    with pytest.raises(InputError, match="differ in length"):
+        erbench.dedupe(people, pipeline=saved)
+
+
+def test_explain_with_no_rules_shows_what_each_column_added(people, command, tmp_path):
+    people.write_csv(tmp_path / "in.csv")
+    done = command("explain", "in.csv", "--id", "ann", "--id", "zoe")
+    assert "Looks like: twin" in done.stdout, done.stderr
+    assert re.search(r"given name \(FirstName\) +Ann +Zoe +different +-\d", done.stdout)
+    assert re.search(r"birth date \(DOB\) .* equal +\+\d", done.stdout)
+    found = erbench.explain(people, ids=["anne"])
+    assert (found.entities, [pair[:2] for pair in found.pairs]) == ({"anne": {"ann": 2}}, [("ann", "anne")])
+    strangers = [erbench.explain(people, ids=["ann", other]).pairs[0] for other in ("100", "101", "102")]
+    assert None in [pair.probability for pair in strangers]
+    assert all(sum(field.weight for field in pair.fields) < 0 for pair in strangers)
+
+
+def test_the_review_page_shows_text_and_its_answers_are_labels(people, browser, tmp_path):
+    before = entities(people, review=tmp_path / "review.html")
+    page, requests, errors = browser.new_page(viewport={"width": 390, "height": 800}), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", errors.append)
+    page.goto((tmp_path / "review.html").as_uri())
+    case = page.locator("article", has_text=MARKUP)
+    assert (page.locator("img").count(), len(requests), errors) == (0, 1, [])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert "twin" in page.locator("article", has_text="Zoe").first.inner_text()
+    was_joined = before["bob"] == before['a "b", c']
+    case.get_by_role("button", name="Different" if was_joined else "Same").click()
+    with page.expect_download() as download:
+        page.click("text=Download labels.csv")
+    download.value.save_as(tmp_path / "labels.csv")
+    after = entities(people, labels=tmp_path / "labels.csv")
+    assert (after["bob"] == after['a "b", c']) != was_joined

@@ -1,0 +1,75 @@
+"""The default of `dedupe`, with no labels and no settings, on look-alikes and on public data."""
+
+import numpy as np
+import polars as pl
+import pytest
+from lookalikes import CASES
+
+import erbench
+from erbench.experiments.studies.learned import public_sets
+from test_real_data import DATA
+
+LOOKALIKES = DATA.parent / "lookalikes"
+# Floors a little below what docs/quality.md reports.
+PEOPLE = {"rldata-10000": 0.96, "historical-50k": 0.923, "fake-1000": 0.978, "febrl-3": 0.99}
+OTHERS = {"dblp-acm": 0.983, "abt-buy": 0.938, "amazon-google": 0.633, "fodors-zagats": 0.972, "cora": 0.87}
+OTHERS |= {"musicbrainz-20k": 0.951, "chicago": 0.9, "tmdb-tvdb": 0.6, "patent-names": 0.48}
+
+
+def scores(frames, **options):
+    """Deduplicate frames that have a `cluster`, under ids that say nothing."""
+    ids = np.split(np.random.default_rng(0).permutation(sum(map(len, frames))), [len(frames[0])])
+    frames = [frame.with_columns(id=own) for frame, own in zip(frames, ids, strict=False)]
+    found = erbench.dedupe(frames, ignore=["cluster"], **options)
+    truth = pl.concat(frame["id", "cluster"] for frame in frames)
+    return erbench.evaluate(found.table["id", "entity"], truth).scores, truth
+
+
+def public(name):
+    if name not in public_sets.FEBRL and not (DATA / name).exists():
+        pytest.skip("set ERBENCH_DATA to the folder of docs/quality.md")
+    return public_sets.load(name, DATA)
+
+
+def assert_right(found):
+    assert found.pairwise.f1 >= 0.95 if found.true_pairs else found.found_pairs == 0
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_look_alikes(case):
+    assert_right(scores([CASES[case](seed=7)])[0])
+
+
+@pytest.mark.slow
+def test_files_of_look_alikes():
+    if not LOOKALIKES.exists():
+        pytest.skip("needs a folder lookalikes/ beside ERBENCH_DATA")
+    for first in sorted(LOOKALIKES.glob("*.csv")):
+        if not first.stem.endswith("-b"):
+            files = [first, *LOOKALIKES.glob(first.name.replace("-a.", "-b."))][: 1 + first.stem.endswith("-a")]
+            assert_right(scores([pl.read_csv(file, infer_schema=False) for file in files])[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "least"), (PEOPLE | OTHERS).items())
+def test_public_sets(name, least, tmp_path):
+    found, truth = scores(public(name), pairs=tmp_path / "pairs.parquet")
+    assert found.pairwise.f1 >= least
+    if name in PEOPLE:
+        cluster = pl.col("id1", "id2").replace_strict(truth["id"].cast(pl.String), truth["cluster"])
+        pairs = pl.read_parquet(tmp_path / "pairs.parquet").filter(pl.col("probability") >= 0.1).with_columns(cluster)
+        errors = pl.col("probability") - (pl.col("id1") == pl.col("id2"))
+        by_tenth = pairs.group_by((pl.col("probability") * 10).floor().clip(0, 9)).agg(error=errors.sum())
+        assert by_tenth["error"].abs().sum() / len(pairs) <= 0.1
+
+
+@pytest.mark.slow
+def test_offices_that_share_a_building_stay_apart():
+    assert scores(public("offices"))[0].found_pairs <= 2
+
+
+@pytest.mark.slow
+def test_a_link_with_second_partners_survives_the_loss_of_some_firsts():
+    left, right = public("amazon-google")
+    kept = [left.filter(pl.col("cluster") % 10 != 0), right.filter(pl.col("cluster") % 10 != 1)]
+    assert scores(kept)[0].pairwise.f1 > 0.55
