@@ -29,6 +29,12 @@ class Pairs(NamedTuple):
         """One 64-bit number for each pair, which is the same whichever of its records comes first."""
         return np.asarray(np.minimum(*self).astype(np.int64) << 32 | np.maximum(*self))
 
+    def find(self, sought: "Pairs") -> tuple[Flags, Rows]:
+        """Which of some pairs are among these, which must be sorted, and at what positions. Others get any position."""
+        keys, wanted = self.keys(), sought.keys()
+        rows = np.searchsorted(keys[:-1], wanted)
+        return (keys[rows] == wanted if len(keys) else np.zeros(len(rows), np.bool_)), rows
+
     def take(self, rows: Rows | Flags | slice) -> "Pairs":
         """The pairs that some positions, a mask or a slice select."""
         return Pairs(self.ones[rows], self.others[rows])

@@ -19,8 +19,8 @@ from erbench.pipeline.stages import Vectors
 ROUNDS = 12
 SUREST_LOGIT = 12
 """A correction sees no logit beyond this, so that a few labels can turn any verdict."""
-_HOPELESS = -7
-"""A pair that stays below this logit even if its differences count for nothing is left out of the rounds."""
+_HOPELESS = -8
+"""A pair that stays below this logit when its differences count for half is left out of the rounds."""
 _COPY, _LABELLED = 15, 25
 _FALL = 0.07
 """Each such step of cosine makes a record's look-alikes e times rarer."""
@@ -53,7 +53,7 @@ class Inference:
         for span in spans(len(verdicts), 1 << 18):
             pairs = Agreement.of(stage.values[:, span])
             weights = weigher.match_weights(pairs)
-            is_weighed[span] |= weights.clip(0).sum(axis=1) - unrelated[span] > _HOPELESS
+            is_weighed[span] |= np.maximum(weights, weights / 2).sum(axis=1) - unrelated[span] > _HOPELESS
             is_weighed[span] |= weigher.are_copies(pairs, self.graph.reach)
             self.first_logits[span] = weights.sum(axis=1) - unrelated[span]
         self.rows = np.flatnonzero(is_weighed)
@@ -86,12 +86,14 @@ class Inference:
 
     def settled(self, model: Mixture) -> Posterior:
         """The posterior after all rounds, without the model's correction."""
-        return [self.round(model) for _ in range(ROUNDS)][-1]
+        for _ in range(ROUNDS - 1):
+            self.round(model)
+        return self.round(model)
 
     def _unrelated(self, model: Mixture, rows: Counts | slice) -> Scores:
         """The logarithm of how many unrelated records a record has, for each duplicate, that are this near it."""
         if not self._look_alikes:
-            return np.full(len(self.graph.ones), np.log(self.graph.reach + 10))[rows]
+            return np.broadcast_to(np.log(self.graph.reach + 10), len(self.graph.ones))[rows]
         of_duplicates = np.log(np.maximum(model.agreement[0, -1], 1e-9) / _WIDTHS)
         return np.asarray(
             self._look_alikes.log_densities(rows) - np.interp(self._look_alikes.cosines[rows], _MIDDLES, of_duplicates)

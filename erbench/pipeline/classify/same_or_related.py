@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
-from erbench.core.kernels import Flags, Scores
+from erbench.core.kernels import Flags, Scores, kernel
 from erbench.core.progress import track
 from erbench.errors import InputError
 from erbench.pipeline.classify.classifiers import Classifier, with_labels
-from erbench.pipeline.classify.evidence import Agreement
+from erbench.pipeline.classify.evidence import NEITHER, Agreement
 from erbench.pipeline.classify.inference import SUREST_LOGIT, Inference, Posterior
 from erbench.pipeline.classify.logistic import logistic_regression
 from erbench.pipeline.classify.mixture import ClassModel, Correction, FieldModel, Mixture
@@ -111,17 +112,12 @@ class _Prior:
 
     def updated(self, inference: Inference, classes: Scores) -> Mixture:
         """The M step: the likeliest mixture, given each pair's probability of each class."""
-        by_field, graph = inference.agreement.levels.T.copy(), inference.graph
-        counts = np.array(
-            [
-                [np.bincount(own, weights, EQUAL + 1)[: EQUAL + 1] for own in by_field]
-                for weights in classes * ~inference.are_copies
-            ]
-        )
+        counts, graph = np.zeros((*self._differs.shape, NEITHER + 1)), inference.graph
+        _count_levels(inference.agreement.levels, classes * ~inference.are_copies, counts)
         records = graph.sizes.sum() - graph.reach if graph.is_duplicate_free.all() else graph.reach / 2
         rates = (classes.sum(axis=1) + 1) / (records + 1 / self._rates)
         return self._model(
-            counts * ~self._differs[:, :, None], rates.clip(_LOWEST_RATE * self._rates, self._highest_rates)
+            counts[:, :, : EQUAL + 1] * ~self._differs[:, :, None], rates.clip(_LOWEST_RATE * self._rates, self._highest_rates)
         )
 
     def _model(self, counts: Scores, rates: Scores) -> Mixture:
@@ -142,6 +138,14 @@ class _Prior:
                 for (name, one), rate, differs, table in classes
             ],
         )
+
+
+@kernel
+def _count_levels(levels: NDArray[np.int8], classes: Scores, counts: Scores) -> None:
+    for class_ in range(len(classes)):
+        for pair in range(len(levels)):
+            for field in range(levels.shape[1]):
+                counts[class_, field, levels[pair, field]] += classes[class_, pair]
 
 
 def _shares(counts: Scores, prior: Scores, weight: Scores | float) -> Scores:

@@ -164,5 +164,6 @@ def _fits_two(stage: Scored, is_match: Flags, clusters: Indices) -> Flags:
     places = (clusters[records] != clusters[partners]).astype(np.intp), records
     best[places], logits[places] = partners, stage.logits[rows]
     is_torn = (logits[0] > -np.inf) & (logits[1] > logits[0] - _CLEAR_LEAD)
-    is_torn[is_torn] = np.isin(Pairs(*best[:, is_torn]).keys(), stage.pairs.take(stage.logits < _CONFLICT).keys())
+    is_candidate, places_of_best = stage.pairs.find(Pairs(*best[:, is_torn]))
+    is_torn[is_torn] = is_candidate & (stage.logits[places_of_best] < _CONFLICT)
     return np.asarray(is_torn)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from erbench.core.kernels import Counts, Flags, Indices, Scores, Similarities
+from erbench.core.kernels import Counts, Flags, Indices, Scores, Similarities, list_buffers
 from erbench.features.conditions import jaccard, levenshtein
 from erbench.pipeline.compare.similarities import OnPairs
 from erbench.pipeline.pairs import Pairs
@@ -29,13 +29,15 @@ def equal(values: pl.Series) -> OnPairs:
 
 def spelling(values: pl.Series, characters_for_an_edit: int = 20) -> OnPairs:
     """`SLIP` for two swapped characters or one edit in so many, and else the share of characters that need none."""
-    anagrams = _numbered(values.str.split("").list.sort().list.join(""))
+    characters = _characters(values)
+    offsets, text = list_buffers(characters)
+    anagrams = np.diff(np.append(0, (text.astype(np.int64) ** 3).cumsum())[offsets])  # whatever the order
     # A character of Chinese is a word, and two letters are too few to hold a slip.
     can_slip = ((values.str.len_chars() > 2) & ~values.str.contains(r"^[\p{Han}\p{Hangul}]{1,4}$")).to_numpy()
     lengths = values.str.len_chars().to_numpy().astype(np.float32)
     return partial(
         _spelling,
-        partial(levenshtein.similarities, _characters(values)),
+        partial(levenshtein.similarities, characters),
         lengths,
         anagrams,
         can_slip,

@@ -44,9 +44,7 @@ class PairReasons(NamedTuple):
 
 def reasons_for(scored: Scored, pairs: Pairs, originals: Corpus) -> list[PairReasons]:
     """The reasons for some pairs, whose smaller record comes first. `originals` has the cells as they were read."""
-    keys = np.append(scored.pairs.keys(), np.iinfo(np.int64).max)
-    rows = np.searchsorted(keys, pairs.keys())
-    is_candidate = keys[rows] == pairs.keys()
+    is_candidate, rows = scored.pairs.find(pairs)
     fields, relations = _weighed(scored, pairs, rows if is_candidate.all() else None, originals)
     return [
         PairReasons(

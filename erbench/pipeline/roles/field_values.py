@@ -131,7 +131,8 @@ class FieldValues:
     def _days(self, cells: pl.Series) -> pl.Series:
         """Dates as YYYYMMDD. A cell that is no date keeps its digits, since a slip may have made it so."""
         with suppress(OpenDateError):  # then they are compared as they are written
-            cells = as_iso_dates([cells], self._corpus)[0].fill_null(cells)
+            is_iso = cells.str.contains(r"^\d{4}-\d\d-\d\d$").fill_null(False)
+            cells = as_iso_dates([cells.set(is_iso, None)], self._corpus)[0].fill_null(cells)
         return digits_of(cells)
 
 
