@@ -81,7 +81,9 @@ class FieldValues:
                 return [as_words(cells).str.head(1)]
             case "document number":
                 return [as_words(cells).str.replace_all(r"^\D+0*(\d)|\s", "${1}").str.replace(r"^0+(\d)", "${1}")]
-            case "personal number" | "postcode" | "model code" | "code":
+            case "personal number":  # one with no digit has strayed from another column
+                return [as_words(cells).str.replace_all(r" |^\D*$", "")]
+            case "postcode" | "model code" | "code":
                 return [as_words(cells).str.replace_all(" ", "")]
         return [as_words(cells)]
 

@@ -25,8 +25,9 @@ class NameParts(NamedTuple):
 
 
 def name_words(names: pl.Series) -> pl.Series:
-    """Names as plain words, without the honorifics before them. A hyphen parts two words."""
-    return as_words(names.str.replace_all("-", " ")).str.replace(_HONORIFICS, "").replace("", None)
+    """Names as plain words, without the honorifics before them. A hyphen parts two words, and a number is no name."""
+    words = as_words(names.str.replace_all("-", " ")).str.replace(_HONORIFICS, "")
+    return words.str.replace(r"^\S*\d{4}\S*$", "").replace("", None)
 
 
 def name_parts(names: pl.Series) -> NameParts:
