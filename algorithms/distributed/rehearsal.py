@@ -23,7 +23,7 @@ def compile_kernels(rules: Rules) -> None:
 
     A user's own code is not run on made-up records, so rules that have some are stood in for by a plain one.
     """
-    if rules.user_code:
+    if rules.user_code or any(not type(feature).__module__.startswith("erbench.") for feature in rules.all_features):
         rules = load_rules({"features": {"value": ["value"]}})
     table = few_records(rules)
     pieces = [Piece(_SOURCE, _SOURCE, partial(nullcontext, rows)) for rows in (table[:1], table[1:])]
