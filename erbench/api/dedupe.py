@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
 from erbench.api.shell import PathLike, WorkbenchOptions, engine_named, open_inputs, pipeline_spec
@@ -21,11 +20,11 @@ from erbench.output.summary import InputSummary, inputs_of, odd_rows
 from erbench.pipeline import CompareByRole, Pipeline
 from erbench.pipeline.analysers import Analysis
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.logits import probability
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, as_json, as_yaml
 from erbench.pipeline.review.columns import ColumnSummary, summarise_columns
+from erbench.pipeline.review.doubts import probabilities_in_context
 from erbench.pipeline.review.page import review_page
-from erbench.pipeline.stages import Clusters, Scored
+from erbench.pipeline.stages import Clusters
 from erbench.rules import Rules
 from erbench.source import Data
 from erbench.tables import TableLike, replacing, write_frame
@@ -126,7 +125,7 @@ def dedupe(
         if merged is not None:
             write_frame(records.merged(rows), Path(merged), drafts)
         if pairs is not None:
-            write_frame(_pairs(outcome.output.scored), Path(pairs), drafts)
+            write_frame(_pairs(outcome.output), Path(pairs), drafts)
         if review is not None:
             drafts.enter_context(replacing(Path(review))).write_text(review_page(outcome.output, corpus), "utf-8")
         # A model names the columns that it knows, so that other data may have more or fewer beside them.
@@ -154,9 +153,9 @@ def dedupe(
     )
 
 
-def _pairs(scored: Scored) -> pl.DataFrame:
+def _pairs(result: Clusters) -> pl.DataFrame:
     """The candidates with their probabilities, the likeliest first."""
-    order, ids = np.argsort(-scored.logits, kind="stable"), scored.corpus.ids
-    ones, others = scored.pairs.take(order)
-    probabilities = probability(scored.logits[order]).round(6)
-    return pl.DataFrame({"id1": ids.gather(ones), "id2": ids.gather(others), "probability": probabilities})
+    (ones, others), ids = result.scored.pairs, result.corpus.ids
+    probabilities = probabilities_in_context(result.scored, result.components).round(6)
+    pairs = pl.DataFrame({"id1": ids.gather(ones), "id2": ids.gather(others), "probability": probabilities})
+    return pairs.sort("probability", descending=True, maintain_order=True)

@@ -60,7 +60,8 @@ def test_public_sets(name, least, tmp_path):
         pairs = pl.read_parquet(tmp_path / "pairs.parquet").filter(pl.col("probability") >= 0.1).with_columns(cluster)
         errors = pl.col("probability") - (pl.col("id1") == pl.col("id2"))
         by_tenth = pairs.group_by((pl.col("probability") * 10).floor().clip(0, 9)).agg(error=errors.sum())
-        assert by_tenth["error"].abs().sum() / len(pairs) <= 0.1
+        print(f"{name}: calibration error {(error := by_tenth['error'].abs().sum() / len(pairs)):.3f}")
+        assert error <= 0.1
 
 
 @pytest.mark.slow

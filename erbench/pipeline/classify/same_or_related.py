@@ -117,7 +117,8 @@ class _Prior:
         records = graph.sizes.sum() - graph.reach if graph.is_duplicate_free.all() else graph.reach / 2
         rates = (classes.sum(axis=1) + 1) / (records + 1 / self._rates)
         return self._model(
-            counts[:, :, : EQUAL + 1] * ~self._differs[:, :, None], rates.clip(_LOWEST_RATE * self._rates, self._highest_rates)
+            counts[:, :, : EQUAL + 1] * ~self._differs[:, :, None],
+            rates.clip(_LOWEST_RATE * self._rates, self._highest_rates),
         )
 
     def _model(self, counts: Scores, rates: Scores) -> Mixture:

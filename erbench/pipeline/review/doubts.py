@@ -1,9 +1,10 @@
-"""The pairs on which a result is the least sure."""
+"""How sure a result is of its pairs, and on which it is the least sure."""
 
 import numpy as np
 
-from erbench.core.kernels import Indices
+from erbench.core.kernels import Indices, Scores
 from erbench.pipeline.cluster.linkage import greedy_matching
+from erbench.pipeline.logits import probability
 from erbench.pipeline.pairs import Pairs, Rows
 from erbench.pipeline.stages import Scored
 
@@ -35,3 +36,16 @@ def near_misses(scored: Scored, clusters: Indices, is_link: bool) -> Rows:
     between = np.flatnonzero(is_open)
     strongest = between[np.argsort(-scored.logits[between], kind="stable")[:_LOOKED_AT]]
     return strongest[np.sort(np.unique(ends.take(strongest).keys(), return_index=True)[1])]
+
+
+def probabilities_in_context(scored: Scored, clusters: Indices) -> Scores:
+    """Each pair's probability, with the evidence of the records that join its two.
+
+    Two records of one cluster are not unrelated, as surely as the weakest pair that holds the cluster together matches.
+    """
+    alone, holding, (ones, others) = probability(scored.logits), holding_pairs(scored, clusters), scored.pairs
+    weakest = np.ones(len(clusters))
+    np.minimum.at(weakest, clusters[ones[holding]], alone[holding])
+    support = np.where(clusters[ones] == clusters[others], weakest[clusters[ones]], 0)
+    support[holding] = 0
+    return np.asarray(alone + (1 - alone - (0 if scored.related is None else scored.related)).clip(0) * support)
