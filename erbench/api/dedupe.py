@@ -23,7 +23,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, as_json, as_yaml
 from erbench.pipeline.review.columns import ColumnSummary, summarise_columns
 from erbench.pipeline.review.doubts import probabilities_in_context
-from erbench.pipeline.review.page import review_page
+from erbench.pipeline.review.review_page import review_page
 from erbench.pipeline.stages import Clusters
 from erbench.rules import Rules
 from erbench.source import Data

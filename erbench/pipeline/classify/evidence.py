@@ -10,7 +10,7 @@ from erbench.core.kernels import Counts, Flags, Scores, Similarities, kernel
 from erbench.core.threads import on_all_cores, spans
 from erbench.pipeline.classify.mixture import Mixture
 from erbench.pipeline.levels import EQUAL, MISSING, levels_of
-from erbench.pipeline.roles.fields import WHOLE_RECORD
+from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
 from erbench.pipeline.roles.relations import ADDRESS
 
 NEITHER = MISSING + 1

@@ -13,7 +13,7 @@ from erbench.pipeline.labels import MATCH, NON_MATCH
 from erbench.pipeline.logits import probability
 from erbench.pipeline.partner_rates import Beliefs, PartnerGraph
 from erbench.pipeline.pipe import RunContext
-from erbench.pipeline.roles.fields import WHOLE_RECORD
+from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
 from erbench.pipeline.stages import Vectors
 
 ROUNDS = 12

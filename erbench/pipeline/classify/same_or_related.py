@@ -20,7 +20,7 @@ from erbench.pipeline.compare.by_role import CompareByRole
 from erbench.pipeline.labels import MATCH, UNKNOWN, Labels
 from erbench.pipeline.levels import EQUAL
 from erbench.pipeline.pipe import RunContext
-from erbench.pipeline.roles.fields import WHOLE_RECORD
+from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
 from erbench.pipeline.roles.priors import IN_FREE_TEXT, IN_ONE_STYLE, PRIORS
 from erbench.pipeline.roles.relations import relations_for
 from erbench.pipeline.stages import Scored, Vectors

@@ -17,8 +17,8 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.levels import EQUAL, levels_of
 from erbench.pipeline.pairs import Pairs
+from erbench.pipeline.roles.field_kinds import WHOLE_RECORD, Field, fields_of
 from erbench.pipeline.roles.field_values import FieldValues
-from erbench.pipeline.roles.fields import WHOLE_RECORD, Field, fields_of
 from erbench.pipeline.roles.priors import PRIORS
 from erbench.pipeline.roles.role import Role
 from erbench.pipeline.tfidf import TokenSets, token_sets

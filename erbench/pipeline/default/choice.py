@@ -48,19 +48,20 @@ def choose(
 ) -> ChosenPipeline:
     """Choose the default pipeline for a workbench's corpus. `roles` overrides what some columns are taken for.
 
-    Bookkeeping is blanked, but for the columns that are `kept`. For a link it runs the pipeline, to see whether a
+    Bookkeeping and legal forms go, but from the `kept` columns. For a link it runs the pipeline, to see whether a
     file has duplicates of its own. The workbench keeps most of that work.
     """
     corpus, by_role = bench.corpus, defaultdict[Role, list[str]](list)
     found = find_roles(corpus, {corpus.column(name).name: known_role(role) for name, role in (roles or {}).items()})
-    found |= {name: "code" for name in (corpus.column(own).name for own in kept) if found[name] == "bookkeeping"}
+    kept = [corpus.column(name).name for name in kept]
+    found |= {name: "code" for name in kept if found[name] == "bookkeeping"}
     for name, role in found.items():
         by_role[role].append(name)
     dated = tuple(name for role in _DATED for name in by_role[role] if _has_settled_dates(corpus, name))
     steps = (
         Preprocess(columns=tuple(by_role["bookkeeping"]), remove="(?s).+"),
         Preprocess(columns=dated, dates=True),
-        Preprocess(columns=tuple(by_role["organisation"]), legal_forms=True),
+        Preprocess(columns=tuple(name for name in by_role["organisation"] if name not in kept), legal_forms=True),
     )
     pipes: list[Pipe[Any, Any]] = [step for step in steps if step.columns]
 

@@ -8,13 +8,15 @@ from erbench.values.folding import as_words
 
 
 def without_legal_form(names: pl.Series) -> pl.Series:
-    """Organisations' names as plain words, without "the" and the legal forms at either end. Initials are joined.
+    """Organisations' names as plain words, without "the" and the legal forms at their end. Initials are joined.
 
-    >>> without_legal_form(pl.Series(["The Smith & Sons Co., Ltd.", "N. V. D S M"])).to_list()
+    A form at the start stays, since it cannot be told from initials, as in KB Homes.
+
+    >>> without_legal_form(pl.Series(["The Smith & Sons Co., Ltd.", "D S M N. V."])).to_list()
     ['smith and sons', 'dsm']
     """
     words = as_words(names.str.replace_all(r"\s*[&+]\s*", " and ").str.replace_all("[-/,]", " "))
-    bare = words.str.replace(f"( ({legal_forms()}))+$", "").str.replace(f"^(the|{legal_forms()}) ", "")
+    bare = words.str.replace(f"( ({legal_forms()}))+$", "").str.replace("^the ", "")
     marked = bare.str.replace_all(r"\b(\pL)\b", "<${1}>")
     return marked.str.replace_all("> <|[<>]", "").replace("", None)
 

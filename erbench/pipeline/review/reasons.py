@@ -12,7 +12,7 @@ from erbench.pipeline.engine import Engine
 from erbench.pipeline.levels import MISSING
 from erbench.pipeline.logits import probability
 from erbench.pipeline.pairs import Pairs, Rows
-from erbench.pipeline.roles.fields import WHOLE_RECORD
+from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
 from erbench.pipeline.stages import Scored
 
 LEVEL_NAMES = "different", "faintly alike", "partly alike", "a short form", "a slip", "equal"

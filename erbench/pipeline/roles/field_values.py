@@ -11,7 +11,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.prepare.legal_forms import without_legal_form
 from erbench.pipeline.prepare.preprocess import as_iso_dates
 from erbench.pipeline.roles.addresses import AddressParts, address_parts, unit_words
-from erbench.pipeline.roles.fields import Field
+from erbench.pipeline.roles.field_kinds import Field
 from erbench.pipeline.roles.names import NameParts, name_parts, name_words, suffix_words
 from erbench.pipeline.roles.role import Role
 from erbench.pipeline.roles.title_tokens import TitleTokens, title_tokens, title_words

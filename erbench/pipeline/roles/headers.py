@@ -145,7 +145,7 @@ def header_roles(header: str) -> list[Role]:
     """The roles that a header names, the likeliest first. The cells decide which of them, if any, the column has.
 
     >>> header_roles("BirthDate"), header_roles("E-Mail-Adresse"), header_roles("c7")
-    (['birth_date'], ['mail', 'address'], [])
+    (['birth_date', 'date'], ['mail', 'address'], [])
     """
     last_part = header.rpartition("/")[2] if "://" in header else header  # a URI names a property by its end
     apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)", " ", without_accents(pl.Series([last_part]))[0])

@@ -43,7 +43,7 @@ def review_page(result: Clusters, originals: Corpus) -> str:
         reasons = reasons_for(scored, pairs, originals)
         return [_case(own, pairs.take(slice(n, n + 1)), result, originals) for n, own in enumerate(reasons)]
 
-    template = Path(__file__).with_name("page.html.jinja").read_text("utf-8")
+    template = Path(__file__).with_name("review.html.jinja").read_text("utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(template).render(
         sources=originals.sources,
