@@ -93,8 +93,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """CI installs all that tests need, apart from public data, so there any other skip is a failure."""
+    """CI installs all that tests need, so there a skip is a failure, unless it is for data that was not given."""
     report = yield
-    if report.skipped and os.environ.get("ERBENCH_NO_SKIPS") and "ERBENCH_DATA" not in str(report.longrepr):
+    lacks_data = "ERBENCH_DATA" not in os.environ and "ERBENCH_DATA" in str(report.longrepr)
+    if report.skipped and os.environ.get("ERBENCH_NO_SKIPS") and not lacks_data:
         report.outcome = "failed"
     return report

@@ -11,7 +11,7 @@ from test_real_data import DATA
 
 LOOKALIKES = DATA.parent / "lookalikes"
 # Floors a little below what docs/quality.md reports.
-PEOPLE = {"rldata-10000": 0.96, "historical-50k": 0.923, "fake-1000": 0.978, "febrl-3": 0.99}
+PEOPLE = {"rldata-10000": 0.96, "historical-50k": 0.923, "fake-1000": 0.978} | dict.fromkeys(public_sets.FEBRL, 0.99)
 OTHERS = {"dblp-acm": 0.983, "abt-buy": 0.938, "amazon-google": 0.633, "fodors-zagats": 0.972, "cora": 0.87}
 OTHERS |= {"musicbrainz-20k": 0.951, "chicago": 0.9, "tmdb-tvdb": 0.6, "patent-names": 0.48}
 
