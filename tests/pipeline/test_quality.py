@@ -56,7 +56,9 @@ def test_public_sets(name, least, tmp_path):
     found, truth = scores(public(name), pairs=tmp_path / "pairs.parquet")
     assert found.pairwise.f1 >= least
     if name in PEOPLE:
-        cluster = pl.col("id1", "id2").replace_strict(truth["id"].cast(pl.String), truth["cluster"])
+        cluster = (
+            pl.col("id1", "id2").str.extract(r"(\d+)$").replace_strict(truth["id"].cast(pl.String), truth["cluster"])
+        )
         pairs = pl.read_parquet(tmp_path / "pairs.parquet").filter(pl.col("probability") >= 0.1).with_columns(cluster)
         errors = pl.col("probability") - (pl.col("id1") == pl.col("id2"))
         by_tenth = pairs.group_by((pl.col("probability") * 10).floor().clip(0, 9)).agg(error=errors.sum())

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from pydantic import Field as Setting
+from pydantic import Field
 
 from erbench.core.kernels import Counts, Indices, Similarities
 from erbench.pipeline.compare import role_measures
@@ -17,7 +17,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.levels import EQUAL, levels_of
 from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD, Field, fields_of
+from erbench.pipeline.roles.field_kinds import WHOLE_RECORD, RoleField, fields_of
 from erbench.pipeline.roles.field_values import FieldValues
 from erbench.pipeline.roles.priors import PRIORS
 from erbench.pipeline.roles.role import Role
@@ -51,14 +51,14 @@ class CompareByRole(Comparing):
 
     kind = "compare_by_role"
 
-    roles: Annotated[dict[Name, Role], Setting(min_length=1)]
+    roles: Annotated[dict[Name, Role], Field(min_length=1)]
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
         return value if isinstance(value, dict) and isinstance(value.get("roles"), dict) else {"roles": value}
 
     @property
-    def fields(self) -> list[Field]:
+    def fields(self) -> list[RoleField]:
         """The fields that the roles give, in the order of their features."""
         return fields_of(self.roles)
 
@@ -140,7 +140,7 @@ class _FieldComparison(NamedTuple):
         return best, frequencies
 
 
-def _prepare(field: Field, reader: FieldValues, corpus: Corpus) -> _FieldComparison:
+def _prepare(field: RoleField, reader: FieldValues, corpus: Corpus) -> _FieldComparison:
     chance, is_original = PRIORS[field.kind].chance, corpus.originals == np.arange(len(corpus))
     records = max(int(is_original.sum()), 1)
     if field.kind == WHOLE_RECORD:

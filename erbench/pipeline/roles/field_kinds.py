@@ -32,7 +32,7 @@ _ALONE: tuple[Role, ...] = (
 )  # fmt: skip
 
 
-class Field(NamedTuple):
+class RoleField(NamedTuple):
     """One thing that two records can agree in, such as the house number or the birth date."""
 
     kind: str
@@ -47,7 +47,7 @@ class Field(NamedTuple):
         return self.columns[0] if is_plain else f"{self.kind} ({', '.join(self.columns)})"
 
 
-def fields_of(roles: Mapping[str, Role]) -> list[Field]:
+def fields_of(roles: Mapping[str, Role]) -> list[RoleField]:
     """The fields of records whose columns have these roles.
 
     >>> [field.name for field in fields_of({"Addr": "address", "PLZ": "postcode"})]
@@ -57,11 +57,11 @@ def fields_of(roles: Mapping[str, Role]) -> list[Field]:
     for kind, (needed, further) in _SHARED.items():
         if needed & present and (kind != "coordinates" or further <= present):
             own = needed if kind.endswith(" name") else needed | further
-            fields.append(Field(kind, tuple(name for name, role in roles.items() if role in own)))
+            fields.append(RoleField(kind, tuple(name for name, role in roles.items() if role in own)))
     alone = set(_ALONE) - ({"birth_year"} if present & {"birth_date", "birth_day"} else set())
-    fields += [Field(role.replace("_", " "), (name,)) for name, role in roles.items() if role in alone]
+    fields += [RoleField(role.replace("_", " "), (name,)) for name, role in roles.items() if role in alone]
     if is_free_text(roles):
-        fields.append(Field(WHOLE_RECORD, tuple(name for name, role in roles.items() if role != "bookkeeping")))
+        fields.append(RoleField(WHOLE_RECORD, tuple(name for name, role in roles.items() if role != "bookkeeping")))
     return fields
 
 

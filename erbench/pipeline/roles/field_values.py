@@ -11,7 +11,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.prepare.legal_forms import without_legal_form
 from erbench.pipeline.prepare.preprocess import as_iso_dates
 from erbench.pipeline.roles.addresses import AddressParts, address_parts, unit_words
-from erbench.pipeline.roles.field_kinds import Field
+from erbench.pipeline.roles.field_kinds import RoleField
 from erbench.pipeline.roles.names import NameParts, name_parts, name_words, suffix_words
 from erbench.pipeline.roles.role import Role
 from erbench.pipeline.roles.title_tokens import TitleTokens, title_tokens, title_words
@@ -30,7 +30,7 @@ class FieldValues:
         self._corpus, self._roles = corpus, roles
         self._nothing = pl.repeat(None, len(corpus), dtype=pl.String, eager=True)
 
-    def of(self, field: Field) -> list[pl.Series]:
+    def of(self, field: RoleField) -> list[pl.Series]:
         """A field's values as text, with null for none. A record has several if it has several phones, say."""
         return [values.replace("", None) for values in self._read(field.kind, self._corpus.column(field.columns[0]))]
 
