@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from erbench.api.explain import explain
     from erbench.api.generate import generate, sample
     from erbench.api.label import label
+    from erbench.api.remove import remove
     from erbench.api.resolve import resolve
     from erbench.api.shell import workbench
     from erbench.cleaning.suggest import suggest_rules
@@ -34,6 +35,7 @@ __all__ = [
     "generate",
     "label",
     "load_rules",
+    "remove",
     "resolve",
     "run",
     "sample",
@@ -54,6 +56,7 @@ _HOMES = {
     "generate": "api.generate",
     "label": "api.label",
     "load_rules": "rules",
+    "remove": "api.remove",
     "resolve": "api.resolve",
     "run": "experiments",
     "sample": "api.generate",

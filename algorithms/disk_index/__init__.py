@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.algorithms import algorithm
-from erbench.algorithms.disk_index.insertion import Insertion
 from erbench.algorithms.disk_index.spill import Spill, spilling
 from erbench.algorithms.disk_index.store import Store, opened
+from erbench.algorithms.disk_index.store_update import StoreUpdate
 from erbench.algorithms.disk_index.stored_records import StoredRecords
 from erbench.algorithms.disk_index.stored_rules import save_rules
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, ids_of
@@ -57,8 +57,8 @@ def disk_index(
             save_rules(index, request.rules)
         stages: dict[str, float] = {}
         with timed(stages, "closure"):
-            adding = Insertion(index, request.rules, source)
-            adding.run(most_pairs)
+            adding = StoreUpdate(index, request.rules)
+            adding.add(source, most_pairs)
 
         rules = adding.rules
         tallies: list[Tally] = []

@@ -1,66 +1,61 @@
-"""A store whose index was made under other meanings of a cell.
+"""A store of an earlier format, which has its cells in LMDB's own file, and an index that cannot be taken apart.
 
-Format 1 differs from format 2 only in what its digests mean. Its records, names and merges stay as they are, and its
-index is made again from the stored cells, in the transaction of its next add.
+Its records, names and merges move to today's tables, in the transaction that is under way. A commit writes LMDB's file
+anew, since the old one has cells in pages that are no longer used.
 """
 
-from itertools import product
+from collections.abc import Iterator
 
-import numpy as np
+import polars as pl
+import pyarrow as pa
 
+from erbench.algorithms.disk_index.change_list import log_changes
+from erbench.algorithms.disk_index.spill import spilling
 from erbench.algorithms.disk_index.store import FORMAT, Store
 from erbench.algorithms.disk_index.stored_records import StoredRecords
-from erbench.errors import InputError
+from erbench.algorithms.disk_index.union_find import StoredUnionFind, keys_of, nodes_of
 from erbench.features import Batch
-from erbench.features.condition import Condition
-from erbench.features.conditions.cell_kinds import CountingKinds, column_label
-from erbench.features.conjunction import conditions_of
 from erbench.rules import Rules
+from erbench.tables.cells import from_polars
 
 
-def drop_outdated_index(store: Store, rules: Rules) -> bool:
-    """If the store has an earlier format, drop its index, derive its columns again, and return True."""
+def migrate(store: Store, rules: Rules) -> None:
+    """Bring a store to today's format, unless it has that. It is left without an index, which `StoreUpdate` makes."""
     if store.facts["format"] == FORMAT:
-        return False
+        return
+    _move_records(store, rules)
+    for rows in _old_chunks(store, "merges"):
+        log_changes(store, pl.DataFrame(rows).rename({"add": "step"}).with_columns(change=pl.lit("merged")))
+    for table in ("records", "parents", "merges"):
+        store.cursor(table, emptied=True)
     for number in range(len(rules.all_features)):
         for table in ("values", "tuples", "keys", "totals"):
-            store.drop(f"{table} {number}", repeats=table == "keys")
+            store.cursor(f"{table} {number}", repeats=table == "keys", emptied=True)
         store.facts.pop(f"keys {number}", None)
+    store.facts["format"], store.compacts = FORMAT, True
+
+
+def _move_records(store: Store, rules: Rules) -> None:
+    """Columns are derived again, since format 1 had other normal forms."""
     steps = rules.origins(rules.used)[1]
     # A column that took the place of its origin was stored without it, and stays as it is.
     again = [one for at, one in enumerate(steps) if all(later.name != one.origin for later in steps[at:])]
-
-    def derived_again(batch: Batch) -> Batch:
-        for column in again:
-            batch = column.added_to(batch)
-        return batch
-
-    if again:
-        StoredRecords(store, rules).rewrite(derived_again)
-    store.facts["format"] = FORMAT
-    return True
-
-
-def refuse_other_readings(store: Store, before: Rules, after: Rules) -> None:
-    """Raise an error if the totals of new cells would change the days or numbers that stored cells were read as."""
-    conditions = ([c for f in rules.all_features for c in conditions_of(f) or ()] for rules in (before, after))
-    for (old, new), source in product(zip(*conditions, strict=True), store.facts.get("sources", ())):
-        if not (isinstance(old, CountingKinds) and isinstance(new, CountingKinds)):
-            continue
-        if changed := [field for field in old.pool if old.reading(field, source) != new.reading(field, source)]:
-            stored = (batch for _, batch in StoredRecords(store, before) if batch.source == source)
-            if not all(_are_read_alike(old, new, batch) for batch in stored):
-                raise InputError(
-                    f"{column_label(changed[0], source)}: the new dates or numbers would change how those in the store "
-                    "are read. Nothing was added. Write them as those are, or if only their order of day and month or "
-                    "their decimal mark differs, give the file a source of its own with --source."
-                )
+    records, forest, parents = StoredRecords(store, rules), StoredUnionFind(store, 0), store.texts("parents")
+    with spilling(store.folder) as sets:
+        for cells in _old_chunks(store, "records"):
+            batch = Batch(cells, cells.schema.metadata[b"source"].decode(), rules.markers)
+            nodes = nodes_of(records.ids(batch), int(cells.schema.metadata[b"add"]))
+            for column in again:
+                batch = column.added_to(batch)
+            numbers = records.append(nodes, batch)
+            sets.add(pa.table({"node": from_polars(nodes), "number": numbers}), keys_of(nodes)[:, 0])
+        for rows in sets:
+            forest.make_sets(pl.Series(rows["node"]), pl.Series(rows["number"]))
+        for rows in sets:
+            nodes = pl.Series(rows["node"])
+            above = pl.Series(parents.get(keys_of(nodes)))
+            forest.join(nodes.filter(above != ""), above.filter(above != ""))
 
 
-def _are_read_alike(old: Condition, new: Condition, batch: Batch) -> bool:
-    was = old.values(batch)
-    try:
-        now = new.values(batch)
-    except InputError:  # what was settled is now open
-        return False
-    return np.array_equal(was.rows, now.rows) and np.array_equal(was.digests, now.digests)
+def _old_chunks(store: Store, name: str) -> Iterator[pa.RecordBatch]:
+    return (pa.ipc.open_stream(stream).read_next_batch() for _, stream in store.cursor(name))

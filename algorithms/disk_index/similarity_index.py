@@ -1,70 +1,86 @@
 """The persistent inverted index of a feature that is not decisive."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import nlargest
-from itertools import islice
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from erbench.algorithms.disk_index.spill import Spill, spilling
-from erbench.algorithms.disk_index.store import Postings, Store
-from erbench.algorithms.disk_index.stored_records import StoredRecords
+from erbench.algorithms.disk_index.store import Store
+from erbench.algorithms.disk_index.store_tables import NumberedRows, Postings
 from erbench.algorithms.disk_index.union_find import StoredUnionFind
 from erbench.core.digests import Digests, from_arrow, to_arrow
 from erbench.core.kernels import Counts
 from erbench.entities.candidates import BlockPairs
-from erbench.features import Feature, Side
+from erbench.errors import InputError
+from erbench.features import Batch, Feature, Side
 from erbench.features.index_choice import Sample, best_plan
-from erbench.features.key_index import TUPLES_AT_ONCE, WORST_NAMED, too_many_pairs
+from erbench.features.key_index import WORST_NAMED, too_many_pairs
 from erbench.tables.cells import from_polars
 
 _CHUNK = 256
-"""Tuples that are read together. A tuple's number is that of its chunk times this, plus its row."""
+"""Tuples that are read together."""
 _GROWTH_TO_PLAN_AGAIN = 4
-_NODE = "holder"
-"""The column with the node of each tuple's first record. The name is part of the store's format."""
 
 
 class SimilarTuples:
     """A feature's distinct tuples in a store, with an inverted index from their keys to them.
 
-    The tuples lie in numbered chunks. A key's postings are its tuples' numbers, each times 4 plus its `Side`.
+    A key's postings are its tuples' numbers, each times 4 plus its `Side`.
     """
 
     def __init__(self, store: Store, number: int, feature: Feature) -> None:
         self._store, self._feature, self._keys = store, feature, f"keys {number}"
-        self._chunks = store.chunks(f"tuples {number}")
-        self._old_chunks = len(self._chunks)
+        self._rows = NumberedRows(store.chunks(f"tuples {number}"), _CHUNK)
+        self._first_new = self._rows.end
         self._facts = store.facts.setdefault(self._keys, {"tuples": 0, "planned_for": 0, "plan": None})
 
-    def append(self, digests: Digests, tuples: pa.Array, nodes: pl.Series) -> None:
-        """Store tuples that the store lacks, each with its first record's node. `link` then indexes them."""
-        rows = pa.record_batch({"digest": to_arrow(digests), "tuple": tuples, _NODE: from_polars(nodes)})
-        for start in range(0, len(rows), _CHUNK):
-            self._chunks.append(rows.slice(start, _CHUNK))
-        self._facts["tuples"] += len(rows)
+    def append(self, digests: Digests, tuples: pa.Array, nodes: pl.Series) -> Counts:
+        """Store tuples that the store lacks, each with its first record's node, and return their numbers.
 
-    def link(self, forest: StoredUnionFind, records: StoredRecords, most_pairs: int) -> int:
-        """Compare the appended tuples with each other and with the old ones, join the matches, and index their keys.
-
-        Returns the number of keys plus the number of pairs. More than `most_pairs` are refused before any is compared.
+        `link` then indexes them.
         """
-        if len(self._chunks) == self._old_chunks:
+        self._facts["tuples"] += len(tuples)
+        rows = pa.record_batch({"digest": to_arrow(digests), "tuple": tuples, "node": from_polars(nodes)})
+        return self._rows.append(rows)
+
+    def erase(self, numbers: Counts) -> None:
+        """Drop the tuples with these sorted numbers, and their keys."""
+        if not len(numbers):
+            return
+        postings = self._store.postings(self._keys)
+        with spilling(self._store.folder) as stale:
+            self._spill_keys(self._rows.at(numbers), stale)
+            for rows in stale:
+                postings.delete(rows["key"].to_numpy(), rows["entry"].to_numpy())
+        self._rows.erase(numbers)
+        self._facts["tuples"] -= len(numbers)
+        if not self._facts["tuples"]:
+            self._facts |= {"planned_for": 0, "plan": None}
+
+    def link(self, forest: StoredUnionFind, find: Callable[[str], Batch], most_pairs: float, with_old: bool) -> int:
+        """Compare the appended tuples with each other, and `with_old` ones, join the matches, and index their keys.
+
+        Returns the number of keys plus the number of pairs. More than `most_pairs` are refused before any is compared,
+        with the help of `find`, which gives a node's record.
+        """
+        if self._rows.end == self._first_new:
             return 0
         postings = self._planned()
+        old = postings if with_old else None
         with spilling(self._store.folder) as fresh:
-            keys = self._spill_keys(self._old_chunks, len(self._chunks), fresh)
+            keys = self._spill_keys(self._rows.between(self._first_new, self._rows.end), fresh)
             pairs, worst = 0, []
-            for numbers, candidates in (group for rows in fresh for group in _candidates(rows, postings)):
+            for numbers, candidates in (group for rows in fresh for group in _candidates(rows, old)):
                 pairs += candidates.pairs
                 worst += [(count, int(numbers[at])) for count, at in candidates.worst_blocks(WORST_NAMED)]
             if pairs > most_pairs:
-                named = [(count, self._describe(number, records)) for count, number in nlargest(WORST_NAMED, worst)]
-                raise too_many_pairs(self._feature, pairs, most_pairs, named)
+                named = [(count, self._describe(number, find)) for count, number in nlargest(WORST_NAMED, worst)]
+                raise too_many_pairs(self._feature, pairs, int(most_pairs), named)
             for rows in fresh:
-                for numbers, candidates in _candidates(rows, postings):
+                for numbers, candidates in _candidates(rows, old):
                     self._compare(numbers, candidates, forest)
                 postings.put(rows["key"].to_numpy(), rows["entry"].to_numpy())
         return keys + pairs
@@ -73,20 +89,20 @@ class SimilarTuples:
         """The best index changes as a store grows. Making it anew at each fourfold size costs a constant factor."""
         if self._facts["tuples"] < _GROWTH_TO_PLAN_AGAIN * self._facts["planned_for"]:
             return self._store.postings(self._keys)
-        parts = ((from_arrow(rows["digest"]), rows["tuple"]) for _, rows in self._read(range(len(self._chunks))))
+        parts = ((from_arrow(rows["digest"]), rows["tuple"]) for _, rows in self._rows.between(0, self._rows.end))
         plan, before = best_plan(self._feature, Sample.of(parts)), self._facts["plan"]
         self._facts |= {"plan": plan, "planned_for": self._facts["tuples"]}
         postings = self._store.postings(self._keys, emptied=plan != before)
         if plan != before:
             with spilling(self._store.folder) as old:
-                self._spill_keys(0, self._old_chunks, old)
+                self._spill_keys(self._rows.between(0, self._first_new), old)
                 for rows in old:
                     postings.put(rows["key"].to_numpy(), rows["entry"].to_numpy())
         return postings
 
-    def _spill_keys(self, first_chunk: int, end_chunk: int, spill: Spill) -> int:
+    def _spill_keys(self, tuples: Iterable[tuple[Counts, pa.RecordBatch]], spill: Spill) -> int:
         feature, count = self._feature.planned(self._facts["plan"]), 0
-        for numbers, rows in self._read(range(first_chunk, end_chunk)):
+        for numbers, rows in tuples:
             keys = feature.keys(rows["tuple"])
             words = keys.digests[:, 0].copy()  # half a digest will do: at worst, one more pair is compared
             spill.add(pa.table({"key": words, "entry": (numbers[keys.owners] * 4 + keys.sides).astype("u8")}), words)
@@ -103,36 +119,30 @@ class SimilarTuples:
         for chunk in candidates.chunks():
             ones, others = (row_of[side] for side in candidates.listed(chunk))
             fits = self._feature.match_at(rows["tuple"], ones, others)
-            forest.join(*(pl.Series("node", rows[_NODE].take(side[fits])) for side in (ones, others)))
+            forest.join(*(pl.Series("node", rows["node"].take(side[fits])) for side in (ones, others)))
 
     def _fetch(self, wanted: Counts) -> pa.RecordBatch:
         """The tuples with these numbers, which are sorted."""
-        parts = self._read(np.unique(wanted // _CHUNK).tolist())
-        return pa.concat_batches([rows.filter(_among(numbers, wanted)) for numbers, rows in parts])
+        parts = [rows for _, rows in self._rows.at(wanted)]
+        if sum(map(len, parts)) < len(wanted):  # an erased tuple has left a key behind
+            raise InputError(
+                f"features.{self._feature.name}: it has given one value different keys at different times, so the "
+                "store's index is wrong. Make its `keys` depend on the value alone, and make a new store."
+            )
+        return pa.concat_batches(parts)
 
-    def _read(self, chunks: range | list[int]) -> Iterator[tuple[Counts, pa.RecordBatch]]:
-        """Several chunks at a time, with their tuples' numbers."""
-        rest = iter(chunks)
-        while found := {chunk: self._chunks[chunk] for chunk in islice(rest, TUPLES_AT_ONCE // _CHUNK)}:
-            numbers = [np.arange(len(rows)) + chunk * _CHUNK for chunk, rows in found.items()]
-            yield np.concatenate(numbers), pa.concat_batches(found.values())
-
-    def _describe(self, number: int, records: StoredRecords) -> str:
+    def _describe(self, number: int, find: Callable[[str], Batch]) -> str:
         row = self._fetch(np.array([number]))
-        return self._feature.describe(records.find(row[_NODE][0].as_py()), from_arrow(row["digest"])[0])
+        return self._feature.describe(find(row["node"][0].as_py()), from_arrow(row["digest"])[0])
 
 
-def _among(numbers: Counts, wanted: Counts) -> np.ndarray:
-    return np.asarray(wanted[np.minimum(np.searchsorted(wanted, numbers), len(wanted) - 1)] == numbers)
-
-
-def _candidates(fresh: pa.RecordBatch, postings: Postings) -> Iterator[tuple[Counts, BlockPairs]]:
+def _candidates(fresh: pa.RecordBatch, postings: Postings | None) -> Iterator[tuple[Counts, BlockPairs]]:
     """The pairs in which a new key probes, and then the two kinds in which only an old one does.
 
     Each comes with the numbers of its tuples. No two old keys make a pair.
     """
     keys, entries = fresh["key"].to_numpy(), fresh["entry"].to_numpy()
-    old_keys, old_entries = postings.get(keys)
+    old_keys, old_entries = postings.get(keys) if postings else (keys[:0], entries[:0])
     blocks = np.unique(np.append(keys, old_keys), return_index=True, return_inverse=True)
     firsts = blocks[1][blocks[2]].astype(np.int32)
     numbers = (np.append(entries, old_entries) // 4).astype(np.int64)

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from erbench.algorithms.disk_index.store import Words
+from erbench.algorithms.disk_index.store_tables import Words
 
 ROWS_AT_ONCE = 500_000
 _BUCKETS = 256

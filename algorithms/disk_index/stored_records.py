@@ -1,45 +1,52 @@
 """The records in a store. Their cells are kept, so that a split or a later format can work from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import polars as pl
 import pyarrow as pa
 
 from erbench.algorithms.disk_index.store import Store
-from erbench.algorithms.disk_index.union_find import nodes_of
+from erbench.algorithms.disk_index.store_tables import NumberedRows
+from erbench.algorithms.disk_index.union_find import nodes_of, steps_of
+from erbench.core.kernels import Counts
 from erbench.features import Batch
 from erbench.rules import Rules
 
+Records = Iterator[tuple[pl.Series, Batch]]
+"""Batches of records, each after its union-find nodes."""
+
+_CHUNK = 1024
+"""Records that are compressed together, and so read and written again when one of them is removed."""
+
 
 class StoredRecords:
-    """The cells of a store's records. Iterating yields each batch after its union-find nodes, oldest first."""
+    """The cells of a store's records, by their numbers. Iterating yields them all, in the order of their arrival."""
 
     def __init__(self, store: Store, rules: Rules) -> None:
-        self._chunks, self._rules, self._by_source = store.chunks("records"), rules, store.facts["by_source"]
+        self._rows = NumberedRows(store.chunks("cells", "zstd"), _CHUNK)
+        self._rules, self._by_source = rules, store.facts["by_source"]
 
-    def append(self, batch: Batch, add: int) -> tuple[pl.Series, int]:
-        """Store a batch as part of addition number `add`. Returns its records' nodes, and the number of its chunk."""
-        self._chunks.append(batch.cells.replace_schema_metadata({"source": batch.source, "add": str(add)}), "zstd")
-        return self._nodes(batch, add), len(self._chunks) - 1
+    def ids(self, batch: Batch) -> pa.LargeStringArray:
+        """The ids by which the store knows a batch's records."""
+        return batch.ids(self._rules.id, self._by_source)
 
-    def __iter__(self) -> Iterator[tuple[pl.Series, Batch]]:
-        return map(self._chunk, range(len(self._chunks)))
+    def append(self, nodes: pl.Series, batch: Batch) -> Counts:
+        """Store a batch whose records have these nodes, and return their numbers."""
+        rows = batch.cells.append_column("step", steps_of(nodes).to_arrow())
+        return self._rows.append(rows.replace_schema_metadata({"source": batch.source}))
 
-    def rewrite(self, change: Callable[[Batch], Batch]) -> None:
-        """Replace each batch by what `change` makes of it, which must have the same records."""
-        for number, (_, batch) in enumerate(self):
-            self._chunks.put(number, change(batch).cells.replace_schema_metadata(batch.cells.schema.metadata), "zstd")
+    def __iter__(self) -> Records:
+        return (self._decoded(rows) for _, rows in self._rows.between(0, self._rows.end))
 
-    def find(self, node: str, chunk: int | None = None) -> Batch:
-        """The record of a node, as a batch of one. Unless its `chunk` is given, this scans the store."""
-        chunks = self if chunk is None else [self._chunk(chunk)]
-        return next(batch.take([at]) for nodes, batch in chunks if (at := nodes.index_of(node)) is not None)
+    def at(self, numbers: Counts) -> Records:
+        """Yield those of the records with these sorted numbers that have not been erased."""
+        return (self._decoded(rows) for _, rows in self._rows.at(numbers))
 
-    def _chunk(self, number: int) -> tuple[pl.Series, Batch]:
-        cells = self._chunks[number]
-        batch = Batch(cells, cells.schema.metadata[b"source"].decode(), self._rules.markers)
-        return self._nodes(batch, int(cells.schema.metadata[b"add"])), batch
+    def erase(self, numbers: Counts) -> None:
+        """Drop the records with these sorted numbers. The commit erases their cells."""
+        self._rows.erase(numbers)
 
-    def _nodes(self, batch: Batch, add: int) -> pl.Series:
-        ids: pa.Array = batch.ids(self._rules.id, self._by_source)
-        return nodes_of(ids, add)
+    def _decoded(self, rows: pa.RecordBatch) -> tuple[pl.Series, Batch]:
+        cells = rows.remove_column(rows.num_columns - 1)
+        batch = Batch(cells, rows.schema.metadata[b"source"].decode(), self._rules.markers)
+        return nodes_of(self.ids(batch), rows.columns[-1]), batch

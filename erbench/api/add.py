@@ -1,16 +1,18 @@
-"""`add`: new records join a store."""
+"""`add`: new records join a store, or take the place of old ones. `export` reads it."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 
 from erbench.algorithms.disk_index import stored_rows
-from erbench.algorithms.disk_index.insertion import Insertion
+from erbench.algorithms.disk_index.change_list import logged_changes, merges_among
+from erbench.algorithms.disk_index.migration import migrate
 from erbench.algorithms.disk_index.store import Store, opened
+from erbench.algorithms.disk_index.store_update import StoreUpdate
 from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
 from erbench.core.permissions import inheriting_permissions, note_inputs
@@ -32,6 +34,7 @@ PathLike = str | os.PathLike[str]
 _NUMBERS_WOULD_COLLIDE = refused(
     "row numbers would collide between a store's files. Add the column, or make the store with --by-source."
 )
+_NUMBERS_NAME_NO_RECORD = refused("row numbers do not say which records to replace. Add the column.")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Addition:
     summary: Summary
     """The summary of what this add read. It counts no entities."""
     comparisons: int
+    changes: pl.DataFrame
+    """What became of earlier entities, as `change`, `entity`, `into` and `record`: the merges, and any splits."""
+    replaced: int
+    """How many stored records gave way to new ones."""
 
 
 def add(
@@ -53,6 +60,7 @@ def add(
     data: Data,
     *,
     rules: RulesLike | None = None,
+    replace: bool = False,
     source: str | None = None,
     by_source: bool = False,
     encoding: str | None = None,
@@ -66,6 +74,8 @@ def add(
     - `store`: the store's folder, which is made if it is not there.
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
     - `rules`: a rule file's path, or a mapping of the same shape. A new store needs them, and keeps them.
+    - `replace`: a record whose id is in the store takes the place of that one, whose cells are erased. Entities split
+      where only the old cells joined them. Without it, such an id is refused.
     - `source`: the name of the one input as a source. By default it is the file's stem.
     - `by_source`: for a new store, ids need be unique only within a source. Several inputs at that time imply it.
     - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
@@ -77,6 +87,8 @@ def add(
     >>> added = add("clients", pl.DataFrame({"id": [3], "mail": ["EVA@kiss.example"]}))
     >>> added.records, added.entities
     (3, 2)
+    >>> add("clients", pl.DataFrame({"id": [3], "mail": ["ida@kiss.example"]}), replace=True).changes.rows()
+    [('split', '1', '3', None)]
     """
     given = None if rules is None else load_rules(rules)
     if source is not None:
@@ -93,6 +105,7 @@ def add(
             raise InputError(f"{store}: it was made without --by-source, and its entities keep their names. Drop it.")
         rule_set = rules_of(index, given)
         numbering = in_row_order if index.facts["by_source"] else _NUMBERS_WOULD_COLLIDE
+        numbering = _NUMBERS_NAME_NO_RECORD if replace else numbering
         # A later file may lack a column, as one of several inputs may.
         records = Source(data, rule_set, ReadOptions(encoding, sheet), None if index.is_new else (0, 1), numbering)
         for table in records.tables:
@@ -100,70 +113,80 @@ def add(
         names = [one.name for one in records.inputs]
         if index.facts["by_source"]:
             refuse_namesakes(list({*index.facts.get("sources", ()), *names}))
-        adding = Insertion(index, rule_set, records)
+        migrate(index, rule_set)
+        adding = StoreUpdate(index, rule_set)
         try:
-            merges = adding.run(most_pairs)
+            changes = adding.add(records, most_pairs, replace)
         except OpenDateError as error:
             if index.is_new:
                 raise
             advice = "A store's rules cannot gain one: name an earlier file that is written alike with --source"
             raise InputError(f"{error} {advice}, or write the dates as in 1970-03-02.") from None
         except RepeatedIdError as error:
-            advice = (
-                "" if index.facts["by_source"] else " If each file has its own ids, make the store with --by-source."
-            )
+            advice = " To correct stored records, give --replace." * (not replace and not index.is_new)
+            advice += " If each file has its own ids, make the store with --by-source." * (not index.facts["by_source"])
             raise InputError(
                 f"{', '.join(names)}, with the store {store}: {error} Nothing was added.{advice}"
             ) from None
         index.commit()
     summary = Summary.of(_only(adding.rules, names), names, adding.readings, {}, [], adding.linking_values, {})
-    return Addition(index.facts["records"], index.facts["entities"], merges, summary, adding.comparisons)
+    size = index.facts["records"], index.facts["entities"]
+    return Addition(*size, merges_among(changes), summary, adding.comparisons, changes, adding.erased)
 
 
 @inheriting_permissions()
-def export(store: PathLike, out: PathLike | None = None, *, merges: PathLike | None = None) -> pl.DataFrame | None:
+def export(
+    store: PathLike, out: PathLike | None = None, *, merges: PathLike | None = None, changes: PathLike | None = None
+) -> pl.DataFrame | None:
     """Return a store's table of `id` and `entity`, or write it. If any file is written, it returns None.
 
     - `store`: the folder that `add` made.
     - `out`: a CSV, TSV, Parquet or xlsx file for the table.
     - `merges`: a file for all the store's merges so far, each with the number of its `add`.
+    - `changes`: a file for those and all its removals, splits and new names, each with the number of its `step`.
 
     >>> people = pl.DataFrame({"id": [1, 2], "mail": ["eva@kiss.example", "EVA@kiss.example"]})
     >>> added = add("people", people, rules={"features": {"mail": ["mail"]}})
     >>> export("people").rows()
     [('1', '1'), ('2', '1')]
     """
-    check_store_outputs(store, [], out, merges)
+    check_store_outputs(store, [], out, merges, changes)
     with opened(Path(store)) as index:
-        if index.is_new:
-            raise InputError(f"{store}: there is no store here. Make one with `erbench add STORE FILE --rules RULES`.")
+        refuse_if_new(index)
         note_inputs([Path(store)])
-        if merges is not None:
-            _write_merges(index, Path(merges))
-            if out is None:
-                return None
         # Names need none of the rules but the id, so a store opens even when the user's code is gone.
-        tables = (rows.to_arrow() for rows, _ in stored_rows(index, Rules((), index.facts["rules"].get("id", "id"))))
+        rules = Rules((), index.facts["rules"].get("id", "id"))
+        migrate(index, rules)  # never committed
+        if merges is not None:
+            write_tables((merges_among(rows).to_arrow() for rows in logged_changes(index)), Path(merges))
+        if changes is not None:
+            write_tables((rows.to_arrow() for rows in logged_changes(index)), Path(changes))
+        if out is None and (merges, changes) != (None, None):
+            return None
+        tables = (rows.to_arrow() for rows, _ in stored_rows(index, rules))
         return written_or_kept(tables, index.facts["by_source"], None if out is None else Path(out))
 
 
 def check_store_outputs(store: PathLike, inputs: Sequence[PathLike], *outputs: PathLike | None) -> None:
     """Raise `InputError` if an output cannot be written, or would overwrite the store or an input.
 
-    Call it before an add, so that no add is followed by a refusal.
+    Call it before an add or a removal, so that none is followed by a refusal.
     """
     files = [Path(store), *map(Path, inputs), *(file for one in inputs for file in files_of(Path(one))[1])]
     check_outputs(outputs, files)
 
 
-def _write_merges(index: Store, out: Path) -> None:
-    schema = pa.schema({"add": pa.int64(), "entity": pa.large_string(), "into": pa.large_string()})
-    write_tables([schema.empty_table(), *(pa.table(rows).cast(schema) for rows in index.chunks("merges").since())], out)
+def refuse_if_new(index: Store) -> None:
+    """Raise `InputError` if the folder that was opened held no store."""
+    if index.is_new:
+        raise InputError(
+            f"{index.folder}: there is no store here. Make one with `erbench add STORE FILE --rules RULES`."
+        )
 
 
 def _only(rules: Rules, sources: list[str]) -> Rules:
     """The rules with the column mappings of these sources only. Those of other adds' files deserve no note."""
-    return replace(rules, sources={name: own for name, own in rules.sources.items() if name in sources})
+    return dataclasses.replace(rules, sources={name: own for name, own in rules.sources.items() if name in sources})
 
 
 def _refuse_if_unmatchable(rules: Rules, table: TableReport) -> None:

@@ -19,6 +19,7 @@ app = typer.Typer(
 
 app.command()(resolve_commands.resolve)
 app.command()(resolve_commands.add)
+app.command()(resolve_commands.remove)
 app.command()(resolve_commands.explain)
 app.command()(resolve_commands.check)
 app.command()(dedupe_commands.dedupe)

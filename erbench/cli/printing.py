@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from erbench.api.evaluate import Evaluation
     from erbench.api.explain import Explanation
     from erbench.api.label import Question
+    from erbench.api.remove import Removal
     from erbench.cleaning.results.findings import Cleaning
     from erbench.experiments.runner.runs_file import Run
     from erbench.experiments.runner.study import Study
@@ -22,7 +23,13 @@ if TYPE_CHECKING:
     from erbench.pipeline.analysers import Analysis
     from erbench.pipeline.review.reasons import PairReasons
 
-_MERGES_SHOWN = _RULES_SHOWN = 20
+_CHANGES_SHOWN = _RULES_SHOWN = 20
+_CHANGE_HEADINGS = {
+    "split": ("entity", "lost records to"),
+    "renamed": ("entity", "renamed to"),
+    "merged": ("entity", "merged into"),
+    "ended": ("entity with no record left",),
+}
 _SIZE_BANDS = ((1, 1), (2, 2), (3, 5), (6, 10), (11, 100), (101, 2**31))
 
 
@@ -103,13 +110,27 @@ def print_cleaning(found: "Cleaning") -> None:
 
 
 def print_addition(added: "Addition") -> None:
-    """Print what `add` read, the store's new size, and the first of the merges that it caused."""
+    """Print what `add` read, the store's new size, and the first of the changes that it caused."""
     _print_inputs(added.summary.inputs)
-    print(f"The store now holds {_counted(added.records, 'record')} in {_counted(added.entities, 'entity')}")
-    _print_table(("entity", "merged into"), added.merges.head(_MERGES_SHOWN).rows())
-    if len(added.merges) > _MERGES_SHOWN:
-        print(f"... and {len(added.merges) - _MERGES_SHOWN:,} more. --merges writes them all")
+    if added.replaced:
+        print(f"Replaced {_counted(added.replaced, 'record')}")
+    _print_store(added)
     _print_findings(added.summary)
+
+
+def print_removal(removal: "Removal") -> None:
+    """Print how many records `remove` erased, the store's new size, and the first of the changes to its entities."""
+    print(f"Removed {_counted(removal.removed, 'record')}")
+    _print_store(removal)
+
+
+def _print_store(done: "Addition | Removal") -> None:
+    print(f"The store now holds {_counted(done.records, 'record')} in {_counted(done.entities, 'entity')}")
+    for change, heading in _CHANGE_HEADINGS.items():
+        rows = done.changes.filter(change=change)
+        _print_table(heading, [row[: len(heading)] for row in rows["entity", "into"].head(_CHANGES_SHOWN).rows()])
+        if len(rows) > _CHANGES_SHOWN:
+            print(f"... and {len(rows) - _CHANGES_SHOWN:,} more. --changes writes them all")
 
 
 def print_explanation(found: "Explanation", picture: Path | None) -> None:

@@ -33,6 +33,8 @@ _ALGORITHMS = (
 RuleFile = Annotated[str, typer.Option(help="A YAML rule file, or one of the paper's cases, such as case7.")]
 StartFrom = Annotated[str | None, typer.Option(help="An earlier result, whose entities stay whole.")]
 MostPairs = Annotated[int | None, typer.Option(min=1, help="Pairs that one feature may compare. 2 billion by default.")]
+StoreOut = Annotated[Path | None, typer.Option(help="Write all the store's ids and entities here.")]
+Changes = Annotated[Path | None, typer.Option(help="Write all the store's merges, splits, renames and removals here.")]
 
 
 def resolve(
@@ -88,8 +90,12 @@ def add(
     store: Annotated[Path, typer.Argument(help="The store's folder. It is made if it is not there.")],
     files: Annotated[list[str] | None, typer.Argument(help="New records. With none, only write the outputs.")] = None,
     rules: Annotated[str | None, typer.Option(help="For a new store, which keeps them.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write all the store's ids and entities here.")] = None,
-    merges: Annotated[Path | None, typer.Option(help="Write all the store's merges here.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="A record takes the place of the stored one with its id.")
+    ] = False,
+    out: StoreOut = None,
+    changes: Changes = None,
+    merges: Annotated[Path | None, typer.Option(help="Write only its merges here.")] = None,
     source: Annotated[str | None, typer.Option(help="The file's name as a source. By default its stem.")] = None,
     by_source: Annotated[
         bool, typer.Option("--by-source", help="For a new store: each source has its own ids.")
@@ -102,18 +108,47 @@ def add(
     from erbench.api.add import check_store_outputs
     from erbench.cli.printing import print_addition
 
-    if not (files or out or merges):
-        raise InputError("Name a file to add, or an output with --out or --merges.")
+    if not (files or out or merges or changes):
+        raise InputError("Name a file to add, or an output with --out, --changes or --merges.")
     rule_set = erbench.load_rules(rules) if rules else None
-    check_store_outputs(store, [*(files or ()), *(rule_set.files if rule_set else ())], out, merges)
+    check_store_outputs(store, [*(files or ()), *(rule_set.files if rule_set else ())], out, merges, changes)
     if files:
         options: dict[str, Any] = {"source": source, "by_source": by_source, "encoding": encoding, "sheet": sheet}
         with showing_progress():
-            added = erbench.add(store, files, rules=rule_set, **options, **given(most_pairs=most_pairs))
+            added = erbench.add(store, files, rules=rule_set, replace=replace, **options, **given(most_pairs=most_pairs))
         print_addition(added)
-    if out or merges:
-        erbench.export(store, out, merges=merges)
-        print(f"\nWrote {' and '.join(str(path) for path in (out, merges) if path)}")
+    _export(store, out, merges, changes)
+
+
+def remove(
+    store: Annotated[Path, typer.Argument(help="The store's folder.")],
+    ids: Annotated[list[str] | None, typer.Argument(help="Ids, as source:id if the store is by source.")] = None,
+    file: Annotated[Path | None, typer.Option("--from", help="A table with a column of the ids.")] = None,
+    compact: Annotated[
+        bool, typer.Option("--compact", help="Write the whole index anew, so that not even a digest stays.")
+    ] = False,
+    out: StoreOut = None,
+    changes: Changes = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Remove records from a store, erase their cells, and split the entities that only they held together."""
+    from erbench.api.add import check_store_outputs
+    from erbench.cli.printing import print_removal
+
+    if (ids and file) or not (ids or file or compact):
+        raise InputError("Name the ids to remove, or else a file of them with --from.")
+    check_store_outputs(store, [file] if file else [], out, changes)
+    with showing_progress():
+        removal = erbench.remove(store, file or ids or [], compact=compact, encoding=encoding, sheet=sheet)
+    print_removal(removal)
+    _export(store, out, None, changes)
+
+
+def _export(store: Path, out: Path | None, merges: Path | None, changes: Path | None) -> None:
+    if paths := [str(path) for path in (out, merges, changes) if path]:
+        erbench.export(store, out, merges=merges, changes=changes)
+        print(f"\nWrote {' and '.join(paths)}")
 
 
 def explain(

@@ -1,6 +1,7 @@
 """`add`, and the store behind it."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -137,16 +138,18 @@ def test_what_is_not_a_store_of_this_format_is_left_alone(write, tmp_path):
     store = tmp_path / "store"
     erbench.add(store, records(("1", "x", None)), rules=BY_A)
     write("cut/data.mdb", (store / "data.mdb").read_bytes()[:9000])
+    (shutil.copytree(store, tmp_path / "part") / "cells.bin").unlink()
     write("noise/data.mdb", b"noise" * 9000)
     write("folder/notes.txt", "mine")
     with lmdb.open(str(store)) as environment, environment.begin(write=True) as transaction:
         facts = json.loads(transaction.get(b"erbench"))
-        assert facts["format"] == 2
-        transaction.put(b"erbench", json.dumps({**facts, "format": 3}).encode())
+        assert facts["format"] == 3
+        transaction.put(b"erbench", json.dumps({**facts, "format": 4}).encode())
     with lmdb.open(str(tmp_path / "other")) as environment, environment.begin(write=True) as transaction:
         transaction.put(b"key", b"value")
     faults = {
-        "store": "format 3",
+        "store": "format 4",
+        "part": "cells.bin has lost its end",
         "cut": "lost its end",
         "noise": "cannot be used",
         "folder": "not a store",
@@ -165,7 +168,7 @@ def test_a_kill_at_any_moment_leaves_the_store_as_before_or_after(tmp_path):
     table[2000:].write_parquet(tmp_path / "new.parquet")
     before, after = groups(erbench.export(store)), groups(erbench.resolve(table, "case6").table)
     script = "import sys, erbench.api.add as a; print(flush=True); a.add(*sys.argv[1:])"
-    kills = 0
+    kills, size = 0, (store / "cells.bin").stat().st_size
     for delay in 0.3 * 1.25 ** np.arange(30):
         with subprocess.Popen(
             [sys.executable, "-c", script, store, tmp_path / "new.parquet"], stdout=subprocess.PIPE
@@ -173,9 +176,11 @@ def test_a_kill_at_any_moment_leaves_the_store_as_before_or_after(tmp_path):
             adding.stdout.readline()
             time.sleep(delay)
             adding.kill()
-        assert {file.name for file in store.iterdir()} == {"data.mdb", "lock.mdb"}
-        if (found := groups(erbench.export(store))) != before:
+        found = groups(erbench.export(store))
+        assert {file.name for file in store.iterdir()} == {"data.mdb", "lock.mdb", "cells.bin"}
+        if found != before:
             break
+        assert (store / "cells.bin").stat().st_size == size
         kills += 1
     assert kills
     assert found == after

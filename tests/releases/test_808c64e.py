@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import erbench
 from doc_examples import run_examples
 from erbench.cli import app
+from store_bytes import as_kills_would_leave, traces
 
 RELEASE = Path(__file__).parent / "808c64e"
 STORES = ["store", "store_by_source"]
@@ -92,6 +93,26 @@ def test_a_store_is_migrated_once(stores, write):
     erbench.add(stores / "store", write("march.csv", "id,mail\n14,max@example.org\n"))
     added = erbench.add(stores / "store", write("april.csv", "id,mail\n15,max@example.org\n"))
     assert (added.comparisons, added.summary.linking_values[0].records, added.entities) == (1, 3, 7)
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_a_stores_records_can_be_removed_and_are_then_in_no_file(store, stores):
+    cells, prefix = {"A. Orr", "Eva Kiss", "eva@example.org", "1 Alder Way"}, "{}:" * (store == "store_by_source")
+    assert traces(stores / store, cells) == cells
+    erbench.remove(stores / store, [prefix.format("january") + "1", prefix.format("february") + "12"])
+    assert not traces(stores / store, cells)
+    erbench.export(stores / store, stores / "out.csv")
+    expected = {record: record for record in map(str, [2, 3, 5, 6, 7, 9, 11, 13])} | {"4": "3", "8": "7", "10": "9"}
+    assert {record: name.split(":")[-1] for record, name in entities(stores / "out.csv").items()} == expected
+
+
+def test_a_kill_during_the_migration_leaves_the_old_store_or_the_new(stores):
+    before = erbench.export(stores / "store").rows()
+    with as_kills_would_leave(stores / "store") as copies:
+        erbench.remove(stores / "store", "12")
+    after = erbench.export(stores / "store").rows()
+    found = {(tuple(erbench.export(copy).rows()), bool(traces(copy, {"A. Orr"}))) for copy in copies}
+    assert found == {(tuple(before), True), (tuple(after), False)}
 
 
 def test_a_store_still_knows_its_ids(stores):

@@ -1,0 +1,63 @@
+"""The list of what each add and removal did to the entities that were there before it."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from erbench.algorithms.disk_index.store import Store
+from erbench.algorithms.disk_index.union_find import StoredUnionFind, ids_of
+
+_ORDER = pl.Enum(["removed", "split", "renamed", "merged", "ended"])
+"""Parts leave an entity before the rest of it takes another name."""
+_COLUMNS = dict.fromkeys(["change", "entity", "into", "record"], pl.String)
+
+
+def changes_since(before: pl.DataFrame, removed: pl.Series, forest: StoredUnionFind) -> pl.DataFrame:
+    """The rows of `change`, `entity`, `into` and `record` that lead from earlier entities to those of the forest.
+
+    `before` has each `node` that may have moved, with its earlier `root`. An entity that stayed whole needs only its
+    root. `removed` are the nodes whose records are gone.
+    """
+    before = before.sort("root", "node")
+    before = before.with_columns(entity=ids_of(before["root"]), record=ids_of(before["node"]))
+    is_gone = before["node"].is_in(removed.implode())
+    gone, left = before.filter(is_gone), before.filter(~is_gone)
+    left = left.with_columns(into=ids_of(forest.roots(left["node"])))
+    entity, into = pl.col("entity"), pl.col("into")
+    parts = left.with_columns(is_own=pl.col("record") == into).group_by("entity", "into", maintain_order=True)
+    # An entity lives on in the part that has its oldest record.
+    change = pl.when(~entity.is_first_distinct()).then(pl.lit("split"))
+    change = change.when(pl.col("is_own")).then(pl.lit("renamed")).otherwise(pl.lit("merged"))
+    moved = parts.agg(pl.col("is_own").any()).select(entity, into, change=change).filter(entity != into)
+    ended = gone.select(entity.unique(maintain_order=True)).filter(~entity.is_in(left["entity"].implode()))
+    rows = [
+        pl.DataFrame(schema=_COLUMNS),
+        gone.select("entity", "record", change=pl.lit("removed")),
+        moved,
+        ended.with_columns(change=pl.lit("ended")),
+    ]
+    return pl.concat(rows, how="diagonal").sort(pl.col("change").cast(_ORDER), maintain_order=True)
+
+
+def merges_among(changes: pl.DataFrame) -> pl.DataFrame:
+    """The merges in a list of changes, as `entity` and `into`, after their `add` if the list has steps."""
+    merges = changes.filter(pl.col("change") == "merged").drop("change", "record")
+    return merges.rename({"step": "add"}, strict=False)
+
+
+def log_changes(store: Store, changes: pl.DataFrame) -> None:
+    """Append rows that have a `step` to the store's list. Columns that they lack are empty."""
+    table = store.chunks("changes")
+    for rows in pl.concat([_no_changes(), changes], how="diagonal").rechunk().to_arrow().to_batches():
+        if len(rows):
+            table.put(len(table), rows)
+
+
+def logged_changes(store: Store) -> Iterator[pl.DataFrame]:
+    """Yield all of a store's changes, each after its `step`, in at least one piece."""
+    yield _no_changes()
+    yield from map(pl.DataFrame, store.chunks("changes"))
+
+
+def _no_changes() -> pl.DataFrame:
+    return pl.DataFrame(schema={"step": pl.Int64, **_COLUMNS})

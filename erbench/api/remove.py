@@ -1,0 +1,91 @@
+"""`remove`: a store forgets records."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from erbench.algorithms.disk_index.migration import migrate
+from erbench.algorithms.disk_index.store import opened
+from erbench.algorithms.disk_index.store_update import StoreUpdate
+from erbench.algorithms.disk_index.stored_rules import rules_of
+from erbench.api.add import PathLike, refuse_if_new
+from erbench.errors import InputError, suggest
+from erbench.rules import Rules
+from erbench.tables import ReadOptions, TableLike, open_input
+from erbench.tables.cells import format_value, is_blank
+from erbench.tables.header import find_column
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What one `remove` did to a store."""
+
+    removed: int
+    records: int
+    entities: int
+    """The entities of the whole store afterwards, as `records` are its records."""
+    changes: pl.DataFrame
+    """The removed records and what became of their entities, as `change`, `entity`, `into` and `record`."""
+    comparisons: int
+
+
+def remove(
+    store: PathLike,
+    ids: Iterable[str | int] | int | TableLike,
+    *,
+    compact: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Removal:
+    """Remove records from a store and erase their cells. It then holds the entities that resolving the rest would give.
+
+    It all happens or none of it does, as when the store lacks one of the ids. The ids stay in its list of changes.
+
+    - `store`: the folder that `add` made.
+    - `ids`: one id or several, as `source:id` if the store is by source. Or a table with a column of them: a `Path`, or
+      a Polars, pandas or Arrow table, which may have the sources in a column `source`. A text is always an id.
+    - `compact`: also write the whole index anew, so that no digest of a removed or replaced cell stays in it.
+    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+
+    >>> import erbench
+    >>> people = pl.DataFrame({"id": [1, 2, 3], "mail": ["a", "a", "b"], "phone": ["7", "8", "8"]})
+    >>> erbench.add("members", people, rules={"features": {"mail": ["mail"], "phone": ["phone"]}}).entities
+    1
+    >>> remove("members", [2]).changes.rows()
+    [('removed', '1', None, '2'), ('split', '1', '3', None)]
+    """
+    with opened(Path(store)) as index:
+        refuse_if_new(index)
+        rules = rules_of(index, None)
+        if isinstance(ids, os.PathLike) or hasattr(ids, "columns"):
+            columns = _columns_of_ids(ids, rules, index.facts["by_source"], ReadOptions(encoding, sheet))
+            texts = pl.concat([pl.Series([], dtype=pl.String), *columns])
+        else:
+            texts = pl.Series(map(format_value, [ids] if isinstance(ids, str | int) else ids), dtype=pl.String)
+        migrate(index, rules)
+        update = StoreUpdate(index, rules)
+        changes = update.remove(texts.fill_null(""))
+        index.compacts |= compact
+        index.commit()
+    return Removal(update.erased, index.facts["records"], index.facts["entities"], changes, update.comparisons)
+
+
+def _columns_of_ids(data: TableLike, rules: Rules, by_source: bool, options: ReadOptions) -> Iterator[pl.Series]:
+    """The ids are under the rules' name for them, or else under `id`, as in an export. Empty cells are passed over."""
+    names = list(dict.fromkeys([rules.id, "id"]))
+    for table in open_input(data, lambda _: names, options).tables:
+        found = [at for name in names if (at := find_column(table.header, name, table.label)) is not None]
+        if not found:
+            raise InputError(
+                f"{table.label}: there is no column {rules.id!r} with the ids. {suggest(rules.id, table.header)}"
+            )
+        source = find_column(table.header, "source", table.label) if by_source else None
+        positions = sorted({found[0], found[0] if source is None else source})
+        for arrays in (arrays for part in range(table.parts) for arrays in table.read(part, positions)):
+            cells = dict(zip(positions, arrays, strict=True))
+            ids = pl.Series(cells[found[0]])
+            ids = ids if source is None else pl.Series(cells[source]).fill_null("") + ":" + ids
+            yield ids.filter(~is_blank(cells[found[0]]))

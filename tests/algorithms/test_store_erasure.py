@@ -1,0 +1,128 @@
+"""The cells of a removed or replaced record are in no file of its store."""
+
+import os
+import random
+import string
+
+import polars as pl
+import pytest
+
+import erbench
+from erbench.features import Batch
+from erbench.rules import load_rules
+from store_bytes import as_kills_would_leave, traces
+
+FILES = {"data.mdb", "lock.mdb", "cells.bin"}
+RULES = {
+    "derive": {"domain": ["mail", {"extract": "@(.*)"}]},
+    "features": {
+        "mail": ["domain"],
+        "name": [{"levenshtein": "name", "max": 1}],
+        "note": [{"python": "plugins:SameLetters"}],
+        "pair": ["home"],
+    },
+}
+
+
+def people(ids, seed):
+    """Each cell is a random word of its own, but that records come in pairs with one `home`."""
+    rng = random.Random(seed)
+
+    def words():
+        return ["".join(rng.choices(string.ascii_letters, k=13)) for _ in ids]
+
+    cells = {"name": words(), "mail": [f"me@{word}" for word in words()], "a": words()}
+    return pl.DataFrame({"id": list(ids), **cells, "home": [f"home {number // 2}" for number in ids]})
+
+
+def secrets(table):
+    """Even the start of a cell, which is what a neighbour's padding would keep."""
+    return {cell.removeprefix("me@")[:7] for column in ("name", "mail", "a") for cell in table[column]}
+
+
+def test_removed_and_replaced_cells_are_gone_and_the_others_are_found(tmp_path):
+    table = people(range(1100), 0)
+    for start, end in ((0, 30), (30, 1100)):
+        erbench.add(tmp_path, table[start:end], rules=RULES)
+    assert traces(tmp_path, secrets(table[25:35])) == secrets(table[25:35])
+    edges = [0, 29, 30, 286, 1053, 1054, 1099]  # of chunks
+    erbench.remove(tmp_path, edges)
+    assert not traces(tmp_path, secrets(table[edges]))
+    erbench.add(tmp_path, fixed := people(range(100, 700), 1), replace=True)
+    assert not traces(tmp_path, secrets(table[100:700:9]))
+    assert traces(tmp_path, secrets(fixed[:5])) == secrets(fixed[:5])
+    erbench.remove(tmp_path, erbench.export(tmp_path))
+    assert not traces(tmp_path, secrets(table[::20]) | secrets(fixed[::20]) | {"home 1"})
+
+
+def test_a_refused_add_leaves_no_cell(tmp_path):
+    erbench.add(tmp_path, people(range(20), 0), rules=RULES)
+    erbench.remove(tmp_path, 3)  # so that there is a free place to write to
+    with pytest.raises(erbench.InputError, match="more than once"):
+        erbench.add(tmp_path, refused := people(range(19, 35), 1))
+    assert not traces(tmp_path, secrets(refused))
+
+
+def test_erased_places_are_used_again(tmp_path):
+    erbench.add(tmp_path, people(range(1000), 0), rules={"features": {"f": ["name", "mail"]}})
+    size = (tmp_path / "cells.bin").stat().st_size
+    for record in range(12):
+        erbench.remove(tmp_path, record)
+    assert (tmp_path / "cells.bin").stat().st_size < 3 * size
+
+
+def test_compacting_leaves_no_digest_either(tmp_path):
+    table, rules = people(range(3000), 0), load_rules({"features": {"f": ["name"], "g": ["home"]}})
+    erbench.add(tmp_path, table, rules=rules)
+    batch = Batch(table.to_arrow().to_batches()[0], "table", rules.markers)
+    digests = [digest.tobytes() for digest in rules.features[0].values(batch).digests]
+
+    def kept():
+        data = (tmp_path / "data.mdb").read_bytes()
+        return [number for number in range(0, 3000, 3) if digests[number] in data]
+
+    erbench.remove(tmp_path, range(1000))
+    assert kept()[0] < 1000
+    before = erbench.export(tmp_path)
+    erbench.remove(tmp_path, [], compact=True)
+    assert kept() == list(range(1002, 3000, 3))
+    assert erbench.export(tmp_path).equals(before)
+    assert erbench.remove(tmp_path, 2000).changes.row(1) == ("renamed", "2000", "2001", None)
+    assert {file.name: file.stat().st_mode & 0o077 for file in tmp_path.iterdir()} == dict.fromkeys(FILES, 0)
+
+
+@pytest.mark.parametrize("step", ["remove", "compact", "replace"])
+def test_after_a_kill_at_any_write_the_next_command_finishes_the_erasure(step, tmp_path):
+    store, table, fixed = tmp_path / "store", people(range(12), 0), people([4], 1)
+    erbench.add(store, table, rules={"features": {"name": RULES["features"]["name"], "pair": ["home"]}})
+    erbench.remove(store, 11)
+    before, old, new = erbench.export(store).rows(), {table["name"][4]}, {fixed["name"][0]}
+    with as_kills_would_leave(store) as copies:
+        if step == "replace":
+            erbench.add(store, fixed, replace=True)
+        else:
+            erbench.remove(store, 4, compact=step == "compact")
+    outcomes = {tuple(before): old, tuple(erbench.export(store).rows()): new if step == "replace" else set()}
+    seen = set()
+    for copy in copies:
+        found_before_opening = traces(copy, old)
+        rows = tuple(erbench.export(copy).rows())
+        assert traces(copy, old | new) == outcomes[rows]
+        assert {file.name for file in copy.iterdir()} == FILES
+        seen.add((rows == tuple(before), bool(found_before_opening)))
+        erbench.remove(copy, 5)  # of which the killed step may have written a second copy
+        assert not traces(copy, {table["name"][5]})
+    assert seen == {(True, True), (False, True), (False, False)}
+
+
+def test_a_failure_to_erase_is_not_called_a_failure_to_remove(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError("no more writes")
+
+    erbench.add(tmp_path, table := people(range(4), 0), rules=RULES)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "ftruncate", fail)
+        with pytest.raises(erbench.InputError, match="the change was made, but old cells may not have been erased"):
+            erbench.remove(tmp_path, 0)
+    assert len(erbench.export(tmp_path)) == 3
+    assert not traces(tmp_path, secrets(table[:1]))

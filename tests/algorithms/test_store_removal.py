@@ -1,0 +1,304 @@
+"""`remove` and `add --replace`: the entities that are left, and the list of changes."""
+
+import random
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import erbench
+from answers import groups
+from erbench.algorithms.disk_index import store_tables
+from erbench.algorithms.disk_index.store import opened
+from strategies import closure_rules, tables
+
+BY_A = {"features": {"f": [["a", "b"]]}}
+
+
+def records(*rows):
+    return pl.DataFrame(rows, dict.fromkeys(["id", "a", "b"], pl.String), orient="row")
+
+
+def names(table):
+    ids = table["source"] + ":" + table["id"] if "source" in table.columns else table["id"]
+    return dict(zip(ids, table["entity"], strict=True))
+
+
+class Mirror:
+    """A store, beside the plain records that it should hold. Each step is checked against a fresh `resolve`."""
+
+    def __init__(self, store, rules, empty, by_source):
+        self.store, self.rules, self.empty, self.by_source = store, rules, empty, by_source
+        self.rows, self.ages, self.names, self.step = {}, {}, {}, 0
+        erbench.add(store, empty, rules=rules, by_source=by_source, source="s")
+
+    def put(self, source, table):
+        rows = {f"{source}:" * self.by_source + row["id"]: (source, row) for row in table.to_dicts()}
+        replaced = len(rows.keys() & self.rows.keys())
+        done = erbench.add(self.store, table, source=source, replace=bool(replaced))
+        assert done.replaced == replaced
+        assert done.merges.rows() == [row[1:3] for row in done.changes.rows() if row[0] == "merged"]
+        self.step += 1
+        ages = {one: self.step for one in rows if self.names.get(one) != one}
+        self._check(done, self.rows | rows, self.ages | ages)
+
+    def remove(self, ids):
+        done = erbench.remove(self.store, ids)
+        self._check(done, {one: row for one, row in self.rows.items() if one not in ids}, self.ages)
+
+    def resolved(self, rows):
+        inputs = {
+            source: pl.DataFrame([row for own, row in rows.values() if own == source], self.empty.schema)
+            for source in "st"[: 1 + self.by_source]
+        }
+        return erbench.resolve(inputs, self.rules, algorithm="naive").table
+
+    def _check(self, done, rows, ages):
+        found = erbench.export(self.store)
+        now = names(found)
+        assert (len(found), now.keys()) == (len(rows), rows.keys())
+        assert (done.records, done.entities) == (len(rows), len(set(now.values())))
+        if (expected := self.resolved(rows)) is not None:
+            assert groups(found) == groups(expected)
+        for entity in set(now.values()):
+            assert entity == oldest([one for one in now if now[one] == entity], ages)
+        assert Counter(done.changes.rows()) == Counter(self._changes(now))
+        self.rows, self.ages, self.names = rows, ages, now
+
+    def _changes(self, now):
+        yield from (("removed", entity, None, one) for one, entity in self.names.items() if one not in now)
+        for entity in set(self.names.values()):
+            if not (left := [one for one in now if self.names.get(one) == entity]):
+                yield "ended", entity, None, None
+                continue
+            heir = now[oldest(left, self.ages)]
+            yield from (("split", entity, part, None) for part in {now[one] for one in left} - {heir})
+            if heir != entity:
+                yield "renamed" if heir in left else "merged", entity, heir, None
+
+
+def oldest(ids, ages):
+    return min(ids, key=lambda one: (ages[one], len(one), one))
+
+
+def walk(mirror, table, rng, steps):
+    """Add, replace and remove at random. Few ids are drawn from, so that removed ones come back."""
+    for step in range(steps):
+        if step and rng.random() < 0.45:
+            among = sorted(rng.choice([mirror.rows, mirror.rows, set(mirror.names.values())]))
+            mirror.remove(among if rng.random() < 0.15 else rng.sample(among, min(len(among), rng.randint(1, 3))))
+        else:
+            ids = rng.sample(table["id"].to_list(), rng.randint(1, min(len(table), 4) if step else len(table)))
+            cells = table[rng.choices(range(len(table)), k=len(ids))]
+            mirror.put(rng.choice("st"[: 1 + mirror.by_source]), cells.with_columns(id=pl.Series(ids)))
+
+
+def entries(store):
+    """How many each table of the index has."""
+    with opened(store) as index:
+        tables = ["nodes", "children", *(f"{kind} {number}" for kind in ("values", "keys") for number in range(3))]
+        return {name: len(list(index.cursor(name, name.startswith(("keys", "children"))))) for name in tables}
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr("erbench.algorithms.disk_index.stored_records._CHUNK", 4)
+    monkeypatch.setattr("erbench.algorithms.disk_index.similarity_index._CHUNK", 3)
+
+
+@settings(max_examples=30)
+@given(
+    table=tables(14),
+    rules=closure_rules.filter(lambda rules: "bayes" not in str(rules)),
+    by_source=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_any_order_of_steps_gives_what_resolving_the_rest_does(tmp_path_factory, table, rules, by_source, seed):
+    mirror = Mirror(tmp_path_factory.mktemp("store"), rules, table[:0], by_source)
+    walk(mirror, table, random.Random(seed), 6)
+    mirror.remove(list(mirror.rows))
+    assert not any(entries(mirror.store).values())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_chains_break_and_join_again(seed, tmp_path):
+    """Each record touches a few others, by a pool, a list, a derived column or an edit, so most steps move entities."""
+    rng = random.Random(seed)
+    table = pl.DataFrame(
+        {
+            "id": [str(number) for number in range(24)],
+            "a": [f'["{rng.randrange(70)}x", "{rng.randrange(70)}x"]' for _ in range(24)],
+            "b": [f"{rng.randrange(70)}X" for _ in range(24)],
+            "c": ["Dr. " + "".join(rng.choices("pqr", k=5)) for _ in range(24)],
+        }
+    )
+    features = {"f": [["a", "b"]], "g": [{"levenshtein": "d", "max": 1}]}
+    rules = {"derive": {"d": ["c", {"extract": r"\w+$"}]}, "features": features}
+    mirror = Mirror(tmp_path / "store", rules, table[:0], by_source=seed % 2 == 1)
+    mirror.put("s", table)
+    walk(mirror, table, rng, 14)
+    erbench.export(mirror.store, changes=tmp_path / "changes.csv")
+    assert {"removed", "split", "merged"} <= set(pl.read_csv(tmp_path / "changes.csv")["change"])
+
+
+class LenientMirror(Mirror):
+    """For cells that settle how others are read. An add may be refused, and the rest may be too few to be read."""
+
+    def put(self, source, table):
+        try:
+            super().put(source, table)
+        except erbench.InputError:
+            assert names(erbench.export(self.store)) == self.names
+
+    def resolved(self, rows):
+        try:
+            return super().resolved(rows)
+        except erbench.InputError:
+            return None
+
+
+DAYS = ["13/01/1970", "02/03/1970", "1970-03-02", "1970-02-03", "14-Feb-29", "1931-07-16", "2029-02-14", "soon"]
+AMOUNTS = ["1,234", "1234", "1.234", "0.5", "0,5", "1", "much"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("condition", "cells"),
+    [({"date": "a"}, DAYS), ({"within": "a", "max": 1}, DAYS), ({"within": "a", "max": 0.3}, AMOUNTS)],
+    ids=["date", "days", "numbers"],
+)
+def test_cells_that_settle_how_others_are_read_come_and_go(condition, cells, seed, tmp_path):
+    table = pl.DataFrame({"id": [str(number) for number in range(len(cells))], "a": cells})
+    mirror = LenientMirror(tmp_path / "store", {"features": {"f": [condition]}}, table[:0], by_source=False)
+    mirror.put("s", table.filter(pl.col("a") != "0,5"))
+    assert mirror.rows
+    walk(mirror, table, random.Random(seed), 10)
+
+
+def test_the_rest_is_read_again_when_what_settled_its_century_goes(tmp_path):
+    table = records(("1", "14-Feb-29", None), ("2", "1931-07-16", None), ("3", None, "2029-02-14"))
+    assert erbench.add(tmp_path, table, rules={"features": {"f": [{"date": ["a", "b"]}]}}).entities == 3
+    assert erbench.remove(tmp_path, "2").changes.row(1) == ("merged", "3", "1", None)
+
+
+@pytest.mark.parametrize("cell", ["02/03/1970", "soon"])
+def test_a_removal_is_not_refused_because_the_rest_could_not_be_read_alone(cell, tmp_path):
+    table = records(("1", "13/01/1970", None), ("2", cell, "x"), ("3", cell, None), ("4", None, "x"))
+    erbench.add(tmp_path, table, rules={"features": {"f": [{"date": "a"}], "g": ["b"]}})
+    erbench.remove(tmp_path, "1")
+    erbench.remove(tmp_path, "4")
+    assert groups(erbench.export(tmp_path)) == [["2", "3"]] * (cell != "soon")
+    erbench.remove(tmp_path, ["2", "3"])
+    assert erbench.add(tmp_path, records(("1", "01/13/1970", None), ("2", "02/03/1970", None))).records == 2
+
+
+def test_the_list_of_changes(tmp_path):
+    store = tmp_path / "store"
+    chain = records(("1", "p", None), ("2", "p", "q"), ("3", "q", "r"), ("4", "r", None), ("5", "z", None))
+    erbench.add(store, chain, rules=BY_A)
+    assert erbench.add(store, records(("1", "p", "o")), replace=True).changes.rows() == []
+    erbench.remove(store, [1, 3, 5])
+    erbench.add(store, records(("4", "q", None), ("1", "p", None)), replace=True)
+    erbench.export(store, merges=tmp_path / "merges.csv", changes=tmp_path / "changes.csv")
+    assert (tmp_path / "changes.csv").read_text().split() == [
+        "step,change,entity,into,record",
+        *("3,removed,1,,1", "3,removed,1,,3", "3,removed,5,,5"),
+        *("3,split,1,4,", "3,renamed,1,2,", "3,ended,5,,"),
+        "4,merged,4,2,",
+    ]
+    assert (tmp_path / "merges.csv").read_text() == "add,entity,into\n4,4,2\n"
+    assert erbench.export(store).rows() == [("2", "2"), ("4", "2"), ("1", "2")]
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda store: erbench.remove(store, ["s:1", "1", "s:7"]), "no record '1', nor 1 more.*written source:id"),
+        (lambda store: erbench.remove(store, pl.DataFrame({"key": ["s:1"]})), "no column 'id' with the ids"),
+        (lambda store: erbench.remove(store / "other", "s:1"), "there is no store here"),
+        (lambda store: erbench.add(store, records(("1", "y", None)), source="s"), "give --replace"),
+        (lambda store: erbench.add(store, records(*[("1", "y", None)] * 2), source="s", replace=True), "already used"),
+        (lambda store: erbench.add(store, pl.DataFrame({"a": ["y"]}), source="s", replace=True), "row numbers do not"),
+    ],
+)
+def test_a_refused_step_changes_nothing(step, message, tmp_path):
+    erbench.add(tmp_path, records(("1", "x", None), ("2", "x", None)), rules=BY_A, source="s", by_source=True)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir() if file.name != "lock.mdb"}
+    with pytest.raises(erbench.InputError, match=message):
+        step(tmp_path)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir() if file.name != "lock.mdb"} == before
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        "t:1",
+        pl.Series(["t:1", "t:1"]),
+        pl.DataFrame({"source": ["t"], "id": [1]}),
+        Path("key\nt:1\n\n"),
+        Path("id,entity,source\n1,s:1,t\n"),
+    ],
+)
+def test_the_forms_that_ids_can_take(ids, write, tmp_path):
+    table = records(("1", "x", None)).rename({"id": "key"})
+    erbench.add(tmp_path / "store", {"s": table, "t": table}, rules={**BY_A, "id": "key"})
+    assert erbench.remove(tmp_path / "store", write("ids.csv", str(ids)) if isinstance(ids, Path) else ids).removed == 1
+    assert erbench.export(tmp_path / "store").rows() == [("1", "s:1", "s")]
+
+
+def test_keys_that_change_between_runs_give_an_error_and_no_false_match(write, tmp_path, monkeypatch):
+    code = "import os\ncolumns = ['a']\nvalues = lambda r: [r['a']]\nkeys = lambda v: [os.environ['KEY']]\n"
+    write("fickle.py", code + "match = str.__eq__\n")
+    monkeypatch.setenv("KEY", "one")
+    rules = write("rules.yaml", "features: {f: [{python: 'fickle:'}]}")
+    erbench.add(tmp_path / "store", records(("1", "x", None), ("2", "y", None)), rules=rules)
+    monkeypatch.setenv("KEY", "another")
+    erbench.remove(tmp_path / "store", "1")
+    monkeypatch.setenv("KEY", "one")
+    with pytest.raises(erbench.InputError, match="different keys at different times"):
+        erbench.add(tmp_path / "store", records(("3", "z", None)))
+
+
+def test_the_cost_follows_the_entities_touched(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    work = Counter()
+
+    def count(owner, name, size):
+        inner = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *words: (work.update({name: size(*words)}), inner(*words))[1])
+
+    count(store_tables, "_as_bytes", len)  # every key that LMDB is given
+    count(store_tables.Chunks, "__getitem__", lambda *_: 1)
+    count(store_tables.Chunks, "put", lambda *_: 1)
+    rng, costs = random.Random(0), []
+    rules = {"features": {"f": ["a"], "g": [{"levenshtein": "b", "max": 1, "index": "partition"}], "h": [{"date": "c"}]}}
+    for size in (2000, 20_000):
+        words = ["k" * 11 + end for end in "abc"] + ["".join(rng.choices("lmnopqrs", k=12)) for _ in range(size - 3)]
+        days = ["1970-03-02", None, None, None, "1971-01-01", "1972-01-01"] + [None] * (size - 6)
+        table = pl.DataFrame({"id": range(size), "a": [n // 2 for n in range(size)], "b": words, "c": days})
+        erbench.add(store := tmp_path / str(size), table, rules=rules)
+        work.clear()
+        steps = erbench.remove(store, 1), erbench.add(store, table[2:3].with_columns(a=-1), replace=True)
+        assert steps[1].changes.rows() == [("split", "0", "3", None)]
+        costs.append((dict(work), [step.comparisons for step in steps]))
+    assert costs[0] == costs[1]
+    assert len(costs[0][0]) == 3
+
+
+def test_the_commands(write, command, tmp_path):
+    erbench.add(tmp_path / "store", records(("1", "x", None), ("2", "x", "y"), ("3", "y", None)), rules=BY_A)
+    write("fixed.csv", "id,a,b\n2,x,\n")
+    write("gone.csv", "id\n3\n")
+    done = command("add", "store", "fixed.csv", "--replace")
+    assert "Replaced 1 record\nThe store now holds 3 records in 2 entities\n" in done.stdout
+    assert "entity   lost records to\n1        3\n" in done.stdout
+    done = command("remove", "store", "1", "9")
+    assert (done.returncode, done.stderr) == (2, "error: store: it has no record '9'. Nothing was removed.\n")
+    assert "entity   renamed to\n1        2\n" in command("remove", "store", "1").stdout
+    done = command("remove", "store", "--from", "gone.csv", "--compact", "--out", "out.csv", "--changes", "all.csv")
+    assert "entity with no record left\n3\n" in done.stdout
+    assert (tmp_path / "out.csv").read_text() == "id,entity\n2,2\n"
+    assert pl.read_csv(tmp_path / "all.csv")["change"].to_list() == ["split", "removed", "renamed", "removed", "ended"]
