@@ -31,13 +31,13 @@ def people(ids, seed):
     def words():
         return ["".join(rng.choices(string.ascii_letters, k=13)) for _ in ids]
 
-    cells = {"name": words(), "mail": [f"me@{word}" for word in words()], "a": words()}
+    cells = {"name": words(), "mail": [f"me@{word}" for word in words()], "a": words(), "b": words()}
     return pl.DataFrame({"id": list(ids), **cells, "home": [f"home {number // 2}" for number in ids]})
 
 
 def secrets(table):
     """Even the start of a cell, which is what a neighbour's padding would keep."""
-    return {cell.removeprefix("me@")[:7] for column in ("name", "mail", "a") for cell in table[column]}
+    return {cell.removeprefix("me@")[:7] for column in ("name", "mail", "a", "b") for cell in table[column]}
 
 
 def test_removed_and_replaced_cells_are_gone_and_the_others_are_found(tmp_path):
