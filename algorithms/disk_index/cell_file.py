@@ -15,6 +15,8 @@ from erbench.errors import InputError
 
 _PLACE = struct.Struct(">QQ")
 """A blob's room and its offset, in bytes. As keys, places are sorted by their room."""
+_SLACK = 32
+"""A new place has this part to spare, since a chunk that has lost a row may compress to a few bytes more."""
 _CELLS, _UNSWEPT = "cells.bin", "unswept"
 
 
@@ -41,19 +43,20 @@ class CellFile:
         if os.fstat(self._handle).st_size < self.size:
             raise InputError(f"{self._folder}: {_CELLS} has lost its end. Restore the whole folder from a copy.")
         if is_unswept(self._folder):
-            self._erase(self._free.iternext(values=False) if self._free.first() else ())
+            self._erase(bytes(place) for place, _ in self._free)
 
     def read(self, place: bytes) -> bytes:
         """The blob at a place, perhaps with zeros after it."""
         return os.pread(self._handle, *_PLACE.unpack(place))
 
     def write(self, blob: bytes) -> bytes:
-        """Store a blob in the smallest free place that it fills at least half, or else at the end. Returns its place."""
+        """Store a blob in the smallest free place that it half fills, or else at the end, and return its place."""
         self._mark()
-        if self._free.set_range(_PLACE.pack(len(blob), 0)) and self._free.key() < _PLACE.pack(2 * len(blob), 0):
-            place = bytes(self._free.key())
+        least, most = _PLACE.pack(len(blob), 0), _PLACE.pack(2 * len(blob), 0)
+        if self._free.set_range(least) and (place := bytes(self._free.key())) < most:
             self._free.delete()
         else:
+            blob += bytes(len(blob) // _SLACK)
             place, self.size = _PLACE.pack(len(blob), self.size), self.size + len(blob)
         self._write_at(_PLACE.unpack(place)[1], blob)
         return place

@@ -26,8 +26,8 @@ def changes_since(before: pl.DataFrame, removed: pl.Series, forest: StoredUnionF
     entity, into = pl.col("entity"), pl.col("into")
     parts = left.with_columns(is_own=pl.col("record") == into).group_by("entity", "into", maintain_order=True)
     # An entity lives on in the part that has its oldest record.
-    change = pl.when(~entity.is_first_distinct()).then(pl.lit("split"))
-    change = change.when(pl.col("is_own")).then(pl.lit("renamed")).otherwise(pl.lit("merged"))
+    splits = pl.when(~entity.is_first_distinct()).then(pl.lit("split"))
+    change = splits.when(pl.col("is_own")).then(pl.lit("renamed")).otherwise(pl.lit("merged"))
     moved = parts.agg(pl.col("is_own").any()).select(entity, into, change=change).filter(entity != into)
     ended = gone.select(entity.unique(maintain_order=True)).filter(~entity.is_in(left["entity"].implode()))
     rows = [

@@ -46,7 +46,7 @@ class Store:
         self.cells = CellFile(folder, self.facts.get("cell_bytes", 0), self.cursor("free"), environment.flags()["sync"])
 
     def commit(self) -> None:
-        """Write the facts, commit every change, and erase the chunks that it replaces. No table is usable afterwards."""
+        """Write the facts, commit every change, and erase the chunks that it replaces. That ends the store's use."""
         self.cells.before_commit()
         self._transaction.put(_FACTS, json.dumps(self.facts | {"cell_bytes": self.cells.size}).encode())
         if self.compacts:
@@ -94,9 +94,9 @@ class Store:
                 if name == _FACTS:
                     copy.put(name, value)
                     continue
-                table = self._environment.open_db(name, self._transaction)
+                table = self._environment.open_db(bytes(name), self._transaction)
                 repeats = table.flags()["dupsort"]
-                own = copy.cursor(draft.open_db(name, copy, dupsort=repeats, dupfixed=repeats))
+                own = copy.cursor(draft.open_db(bytes(name), copy, dupsort=repeats, dupfixed=repeats))
                 own.putmulti(self._transaction.cursor(table), append=True)
 
 

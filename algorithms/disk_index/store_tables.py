@@ -80,7 +80,7 @@ class Chunks:
         return int.from_bytes(self._cursor.key()) + 1 if self._cursor.last() else 0
 
     def __getitem__(self, number: int) -> pa.RecordBatch:
-        blob = self._cells.read(self._cursor.get(number.to_bytes(8), b""))
+        blob = self._cells.read(bytes(self._cursor.get(number.to_bytes(8), b"")))
         return pa.ipc.open_stream(blob, options=_READING).read_next_batch()
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
@@ -92,7 +92,7 @@ class Chunks:
         with pa.ipc.new_stream(stream, rows.schema, options=self._writing) as writer:
             writer.write_batch(rows)
         if earlier := self._cursor.replace(number.to_bytes(8), self._cells.write(stream.getvalue().to_pybytes())):
-            self._cells.release(earlier)
+            self._cells.release(bytes(earlier))
 
 
 class NumberedRows:
@@ -137,7 +137,7 @@ class NumberedRows:
     def _read(self, chunks: range | list[int]) -> Iterator[tuple[Counts, pa.RecordBatch]]:
         filled = filter(len, map(self._chunks.__getitem__, chunks))
         for _, alike in groupby(filled, lambda rows: (rows.schema, rows.schema.metadata)):
-            while some := list(islice(alike, _CHUNKS_AT_ONCE)):  # noqa: B031
+            while some := list(islice(alike, _CHUNKS_AT_ONCE)):
                 rows = pa.concat_batches(some)
                 yield rows.columns[-1].to_numpy(), rows.remove_column(rows.num_columns - 1)
 

@@ -112,7 +112,7 @@ class StoredUnionFind:
         self.growth -= len(nodes)
 
     def _numbered_roots(self, nodes: pl.Series) -> pl.Series:
-        """Each root, followed by its number. All climb together, one level at a time, and their paths are compressed."""
+        """Each root, followed by its number. All climb together, a level at a time, and paths are compressed."""
         levels = []
         while len(nodes):
             coded = from_polars(nodes).dictionary_encode()

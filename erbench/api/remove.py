@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -60,17 +61,20 @@ def remove(
     with opened(Path(store)) as index:
         refuse_if_new(index)
         rules = rules_of(index, None)
-        if isinstance(ids, os.PathLike) or hasattr(ids, "columns"):
-            columns = _columns_of_ids(ids, rules, index.facts["by_source"], ReadOptions(encoding, sheet))
-            texts = pl.concat([pl.Series([], dtype=pl.String), *columns])
-        else:
-            texts = pl.Series(map(format_value, [ids] if isinstance(ids, str | int) else ids), dtype=pl.String)
+        texts = _as_texts(ids, rules, index.facts["by_source"], ReadOptions(encoding, sheet))
         migrate(index, rules)
         update = StoreUpdate(index, rules)
-        changes = update.remove(texts.fill_null(""))
+        changes = update.remove(texts)
         index.compacts |= compact
         index.commit()
     return Removal(update.erased, index.facts["records"], index.facts["entities"], changes, update.comparisons)
+
+
+def _as_texts(ids: Any, rules: Rules, by_source: bool, options: ReadOptions) -> pl.Series:
+    if isinstance(ids, os.PathLike) or hasattr(ids, "columns"):
+        return pl.concat([pl.Series([], dtype=pl.String), *_columns_of_ids(ids, rules, by_source, options)])
+    several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    return pl.Series([format_value(one) or "" for one in (ids if several else [ids])], dtype=pl.String)
 
 
 def _columns_of_ids(data: TableLike, rules: Rules, by_source: bool, options: ReadOptions) -> Iterator[pl.Series]:

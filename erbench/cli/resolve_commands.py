@@ -115,7 +115,9 @@ def add(
     if files:
         options: dict[str, Any] = {"source": source, "by_source": by_source, "encoding": encoding, "sheet": sheet}
         with showing_progress():
-            added = erbench.add(store, files, rules=rule_set, replace=replace, **options, **given(most_pairs=most_pairs))
+            added = erbench.add(
+                store, files, rules=rule_set, replace=replace, **options, **given(most_pairs=most_pairs)
+            )
         print_addition(added)
     _export(store, out, merges, changes)
 

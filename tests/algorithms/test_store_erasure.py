@@ -6,11 +6,11 @@ import string
 
 import polars as pl
 import pytest
+from store_bytes import as_kills_would_leave, traces
 
 import erbench
 from erbench.features import Batch
 from erbench.rules import load_rules
-from store_bytes import as_kills_would_leave, traces
 
 FILES = {"data.mdb", "lock.mdb", "cells.bin"}
 RULES = {

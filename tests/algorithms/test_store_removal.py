@@ -84,12 +84,14 @@ def oldest(ids, ages):
     return min(ids, key=lambda one: (ages[one], len(one), one))
 
 
-def walk(mirror, table, rng, steps):
+def walk(mirror, table, rng, steps, all_at_once=0.15):
     """Add, replace and remove at random. Few ids are drawn from, so that removed ones come back."""
     for step in range(steps):
         if step and rng.random() < 0.45:
             among = sorted(rng.choice([mirror.rows, mirror.rows, set(mirror.names.values())]))
-            mirror.remove(among if rng.random() < 0.15 else rng.sample(among, min(len(among), rng.randint(1, 3))))
+            mirror.remove(
+                among if rng.random() < all_at_once else rng.sample(among, min(len(among), rng.randint(1, 3)))
+            )
         else:
             ids = rng.sample(table["id"].to_list(), rng.randint(1, min(len(table), 4) if step else len(table)))
             cells = table[rng.choices(range(len(table)), k=len(ids))]
@@ -130,16 +132,16 @@ def test_chains_break_and_join_again(seed, tmp_path):
     table = pl.DataFrame(
         {
             "id": [str(number) for number in range(24)],
-            "a": [f'["{rng.randrange(70)}x", "{rng.randrange(70)}x"]' for _ in range(24)],
-            "b": [f"{rng.randrange(70)}X" for _ in range(24)],
-            "c": ["Dr. " + "".join(rng.choices("pqr", k=5)) for _ in range(24)],
+            "a": [f'["{rng.randrange(150)}x", "{rng.randrange(150)}x"]' for _ in range(24)],
+            "b": [f"{rng.randrange(150)}X" for _ in range(24)],
+            "c": ["Dr. " + "".join(rng.choices("pqrs", k=5)) for _ in range(24)],
         }
     )
     features = {"f": [["a", "b"]], "g": [{"levenshtein": "d", "max": 1}]}
     rules = {"derive": {"d": ["c", {"extract": r"\w+$"}]}, "features": features}
     mirror = Mirror(tmp_path / "store", rules, table[:0], by_source=seed % 2 == 1)
     mirror.put("s", table)
-    walk(mirror, table, rng, 14)
+    walk(mirror, table, rng, 14, all_at_once=0)
     erbench.export(mirror.store, changes=tmp_path / "changes.csv")
     assert {"removed", "split", "merged"} <= set(pl.read_csv(tmp_path / "changes.csv")["change"])
 
@@ -253,7 +255,7 @@ def test_keys_that_change_between_runs_give_an_error_and_no_false_match(write, t
     code = "import os\ncolumns = ['a']\nvalues = lambda r: [r['a']]\nkeys = lambda v: [os.environ['KEY']]\n"
     write("fickle.py", code + "match = str.__eq__\n")
     monkeypatch.setenv("KEY", "one")
-    rules = write("rules.yaml", "features: {f: [{python: 'fickle:'}]}")
+    rules = write("rules.yaml", "features: {f: {when: [{python: 'fickle:'}], key: [{python: 'fickle:'}]}}")
     erbench.add(tmp_path / "store", records(("1", "x", None), ("2", "y", None)), rules=rules)
     monkeypatch.setenv("KEY", "another")
     erbench.remove(tmp_path / "store", "1")
@@ -274,7 +276,9 @@ def test_the_cost_follows_the_entities_touched(tmp_path, monkeypatch):
     count(store_tables.Chunks, "__getitem__", lambda *_: 1)
     count(store_tables.Chunks, "put", lambda *_: 1)
     rng, costs = random.Random(0), []
-    rules = {"features": {"f": ["a"], "g": [{"levenshtein": "b", "max": 1, "index": "partition"}], "h": [{"date": "c"}]}}
+    rules = {
+        "features": {"f": ["a"], "g": [{"levenshtein": "b", "max": 1, "index": "partition"}], "h": [{"date": "c"}]}
+    }
     for size in (2000, 20_000):
         words = ["k" * 11 + end for end in "abc"] + ["".join(rng.choices("lmnopqrs", k=12)) for _ in range(size - 3)]
         days = ["1970-03-02", None, None, None, "1971-01-01", "1972-01-01"] + [None] * (size - 6)

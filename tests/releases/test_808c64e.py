@@ -7,12 +7,12 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from store_bytes import as_kills_would_leave, traces
 from typer.testing import CliRunner
 
 import erbench
 from doc_examples import run_examples
 from erbench.cli import app
-from store_bytes import as_kills_would_leave, traces
 
 RELEASE = Path(__file__).parent / "808c64e"
 STORES = ["store", "store_by_source"]
