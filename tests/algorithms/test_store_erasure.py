@@ -3,6 +3,8 @@
 import os
 import random
 import string
+import tarfile
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -126,3 +128,17 @@ def test_a_failure_to_erase_is_not_called_a_failure_to_remove(tmp_path, monkeypa
             erbench.remove(tmp_path, 0)
     assert len(erbench.export(tmp_path)) == 3
     assert not traces(tmp_path, secrets(table[:1]))
+
+
+def test_a_store_of_format_2_opens_whole_and_can_forget(tmp_path):
+    """It took the two files of the release's `store` in two adds."""
+    with tarfile.open(Path(__file__).with_name("store_of_format_2.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    store, cells = tmp_path / "store", {"A. Orr", "Eva Kiss", "1 Alder Way"}
+    erbench.export(store, merges=tmp_path / "merges.csv")
+    assert (tmp_path / "merges.csv").read_text() == "add,entity,into\n2,6,5\n"
+    assert erbench.export(store)["entity"].cast(int).to_list() == [1, 1, 3, 3, 5, 5, 7, 8, 9, 9, 11, 5, 13]
+    assert traces(store, cells) == cells
+    erbench.remove(store, [1, 12])
+    assert erbench.export(store)["entity"].cast(int).to_list() == [2, 3, 3, 5, 6, 7, 8, 9, 9, 11, 13]
+    assert not traces(store, cells)
