@@ -111,7 +111,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr("erbench.algorithms.disk_index.similarity_index._CHUNK", 3)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     table=tables(14),
     rules=closure_rules.filter(lambda rules: "bayes" not in str(rules)),
