@@ -31,7 +31,7 @@ def people(ids, seed):
     rng = random.Random(seed)
 
     def words():
-        return ["".join(rng.choices(string.ascii_letters, k=13)) for _ in ids]
+        return ["".join(rng.choices(string.ascii_letters, k=rng.randint(9, 15))) for _ in ids]
 
     cells = {"name": words(), "mail": [f"me@{word}" for word in words()], "a": words(), "b": words()}
     return pl.DataFrame({"id": list(ids), **cells, "home": [f"home {number // 2}" for number in ids]})

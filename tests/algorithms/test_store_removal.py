@@ -181,9 +181,9 @@ def test_cells_that_settle_how_others_are_read_come_and_go(condition, cells, see
 
 
 def test_the_rest_is_read_again_when_what_settled_its_century_goes(tmp_path):
-    table = records(("1", "14-Feb-29", None), ("2", "1931-07-16", None), ("3", None, "2029-02-14"))
-    assert erbench.add(tmp_path, table, rules={"features": {"f": [{"date": ["a", "b"]}]}}).entities == 3
-    assert erbench.remove(tmp_path, "2").changes.row(1) == ("merged", "3", "1", None)
+    days = ("1", "14-Feb-29", None), ("2", "1931-07-16", None), ("3", None, "2029-02-14"), ("4", None, "1929-02-14")
+    erbench.add(tmp_path, records(*days), rules={"features": {"f": [{"date": ["a", "b"]}]}})
+    assert erbench.remove(tmp_path, "2").changes.rows()[1:3] == [("split", "1", "4", None), ("merged", "3", "1", None)]
 
 
 @pytest.mark.parametrize("cell", ["02/03/1970", "soon"])
