@@ -18,6 +18,7 @@ most_records:
 algorithms:
   local:
     function: erbench.experiments.studies.cleaners:on_one_machine
+    reference: true
   serial:
     function: erbench.experiments.studies.cleaners:on_one_machine
     options: {engine: serial}

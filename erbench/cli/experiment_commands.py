@@ -83,22 +83,24 @@ def run(
     """Run an experiment with Hydra: check that the algorithms agree, and time them."""
     from erbench.cli.printing import print_run, print_verdict
     from erbench.experiments.report.page import write_report
+    from erbench.experiments.report.result_rows import grouped
     from erbench.experiments.runner.composing import under_hydra
     from erbench.experiments.runner.config import Experiment
-    from erbench.experiments.runner.running import run_experiment
+    from erbench.experiments.runner.running import gather_jobs, run_experiment
 
-    verdicts = []
+    def job(experiment: Experiment) -> bool:
+        return print_verdict(run_experiment(experiment, write_report, print_run), Path(experiment.out))
 
-    def job(experiment: Experiment) -> None:
-        runs = run_experiment(experiment, write_report, print_run)
-        verdicts.append(print_verdict(runs, Path(experiment.out)))
-
-    under_hydra(job, overrides or [])
+    finished = under_hydra(job, overrides or [])
+    verdicts = [done.is_well for done in finished]
+    for folder, own in grouped(finished, lambda done: done.multirun).items():
+        if folder:
+            verdicts.append(print_verdict(gather_jobs([done.experiment for done in own], folder, write_report), folder))
     raise typer.Exit(0 if all(verdicts) else FINDING)
 
 
 def report(
-    folders: Annotated[list[Path], typer.Argument(help="The `out` of an experiment, or of several machines' runs.")],
+    folders: Annotated[list[Path], typer.Argument(help="The `out` of an experiment or a multirun, or several.")],
     out: Annotated[Path | None, typer.Option(help="A folder in which to put their runs together.")] = None,
     study: Annotated[
         list[str] | None, typer.Option(help="MODULE:CLASS: a study of your own, whose code may be run.")
@@ -122,6 +124,7 @@ def compare(
     new: Annotated[str, typer.Argument(help="Likewise. The revision . is the working tree.")],
     overrides: Annotated[list[str] | None, typer.Argument(help="With --revisions, as for `run`.")] = None,
     revisions: Annotated[bool, typer.Option("--revisions", help="Run both in turns, and judge time too.")] = False,
+    config_dir: Annotated[Path | None, typer.Option(help="With --revisions, a folder of your own configs.")] = None,
 ) -> None:
     """Look for regressions, and print them as Markdown."""
     from erbench.cli.printing import print_run
@@ -131,9 +134,9 @@ def compare(
     folders = Path(base), Path(new)
     if revisions:
         with redirect_stdout(sys.stderr):
-            folders = run_revisions(base, new, overrides or [], print_run)
-    elif overrides:
-        raise InputError(f"{overrides[0]}: overrides go with --revisions.")
+            folders = run_revisions(base, new, overrides or [], print_run, config_dir)
+    elif overrides or config_dir:
+        raise InputError(f"{(overrides or ['--config-dir'])[0]}: this goes with --revisions.")
     comparison = compare_runs.compare(*folders)
     print(comparison.markdown(), end="")
     raise typer.Exit(FINDING if comparison.findings else 0)

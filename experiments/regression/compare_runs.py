@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erbench.experiments.regression.significance import change
 from erbench.experiments.report.report_table import ReportTable, as_markdown_text
-from erbench.experiments.report.result_rows import grouped
+from erbench.experiments.report.setting_labels import data_labels, option_labels
 from erbench.experiments.runner.runs_file import Run, runs_in
 
 MOST_GROWTH = 0.05
@@ -23,6 +23,8 @@ class RunComparison:
     table: ReportTable
     is_timed: bool
     """Whether time and memory were judged."""
+    origins: str = ""
+    """Of two revisions: which code each side's runs took from its own."""
 
     def markdown(self) -> str:
         """The findings and the table as Markdown, fit for a pull request."""
@@ -32,14 +34,14 @@ class RunComparison:
         untimed = (
             "" if self.is_timed else "Time and memory were not judged: the runs did not take turns on one machine.\n"
         )
-        return "\n".join(filter(None, [f"## erbench: {title}\n", listed, self.table.markdown(), untimed]))
+        return "\n".join(filter(None, [f"## erbench: {title}\n", listed, self.table.markdown(), untimed, self.origins]))
 
 
 def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunComparison:
     """Compare the runs in the folder `new` with those in `base`, and return the regressions.
 
-    A changed fingerprint, a run that is missing or no longer `ok`, and over 5% more comparisons or rounds are findings.
-    Time and memory are judged only for runs that took turns, as those of `erbench compare --revisions` do.
+    A changed fingerprint, a run that is missing, wrong or no longer `ok`, and over 5% more comparisons or rounds are
+    findings. Time and memory are judged only for runs that took turns, as under `erbench compare --revisions`.
 
     >>> import erbench
     >>> for folder in ("before", "after"):
@@ -48,7 +50,8 @@ def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunCom
     >>> comparison.findings, comparison.table.rows[0][:2]
     ([], ('indexed, case 1, 100 of clients', 'ok'))
     """
-    olds, news = (grouped(runs_in(Path(folder)), _identity) for folder in (base, new))
+    sides = {"base": runs_in(Path(base)), "new": runs_in(Path(new))}
+    olds, news = map(_by_identity, sides.values())
     timed = {key for key in olds if key in news and _took_turns(olds[key], news[key])}
     findings, rows = [], []
     for key in dict.fromkeys([*olds, *news]):
@@ -74,14 +77,25 @@ def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunCom
         rows.append(
             (key, "regression" if faults else "new" if not before else "ok" if _ok(after) else "as before", *cells)
         )
-    return RunComparison(
-        findings, ReportTable("comparison", ("run", "verdict", "comparisons", "rounds", *_MEASURES), rows), bool(timed)
-    )
+    table = ReportTable("comparison", ("run", "verdict", "comparisons", "rounds", *_MEASURES), rows)
+    return RunComparison(findings, table, bool(timed), "".join(map(_origin, sides, sides.values())))
 
 
-def _identity(run: Run) -> str:
-    workers = f" ×{run.workers}" * (run.workers > 1)
-    return f"{run.algorithm}{workers}, case {run.case}, {run.records:,} of {run.dataset}"
+def _by_identity(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """The repeats of each run, by a name that the other side gives them too. A multirun's jobs are told apart."""
+    named: dict[str, list[Run]] = {}
+    for run, *labels in zip(runs, option_labels(runs), data_labels(runs), strict=True):
+        setting = f" ({', '.join(filter(None, labels))})" * any(labels) + f" ×{run.workers}" * (run.workers > 1)
+        named.setdefault(f"{run.algorithm}{setting}, case {run.case}, {run.records:,} of {run.dataset}", []).append(run)
+    return named
+
+
+def _origin(side: str, runs: Sequence[Run]) -> str:
+    if "supplied" not in runs[0].config:
+        return ""
+    packages = ", ".join(sorted({package for run in runs for package in run.config.get("supplied", ())}))
+    origin = f"{packages} from {runs[0].versions['code']}" if packages else "the installed code alone"
+    return as_markdown_text(f"The {side} runs imported {origin}.".replace("uncommitted", "uncommitted files")) + "\n"
 
 
 def _faults(before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
@@ -89,10 +103,11 @@ def _faults(before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
         yield "the run is missing"
         return
     was_ok = bool(before) and len(_ok(before)) == len(before)
-    # A run with no base must not be wrong either. One that met a limit before may do so again.
-    statuses = {run.status for run in after} - {"ok", *(run.status for run in before)}
-    if ended := sorted(statuses if was_ok else statuses & {"wrong", "failed"}):
-        yield f"it now ends {' and '.join(ended)}"
+    # Only a limit may be met again. Of a run that was wrong or crashed before too, nothing shows that it is no worse.
+    statuses = {run.status for run in after} - {"ok"}
+    for status in sorted(statuses if was_ok else statuses & {"wrong", "failed"}):
+        is_as_before = any(run.status == status for run in before)
+        yield f"it ends {status} on both sides" if is_as_before else f"it now ends {status}"
     if before and before[0].data_digest != after[0].data_digest:
         old, new = before[0].data, after[0].data
         causes = ", ".join(name for name in ("faker", "generator", "parameters") if old.get(name) != new.get(name))

@@ -1,10 +1,12 @@
 """The entries under a config's `algorithms`, each with the declaration of its function."""
 
-from collections.abc import Collection
+import inspect
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from erbench.algorithms import find_algorithm
 from erbench.algorithms.declaration import RuntimeName
+from erbench.api.resolve import resolve
 from erbench.core import named_code
 from erbench.errors import InputError
 from erbench.experiments.runner.config import AlgorithmConfig
@@ -12,6 +14,8 @@ from erbench.experiments.runner.tool import Tool
 from erbench.runtimes.shipping import require
 
 _NEEDS = {"spark": ("pyspark", "spark", ["java"]), "hadoop": ("mrjob", "hadoop", [])}
+_ARGUMENTS = {"source": ("rules", "source"), "request": ("request",)}
+_OF_A_TOOL = ("data", "task_input", "out")
 
 
 class Competitor(NamedTuple):
@@ -24,22 +28,47 @@ class Competitor(NamedTuple):
     runtime: RuntimeName | None
     sees_gold: bool = False
     gives_answer: bool = True
+    is_reference: bool = False
 
 
 def load_competitor(name: str, config: AlgorithmConfig, gives: Collection[str]) -> Competitor:
-    """Import an entry's function, and refuse it unless its runtime is installed and it takes what the study gives."""
+    """Import an entry's function. Refuse it unless it takes what the study gives and its options, and has its runtime."""
     found, given = named_code.find(config.function), (config.function, config.options)
     if isinstance(found, Tool):
         competitor = Competitor(*given, True, found.takes, found.runtime, found.sees_gold, found.gives_answer)
+        function = found.function
     else:
         algorithm = find_algorithm(config.function)
         competitor = Competitor(*given, False, algorithm.takes, algorithm.runtime)
+        function = algorithm.function
     if competitor.takes not in gives:
         raise InputError(
             f"algorithms.{name}: {config.function} takes {competitor.takes!r}, and this experiment's study gives "
             f"{' or '.join(map(repr, gives))}. Choose another algorithm or experiment, or declare the function "
             "with @tool."
         )
+    _check_call(name, competitor, function)
     if competitor.runtime:
         require(*_NEEDS[competitor.runtime])
-    return competitor
+    return competitor._replace(is_reference=config.reference)
+
+
+def _check_call(name: str, competitor: Competitor, function: Callable[..., Any]) -> None:
+    """Refuse a function whose parameters do not fit the call that its process would make."""
+    if competitor.is_tool:
+        arguments, keywords = list(_OF_A_TOOL), [*competitor.options, *["gold"] * competitor.sees_gold]
+    else:
+        own, of_resolve = find_algorithm(competitor.function).options, inspect.signature(resolve).parameters
+        arguments = list(_ARGUMENTS[competitor.takes])
+        keywords = [*own, *(option for option in competitor.options if option not in of_resolve)]
+    signature = inspect.signature(function)
+    bind = signature.bind_partial if competitor.runtime else signature.bind  # a cluster gives further options
+    try:
+        bind(*arguments, **dict.fromkeys(keywords))
+    except TypeError as error:
+        call = ", ".join([*arguments, *(f"{keyword}=..." for keyword in keywords)])
+        kind = "a tool" if competitor.is_tool else "an algorithm, since it has no @tool"
+        raise InputError(
+            f"algorithms.{name}: {competitor.function} is taken for {kind}, and cannot be called with ({call}): "
+            f"{error}. Mend its options or its declaration; docs/extending.md shows both kinds."
+        ) from None

@@ -6,12 +6,15 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 from unittest.mock import patch
 
 import hydra
+from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -20,6 +23,7 @@ from erbench.core.threads import core_count
 from erbench.errors import InputError
 from erbench.experiments.runner.config import AlgorithmConfig, Clock, Experiment
 from erbench.experiments.runner.study import find_study
+from erbench.experiments.runner.tab_completion import asks_for_completion, completion_script, for_hydra
 from erbench.runtimes.cpu_shares import LEAST_SHARE
 
 
@@ -32,31 +36,67 @@ class _Schema(Experiment):
 ConfigStore.instance().store("schema", _Schema)
 
 
-def compose(overrides: Sequence[str] = ()) -> Experiment:
-    """The experiment that these overrides make of the built-in configs. Bad ones raise `InputError`."""
+def compose(overrides: Sequence[str] = (), config_dir: Path | None = None) -> Experiment:
+    """The experiment that these overrides make of the built-in configs and those in `config_dir`.
+
+    Bad ones raise `InputError`.
+    """
+    if config_dir:
+        if not config_dir.is_dir():
+            raise InputError(f"--config-dir: there is no folder {config_dir}.")
+        address = QuotedString(f"file://{config_dir.resolve()}", Quote.single).with_quotes()
+        overrides = [*overrides, f"hydra.searchpath=[{address}]"]
     with _as_input_errors(), hydra.initialize_config_module("erbench.configs", version_base="1.3"):
         return _checked(hydra.compose("config", list(overrides)))
 
 
-def under_hydra(job: Callable[[Experiment], None], arguments: Sequence[str]) -> None:
-    """Hand a command line to Hydra itself, so that flags such as `--multirun` and `--cfg` work as usual."""
+class FinishedJob(NamedTuple):
+    """An experiment that Hydra has run, and what its job returned."""
+
+    experiment: Experiment
+    is_well: bool
+    multirun: Path | None
+    """The folder of the multirun that it was part of."""
+
+
+def under_hydra(job: Callable[[Experiment], bool], arguments: Sequence[str]) -> list[FinishedJob]:
+    """Hand a command line to Hydra itself, so that flags such as `--multirun` and `--cfg` work as usual.
+
+    A launcher may call `job` in other processes. What each call returned comes back all the same.
+    """
+    environment = {"HYDRA_FULL_ERROR": "1"}  # or Hydra prints errors in its own way, and exits with 1
+    if asks_for_completion(arguments):
+        if script := completion_script(arguments):
+            print(script)
+            return []
+        environment["COMP_LINE"], flags = for_hydra(os.environ.get("COMP_LINE", "erbench run "))
+        arguments = [*arguments, *flags]
+    finished: list[FinishedJob] = []
 
     @hydra.main("pkg://erbench.configs", "config", version_base="1.3")
-    def main(config: DictConfig) -> None:
+    def main(config: DictConfig) -> FinishedJob:
         experiment, settings = _checked(config), HydraConfig.get()
-        if str(settings.mode) == "RunMode.MULTIRUN":
-            experiment.out = os.path.relpath(settings.runtime.output_dir)
-        job(experiment)
+        if str(settings.mode) != "RunMode.MULTIRUN":
+            finished.append(FinishedJob(experiment, job(experiment), None))
+            return finished[0]
+        experiment.out = os.path.relpath(settings.runtime.output_dir)
+        return FinishedJob(experiment, job(experiment), Path(settings.sweep.dir))
 
-    # Hydra reads sys.argv, and without this variable it prints errors in its own way and exits with 1.
+    def keeping_returns(self: Hydra, *given: Any, **keywords: Any) -> None:
+        """`hydra.main` drops what the jobs of a multirun return, and no callback gets it in this process."""
+        finished.extend(done.return_value for batch in multirun(self, *given, **keywords) for done in batch)
+
+    multirun = Hydra.multirun
     with (
         _as_input_errors(),
         patch.object(sys, "argv", ["erbench run", *arguments]),
-        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+        patch.dict(os.environ, environment),
+        patch.object(Hydra, "multirun", keeping_returns),
         # From Python 3.14 on, argparse refuses one of Hydra 1.3's help texts, which is made on demand.
         patch.object(ArgumentParser, "_check_help", create=True),
     ):
         main()
+    return finished
 
 
 def _checked(config: DictConfig) -> Experiment:

@@ -23,6 +23,8 @@ class AlgorithmConfig:
     function: str = MISSING
     """As `module:function`."""
     options: dict[str, Any] = field(default_factory=dict)
+    reference: bool = False
+    """Whether the others are held to its answer, wherever the oracle gives none."""
 
 
 @dataclass

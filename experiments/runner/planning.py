@@ -13,18 +13,19 @@ from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import ClusterConfig
 from erbench.experiments.runner.execution.cluster_sites import as_far_as_permitted, cluster_site
 from erbench.experiments.runner.execution.measuring import Measurer
+from erbench.experiments.runner.imported_code import Inventory
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
 
 
-def planned_runs(study: Study, scratch: Path) -> Generator[tuple[Run, Measurer], None, None]:
+def planned_runs(study: Study, scratch: Path, inventory: Inventory) -> Generator[tuple[Run, Measurer], None, None]:
     """Yield each run of a study, not yet taken, with the measurer that can take it until the next is asked for.
 
     The order is by size of cluster, then problem, repeat and competitor. So repeats are interleaved, and a drift in
-    the machine's speed touches all competitors alike.
+    the machine's speed touches all competitors alike. A run's `key` does not yet cover what it will import.
     """
     cluster = as_far_as_permitted(study.experiment.cluster)
-    planner = _Planner(study, cluster)
+    planner = _Planner(study, cluster, inventory)
     for workers in filter(study.competitors_at, cluster.sizes):
         with cluster_site(cluster, workers, scratch) as site, TemporaryDirectory(dir=scratch) as folder:
             for problem in study.problems(Path(folder).resolve(), workers):
@@ -42,16 +43,19 @@ def recorded(competitor: Competitor) -> dict[str, Any]:
         "peer": competitor.is_tool,
         "runtime": competitor.runtime,
         "sees_gold": competitor.sees_gold,
+        "gives_answer": competitor.gives_answer,
+        "reference": competitor.is_reference,
     }
 
 
 class _Planner:
-    def __init__(self, study: Study, cluster: ClusterConfig) -> None:
+    def __init__(self, study: Study, cluster: ClusterConfig, inventory: Inventory) -> None:
         self._study, self._cluster, experiment = study, cluster, study.experiment
         self._versions, self._machine = provenance.versions(), provenance.machine(experiment.machine)
-        shared = [*provenance.OWN_PACKAGES, provenance.package_of(type(study).__module__)]
+        if provenance.package_of(module := type(study).__module__) != "erbench":
+            self._versions["study"] = inventory.digest_with_imports(module)
         self._code = {
-            name: provenance.code_digest(*shared, provenance.package_of(competitor.function))
+            name: provenance.code_digest(*provenance.OWN_PACKAGES, provenance.package_of(competitor.function))
             for name, competitor in study.competitors.items()
         }
 

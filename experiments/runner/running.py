@@ -1,16 +1,17 @@
 """Takes the runs of an experiment one after another, resuming where an earlier command stopped."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from erbench.core.permissions import inheriting_permissions
+from erbench.core.permissions import inheriting_permissions, note_inputs
 from erbench.errors import InputError
 from erbench.experiments.runner.config import Experiment
+from erbench.experiments.runner.imported_code import Inventory
 from erbench.experiments.runner.judging import judge
 from erbench.experiments.runner.planning import planned_runs
-from erbench.experiments.runner.runs_file import Ledger, Run
+from erbench.experiments.runner.runs_file import Ledger, Run, runs_in
 from erbench.experiments.runner.study import Study, find_study
 from erbench.tables.outputs import holding
 
@@ -30,15 +31,15 @@ def run_experiment(
     """
     study, out = find_study(experiment.study)(experiment), Path(experiment.out)
     runs: list[Run] = []
-    with held(out) as scratch, closing(planned_runs(study, scratch)) as plan:
+    inventory = Inventory()
+    with held(out) as scratch, closing(planned_runs(study, scratch, inventory)) as plan:
         ledger = Ledger(out)
         for planned, measurer in plan:
             if experiment.stop_at_limit and any(_bars(earlier, planned) for earlier in runs):
                 continue
-            run = ledger.known.get(planned.key, planned)
-            if is_new := run.status == "failed":  # a crash may have been the machine's fault: try it again
-                run.error = None
-                measurer.measure(run, study.competitors[run.algorithm])
+            run = inventory.done_before(planned, ledger.known) or planned
+            if is_new := run is planned:
+                inventory.stamp(run, measurer.measure(run, study.competitors[run.algorithm]))
             run.oracle = run.oracle or measurer.oracle
             runs.append(run)
             judge(runs)
@@ -49,6 +50,18 @@ def run_experiment(
             raise InputError("Nothing to run: choose `sets`, or change `most_records` or `least_records`.")
         ledger.save(runs)
         report(out, [experiment.study])
+    return runs
+
+
+@inheriting_permissions()
+def gather_jobs(jobs: Sequence[Experiment], out: Path, report: Callable[[Path, Collection[str]], object]) -> list[Run]:
+    """Put the runs of a multirun's finished jobs together in `out`, where they check each other, and report on them."""
+    note_inputs(Path(job.out, "runs.jsonl") for job in jobs)
+    runs = list({run.key: run for job in jobs for run in runs_in(Path(job.out))}.values())
+    judge(runs)
+    with holding(out):
+        Ledger(out).save(runs)
+        report(out, {job.study for job in jobs})
     return runs
 
 

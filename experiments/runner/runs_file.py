@@ -1,7 +1,7 @@
 """`runs.jsonl`: one line for each run."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -46,7 +46,7 @@ class Run:
     """Of a distributed run: what its tasks cost, and where they ran."""
     scores: dict[str, Any] | None = None
     key: str = ""
-    """A digest of all that made the run: data, rules, settings, code, versions and machine."""
+    """A digest of all that made the run: data, rules, settings, code, imports and machine."""
     data_digest: str = ""
     data: dict[str, Any] = field(default_factory=dict)
     """The data set's version tag."""
@@ -54,8 +54,16 @@ class Run:
     """Shared by the runs of two revisions that took turns on one machine."""
     config: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    """Of Python, erbench, its `code`, and each library that the run imported."""
+    modules: dict[str, str] = field(default_factory=dict)
+    """A digest of each other package or module that it imported, such as the user's own."""
     machine: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT
+
+    @property
+    def declared(self) -> Mapping[str, Any]:
+        """What the config says of its competitor: `function`, `options`, `runtime` and so on."""
+        return self.config.get("algorithm") or {}
 
 
 def read_runs(path: Path) -> list[Run]:
@@ -73,8 +81,14 @@ def read_runs(path: Path) -> list[Run]:
 
 
 def runs_in(folder: Path) -> list[Run]:
-    """The runs in a folder's `runs.jsonl`. If there are none, it raises `InputError`."""
+    """The runs in a folder's `runs.jsonl`, or those of its jobs if it is a multirun's that has none.
+
+    If there are no runs, it raises `InputError`.
+    """
     if not (folder / "runs.jsonl").is_file():
+        jobs = sorted(folder.glob("*/runs.jsonl"), key=lambda file: (len(file.parent.name), file))
+        if (folder / "multirun.yaml").is_file() and jobs:
+            return list({run.key: run for file in jobs for run in runs_in(file.parent)}.values())
         raise InputError(f"{folder}: there is no runs.jsonl here. Name the `out` of an experiment.")
     if not (runs := read_runs(folder / "runs.jsonl")):
         raise InputError(f"{folder / 'runs.jsonl'}: there are no runs in it.")

@@ -15,7 +15,7 @@ from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.runs_file import Run
 
 if TYPE_CHECKING:
-    from erbench.experiments.report.plots import Plot
+    from erbench.experiments.report.plots import Drawing
     from erbench.experiments.report.report_table import ReportTable
     from erbench.experiments.report.result_rows import ResultRow
 
@@ -52,6 +52,8 @@ class Study(ABC):
     """The kinds of task input that it has. Every competitor must take one of them."""
     optional_figures: ClassVar[Collection[str]] = ()
     """The names that it adds to `growth` for an experiment's `figures`."""
+    case_means: ClassVar[str] = "A case is one task, which every competitor is given."
+    """What its report says of the word `case`."""
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
@@ -114,9 +116,19 @@ class Study(ABC):
         return ()
 
     @classmethod
-    def figures(cls, results: "Sequence[ResultRow]") -> "Iterable[Plot]":
+    def figures(cls, results: "Sequence[ResultRow]") -> "Iterable[Drawing]":
         """The study's own figures, from its runs that ended `ok`. The report adds those of growth and scaling."""
         return ()
+
+    @classmethod
+    def answers(cls, results: "Sequence[ResultRow]") -> Iterable[str]:
+        """The sentences with which its report starts. The report adds who was wrong, and who is the fastest."""
+        return ()
+
+    @classmethod
+    def describe_case(cls, run: Run) -> str:
+        """What a run's case is, for someone who has only the report."""
+        return ""
 
     @classmethod
     def recognises(cls, run: Run) -> bool:

@@ -5,7 +5,7 @@ import os
 import pickle
 import signal
 import sys
-import sysconfig
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -16,26 +16,18 @@ import psutil
 from erbench.core.provenance import digest_of
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Clock
+from erbench.experiments.runner.execution import import_log
 from erbench.experiments.runner.execution.cluster_sites import ClusterSite
 from erbench.experiments.runner.execution.gold_isolation import without_gold
 from erbench.experiments.runner.execution.job_spec import JobSpec
 from erbench.experiments.runner.execution.supervising import ProcessEnding, supervise
 from erbench.experiments.runner.execution.task_costs import describe
+from erbench.experiments.runner.imported_code import Imports, python_path
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
 
 _GRACE = 30
-
-
-def python_path(code: Path | None) -> str:
-    """The PYTHONPATH for a process that imports what this one does, but from the folder `code` first.
-
-    It leaves out this Python's own libraries, since Spark on YARN hands the variable to workers that may have another.
-    """
-    own = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-    entries = [entry for entry in sys.path if not any(map(Path(entry).is_relative_to, own))]
-    return os.pathsep.join([str(code), *entries] if code else entries)
 
 
 class Measurer:
@@ -62,11 +54,17 @@ class Measurer:
         (folder := self._scratch / "input").mkdir()
         return without_gold(self._problem, folder, self._copies)
 
-    def measure(self, run: Run, competitor: Competitor, code: Path | None = None) -> None:
-        """Take a run and fill in its outcome. One that ends well is `ok` until it is judged.
+    def measure(self, run: Run, competitor: Competitor, code: Sequence[Path] = ()) -> Imports:
+        """Take a run, fill in its outcome, and return what it imported. One that ends well is `ok` until it is judged.
 
-        Its process imports from the folder `code` first, if that is given.
+        Its process imports from the folders in `code` before any other.
         """
+        (log := self._scratch / "imports").write_bytes(b"")
+        self._take(run, competitor, code, log)
+        lines = (os.fsdecode(line).partition(" ") for line in log.read_bytes().splitlines())
+        return {module: Path(file) for module, _, file in lines}
+
+    def _take(self, run: Run, competitor: Competitor, code: Sequence[Path], imports: Path) -> None:
         placement, task_input = self._site.place(competitor), self._study.task_input(self._handed, competitor.takes)
         options = placement.options | ({"gold": self._problem.gold} if competitor.sees_gold else {})
         with ExitStack() as stack:
@@ -81,8 +79,8 @@ class Measurer:
             warm, grace = self._clock is Clock.work, _GRACE if competitor.runtime else 0
             job = JobSpec(competitor.function, options, competitor.is_tool, task_input, data, target, warm, grace)
             job_file.write_bytes(pickle.dumps(tuple(job)))
-            command = [sys.executable, "-P", "-m", "erbench.experiments.worker", str(job_file), str(measures_file)]
-            command = [*placement.launcher, *command]
+            command = [*placement.launcher, sys.executable, "-P", import_log.__file__, str(imports)]
+            command += ["erbench.experiments.worker", str(job_file), str(measures_file)]
             if shares := placement.shares:
                 stack.callback(shares.lift)
                 rehearsed = f"{target}.rehearsal.parquet"

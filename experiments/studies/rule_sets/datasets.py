@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from erbench.api.generate import generate, sample
 from erbench.core import named_code
-from erbench.core.provenance import code_digest, digest_of, file_digest, package_of
+from erbench.core.provenance import digest_of, file_digest
 from erbench.errors import InputError
 from erbench.experiments.runner.config import DatasetConfig
+from erbench.experiments.runner.imported_code import Inventory
 from erbench.generators import tags
 from erbench.generators.treatments import Treatments
 from erbench.rules import Rules
@@ -48,7 +49,7 @@ class Datasets:
             self._origin = [file_digest(file) for file in files]
         elif ":" in config.kind:
             named_code.find(config.kind)
-            self._name, self._origin = config.kind, [code_digest(package_of(config.kind))]
+            self._name, self._origin = config.kind, [Inventory().digest_with_imports(config.kind)]
         else:
             self._name, self._origin = config.kind, []
 

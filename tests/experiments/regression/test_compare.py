@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -74,6 +73,21 @@ def test_what_is_a_regression(changes, finding):
     assert [finding in found for found in findings] == [True] * bool(finding)
 
 
+@pytest.mark.parametrize(("status", "is_finding"), [("wrong", True), ("failed", True), ("timeout", False)])
+def test_only_a_limit_may_be_met_on_both_sides(status, is_finding):
+    findings = compared([replace(BASE, status=status)], [replace(BASE, status=status, fingerprint="g")]).findings
+    assert findings == [f"a, case 1, 9 of d: it ends {status} on both sides"] * is_finding
+
+
+def test_the_jobs_of_a_multirun_are_not_pooled():
+    def jobs(*counts):
+        settings = ({"algorithm": {"options": {"window": window}}} for window in (2, 9))
+        return [replace(BASE, comparisons=n, config=config) for n, config in zip(counts, settings, strict=True)]
+
+    findings = compared(jobs(10, 1000), jobs(20, 1000)).findings
+    assert findings == ["a (window=2), case 1, 9 of d: comparisons grew from 10 to 20"]
+
+
 @pytest.mark.parametrize(
     ("repeats", "factor", "trial", "verdict"),
     [
@@ -130,22 +144,26 @@ def test_each_revision_finds_a_name_by_its_own_configs(command):
 
 
 @pytest.mark.slow
-def test_two_git_revisions_take_turns(write, command):
-    def commit(function):
-        write("mine.py", f"from plugins import {function} as resolve\n")
-        subprocess.run(["git", "add", "mine.py"], check=True)
-        subprocess.run(
-            ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", function], check=True
-        )
-
-    subprocess.run(["git", "init", "-q"], check=True)
-    commit("indexed")
-    commit("works_more")
-    settings = *GATE, "algorithms.indexed.function=mine:resolve", "size.repeats=2"
+def test_two_git_revisions_take_turns(commit, command, monkeypatch, tmp_path):
+    """In a `src` layout, whose working tree is on the path, and with a config of its own."""
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"), prepend=os.pathsep)
+    config = {"study/algorithm/own.yaml": "# @package algorithms.indexed\nfunction: mine:resolve\n"}
+    commit(config | {"src/mine/__init__.py": "from plugins import indexed as resolve\n"})
+    commit({"src/mine/__init__.py": "from plugins import works_more as resolve\n"})
+    settings = *(setting.replace("=indexed", "=own") for setting in GATE), "size.repeats=2", "--config-dir", "study"
     done = command("compare", "--revisions", "HEAD~1", "HEAD", *settings)
     assert done.returncode == 1, done.stderr
     assert done.stdout.startswith("## erbench: 1 regression\n\n- indexed, case 7, 1,000 of clients: comparisons grew")
     assert "inconclusive" in done.stdout
     base, new = (read_runs(Path(f"outputs/compare/{side}/runs.jsonl")) for side in ("base", "new"))
     assert len({run.versions["code"] for run in base + new}) == 2
+    assert f"The base runs imported mine from {base[0].versions['code']}." in done.stdout
+    assert base[0].modules["mine"] != new[0].modules["mine"]
     assert "not a git revision" in command("compare", "--revisions", "HEAD", "nowhere", *settings).stderr
+
+
+@pytest.mark.slow
+def test_revisions_that_supply_no_code_are_refused(commit, command):
+    commit({"README": ""})
+    done = command("compare", "--revisions", "HEAD", "HEAD", *GATE, "records=50")
+    assert (done.returncode, "HEAD: no run imported any code of it" in done.stderr) == (2, True), done.stderr

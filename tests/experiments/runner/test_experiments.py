@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib import metadata
 from pathlib import Path
 
 import psutil
@@ -150,6 +151,18 @@ def test_a_change_is_not_mistaken_for_work_done_and_nothing_is_lost(write, monke
     assert len({run.key for run in [first, *changed]}) == 5
     assert read_runs(Path("outputs/quickstart/runs.jsonl")) == changed[-1:]
     assert first in read_runs(Path("outputs/quickstart/earlier.jsonl"))
+
+
+def test_a_change_to_what_an_algorithm_imports_makes_its_run_new(write, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    write("lazy.py", "def resolve(rules, source):\n    from lazy_helper import run\n    return run(rules, source)\n")
+    write("lazy_helper.py", "import rapidfuzz\nfrom plugins import indexed as run\n")
+    settings = (*SMALL, "algorithms.indexed.function=lazy:resolve")
+    [first] = erbench.run(*settings)
+    assert (first.status, first.versions["rapidfuzz"]) == ("ok", metadata.version("rapidfuzz"))
+    assert erbench.run(*settings) == [first]
+    write("lazy_helper.py", "from plugins import forgets_a_feature as run\n")
+    assert [run.status for run in erbench.run(*settings)] == ["wrong"]
 
 
 def test_the_code_digest_sees_every_package():
