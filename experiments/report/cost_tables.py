@@ -16,6 +16,15 @@ def with_cost_tables(rows: Sequence[ResultRow], own: Sequence[ReportTable]) -> l
     return [_without_empty_columns(table) for table in (*tables, _tasks(results)) if table.rows]
 
 
+def sampling(rows: Sequence[ResultRow], subject: str) -> str:
+    """A sentence on how many runs stand behind each result. `subject` starts it, as in `Each point is that`."""
+    least, *others = sorted({len(row.repeats) for row in plotted(rows)} or {1})
+    if not others:
+        return f"{subject} of a single run." if least == 1 else f"{subject} of the median of {least} repeats."
+    single = ", or of a single run where no range is shown" * (least == 1)
+    return f"{subject} of the median of up to {others[-1]} repeats{single}."
+
+
 def _failures(rows: Sequence[ResultRow]) -> ReportTable:
     failed = [row for row in rows if row.run.status != "ok"]
     cells = [
@@ -32,7 +41,7 @@ def _times(rows: Sequence[ResultRow]) -> ReportTable:
         return *row.question_cells, row.name, run.status, *costs, (run.fingerprint or "")[:12], checked
 
     costs = "seconds", "least", "most", "× fastest", "peak MB", "comparisons", "entities"
-    caption = "Seconds are the median of the repeats. Equal fingerprints mean equal entities."
+    caption = f"{sampling(rows, 'Seconds are those')} Equal fingerprints mean equal entities."
     return ReportTable(
         "Runs",
         (*QUESTION_HEADER, "algorithm", "status", *costs, "fingerprint", "checked by"),
@@ -49,7 +58,7 @@ def _growth(rows: Sequence[ResultRow]) -> ReportTable:
                 exponent((row.run.records, row.seconds) for row in fitted),
                 exponent((row.run.records, row.run.comparisons) for row in fitted),
             ]
-            last, limit = fitted[-1], next((r for r in own if r.run.status in ("timeout", "out_of_memory")), None)
+            last, limit = fitted[-1], next((r for r in own if r.met_a_limit), None)
             stop = f"{limit.run.status} at {limit.run.records:,}" if limit else ""
             cells.append(
                 (

@@ -8,12 +8,15 @@ from pathlib import Path
 import jinja2
 
 from erbench.errors import InputError
+from erbench.experiments.report.cost_answers import fault_answers, speed_answers
 from erbench.experiments.report.cost_figures import cost_figures
-from erbench.experiments.report.cost_tables import with_cost_tables
+from erbench.experiments.report.cost_tables import sampling, with_cost_tables
+from erbench.experiments.report.plots import Drawing, Plot
 from erbench.experiments.report.report_table import ReportTable
-from erbench.experiments.report.result_rows import grouped, machine_of, plotted, rows_of
+from erbench.experiments.report.result_rows import grouped, plotted, rows_of
 from erbench.experiments.report.scaling import caveats, curves_of
 from erbench.experiments.report.scaling_figures import scaling_figures
+from erbench.experiments.report.setting_labels import machine_of
 from erbench.experiments.runner.judging import judge
 from erbench.experiments.runner.runs_file import Run, runs_in, write_runs
 from erbench.experiments.runner.study import built_in_studies, find_study
@@ -31,40 +34,51 @@ def write_report(folder: Path, trusted: Collection[str] = ()) -> list[str]:
     """
     runs = runs_in(folder)
     rows = rows_of(runs)
+    results, stopped = plotted(rows), [row for row in rows if row.met_a_limit]
+    curves, places = curves_of(results), set(map(id, [*results, *stopped]))
+    figures: list[Drawing] = [*scaling_figures(curves, stopped), *cost_figures([r for r in rows if id(r) in places])]
+    answers = [*fault_answers(rows), *(curve.answer for curve in curves)]
     own_tables: list[ReportTable] = []
-    results, notes = plotted(rows), []
-    plots = list(cost_figures(results))
-    for name, own in grouped(results, lambda row: _study_name(row.run)).items():
+    notes, cases = [], []
+    for name, own in grouped((row for row in results if not row.is_bound), lambda row: _study_name(row.run)).items():
         if name in built_in_studies() or name in trusted:
-            own_tables += find_study(name).tables(own)
-            plots += find_study(name).figures(own)
+            study = find_study(name)
+            own_tables += study.tables(own)
+            figures += study.figures(own)
+            answers += study.answers(own)
+            cases.append((study.case_means, {row.run.case: study.describe_case(row.run) for row in own}))
         else:
             notes.append(
                 f"The tables and figures of the study {name!r} are left out, since drawing them runs its code. "
                 "If you trust that, name it with `erbench report --study`."
             )
-    tables = with_cost_tables(rows, own_tables)
-    curves = curves_of(results)
-    figures = [*scaling_figures(curves), *(plot for plot in plots if any(line.values for line in plot.lines))]
+    answers += [] if curves else speed_answers(rows)
 
     files: dict[str, bytes] = {}
-    images = []
-    for plot in figures:
-        stem, drawn = _stem("figures", plot.title, files), plot.drawn()
-        files |= {f"{stem}.{ending}": content for ending, content in drawn.items()}
-        images.append((plot, "data:image/svg+xml;base64," + base64.b64encode(drawn["svg"]).decode()))
-    for table in tables:
-        stem, texts = (
-            _stem("tables", table.name, files),
-            {"csv": table.csv(), "md": table.markdown(), "tex": table.latex()},
-        )
+    images, tables = [], []
+    for figure in figures:
+        if not isinstance(figure, Plot) or any(line.values or line.stops for line in figure.lines):
+            stem, drawn = _stem("figures", figure.title, files), figure.drawn()
+            files |= {f"{stem}.{ending}": content for ending, content in drawn.items()}
+            images.append((figure, stem, "data:image/svg+xml;base64," + base64.b64encode(drawn["svg"]).decode()))
+    for table in with_cost_tables(rows, own_tables):
+        stem, texts = _stem("tables", table.name, files), {"csv": table.csv(), "md": table.markdown(), "tex": table.latex()}
         files |= {f"{stem}.{ending}": text.encode() for ending, text in texts.items()}
+        tables.append((table, stem))
     template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    data = {run.data_digest: run for run in runs if run.data}.values()
-    scaling = {"answers": [curve.answer for curve in curves], "caveats": caveats(curves)}
-    html = page.render(
-        runs=runs, images=images, tables=tables, machines=grouped(runs, machine_of), data=data, notes=notes, **scaling
+    html = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+        runs=runs,
+        answers=answers or ["No run ended ok."],
+        caveats=caveats(curves),
+        unchecked=sum(len(row.repeats) for row in results if row.is_ranked and row.run.checked_by == "nothing"),
+        sampling=sampling(rows, "Each point is that"),
+        has_repeats=any(len(row.repeats) > 1 for row in results),
+        notes=notes,
+        cases=cases,
+        images=images,
+        tables=tables,
+        machines={machine: _versions(own) for machine, own in grouped(runs, machine_of).items()},
+        data={run.data_digest: run for run in runs if run.data}.values(),
     )
     _replace_files(folder, files | {"report.html": html.encode()})
     return notes
@@ -79,6 +93,10 @@ def put_together(folders: Sequence[Path], out: Path) -> None:
         )
     judge(list(runs.values()))
     write_runs(out / "runs.jsonl", runs.values())
+
+
+def _versions(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(f"{name} {version}" for run in runs for name, version in run.versions.items()))
 
 
 def _study_name(run: Run) -> str:

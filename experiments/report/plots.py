@@ -2,20 +2,31 @@
 
 import io
 import textwrap
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation
 
+from erbench.experiments.report.line_styles import GREY, look_of
 from erbench.experiments.report.result_rows import ResultRow, grouped
-from erbench.output.picture import COLOURS
 
-GREY = "#595959"
-_MARKERS = "so^DvPX*<>h"
+STOPS: dict[str, dict[str, Any]] = {
+    "timeout": {"label": "out of time", "marker": "x", "markersize": 7, "markeredgewidth": 1.8},
+    "out_of_memory": {"label": "out of memory", "marker": "+", "markersize": 9, "markeredgewidth": 1.8},
+}
+"""How a run that met a limit is marked."""
+_PATTERNS = ("-", (0, (5, 1.5)), (0, (2, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_WIDEST_STEP, _ALL_STEPS = 3.0, 15.0
+"""In points: how far a line is drawn beside the one before, and all lines together."""
+_LEAST_VALUE = 1e-4
 _NOTE_CHARACTERS_IN_AN_INCH = 16.5
 _STYLE: Any = {
     "text.parse_math": False,
@@ -27,6 +38,14 @@ _STYLE: Any = {
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
+class Stop(NamedTuple):
+    """Where a run was stopped at a limit, and its status."""
+
+    x: float
+    y: float
+    status: str
+
+
 class Line(NamedTuple):
     """One series of a plot, with its entry in the legend."""
 
@@ -36,7 +55,29 @@ class Line(NamedTuple):
     values: Mapping[float, Sequence[float]]
     """For each place on the x axis, the values of the repeats."""
     dashes: str = "-"
-    """Matplotlib's. A dashed line has hollow markers."""
+    """`-` for a line, `--` for one with hollow markers, or `none` for markers alone."""
+    stops: Sequence[Stop] = ()
+    is_bound: bool = False
+    """Whether it is a lower bound, which is drawn as the edge of a grey area."""
+
+
+class Drawing(Protocol):
+    """What a report needs of a figure. `Plot` is the usual kind."""
+
+    @property
+    def title(self) -> str:
+        """The caption, which also names its files."""
+
+    @property
+    def x_label(self) -> str:
+        """What the x axis shows."""
+
+    @property
+    def y_label(self) -> str:
+        """What the y axis shows."""
+
+    def drawn(self) -> dict[str, bytes]:
+        """Its files by ending, as `files_of` gives them."""
 
 
 class Plot(NamedTuple):
@@ -52,24 +93,29 @@ class Plot(NamedTuple):
     is_x_linear: bool = False
     note: str = ""
     """Is written under the plot."""
+    marks_label: str = ""
+    """The title of the `marks`."""
 
     def drawn(self) -> dict[str, bytes]:
         """The figure's files by ending, `svg` and `pdf`: medians, with bars over the range of the repeats."""
         return files_of(self._figure)
 
     def _figure(self) -> Figure:
-        figure, lines = Figure(figsize=(7, 3.8), layout="constrained"), [line for line in self.lines if line.values]
-        axes, handles = figure.subplots(), []
-        for _, style, points, dashes in lines:
-            xs, values = zip(*sorted(points.items()), strict=True)
-            look = look_of(style)
-            look |= {"linestyle": dashes, "fillstyle": "none" if dashes == "--" else "full"}
-            handles += axes.plot(xs, [*map(median, values)], **look)
-            axes.vlines(xs, [*map(min, values)], [*map(max, values)], color=look["color"])
+        figure = Figure(figsize=(7, 3.8), layout="constrained")
+        lines = [line for line in self.lines if line.values or line.stops]
+        axes, step = figure.subplots(), min(_WIDEST_STEP, _ALL_STEPS / len(lines))
+        handles = [
+            _draw(axes, line, step * (number - (len(lines) - 1) / 2), _PATTERNS[number % len(_PATTERNS)])
+            for number, line in enumerate(lines)
+        ]
+        for status in sorted({stop.status for line in lines for stop in line.stops}):
+            handles.append(Line2D([], [], linestyle="none", color=GREY, **STOPS[status]))
+        points = [(x, y) for line in lines for x, own in line.values.items() for y in own]
+        xs, ys = zip(*points, *((stop.x, stop.y) for line in lines for stop in line.stops), strict=True)
         axes.set(xlabel=self.x_label, ylabel=self.y_label, yscale="log", xscale="linear" if self.is_x_linear else "log")
-        axes.set_ylim(_scale(axes.yaxis, [value for line in lines for own in line.values.values() for value in own]))
-        if not self.is_x_linear:
-            axes.set_xlim(_scale(axes.xaxis, [x for line in lines for x in line.values]))
+        margin = (max(xs) - min(xs) or 1) / 20
+        axes.set_xlim((min(xs) - margin, max(xs) + margin) if self.is_x_linear else log_scale(axes.xaxis, xs))
+        axes.set_ylim(log_scale(axes.yaxis, ys))
         if self.ticks:
             axes.set_xticks(self.ticks)
             axes.set_xticks([], minor=True)
@@ -77,12 +123,36 @@ class Plot(NamedTuple):
             top = axes.secondary_xaxis("top")
             top.set_xticks([*self.marks], self.marks.values(), fontsize=8)
             top.set_xticks([], minor=True)
+            top.set_xlabel(self.marks_label)
         axes.grid(color="#dddddd")
         axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(handles, [line.label for line in lines], frameon=False, loc="outside right upper")
+        labels = [*(line.label for line in lines), *(str(handle.get_label()) for handle in handles[len(lines) :])]
+        figure.legend(handles, labels, frameon=False, loc="outside right upper", handlelength=3)
         if self.note:
             add_note(figure, self.note)
         return figure
+
+
+def _draw(axes: Axes, line: Line, shift: float, pattern: Any) -> Line2D:
+    """Draw a line so many points to the side, and in a pattern, so that it hides no other with the same values."""
+    xs = sorted(line.values)
+    values = [line.values[x] for x in xs]
+    ys, look = [*map(median, values)], look_of(line.style)
+    if line.is_bound:
+        axes.fill_between(xs, _LEAST_VALUE / 100, ys, color=GREY, alpha=0.08, linewidth=0)
+        return axes.plot(xs, ys, color=GREY, linewidth=1, marker="_", markersize=12)[0]
+    moved = axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
+    linestyle, fillstyle = pattern if line.dashes == "-" else line.dashes, "none" if line.dashes == "--" else "full"
+    [handle] = axes.plot(xs, ys, linestyle=linestyle, fillstyle=fillstyle, transform=moved, **look)
+    for x, own in zip(xs, values, strict=True):
+        if len(own) > 1:
+            axes.plot([x, x], [min(own), max(own)], color=look["color"], transform=moved)
+    for stop in line.stops:
+        axes.plot(stop.x, stop.y, color=look["color"], transform=moved, **STOPS[stop.status])
+        if (before := bisect_left(xs, stop.x)) and line.dashes != "none":
+            way = [xs[before - 1], stop.x], [ys[before - 1], stop.y]
+            axes.plot(*way, color=look["color"], linewidth=0.7, linestyle=":", transform=moved)
+    return handle
 
 
 def files_of(draw: Callable[[], Figure]) -> dict[str, bytes]:
@@ -93,11 +163,6 @@ def files_of(draw: Callable[[], Figure]) -> dict[str, bytes]:
             figure.savefig(file := io.BytesIO(), format=format, metadata=metadata)
             files[format] = file.getvalue()
     return files
-
-
-def look_of(style: int) -> dict[str, Any]:
-    """Matplotlib's colour and marker for the line of this style."""
-    return {"color": COLOURS[style % len(COLOURS)], "marker": _MARKERS[style % len(_MARKERS)], "markersize": 5}
 
 
 def add_note(figure: Figure, note: str) -> None:
@@ -112,14 +177,26 @@ def lines_of(
     y: Callable[[ResultRow], Sequence[float]],
     dashes: str = "-",
 ) -> list[Line]:
-    """One line for each competitor among the rows. `y` gives the values of a row's repeats, or none to leave it out."""
-    by_label = grouped((row for row in rows if y(row)), lambda row: row.label)
-    return [Line(label, own[0].style, {x(row): y(row) for row in own}, dashes) for label, own in by_label.items()]
+    """One line for each competitor among the rows. `y` gives the values of a row's repeats, or none to leave it out.
+
+    A row that met a limit is marked where it was stopped.
+    """
+    return [
+        Line(
+            label,
+            own[0].style,
+            {x(row): y(row) for row in own if not row.met_a_limit},
+            dashes,
+            [Stop(x(row), max(y(row)), row.run.status) for row in own if row.met_a_limit],
+            own[0].is_bound,
+        )
+        for label, own in grouped((row for row in rows if y(row)), lambda row: row.label).items()
+    ]
 
 
-def _scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
-    """Sets a logarithmic axis's ticks, and returns limits with a margin, wide enough to hold some of them."""
-    low, high = max(min(values), 1e-4), max(*values, 1e-4)
+def log_scale(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
+    """Set a logarithmic axis's ticks, and return limits with a margin, wide enough to hold some of them."""
+    low, high = max(min(values), _LEAST_VALUE), max(*values, _LEAST_VALUE)
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=20))
     axis.set(major_formatter=FuncFormatter(_short), minor_formatter=NullFormatter())
     margin = 1.4 if high > 4 * low else 2.0

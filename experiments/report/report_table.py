@@ -32,7 +32,7 @@ class ReportTable:
     @property
     def shown(self) -> list[list[str]]:
         """The rows as text for reading, with fractions rounded to three digits."""
-        return [[_shown(cell) for cell in row] for row in self.rows]
+        return [[as_text(cell) for cell in row] for row in self.rows]
 
     def csv(self) -> str:
         """The table as CSV, with all digits. A text that a spreadsheet would run gets an apostrophe."""
@@ -61,7 +61,8 @@ def as_markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~#@$!]", r"\\\g<0>", " ".join(text.split()))
 
 
-def _shown(cell: Cell) -> str:
+def as_text(cell: Cell) -> str:
+    """A cell for reading: a fraction has three digits, and thousands have commas."""
     if isinstance(cell, float):
         return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:#.3g}"
     return f"{cell:,}" if isinstance(cell, int) else " ".join((cell or "").split())

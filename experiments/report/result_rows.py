@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from erbench.core.provenance import digest_of
+from erbench.experiments.report.line_styles import styles_of
+from erbench.experiments.report.setting_labels import machine_of, setting_labels
 from erbench.experiments.runner.runs_file import Run
 
 Item = TypeVar("Item")
@@ -26,11 +27,13 @@ class ResultRow:
 
     repeats: list[Run]
     setting: str = ""
-    """Its machine, code or clock, where the report has several. Runs of two settings are never pooled."""
+    """Its machine, clock, code, data or options, where those differ. Runs of two settings are never pooled."""
     slowdown: float | None = None
-    """Its time over that of the fastest right answer to the same question in the same setting."""
+    """Its time over that of the fastest right answer to the same question under the same conditions."""
     style: int = 0
     """Chooses its label's colour and marker, which are the same in every figure."""
+    stopped_rivals: Sequence["ResultRow"] = ()
+    """The rows that met a limit on the same question."""
 
     @property
     def run(self) -> Run:
@@ -40,7 +43,29 @@ class ResultRow:
     @property
     def label(self) -> str:
         """The competitor's name, with its setting if the report has several."""
-        return self.run.algorithm + (f" ({self.setting})" if self.setting else "")
+        remarks = ", ".join(filter(None, [self.setting, "lower bound" * self.is_bound]))
+        return self.run.algorithm + (f" ({remarks})" if remarks else "")
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether it was only timed, and gave no answer. Format 1 need not say so of the built-in `limit`."""
+        declared = self.run.declared
+        return not declared.get("gives_answer", not str(declared.get("function")).endswith(".limit:limit"))
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it may be called the fastest."""
+        return not self.is_bound
+
+    @property
+    def met_a_limit(self) -> bool:
+        """Whether it ran out of time or memory."""
+        return self.run.status in ("timeout", "out_of_memory")
+
+    @property
+    def conditions(self) -> Hashable:
+        """The machine, clock and data, which two rows must share for their times to be ranked."""
+        return machine_of(self.run), self.run.config.get("clock"), self.run.data_digest
 
     @property
     def name(self) -> str:
@@ -89,21 +114,20 @@ class ResultRow:
 
 def rows_of(runs: Sequence[Run]) -> list[ResultRow]:
     """Gather repeats into rows, ordered by data set and case, then by records and competitor."""
-    settings = _settings(runs)
-    alike = grouped(
-        zip(runs, settings, strict=True),
-        lambda pair: (ResultRow([pair[0]], pair[1]).place, pair[0].status, pair[0].fingerprint),
-    )
-    rows = [ResultRow([run for run, _ in pairs], pairs[0][1]) for pairs in alike.values()]
-    tasks, labels = [*grouped(rows, lambda row: row.question[:2])], [*grouped(rows, lambda row: row.label)]
-    rows.sort(key=lambda row: (tasks.index(row.question[:2]), row.run.records, labels.index(row.label)))
-    for rivals in grouped(plotted(rows), lambda row: (row.question, row.setting)).values():
-        fastest = min(row.seconds for row in rivals)
-        for row in rivals:
-            row.slowdown = row.seconds / fastest if fastest else None
-    for style, own in enumerate(grouped(plotted(rows), lambda row: row.label).values()):
+    singles = [ResultRow([run], setting) for run, setting in zip(runs, setting_labels(runs), strict=True)]
+    alike = grouped(singles, lambda row: (row.place, row.run.status, row.run.fingerprint))
+    rows = [ResultRow([row.run for row in own], own[0].setting) for own in alike.values()]
+    tasks, by_label = [*grouped(rows, lambda row: row.question[:2])], grouped(rows, lambda row: row.label)
+    rows.sort(key=lambda row: (tasks.index(row.question[:2]), row.run.records, [*by_label].index(row.label)))
+    for own, style in zip(by_label.values(), styles_of([own[0].run.algorithm for own in by_label.values()]), strict=True):
         for row in own:
             row.style = style
+    stopped = grouped((row for row in rows if row.met_a_limit), lambda row: row.question)
+    for rivals in grouped(plotted(rows), lambda row: (row.question, row.conditions)).values():
+        fastest = min((row.seconds for row in rivals if row.is_ranked), default=0)
+        for row in rivals:
+            row.slowdown = row.seconds / fastest if fastest and not row.is_bound else None
+            row.stopped_rivals = stopped.get(row.question, [])
     return rows
 
 
@@ -119,13 +143,6 @@ def exponent(points: Iterable[tuple[float, float | None]]) -> float | None:
     return float(np.polyfit(*usable.T, 1)[0]) if len(set(usable[:, 0])) > 1 else None  # type: ignore[call-overload]
 
 
-def machine_of(run: Run) -> str:
-    """A line that describes the machine of a run, after its name if it has one."""
-    machine = run.machine
-    built = "{system} on {architecture}, {cores} cores, {memory_gb} GB".format_map(defaultdict(lambda: "?", machine))
-    return f"{machine['name']}: {built}" if "name" in machine else built
-
-
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items that have each key, with keys and items in their first order."""
     groups = defaultdict(list)
@@ -134,24 +151,3 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
-def _options_of(run: Run) -> str:
-    """Without the number of workers, so that the sizes of one cluster stay one curve."""
-    cluster = run.config.get("cluster")
-    return f"options {digest_of(run.config.get('algorithm'), cluster and cluster | {'workers': None})[:7]}"
-
-
-def _settings(runs: Sequence[Run]) -> list[str]:
-    """For each run, what sets it apart from others that have its name."""
-    aspects: list[tuple[Callable[[Run], str], Callable[[Run], Hashable]]] = [
-        (lambda run: run.machine.get("name") or machine_of(run), lambda run: None),
-        (lambda run: f"{run.config.get('clock')} clock", lambda run: None),
-        (lambda run: f"code {run.versions.get('code', '')[:7]}", lambda run: (run.algorithm, machine_of(run))),
-        (lambda run: f"data {run.data_digest[:7]}", lambda run: (run.dataset, run.case, run.records)),
-        (_options_of, lambda run: (run.algorithm, run.workers)),
-    ]
-    differing = [
-        describe
-        for describe, within in aspects
-        if any(len(set(map(describe, own))) > 1 for own in grouped(runs, within).values())
-    ]
-    return [", ".join(describe(run) for describe in differing) for run in runs]

@@ -85,6 +85,13 @@ class Curve(NamedTuple):
         rest = [max(row.seconds - sum(row.stages.values()), 0.0) for row in self.rows]
         return stages | {OUTSIDE_STAGES: rest} if stages else {}
 
+    def would_hold(self, row: ResultRow) -> bool:
+        """Whether a row is of this competitor and task, with the records that the curve has for its workers."""
+        first = self.rows[0]
+        grown = first.run.records // first.run.workers * row.run.workers
+        records = first.run.records if self.kind == "Strong" else grown
+        return (row.label, row.question) == (self.label, (*first.question[:2], records))
+
     def speed_ups(self, seconds: Sequence[float]) -> list[float]:
         """For these times on each size, the records in a second over those of the smallest cluster."""
         costs = self._for_a_record(seconds)
@@ -128,7 +135,8 @@ class Curve(NamedTuple):
 def curves_of(results: Sequence[ResultRow]) -> list[Curve]:
     """The curves of strong scaling among a report's results, and then those of weak scaling."""
     distributed = [row for row in results if row.seconds and (row.run.execution or row.run.workers > 1)]
-    distributed.sort(key=lambda row: (row.style, row.run.workers))
+    labels = [*grouped(results, lambda row: row.label)]
+    distributed.sort(key=lambda row: (labels.index(row.label), row.run.workers))
     grown = [r for r in distributed if r.run.records == (r.run.config.get("records_per_worker") or 0) * r.run.workers]
     strong = grouped(distributed, lambda row: (row.question, row.label))
     weak = grouped(grown, lambda row: (row.question[:2], row.label, row.run.records // row.run.workers))

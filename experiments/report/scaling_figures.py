@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
-from erbench.experiments.report.plots import GREY, Line, Plot, add_note, files_of, look_of
-from erbench.experiments.report.result_rows import grouped
+from erbench.experiments.report.line_styles import GREY, look_of
+from erbench.experiments.report.plots import STOPS, Line, Plot, add_note, files_of
+from erbench.experiments.report.result_rows import ResultRow, grouped
 from erbench.experiments.report.scaling import Curve, caveats
 
 _HEADLINE_CHARACTERS = 84
-_STYLES = (3, 0, 2, 4, 6, 1, 5)
-"""Blue and vermilion first, which differ the most."""
 _LEGEND: dict[str, Any] = {"edgecolor": "none", "framealpha": 1}
 _IDEAL: dict[str, Any] = {"color": "#999999", "linestyle": (0, (4, 3)), "linewidth": 1}
 _FITTED: dict[str, Any] = {"linewidth": 5, "alpha": 0.2, "solid_capstyle": "round"}
@@ -27,6 +25,8 @@ class ScalingFigure(NamedTuple):
     """Speed-up and seconds against workers, under a headline, for curves of one kind on one task."""
 
     curves: Sequence[Curve]
+    stopped: Sequence[ResultRow] = ()
+    """The runs that met a limit, where a curve would have gone on."""
     x_label: str = "workers"
     y_label: str = "speed-up and seconds"
 
@@ -43,7 +43,7 @@ class ScalingFigure(NamedTuple):
         figure = Figure(figsize=(9, 5), layout=ConstrainedLayoutEngine(h_pad=0.09, w_pad=0.11))
         figure.suptitle(self._headline(), x=0.012, ha="left", fontsize=12, fontweight="bold")
         gains, times = figure.subplots(1, 2)
-        sizes = sorted({size for curve in self.curves for size in curve.workers})
+        sizes = sorted({size for curve in self.curves for size in curve.workers} | {r.run.workers for r in self.stopped})
         self._draw_speed_ups(gains)
         self._draw_seconds(times)
         for axes in (gains, times):
@@ -69,7 +69,8 @@ class ScalingFigure(NamedTuple):
             axes.plot([first, last], [1, last / first], **_IDEAL)
             ends.append((last / first, last, f"{last / first:.1f}×", GREY))
         handles = []
-        for curve, look in zip(self.curves, map(look_of, cycle(_STYLES)), strict=False):
+        for curve in self.curves:
+            look = look_of(curve.rows[0].style)
             law, speed_ups = curve.law(curve.seconds), curve.speed_ups(curve.seconds)
             between = np.linspace(curve.workers[0], curve.workers[-1])
             start = curve.seconds[0] / curve.rows[0].run.records
@@ -84,30 +85,39 @@ class ScalingFigure(NamedTuple):
 
     def _draw_seconds(self, axes: Axes) -> None:
         ends = []
-        for curve, look in zip(self.curves, map(look_of, cycle(_STYLES)), strict=False):
+        for curve in self.curves:
+            look = look_of(curve.rows[0].style)
             axes.plot(curve.workers, curve.seconds, label=f"{curve.label}: {curve.size}", **look)
             least, most = ([row.times[end] for row in curve.rows] for end in (0, -1))
             axes.vlines(curve.workers, least, most, color=look["color"])
             ends.append((curve.seconds[-1], curve.workers[-1], f"{curve.seconds[-1]:,.0f} s", look["color"]))
-        axes.set_ylim(0, 1.3 * max(row.times[-1] for curve in self.curves for row in curve.rows))  # room for the legend
+        for (label, status), own in grouped(self.stopped, lambda row: (row.label, row.run.status)).items():
+            look = STOPS[status] | {"label": f"{label}: {STOPS[status]['label']}", "linestyle": "none"}
+            axes.plot([r.run.workers for r in own], [r.seconds for r in own], color=look_of(own[0].style)["color"], **look)
+        rows = [*self.stopped, *(row for curve in self.curves for row in curve.rows)]
+        axes.set_ylim(0, 1.3 * max(row.times[-1] for row in rows))  # room for the legend
         axes.legend(loc="upper right", **_LEGEND)
         axes.set_title("Seconds", loc="left", fontsize=10)
         _label_ends(axes, ends)
 
 
-def scaling_figures(curves: Sequence[Curve]) -> Iterator[ScalingFigure | Plot]:
-    """A figure for each task and kind of scaling, and after those one of each curve's stages."""
-    yield from map(ScalingFigure, grouped(curves, lambda curve: (curve.kind, curve.task)).values())
+def scaling_figures(curves: Sequence[Curve], stopped: Sequence[ResultRow]) -> Iterator[ScalingFigure | Plot]:
+    """A figure for each task and kind of scaling, and after those one of each curve's stages.
+
+    `stopped` are the rows that met a limit.
+    """
+    for own in grouped(curves, lambda curve: (curve.kind, curve.task)).values():
+        yield ScalingFigure(own, [row for row in stopped if any(curve.would_hold(row) for curve in own)])
     for curve in curves:
         lines = [
             Line(stage, style, {size: [time] for size, time in zip(curve.workers, seconds, strict=True) if time})
             for style, (stage, seconds) in enumerate(curve.stages.items())
         ]
         counted = {row.run.workers: row.run.counters["rounds"] for row in curve.rows if "rounds" in row.run.counters}
-        marks: dict[float, str] = {size: f"{rounds} round{'s' * (rounds != 1)}" for size, rounds in counted.items()}
+        marks: dict[float, str] = {size: str(rounds) for size, rounds in counted.items()}
         title = f"{curve.kind} scaling by stage: {curve.label}, {curve.task}, {curve.size}"
         if lines:
-            yield Plot(title, "workers", "wall seconds", lines, curve.workers, marks, note=caveats([curve]))
+            yield Plot(title, "workers", "wall seconds", lines, curve.workers, marks, note=caveats([curve]), marks_label="rounds")
 
 
 def _label_ends(axes: Axes, ends: list[tuple[float, int, str, str]]) -> None:

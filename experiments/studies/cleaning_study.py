@@ -28,6 +28,7 @@ class CleaningStudy(Study):
     """
 
     gives = ("pack", "column rules")
+    case_means = "The case `cleaning` is to check every row by the pack `motor`, and to write what fails."
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
         dataset = self.experiment.dataset

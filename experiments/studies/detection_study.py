@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,7 @@ class DetectionStudy(Study):
     """
 
     gives = ("pack",)
+    case_means = "The case `cleaning` is to find and mend the wrong cells of a data set, by its own pack of checks."
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
@@ -75,7 +77,7 @@ class DetectionStudy(Study):
 
     @classmethod
     def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:
-        scored = {row.run.dataset: row.run.scores for row in results if row.run.scores and "fixes" in row.run.scores}
+        scored = _scores(results)
         cells = [(name, s["wrong_cells"], *s["detection"].values(), *s["fixes"].values()) for name, s in scored.items()]
         header = (
             "data",
@@ -92,8 +94,21 @@ class DetectionStudy(Study):
         )
 
     @classmethod
+    def answers(cls, results: Sequence[ResultRow]) -> Iterator[str]:
+        for name, scores in _scores(results).items():
+            found, mended = scores["detection"], scores["fixes"]
+            yield (
+                f"Of the {scores['wrong_cells']:,} wrong cells of {name}, {found['recall']:.0%} are found, at a "
+                f"precision of {found['precision']:.0%}, and {mended['recall']:.0%} are mended."
+            )
+
+    @classmethod
     def recognises(cls, run: Run) -> bool:
         return run.case == "cleaning" and run.dataset != "motor"
+
+
+def _scores(results: Sequence[ResultRow]) -> dict[str, dict[str, Any]]:
+    return {row.run.dataset: row.run.scores for row in results if row.run.scores and "fixes" in row.run.scores}
 
 
 def _read(path: Path) -> pl.DataFrame:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import mean
 
 import numpy as np
 import polars as pl
 
 from erbench.api.generate import KINDS, generate
 from erbench.core.provenance import digest_of
+from erbench.experiments.report.cost_answers import listed
 from erbench.experiments.report.report_table import ReportTable
-from erbench.experiments.report.result_rows import ResultRow
+from erbench.experiments.report.result_rows import ResultRow, grouped
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.runs_file import Run
@@ -28,6 +30,7 @@ class LearnedStudy(Study):
     """
 
     gives = ("files",)
+    case_means = "The case `learned` is deduplication or linkage with no rules: each tool works out what a match is."
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
@@ -91,6 +94,20 @@ class LearnedStudy(Study):
         yield ReportTable(
             "Quality", (*header, "the same, no labels", "published F1 (quoted, not measured)"), cells, caption
         )
+
+    @classmethod
+    def answers(cls, results: Sequence[ResultRow]) -> Iterator[str]:
+        """Each tool's mean F1, over the data sets that all of them finished."""
+        f1 = {
+            name: {row.question: (row.run.scores or {})["pairwise"]["f1"] for row in own}
+            for name, own in grouped((r for r in results if "pairwise" in (r.run.scores or {})), lambda r: r.label).items()
+        }
+        if f1 and (shared := sorted(set.intersection(*map(set, f1.values())))):
+            means = {name: mean(own[question] for question in shared) for name, own in f1.items()}
+            ranked = listed(f"{means[name]:.3f} for {name}" for name in sorted(means, key=lambda name: -means[name]))
+            dataset, _, records = shared[0]
+            over = f"Over the {len(shared)} data sets{' that every tool finished' * (len(f1) > 1)}, the mean"
+            yield f"{over if len(shared) > 1 else f'On {records:,} records of {dataset}, the'} pairwise F1 is {ranked}."
 
     @classmethod
     def recognises(cls, run: Run) -> bool:

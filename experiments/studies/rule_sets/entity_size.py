@@ -1,9 +1,11 @@
 """The tables and figures of entity sizes, after Molnár's Figs. 3 and 4."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from erbench.experiments.report.cost_answers import listed
 from erbench.experiments.report.plots import Line, Plot, lines_of
-from erbench.experiments.report.report_table import Cell, ReportTable
+from erbench.experiments.report.report_table import Cell, ReportTable, as_text
 from erbench.experiments.report.result_rows import QUESTION_HEADER, ResultRow, exponent, grouped
 
 
@@ -60,12 +62,44 @@ def entity_size_figures(results: Sequence[ResultRow]) -> Iterator[Plot]:
     for (sweep, records), rows in grouped(results, lambda row: (_sweep_of(row), row.run.records)).items():
         title, dashes = (sweep, "-") if sweep else (f"the cases, {records:,} records", "none")
         marks = {} if sweep else _case_marks(rows)
-        time = lines_of(rows, mean_size, lambda row: row.times, dashes)
-        yield Plot(
-            f"Time by entity size: {title}", "mean entity size", "seconds", time, marks=marks, is_x_linear=not sweep
-        )
+        time = lines_of([*rows, *_stopped(rows)], mean_size, lambda row: row.times, dashes)
+        axes = "mean entity size", "seconds"
+        yield Plot(f"Time by entity size: {title}", *axes, time, marks=marks, is_x_linear=not sweep, marks_label="case")
         if counted := lines_of(rows, largest_size, rounds, dashes):
             yield Plot(f"Rounds by entity size: {title}", "largest entity, s", "rounds", counted)
+
+
+def distribution_answers(results: Sequence[ResultRow]) -> Iterator[str]:
+    """For each data set and case, the entities of the largest input in a sentence."""
+    for (dataset, case), rows in grouped(results, lambda row: row.question[:2]).items():
+        if (run := rows[-1].run).entity_sizes:
+            yield (
+                f"Under case {case}, {run.records:,} records of {dataset} are {run.entities:,} entities. "
+                f"Their mean size is {as_text(mean_size(rows[-1]))}, and the largest has {largest_size(rows[-1]):,}."
+            )
+
+
+def entity_size_answers(results: Sequence[ResultRow]) -> Iterator[str]:
+    """How each algorithm's time changes from the case with the smallest entities to that with the largest."""
+    of_cases = sorted((row for row in results if not _sweep_of(row) and row.seconds), key=mean_size)
+    series = sorted(grouped(of_cases, lambda row: (row.name, row.run.records)).values(), key=lambda s: s[0].run.records)
+    largest = {own[0].name: own for own in series if len(own) > 1}.values()
+    for (records, _, _), own in grouped(largest, lambda s: (s[0].run.records, s[0].run.case, s[-1].run.case)).items():
+        first, last = own[0][0], own[0][-1]
+        ratios = listed(f"{rows[0].name} takes {rows[-1].seconds / rows[0].seconds:.1f} times as long" for rows in own)
+        yield (
+            f"On {records:,} records, as the mean entity size grows from {as_text(mean_size(first))} in case "
+            f"{first.run.case} to {as_text(mean_size(last))} in case {last.run.case}, {ratios}."
+        )
+
+
+def _stopped(rows: Sequence[ResultRow]) -> list[ResultRow]:
+    """The rivals that met a limit, each with the entities that it would have found."""
+    return [
+        replace(rival, repeats=[replace(run, entities=row.run.entities) for run in rival.repeats])
+        for row in {row.question: row for row in rows}.values()
+        for rival in row.stopped_rivals
+    ]
 
 
 def _case_marks(rows: Sequence[ResultRow]) -> dict[float, str]:

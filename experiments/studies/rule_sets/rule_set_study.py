@@ -1,6 +1,7 @@
 """Every algorithm on every rule set and size, held to one answer."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,9 @@ from erbench.experiments.runner.study import Problem, Study
 from erbench.experiments.studies.entity_answers import TRUTH_COLUMNS, EntityScorer
 from erbench.experiments.studies.rule_sets.datasets import Datasets, DataSpec, own_file
 from erbench.experiments.studies.rule_sets.entity_size import (
+    distribution_answers,
     distribution_figures,
+    entity_size_answers,
     entity_size_figures,
     entity_size_tables,
     mean_size,
@@ -41,6 +44,10 @@ class RuleSetStudy(Study):
 
     gives = ("source", "request", "outline")
     optional_figures = ("entity_size", "distribution")
+    case_means = (
+        "A case is a rule set: two records match if any of its features holds. "
+        "Cases 1 to 9 are those of Molnár, Benczúr and Sidló, §7.1."
+    )
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
@@ -158,6 +165,21 @@ class RuleSetStudy(Study):
             yield from distribution_figures(results)
         if is_wanted("entity_size", results):
             yield from entity_size_figures(results)
+
+    @classmethod
+    def answers(cls, results: Sequence[ResultRow]) -> Iterator[str]:
+        if is_wanted("distribution", results):
+            yield from distribution_answers(results)
+        if is_wanted("entity_size", results):
+            yield from entity_size_answers(results)
+
+    @classmethod
+    def describe_case(cls, run: Run) -> str:
+        """The rules as they were recorded, on one line."""
+        rules = yaml.safe_load(run.config.get("rules") or "{}")
+        parts = {**rules.pop("features", {}), **{name: own for name, own in rules.items() if name != "id"}}
+        in_a_list = partial(yaml.safe_dump, default_flow_style=True, sort_keys=False, allow_unicode=True)
+        return "; ".join(f"{name}: {' '.join(in_a_list([own]).split())[1:-1]}" for name, own in parts.items())
 
     @classmethod
     def recognises(cls, run: Run) -> bool:

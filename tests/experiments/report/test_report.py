@@ -1,18 +1,21 @@
 """The report of recorded runs."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from erbench.experiments.report.line_styles import look_of
 from erbench.experiments.report.page import write_report
 from erbench.experiments.report.report_table import ReportTable
-from erbench.experiments.report.result_rows import ResultRow, plotted
+from erbench.experiments.report.result_rows import ResultRow, plotted, rows_of
 from erbench.experiments.runner.runs_file import Run, read_runs, write_runs
 
 RESULTS = Path(__file__).parents[3] / "results"
+LIMITS = {"x": "timeout", "y": "out_of_memory"}
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +62,8 @@ def test_growth_is_fitted_to_the_largest_inputs_that_ended_ok():
 
 @pytest.mark.slow
 def test_runs_of_several_machines_check_each_other_and_are_not_pooled(command):
-    write_runs(Path("a/runs.jsonl"), [timed("x", 10, 1.0), timed("y", 10, 2.0)])
+    named = {"experiment": "e", "algorithm": {"reference": True}}
+    write_runs(Path("a/runs.jsonl"), [timed("x", 10, 1.0), timed("y", 10, 2.0, config=named)])
     write_runs(Path("b/runs.jsonl"), [timed("x", 10, 3.0, "b"), replace(timed("z", 10, 0.1, "b"), fingerprint="other")])
     assert "with --out" in command("report", "a", "b").stderr
     assert "would be lost" in command("report", "a", "--out", "b").stderr
@@ -71,6 +75,81 @@ def test_runs_of_several_machines_check_each_other_and_are_not_pooled(command):
         ("z (b)", "wrong", "0.1"),
     ]
     assert "z (b)" not in Path("both/figures/time-d-case-1.svg").read_text()
+
+
+def report(runs):
+    """The page, with its white space collapsed."""
+    write_runs(Path("out/runs.jsonl"), runs)
+    write_report(Path("out"))
+    return " ".join(Path("out/report.html").read_text().split())
+
+
+def words(figure):
+    return re.findall(">([^<]+)</text>", Path("out/figures", f"{figure}.svg").read_text())
+
+
+@pytest.mark.parametrize("declared", [{"gives_answer": False}, {"function": "erbench.experiments.limit:limit"}])
+def test_the_page_starts_with_the_fastest_and_a_bound_is_not_that(declared):
+    bound = timed("limit", 10, 0.5, fingerprint=None, config={"algorithm": declared})
+    page = report([timed("x", 10, 2.0), timed("y", 10, 6.0), bound, timed("z", 10, 0.1, status="wrong")])
+    assert re.findall("<li>(.*?)</li>", page) == [
+        "z gave a wrong answer in 1 run.",
+        "On 10 records (d, case 1), x is the fastest: 2.00 s, 3.00 times as fast as y. "
+        "The lower bound, which resolves nothing, is 0.500 s.",
+    ]
+    assert [row["× fastest"] for row in table("out", "runs")] == ["1.0", "3.0", "", ""]
+    assert "limit (lower bound)" in words("time-d-case-1")
+
+
+def test_a_single_run_is_not_called_a_median():
+    assert "median" not in report([timed("x", 10, 1.0)])
+    assert "median of 3 repeats" in report([timed("x", 10, seconds) for seconds in (1.0, 2.0, 4.0)])
+
+
+def test_limits_are_marked_and_equal_lines_stand_apart():
+    stopped = [timed(name, 100, 60.0, status=status, fingerprint=None) for name, status in LIMITS.items()]
+    report([timed("x", 10, 1.0), timed("y", 10, 1.0), *stopped])
+    assert {"out of time", "out of memory"} <= set(words("time-d-case-1"))
+    drawing = Path("out/figures/time-d-case-1.svg").read_text()
+    markers = re.findall(r'(?s)<g clip-path="[^"]+">\s*<use [^>]*? x="([\d.]+)" y="([\d.]+)"', drawing)
+    assert len(set(markers)) == 4
+    assert len({y for _, y in markers}) == 2
+
+
+def test_an_algorithm_has_one_colour_in_every_report():
+    def colours(*names):
+        return {row.label: look_of(row.style)["color"] for row in rows_of([timed(name, 10, 1.0) for name in names])}
+
+    nine = "indexed relational disk-index f-swoosh r-swoosh naive mapreduce mapreduce-paper spark".split()
+    together = colours(*nine, "mine")
+    assert len(set(together.values())) == 10
+    assert colours("mine", "spark").items() <= together.items()
+
+
+def test_the_page_says_what_a_case_is_and_links_its_files():
+    config = {"rules": "id: id\nfeatures:\n  phone:\n  - [phone, mobile]\n", "figures": ["entity_size"]}
+    page = report([timed("x", 10, 1.0, config=config)])
+    assert "A case is a rule set" in page
+    assert "<dt>case 1</dt><dd>phone: [[phone, mobile]]</dd>" in page
+    assert set(re.findall('href="([^#"]+)"', page)) == set(Path("out/.report-files").read_text().split()) - {"report.html"}
+    assert set(re.findall('href="#([^"]+)"', page)) == set(re.findall(' id="([^"]+)"', page))
+    assert "case" in words("time-by-entity-size-the-cases-10-records")
+
+
+def test_a_multiruns_folder_is_read_and_its_jobs_are_labelled_by_their_settings(write):
+    write("out/multirun.yaml", "")
+    for job, (seed, options) in enumerate([(1, {}), (1, {"window": 5}), (2, {"window": 5})]):
+        config = {"algorithm": {"options": {"key": "name", **options}}, "dataset": {"kind": "clients", "seed": seed}}
+        run = timed("x", 10, 1.0, config=config, key=str(job), data_digest=str(seed))
+        write_runs(Path(f"out/{job}/runs.jsonl"), [run, replace(run, algorithm="y", config=config | {"algorithm": {}}, key=f"y{seed}")])
+    write_report(Path("out"))
+    assert sorted(row["algorithm"] for row in table("out", "runs")) == [
+        "x (seed=1, defaults)",
+        "x (seed=1, window=5)",
+        "x (seed=2, window=5)",
+        "y (seed=1)",
+        "y (seed=2)",
+    ]
 
 
 def test_a_cell_stays_text_in_every_format():

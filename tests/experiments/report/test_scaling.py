@@ -90,6 +90,13 @@ def test_the_caveats_follow_the_method(facts, said, unsaid):
     assert unsaid not in text
 
 
+def test_a_size_that_met_the_limit_is_marked(tmp_path):
+    runs = [made_up("spark", workers, 1000, 0.1, stages={}) for workers in SIZES]
+    write_runs(tmp_path / "runs.jsonl", [replace(runs[0], status="timeout"), *runs[1:]])
+    write_report(tmp_path)
+    assert "spark: out of time" in (tmp_path / "figures/strong-scaling-clients-case-1.svg").read_text()
+
+
 def test_a_cluster_of_real_machines_has_no_caveat():
     assert not caveats(curves_of(rows_of(study(cpu_share=None, separate_hosts=None, execution={"hosts": 2}))))
 

@@ -1,0 +1,70 @@
+"""The sentences with which a report starts, whatever its study: what went wrong, and who is the fastest."""
+
+from collections.abc import Iterable, Sequence
+
+from erbench.experiments.report.report_table import as_text
+from erbench.experiments.report.result_rows import ResultRow, grouped, plotted
+
+_MOST_TASKS = 4
+"""More data sets and cases than this are summed up, and get no sentence each."""
+
+
+def listed(words: Iterable[str]) -> str:
+    """Distinct words as a list in a sentence.
+
+    >>> listed(["a", "b", "a", "c"])
+    'a, b and c'
+    """
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def fault_answers(rows: Sequence[ResultRow]) -> list[str]:
+    """A sentence on the competitors that gave a wrong answer, and one on those that crashed."""
+    sentences = []
+    for status, verb in (("wrong", "gave a wrong answer"), ("failed", "crashed")):
+        if own := [row for row in rows if row.run.status == status]:
+            count = sum(len(row.repeats) for row in own)
+            sentences.append(f"{listed(row.label for row in own)} {verb} in {count} run{'s' * (count != 1)}.")
+    return sentences
+
+
+def speed_answers(rows: Sequence[ResultRow]) -> list[str]:
+    """For each data set and case, the fastest competitor on the largest input on which it has a rival, if any has."""
+    ranked = sorted((row for row in plotted(rows) if row.is_ranked and row.seconds), key=lambda row: row.seconds)
+    races = list(grouped(ranked, lambda row: (row.question, row.conditions)).values())
+    tasks = [
+        max(own, key=lambda race: (len(race) > 1, race[0].run.records))
+        for task in grouped(rows, lambda row: row.question[:2])
+        if (own := [race for race in races if race[0].question[:2] == task])
+    ]
+    if len(tasks) <= _MOST_TASKS:
+        return [_race(race, [row for row in plotted(rows) if row.is_bound]) for race in tasks]
+    sentences = []
+    for name, won in grouped((race for race in tasks if len(race) > 1), lambda race: race[0].name).items():
+        leads = _span([race[1].seconds / race[0].seconds for race in won])
+        sentences.append(
+            f"{name} is the fastest on {len(won)} of {len(tasks)} data sets and cases, {leads} times as fast as the next."
+        )
+    return sentences or [
+        f"{name} takes {_span([race[0].seconds for race in own])} s on {len(own)} data sets and cases."
+        for name, own in grouped(tasks, lambda race: race[0].name).items()
+    ]
+
+
+def _race(race: Sequence[ResultRow], bounds: Sequence[ResultRow]) -> str:
+    first, run = race[0], race[0].run
+    sentence = f"On {run.records:,} records ({run.dataset}, case {run.case}), {first.name} "
+    if len(race) > 1:
+        lead = as_text(race[1].seconds / first.seconds)
+        sentence += f"is the fastest: {as_text(first.seconds)} s, {lead} times as fast as {race[1].name}."
+    else:
+        sentence += f"takes {as_text(first.seconds)} s and {max(first.peaks):,.0f} MB."
+    for bound in bounds:
+        if (bound.question, bound.conditions) == (first.question, first.conditions):
+            sentence += f" The lower bound, which resolves nothing, is {as_text(bound.seconds)} s."
+    return sentence
+
+
+def _span(values: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(map(as_text, (min(values), max(values)))))
