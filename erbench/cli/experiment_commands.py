@@ -125,6 +125,9 @@ def compare(
     overrides: Annotated[list[str] | None, typer.Argument(help="With --revisions, as for `run`.")] = None,
     revisions: Annotated[bool, typer.Option("--revisions", help="Run both in turns, and judge time too.")] = False,
     config_dir: Annotated[Path | None, typer.Option(help="With --revisions, a folder of your own configs.")] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(min=0, max=1, help="How far a recall or an F1 may fall. By default 0.01.")
+    ] = None,
 ) -> None:
     """Look for regressions, and print them as Markdown."""
     from erbench.cli.printing import print_run
@@ -137,6 +140,6 @@ def compare(
             folders = run_revisions(base, new, overrides or [], print_run, config_dir)
     elif overrides or config_dir:
         raise InputError(f"{(overrides or ['--config-dir'])[0]}: this goes with --revisions.")
-    comparison = compare_runs.compare(*folders)
+    comparison = compare_runs.compare(*folders, **given(tolerance=tolerance))
     print(comparison.markdown(), end="")
     raise typer.Exit(FINDING if comparison.findings else 0)

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from erbench.errors import InputError
+from erbench.experiments.regression.quality_gate import TOLERANCE, falls, qualities
 from erbench.experiments.regression.significance import change
 from erbench.experiments.report.report_table import ReportTable, as_markdown_text
 from erbench.experiments.report.setting_labels import data_labels, option_labels
@@ -12,6 +14,7 @@ from erbench.experiments.runner.runs_file import Run, runs_in
 
 MOST_GROWTH = 0.05
 """Of comparisons or rounds, which do not depend on the machine."""
+_ANSWERED = ("ok", "wrong")
 _MEASURES = {"time": "seconds", "memory": "peak_mb"}
 
 
@@ -37,11 +40,12 @@ class RunComparison:
         return "\n".join(filter(None, [f"## erbench: {title}\n", listed, self.table.markdown(), untimed, self.origins]))
 
 
-def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunComparison:
+def compare(base: str | os.PathLike[str], new: str | os.PathLike[str], tolerance: float = TOLERANCE) -> RunComparison:
     """Compare the runs in the folder `new` with those in `base`, and return the regressions.
 
     A changed fingerprint, a run that is missing, wrong or no longer `ok`, and over 5% more comparisons or rounds are
-    findings. Time and memory are judged only for runs that took turns, as under `erbench compare --revisions`.
+    findings. So is a recall or an F1 that has fallen by more than `tolerance`, which for an approximate algorithm takes
+    the fingerprint's place. Time and memory are judged only for runs that took turns, as under `--revisions`.
 
     >>> import erbench
     >>> for folder in ("before", "after"):
@@ -50,6 +54,8 @@ def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunCom
     >>> comparison.findings, comparison.table.rows[0][:2]
     ([], ('indexed, case 1, 100 of clients', 'ok'))
     """
+    if not 0 <= tolerance <= 1:
+        raise InputError("tolerance: give a number from 0 to 1, such as 0.01.")
     sides = {"base": runs_in(Path(base)), "new": runs_in(Path(new))}
     olds, news = map(_by_identity, sides.values())
     timed = {key for key in olds if key in news and _took_turns(olds[key], news[key])}
@@ -57,7 +63,7 @@ def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunCom
     for key in dict.fromkeys([*olds, *news]):
         before, after = olds.get(key, []), news.get(key, [])
         faults, cells = list(_faults(before, after)), []
-        is_comparable = bool(_ok(before) and _ok(after)) and before[0].data_digest == after[0].data_digest
+        is_comparable = bool(_ok(before) and _ok(after)) and _same_data(before, after)
         for name in ("comparisons", "rounds"):
             old, now = (_most(runs, name) if is_comparable else None for runs in (before, after))
             cells.append("" if old is None or now is None else f"{old:,} → {now:,}" if now != old else f"{now:,}")
@@ -73,11 +79,16 @@ def compare(base: str | os.PathLike[str], new: str | os.PathLike[str]) -> RunCom
                 faults += [f"{name} grew {ratio:.2f} times"] * (verdict == "worse")
             else:
                 cells.append("not judged")
+        has_scores = any(run.status in _ANSWERED for run in after) and before and _same_data(before, after)
+        was, has = qualities(before if has_scores else []), qualities(after)
+        faults += [", ".join(fallen)] if (fallen := falls(was, has, tolerance)) else []
+        recall = next((name for name in has if "recall" in name), "")
+        cells.append(" → ".join(dict.fromkeys(f"{own[recall]:.3f}" for own in (was, has) if recall in own)))
         findings += [f"{key}: {fault}" for fault in faults]
         rows.append(
             (key, "regression" if faults else "new" if not before else "ok" if _ok(after) else "as before", *cells)
         )
-    table = ReportTable("comparison", ("run", "verdict", "comparisons", "rounds", *_MEASURES), rows)
+    table = ReportTable("comparison", ("run", "verdict", "comparisons", "rounds", *_MEASURES, "recall"), rows)
     return RunComparison(findings, table, bool(timed), "".join(map(_origin, sides, sides.values())))
 
 
@@ -108,12 +119,16 @@ def _faults(before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
     for status in sorted(statuses if was_ok else statuses & {"wrong", "failed"}):
         is_as_before = any(run.status == status for run in before)
         yield f"it ends {status} on both sides" if is_as_before else f"it now ends {status}"
-    if before and before[0].data_digest != after[0].data_digest:
+    if before and not _same_data(before, after):
         old, new = before[0].data, after[0].data
         causes = ", ".join(name for name in ("faker", "generator", "parameters") if old.get(name) != new.get(name))
         yield f"the data differs (in its {causes or 'content'}), so the answers cannot be compared. Record a new base"
-    elif (known := {run.fingerprint for run in _ok(before)}) and {run.fingerprint for run in after} - {None, *known}:
-        yield "the fingerprint changed"
+    elif known := {run.fingerprint for run in _ok(before) if not run.is_approximate}:
+        yield from ["the fingerprint changed"] * any(run.fingerprint not in {None, *known} for run in after)
+
+
+def _same_data(before: Sequence[Run], after: Sequence[Run]) -> bool:
+    return before[0].data_digest == after[0].data_digest
 
 
 def _ok(runs: Sequence[Run]) -> list[Run]:

@@ -78,7 +78,8 @@ def _competitors_in(
     """The study's competitors, each with the function and options that a revision's configs give its name.
 
     Functions move between revisions, and their options change with them. A revision of erbench is asked through its
-    command line, which does not move. A name or an experiment that it lacks keeps the installed config.
+    command line, which does not move. A name or an experiment that it lacks keeps the installed config. The grid is
+    always the installed one, so that both sides have the same runs.
     """
     own_dir = config_dir and code.counterpart(config_dir)
     own_dir = own_dir if own_dir and own_dir.is_dir() else None
@@ -90,8 +91,8 @@ def _competitors_in(
         done = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONPATH": python_path(code.roots)})
         entries = {} if done.returncode else yaml.safe_load(done.stdout)
     return {
-        name: installed._replace(function=own["function"], options=own.get("options", {}))
-        if (own := entries.get(name))
+        name: installed._replace(function=own["function"], options={**own.get("options", {}), **installed.grid_point})
+        if (own := entries.get(installed.entry))
         else installed
         for name, installed in study.competitors.items()
     }

@@ -42,12 +42,12 @@ def speed_answers(rows: Sequence[ResultRow]) -> list[str]:
         return [_race(race, [row for row in plotted(rows) if row.is_bound]) for race in tasks]
     sentences = []
     for name, won in grouped((race for race in tasks if len(race) > 1), lambda race: race[0].name).items():
-        leads = _span([race[1].seconds / race[0].seconds for race in won])
+        leads = span([race[1].seconds / race[0].seconds for race in won])
         sentences.append(
             f"{name} is the fastest on {len(won)} of {len(tasks)} data sets and cases, {leads} times as fast as the next."
         )
     return sentences or [
-        f"{name} takes {_span([race[0].seconds for race in own])} s on {len(own)} data sets and cases."
+        f"{name} takes {span([race[0].seconds for race in own])} s on {len(own)} data sets and cases."
         for name, own in grouped(tasks, lambda race: race[0].name).items()
     ]
 
@@ -66,5 +66,6 @@ def _race(race: Sequence[ResultRow], bounds: Sequence[ResultRow]) -> str:
     return sentence
 
 
-def _span(values: Sequence[float]) -> str:
+def span(values: Sequence[float]) -> str:
+    """The least and the largest value, as in `1.50 to 20.0`, or just one if they read the same."""
     return " to ".join(dict.fromkeys(map(as_text, (min(values), max(values)))))

@@ -37,7 +37,7 @@ def _times(rows: Sequence[ResultRow]) -> ReportTable:
     def cells(row: ResultRow) -> tuple[Cell, ...]:
         run, spread = row.run, (row.times[0], row.times[-1]) if len(row.repeats) > 1 else (None, None)
         costs = row.seconds, *spread, row.slowdown, round(max(row.peaks)), run.comparisons, run.entities
-        checked = run.checked_by if run.fingerprint else ""
+        checked = "is approximate" if run.is_approximate else run.checked_by if run.fingerprint else ""
         return *row.question_cells, row.name, run.status, *costs, (run.fingerprint or "")[:12], checked
 
     costs = "seconds", "least", "most", "× fastest", "peak MB", "comparisons", "entities"

@@ -47,6 +47,11 @@ class ResultRow:
         return self.run.algorithm + (f" ({remarks})" if remarks else "")
 
     @property
+    def entry(self) -> str:
+        """The competitor's name without its point of a grid."""
+        return str(self.run.declared.get("entry") or self.run.algorithm)
+
+    @property
     def is_bound(self) -> bool:
         """Whether it was only timed, and gave no answer. Format 1 need not say so of the built-in `limit`."""
         declared = self.run.declared
@@ -55,7 +60,7 @@ class ResultRow:
     @property
     def is_ranked(self) -> bool:
         """Whether it may be called the fastest."""
-        return not self.is_bound
+        return not (self.is_bound or self.run.is_approximate)
 
     @property
     def met_a_limit(self) -> bool:
@@ -115,11 +120,11 @@ class ResultRow:
 def rows_of(runs: Sequence[Run]) -> list[ResultRow]:
     """Gather repeats into rows, ordered by data set and case, then by records and competitor."""
     singles = [ResultRow([run], setting) for run, setting in zip(runs, setting_labels(runs), strict=True)]
-    alike = grouped(singles, lambda row: (row.place, row.run.status, row.run.fingerprint))
+    alike = grouped(singles, lambda row: (row.place, row.run.status, row.run.is_approximate or row.run.fingerprint))
     rows = [ResultRow([row.run for row in own], own[0].setting) for own in alike.values()]
     tasks, by_label = [*grouped(rows, lambda row: row.question[:2])], grouped(rows, lambda row: row.label)
     rows.sort(key=lambda row: (tasks.index(row.question[:2]), row.run.records, [*by_label].index(row.label)))
-    for own, style in zip(by_label.values(), styles_of([own[0].run.algorithm for own in by_label.values()]), strict=True):
+    for own, style in zip(by_label.values(), styles_of([own[0].entry for own in by_label.values()]), strict=True):
         for row in own:
             row.style = style
     stopped = grouped((row for row in rows if row.met_a_limit), lambda row: row.question)

@@ -1,7 +1,9 @@
 """The entries under a config's `algorithms`, each with the declaration of its function."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from erbench.algorithms import find_algorithm
@@ -29,9 +31,38 @@ class Competitor(NamedTuple):
     sees_gold: bool = False
     gives_answer: bool = True
     is_reference: bool = False
+    is_approximate: bool = False
+    entry: str = ""
+    """Its name under `algorithms`, which all the points of a grid share."""
+    grid_point: Mapping[str, Any] = {}
+    """Those of its options that the grid sets."""
+
+    @property
+    def grid_label(self) -> str:
+        """Its point of the grid in words, as in `bands=8, rows=2`."""
+        return ", ".join(f"{option}={value}" for option, value in self.grid_point.items())
 
 
-def load_competitor(name: str, config: AlgorithmConfig, gives: Collection[str]) -> Competitor:
+def load_competitors(name: str, config: AlgorithmConfig, gives: Collection[str]) -> dict[str, Competitor]:
+    """An entry's competitors by name: itself, or one such as `mine (window=5)` for each point of its grid."""
+    if config.approximate and config.reference:
+        raise InputError(f"algorithms.{name}: an approximate algorithm cannot be the reference. Drop one of the two.")
+    for option, values in config.grid.items():
+        if not values:
+            raise InputError(f"algorithms.{name}.grid.{option}: list at least one value, as in [2,5].")
+        if option in config.options:
+            raise InputError(f"algorithms.{name}: {option} is under both `options` and `grid`. Set it in one of them.")
+    competitors = {}
+    for values in product(*config.grid.values()):
+        point = dict(zip(config.grid, values, strict=True))
+        competitor = _loaded(name, replace(config, options=config.options | point), gives)._replace(
+            is_reference=config.reference, is_approximate=config.approximate, entry=name, grid_point=point
+        )
+        competitors[f"{name} ({competitor.grid_label})" if point else name] = competitor
+    return competitors
+
+
+def _loaded(name: str, config: AlgorithmConfig, gives: Collection[str]) -> Competitor:
     """Import an entry's function. Refuse it unless it takes what the study gives and its options, and has its runtime."""
     found, given = named_code.find(config.function), (config.function, config.options)
     if isinstance(found, Tool):
@@ -50,7 +81,7 @@ def load_competitor(name: str, config: AlgorithmConfig, gives: Collection[str]) 
     _check_call(name, competitor, function)
     if competitor.runtime:
         require(*_NEEDS[competitor.runtime])
-    return competitor._replace(is_reference=config.reference)
+    return competitor
 
 
 def _check_call(name: str, competitor: Competitor, function: Callable[..., Any]) -> None:

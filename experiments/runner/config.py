@@ -25,6 +25,10 @@ class AlgorithmConfig:
     options: dict[str, Any] = field(default_factory=dict)
     reference: bool = False
     """Whether the others are held to its answer, wherever the oracle gives none."""
+    approximate: bool = False
+    """Whether it need not give the reference's answer, and is scored against that instead."""
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    """Values for some of its options. It runs once for each combination of them."""
 
 
 @dataclass
@@ -67,8 +71,18 @@ class DatasetConfig:
     """A generator's name, `module:function`, or `file`."""
     options: dict[str, Any] = field(default_factory=dict)
     """For the generator, such as `mean_size`."""
-    path: str | None = None
-    """For the kind `file`."""
+    path: Any = None
+    """The user's own file, or a list of them. Or the folder that holds a study's public sets."""
+    id: str | None = None
+    """The id column of those files, in a study that has no rules to name it."""
+    gold: str | None = None
+    """The truth of those files, as pairs or as clusters."""
+    gold_pairs: bool = False
+    gold_cluster: str | None = None
+    gold_id: str | None = None
+    """These three say how to read a gold that is ambiguous, as `evaluate`'s options do."""
+    gold_has_more: bool = False
+    """Whether the gold may name records that the data lacks. They are then left out."""
     seed: int = 0
     population: int | None = None
     """Generated data sets are samples of this many records."""

@@ -15,9 +15,12 @@ def judge(runs: Sequence[Run]) -> None:
     The reference is the oracle's answer. Without one, it comes from the first of these that ran: the algorithms that
     the user named, the built-in ones, and those that gave the oracle's answer on another input under the same rules.
     Each function among them has one vote, and a tie proves nobody right. With none of them, all must agree. An
-    algorithm that the oracle has caught out never counts.
+    algorithm that the oracle has caught out never counts. Nor does an approximate one, which is not judged either.
     """
-    finished = [run for run in runs if run.fingerprint]
+    for run in runs:
+        if run.against_reference:
+            run.checked_by = "oracle" if run.oracle else "other algorithms"
+    finished = [run for run in runs if run.fingerprint and not run.is_approximate]
     caught_out = {_competitor(run) for run in finished if run.oracle not in (None, run.fingerprint)}
     vouched = {(_competitor(run), _task(run)) for run in finished if run.oracle == run.fingerprint}
     by_question: defaultdict[Hashable, list[Run]] = defaultdict(list)

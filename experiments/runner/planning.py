@@ -45,6 +45,9 @@ def recorded(competitor: Competitor) -> dict[str, Any]:
         "sees_gold": competitor.sees_gold,
         "gives_answer": competitor.gives_answer,
         "reference": competitor.is_reference,
+        "approximate": competitor.is_approximate,
+        "entry": competitor.entry,
+        "grid_point": competitor.grid_label,
     }
 
 
@@ -63,13 +66,14 @@ class _Planner:
         experiment, case = self._study.experiment, problem.case
         competitors = self._study.competitors_at(workers, problem.records)
         digest = problem.tag.get("content") or _content_digest(problem)
+        dataset = asdict(experiment.dataset) | {"path": None, "gold": None}  # runs get published
         for repeat, (name, competitor) in product(range(experiment.size.repeats), competitors.items()):
             config = {
                 "experiment": experiment.name,
                 "study": experiment.study,
                 "algorithm": recorded(competitor),
                 "rules": self._study.question(problem, competitor),
-                "dataset": asdict(experiment.dataset) | {"truth": experiment.dataset.truth.get(case), "path": None},
+                "dataset": dataset | {"truth": experiment.dataset.truth.get(case)},
                 "clock": experiment.clock.name,
                 "figures": list(experiment.figures),
                 "timeout": experiment.size.timeout,

@@ -45,6 +45,8 @@ class Run:
     execution: dict[str, Any] | None = None
     """Of a distributed run: what its tasks cost, and where they ran."""
     scores: dict[str, Any] | None = None
+    against_reference: dict[str, float] | None = None
+    """Of an approximate algorithm: its `precision` and `recall` over the pairs of the exact answer."""
     key: str = ""
     """A digest of all that made the run: data, rules, settings, code, imports and machine."""
     data_digest: str = ""
@@ -64,6 +66,11 @@ class Run:
     def declared(self) -> Mapping[str, Any]:
         """What the config says of its competitor: `function`, `options`, `runtime` and so on."""
         return self.config.get("algorithm") or {}
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether its competitor need not give the reference's answer."""
+        return bool(self.declared.get("approximate"))
 
 
 def read_runs(path: Path) -> list[Run]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from erbench.core import named_code
 from erbench.errors import InputError, suggest
-from erbench.experiments.runner.competitor import Competitor, load_competitor
+from erbench.experiments.runner.competitor import Competitor, load_competitors
 from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.runs_file import Run
 
@@ -52,14 +52,21 @@ class Study(ABC):
     """The kinds of task input that it has. Every competitor must take one of them."""
     optional_figures: ClassVar[Collection[str]] = ()
     """The names that it adds to `growth` for an experiment's `figures`."""
+    reads_own_files: ClassVar[bool] = False
+    """Whether it takes `dataset.gold`, and a list as `dataset.path`."""
     case_means: ClassVar[str] = "A case is one task, which every competitor is given."
     """What its report says of the word `case`."""
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.competitors = {
-            name: load_competitor(name, config, self.gives) for name, config in experiment.algorithms.items()
-        }
+        self.competitors: dict[str, Competitor] = {}
+        for name, config in experiment.algorithms.items():
+            self.competitors |= load_competitors(name, config, self.gives)
+        if not self.reads_own_files and (experiment.dataset.gold or isinstance(experiment.dataset.path, list)):
+            raise InputError(
+                f"dataset: the study {experiment.study!r} takes no gold and no list of files. "
+                "For those, choose experiment=own or experiment=quality."
+            )
         if not self.competitors:
             raise InputError("Nothing to run: choose an `algorithm`.")
         known = ["growth", *self.optional_figures]
@@ -73,7 +80,7 @@ class Study(ABC):
             name: competitor
             for name, competitor in self.competitors.items()
             if bool(competitor.runtime and self.experiment.cluster.workers) == bool(workers)
-            and (records is None or least.get(name, 0) <= records <= most.get(name, records))
+            and (records is None or least.get(competitor.entry, 0) <= records <= most.get(competitor.entry, records))
         }
 
     @abstractmethod

@@ -10,6 +10,7 @@ from erbench.api.evaluate import evaluate
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import entity_names
 from erbench.experiments.runner.runs_file import Run
+from erbench.metrics import score
 from erbench.metrics.gold import number_texts
 from erbench.tables.cells import from_polars
 
@@ -24,12 +25,22 @@ class EntityScorer:
         self._scores: dict[tuple[str | None, ...], dict[str, Any]] = {}
 
     def measure(
-        self, run: Run, path: Path, *, by_tool: bool, gold: Path | None, truth: str | None, id_column: str = "id"
+        self,
+        run: Run,
+        path: Path,
+        *,
+        by_tool: bool,
+        gold: Path | None,
+        truth: str | None,
+        id_column: str = "id",
+        exact: pl.DataFrame | None = None,
     ) -> None:
         """Fill in a run's fingerprint and entity sizes, and its scores against the column `truth` of the gold.
 
         `path` is a Parquet file or a folder of parts. A tool labels its clusters as it likes, and they get erbench's
         names here, off its clock. An answer that puts a record in several entities is not scored.
+
+        With the `exact` answer, the run also gets `against_reference`. A record that it left out stands alone there.
         """
         answer = pl.read_parquet(sorted(path.glob("part-*")) if path.is_dir() else path, glob=False)
         if by_tool:
@@ -44,3 +55,11 @@ class EntityScorer:
             scores = evaluate(answer, gold, id_column=id_column, cluster_column=truth).scores
             self._scores[key] = {"truth": truth, **asdict(scores)}
         run.scores = self._scores.get(key)
+        if exact is None:
+            return
+        both = exact.join(answer, "id", "left", suffix=" found")
+        if len(both) > len(exact) or both["entity found"].count() < len(answer):
+            run.status, run.error = "failed", "its answer has an id twice, or one that the data lacks"
+        else:
+            pairwise = score(number_texts(both["entity found"]), number_texts(both["entity"])).pairwise
+            run.against_reference = {"precision": pairwise.precision, "recall": pairwise.recall}

@@ -3,26 +3,32 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import mean
+from string import ascii_lowercase
 
 import numpy as np
 import polars as pl
 
 from erbench.api.generate import KINDS, generate
 from erbench.core.provenance import digest_of
+from erbench.errors import InputError
 from erbench.experiments.report.cost_answers import listed
 from erbench.experiments.report.report_table import ReportTable
 from erbench.experiments.report.result_rows import ResultRow, grouped
 from erbench.experiments.runner.competitor import Competitor
-from erbench.experiments.runner.config import Experiment
+from erbench.experiments.runner.config import DatasetConfig, Experiment
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
+from erbench.experiments.studies.approximate.recall_and_time import RecallFigure, recall_figures, recall_table
 from erbench.experiments.studies.entity_answers import TRUTH_COLUMNS, EntityScorer
 from erbench.experiments.studies.learned import public_sets
+from erbench.experiments.studies.own_data import GOLD_COLUMN, own_files, own_records
 from erbench.generators.rng import permuted
+from erbench.rules import Rules
+from erbench.source import Source
 
 
 class LearnedStudy(Study):
-    """Deduplication and linkage of the public or generated data sets in `sets`.
+    """Deduplication and linkage of the public or generated data sets in `sets`, or with `dataset.gold` of the user's.
 
     A tool takes `files`: its data is a folder, and its task input lists the Parquet files in it, whose ids all differ.
     It writes `id` and `entity`, and the gold has `id` and `cluster`. Tools need not agree. Only those that share a
@@ -30,42 +36,50 @@ class LearnedStudy(Study):
     """
 
     gives = ("files",)
+    reads_own_files = True
     case_means = "The case `learned` is deduplication or linkage with no rules: each tool works out what a match is."
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
-        names = {name.partition("/")[0] for name in experiment.sets} - KINDS.keys()
-        self._public = {name: public_sets.load(name, experiment.dataset.path) for name in names}
+        dataset = experiment.dataset
+        if dataset.gold:
+            self._read = _own_set(dataset)
+        elif isinstance(dataset.path, list):
+            raise InputError("dataset.gold: name the truth of these files, as in dataset.gold=pairs.csv.")
+        else:
+            names = {name.partition("/")[0] for name in experiment.sets} - KINDS.keys()
+            self._read = {name: public_sets.load(name, dataset.path and str(dataset.path)) for name in names}
+        self._sets = [*self._read] if dataset.gold else experiment.sets
         self._scorer = EntityScorer()
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
         # All are made first, so that a bad variant is refused before any run.
         yield from [
             self._problem(name, records, folder / f"{number}-{records}")
-            for number, name in enumerate(self.experiment.sets)
-            for records in (self.experiment.records if name.partition("/")[0] in KINDS else [0])
+            for number, name in enumerate(self._sets)
+            for records in ([0] if name.partition("/")[0] in self._read else self.experiment.records)
         ]
 
     def _problem(self, name: str, records: int, folder: Path) -> Problem:
         dataset, (kind, _, variant) = self.experiment.dataset, name.partition("/")
         (data := folder / "files").mkdir(parents=True)
-        if kind in KINDS:
+        if kind not in self._read:
             generate(kind, records, out=folder / "made.parquet", seed=dataset.seed, **dataset.options)
             made = pl.read_parquet(folder / "made.parquet", glob=False)
             truth = next(column for column in TRUTH_COLUMNS if column in made.columns)
             frames = [made.select(pl.exclude("id", *TRUTH_COLUMNS), pl.col(truth).alias("cluster"))]
         else:
-            frames = self._public[kind]
+            frames = self._read[kind]
         shuffled = [frame[permuted(np.arange(len(frame)), len(frame), dataset.seed, "rows")] for frame in frames]
         frames = public_sets.varied(shuffled, variant)
         size = sum(map(len, frames))
         ids = np.split(permuted(np.arange(size), size, dataset.seed, "ids"), np.cumsum([*map(len, frames)])[:-1])
         frames = [frame.with_columns(id=pl.Series(own).cast(pl.String)) for frame, own in zip(frames, ids, strict=True)]
-        files = [data / f"{letter}.parquet" for letter, _ in zip("ab", frames, strict=False)]
+        files = [data / f"{letter}.parquet" for letter, _ in zip(ascii_lowercase, frames, strict=False)]
         for frame, file in zip(frames, files, strict=True):
             frame.select("id", pl.exclude("id", "cluster")).write_parquet(file)
         pl.concat(frame.select("id", "cluster") for frame in frames).write_parquet(gold := folder / "gold.parquet")
-        quoted = public_sets.SETS[name].quoted if name in public_sets.SETS else ""
+        quoted = public_sets.SETS[name].quoted if name in public_sets.SETS and not dataset.gold else ""
         tag = {"quoted": quoted} if quoted else {}
         return Problem(case="learned", dataset=name, records=size, data=data, gold=gold, tag=tag)
 
@@ -80,6 +94,7 @@ class LearnedStudy(Study):
 
     @classmethod
     def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:
+        yield recall_table(results)
         cells = []
         for row in results:
             if (scores := row.run.scores) and "pairwise" in scores:
@@ -94,6 +109,10 @@ class LearnedStudy(Study):
         yield ReportTable(
             "Quality", (*header, "the same, no labels", "published F1 (quoted, not measured)"), cells, caption
         )
+
+    @classmethod
+    def figures(cls, results: Sequence[ResultRow]) -> list[RecallFigure]:
+        return recall_figures(results)
 
     @classmethod
     def answers(cls, results: Sequence[ResultRow]) -> Iterator[str]:
@@ -116,3 +135,15 @@ class LearnedStudy(Study):
     @classmethod
     def remark(cls, run: Run) -> str:
         return f"F1 {run.scores['pairwise']['f1']:.3f}" if run.scores and "pairwise" in run.scores else ""
+
+
+def _own_set(dataset: DatasetConfig) -> dict[str, list[pl.DataFrame]]:
+    """The user's files under one name, in the form of a public set: each with its own columns and `cluster`."""
+    source = Source(own_files(dataset), Rules((), dataset.id or "id", id_is_named=bool(dataset.id)))
+    records, names = own_records(source, dataset), [one.name for one in source.inputs]
+    frames = []
+    for name in names:
+        own = records.filter(pl.col(source.rules.id).str.starts_with(f"{name}:" * (len(names) > 1)))
+        filled = [column.name for column in own if column.count() and column.name != source.rules.id]
+        frames.append(own.select(filled).with_columns(cluster=GOLD_COLUMN).drop(GOLD_COLUMN))
+    return {"+".join(names): frames}

@@ -4,12 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from erbench.api.generate import generate, sample
+from erbench.api.resolve import resolve
 from erbench.core import named_code
 from erbench.core.provenance import digest_of, file_digest
 from erbench.errors import InputError
 from erbench.experiments.runner.config import DatasetConfig
 from erbench.experiments.runner.imported_code import Inventory
+from erbench.experiments.studies.own_data import GOLD_COLUMN, own_files, own_records
+from erbench.features.conjunction import conditions_of
+from erbench.features.equality import Equality
 from erbench.generators import tags
 from erbench.generators.treatments import Treatments
 from erbench.rules import Rules
@@ -45,8 +51,16 @@ class Datasets:
         self._tags: dict[Path, Mapping[str, Any]] = {}
         self._whole: int | None = None
         if config.kind == "file":
-            self._name, files = files_of(own_file(config))
-            self._origin = [file_digest(file) for file in files]
+            inputs, gold = [*map(files_of, own_files(config))], files_of(Path(config.gold))[1] if config.gold else []
+            self._name = "+".join(name for name, _ in inputs)
+            reading = config.gold_pairs, config.gold_cluster, config.gold_id, config.gold_has_more
+            files = [[*map(file_digest, own)] for own in (*(own for _, own in inputs), gold)]
+            self._origin = [digest_of(self._name, files, reading)]
+        elif config.gold or config.path:
+            raise InputError(
+                f"dataset: the kind {config.kind!r} is generated, and takes no path or gold. "
+                "For your own files, choose experiment=own or dataset=file."
+            )
         elif ":" in config.kind:
             named_code.find(config.kind)
             self._name, self._origin = config.kind, [Inventory().digest_with_imports(config.kind)]
@@ -60,7 +74,7 @@ class Datasets:
         if spec.case in config.unreplicated or spec.swept:
             each = records
         if config.kind == "file":
-            self._whole = self._whole or len(Source(own_file(config), rules))
+            self._whole = self._whole or len(Source(own_files(config), rules))
         each = min(each, self._whole or config.population or each)
         if records % each:
             raise InputError(
@@ -86,7 +100,7 @@ class Datasets:
                 shared: dict[str, Any] = {"out": path, "seed": config.seed, "replicas": replicas, "rules": rules}
                 each = spec.records // replicas
                 if config.kind == "file":
-                    sample(own_file(config), each, by=config.sample_by, **shared)
+                    sample(self._own_table(rules), each, by=config.sample_by, **shared)
                 else:
                     generate(config.kind, each, population=config.population, by=config.sample_by, **shared, **options)
                 tag = tags.read_tag(path)
@@ -94,9 +108,16 @@ class Datasets:
         name = " ".join([self._name, *(f"{option}={value}" for option, value in spec.swept)])
         return DataFile(path, name, self._tags[path])
 
-
-def own_file(config: DatasetConfig) -> Path:
-    """The user's file, for a config of the kind `file`. It raises `InputError` if none is named."""
-    if not config.path:
-        raise InputError("dataset.path: name your file, as in dataset.path=clients.csv.")
-    return Path(config.path)
+    def _own_table(self, rules: Rules) -> pl.DataFrame:
+        """The user's records as one table, with any gold. Rules that would match otherwise there are refused."""
+        paths = own_files(self._config)
+        table = own_records(Source(paths, rules), self._config)
+        conditions = [condition for feature in rules.all_features for condition in conditions_of(feature) or ()]
+        sees_sources = rules.counting or any(isinstance(c, Equality) and c.same_source for c in conditions)
+        if len(paths) > 1 and sees_sources and resolve(paths, rules).fingerprint != resolve(table, rules).fingerprint:
+            raise InputError(
+                "dataset.path: competitors get these files as one table, in which the rules give other entities. "
+                "Drop `same_source`, and write dates and numbers in one way in all files."
+            )
+        # As text with a letter, which no marker of a missing value equals.
+        return table.with_columns(pl.format("c{}", GOLD_COLUMN).alias(GOLD_COLUMN)) if self._config.gold else table

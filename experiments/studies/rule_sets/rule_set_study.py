@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from erbench.api.resolve import resolve
+from erbench.api.resolve import Resolution, resolve
 from erbench.core.provenance import file_digest
 from erbench.errors import InputError
 from erbench.experiments.report.cost_figures import is_wanted
-from erbench.experiments.report.plots import Plot
+from erbench.experiments.report.plots import Drawing
 from erbench.experiments.report.report_table import Cell, ReportTable
 from erbench.experiments.report.result_rows import QUESTION_HEADER, ResultRow
 from erbench.experiments.runner.competitor import Competitor
@@ -20,8 +20,10 @@ from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.execution.warm_up import warm_up
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
+from erbench.experiments.studies.approximate.recall_and_time import recall_answers, recall_figures, recall_table
 from erbench.experiments.studies.entity_answers import TRUTH_COLUMNS, EntityScorer
-from erbench.experiments.studies.rule_sets.datasets import Datasets, DataSpec, own_file
+from erbench.experiments.studies.own_data import GOLD_COLUMN, own_files
+from erbench.experiments.studies.rule_sets.datasets import Datasets, DataSpec
 from erbench.experiments.studies.rule_sets.entity_size import (
     distribution_answers,
     distribution_figures,
@@ -37,13 +39,15 @@ from erbench.tables.encoding import read_text
 
 
 class RuleSetStudy(Study):
-    """Exact resolution under the rule sets in `cases`, checked by `naive` on small inputs.
+    """Resolution under the rule sets in `cases`, checked by `naive` on small inputs.
 
     An algorithm gets the rules. A tool takes their `outline`, reads one Parquet file, and writes `id` and `entity`.
+    An approximate competitor is scored against the exact closure, which the study works out itself.
     """
 
     gives = ("source", "request", "outline")
     optional_figures = ("entity_size", "distribution")
+    reads_own_files = True
     case_means = (
         "A case is a rule set: two records match if any of its features holds. "
         "Cases 1 to 9 are those of Molnár, Benczúr and Sidló, §7.1."
@@ -55,6 +59,13 @@ class RuleSetStudy(Study):
         self._datasets, self._scorer = Datasets(experiment.dataset, Path(experiment.data_dir)), EntityScorer()
         if not self._cases:
             raise InputError("Nothing to run: choose `rules`, as in rules=case1.")
+        if experiment.dataset.id:
+            raise InputError("dataset.id: in this study the rules name the id. Write it there, as `id: COLUMN`.")
+        self._truths = dict.fromkeys(self._cases, GOLD_COLUMN) if experiment.dataset.gold else experiment.dataset.truth
+        self._last_exact: tuple[Problem, Resolution] | None = None
+        for (name, competitor), rules in product(self.competitors.items(), self._cases.values()):
+            if competitor.is_approximate and rules.overlap:
+                raise InputError(f"algorithms.{name}: entities that overlap cannot be scored. Drop it, or `overlap`.")
         specs = [spec for workers in experiment.cluster.sizes for spec in self._specs(workers)]
         if not specs:
             raise InputError("Nothing to run: choose an `algorithm`, or change its `most_records` or `least_records`.")
@@ -69,11 +80,11 @@ class RuleSetStudy(Study):
         return {
             name: competitor
             for name, competitor in super().competitors_at(workers, records).items()
-            if records is None or is_weak or (own := self._own_ladder(name)) is None or records in own
+            if records is None or is_weak or (own := self._own_ladder(competitor.entry)) is None or records in own
         }
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
-        truths = self.experiment.dataset.truth
+        truths = self._truths
         for spec in self._specs(workers):
             rules = self._cases[spec.case]
             file = self._datasets.file(spec, rules)
@@ -84,7 +95,7 @@ class RuleSetStudy(Study):
                 data=file.path,
                 gold=file.path if spec.case in truths else None,
                 # A column that the rules read is part of the question.
-                gold_columns={*TRUTH_COLUMNS, *truths.values()} - {rules.id, *rules.columns},
+                gold_columns={*TRUTH_COLUMNS, *truths.values(), *self.experiment.dataset.truth.values()} - {rules.id, *rules.columns},
                 tag=file.tag,
                 versions={code.name: code.digest() for code in rules.user_code}
                 | {table.name: file_digest(table) for table in rules.tables},
@@ -107,7 +118,7 @@ class RuleSetStudy(Study):
         """Without workers, those of every cluster size, so that each answer has another to be checked against."""
         experiment = self.experiment
         each, sizes = experiment.records_per_worker, [workers] if workers else experiment.cluster.workers
-        ladders = [self._own_ladder(case) or experiment.records, *filter(None, map(self._own_ladder, self.competitors))]
+        ladders = [self._own_ladder(case) or experiment.records, *filter(None, map(self._own_ladder, experiment.algorithms))]
         counts = {min(n, most or n) for n in chain(*ladders, (each * size for size in sizes if each))}
         return sorted(
             n for n in counts if self.competitors_at(workers, n) and n <= experiment.most_records.get(case, n)
@@ -132,10 +143,24 @@ class RuleSetStudy(Study):
         warm_up(self._cases[problem.case])
 
     def oracle(self, problem: Problem) -> str | None:
-        rules = self._cases[problem.case]
-        if problem.records > self.experiment.oracle_records or rules.pair:
-            return None
-        return resolve(problem.data, rules, algorithm="naive").fingerprint
+        return self._exact(problem).fingerprint if self._has_oracle(problem) else None
+
+    def _has_oracle(self, problem: Problem) -> bool:
+        return problem.records <= self.experiment.oracle_records and not self._cases[problem.case].pair
+
+    def _exact(self, problem: Problem) -> Resolution:
+        """The exact answer: by the oracle, by a named reference that runs on one machine, or by a built-in algorithm."""
+        if not self._last_exact or self._last_exact[0] is not problem:
+            rules = self._cases[problem.case]
+            named = [own for own in self.competitors.values() if own.is_reference and not (own.is_tool or own.runtime)]
+            if self._has_oracle(problem):
+                exact = resolve(problem.data, rules, algorithm="naive")
+            elif named:
+                exact = resolve(problem.data, rules, algorithm=named[0].function, **named[0].options)
+            else:
+                exact = resolve(problem.data, rules, algorithm="r-swoosh" if rules.pair else "indexed")
+            self._last_exact = problem, exact
+        return self._last_exact[1]
 
     def measure(self, run: Run, problem: Problem, answer: Path) -> None:
         self._scorer.measure(
@@ -143,24 +168,29 @@ class RuleSetStudy(Study):
             answer,
             by_tool=self.competitors[run.algorithm].is_tool,
             gold=problem.gold if problem.records <= self.experiment.scored_records else None,
-            truth=self.experiment.dataset.truth.get(problem.case),
+            truth=self._truths.get(problem.case),
             id_column=self._cases[problem.case].id,
+            exact=self._exact(problem).table if run.is_approximate else None,
         )
 
     @classmethod
     def all_records(cls, experiment: Experiment) -> int:
         if experiment.dataset.kind != "file" or not experiment.cases:
             return super().all_records(experiment)
-        return len(Source(own_file(experiment.dataset), load_rules(next(iter(experiment.cases.values())))))
+        return len(Source(own_files(experiment.dataset), load_rules(next(iter(experiment.cases.values())))))
 
     @classmethod
     def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:
+        yield recall_table(results)
+        results = _exact_rows(results)
         if is_wanted("entity_size", results):
             yield from entity_size_tables(results)
         yield _accuracy(results)
 
     @classmethod
-    def figures(cls, results: Sequence[ResultRow]) -> Iterator[Plot]:
+    def figures(cls, results: Sequence[ResultRow]) -> Iterator[Drawing]:
+        yield from recall_figures(results)
+        results = _exact_rows(results)
         if is_wanted("distribution", results):
             yield from distribution_figures(results)
         if is_wanted("entity_size", results):
@@ -168,6 +198,8 @@ class RuleSetStudy(Study):
 
     @classmethod
     def answers(cls, results: Sequence[ResultRow]) -> Iterator[str]:
+        yield from recall_answers(results)
+        results = _exact_rows(results)
         if is_wanted("distribution", results):
             yield from distribution_answers(results)
         if is_wanted("entity_size", results):
@@ -188,6 +220,14 @@ class RuleSetStudy(Study):
     @classmethod
     def heading(cls, run: Run) -> str:
         return f"case {run.case}"
+
+    @classmethod
+    def remark(cls, run: Run) -> str:
+        return f"recall {run.against_reference['recall']:.3f}" if run.against_reference else ""
+
+
+def _exact_rows(results: Sequence[ResultRow]) -> list[ResultRow]:
+    return [row for row in results if not row.run.is_approximate]
 
 
 def _accuracy(results: Sequence[ResultRow]) -> ReportTable:

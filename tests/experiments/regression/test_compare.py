@@ -79,6 +79,34 @@ def test_only_a_limit_may_be_met_on_both_sides(status, is_finding):
     assert findings == [f"a, case 1, 9 of d: it ends {status} on both sides"] * is_finding
 
 
+def scored(recall, precision=1.0, true_f1=0.8, **more):
+    facts = {"fingerprint": str(recall), "config": {"algorithm": {"approximate": True}}}
+    facts |= {"against_reference": {"precision": precision, "recall": recall}, "scores": {"pairwise": {"f1": true_f1}}}
+    return replace(BASE, **facts | more)
+
+
+@pytest.mark.parametrize(
+    ("new", "finding"),
+    [
+        ([scored(0.76)], None),
+        ([scored(0.9)], None),
+        ([scored(0.1), scored(0.77), scored(0.78)], None),
+        ([scored(0.75)], "recall against the reference fell from 0.7700 to 0.7500"),
+        ([scored(0.77, precision=0.5)], "F1 against the reference fell"),
+        ([scored(0.77, true_f1=0.7)], "pairwise F1 fell from 0.8000 to 0.7000"),
+        ([scored(0.77, scores=None)], "pairwise F1 is no longer measured"),
+    ],
+)
+def test_the_gate_on_quality(new, finding):
+    assert [finding in found for found in compared([scored(0.77)], new).findings] == [True] * bool(finding)
+
+
+def test_the_tolerance_can_be_set(command):
+    assert compared([scored(0.77)], [scored(0.7)]).table.rows[0][-1] == "0.770 → 0.700"
+    assert erbench.compare("base", "new", tolerance=0.1).findings == []
+    assert command("compare", "base", "new", "--tolerance", "0.1").returncode == 0
+
+
 def test_the_jobs_of_a_multirun_are_not_pooled():
     def jobs(*counts):
         settings = ({"algorithm": {"options": {"window": window}}} for window in (2, 9))

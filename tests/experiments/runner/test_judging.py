@@ -46,9 +46,10 @@ def test_judging(runs, verdicts):
         ([*vouched_for("a", "x"), *vouched_for("b", "y"), *vouched_for("c", "y")], ["b", "c"]),
         ([*vouched_for("a", "x"), *vouched_for("b", "y", function="f"), *vouched_for("c", "y", function="f")], []),
         ([answered("indexed", "x", function=INDEXED), answered("a", "y", reference=True)], ["a"]),
+        ([answered("a", "x"), answered("b", "y", approximate=True)], ["a"]),
         ([answered("a", "x", "small", "s", reference=True), answered("a", "y"), *vouched_for("b", "x")], ["b"]),
     ],
-    ids=["built in", "lossy only at scale", "vouched for", "most", "one vote", "named", "named and caught out"],
+    ids=["built in", "lossy only at scale", "vouched for", "most", "one vote", "named", "approximate", "named and caught out"],
 )
 def test_where_the_reference_comes_from(runs, right):
     judge(runs)

@@ -21,6 +21,11 @@ def test_fig_3_has_the_papers_records_and_a_small_sweep():
     assert sizes(*overrides, swept=True) == {"indexed": small, "mapreduce-paper": small, "relational": small}
 
 
+def test_a_limit_holds_for_every_point_of_a_grid():
+    given = sizes("algorithm=[indexed,minhash-lsh]", "records=[10,20]", "+most_records.minhash-lsh=10")
+    assert given == {"indexed": {10, 20}, **{f"minhash-lsh (bands={bands})": {10} for bands in (2, 8, 32)}}
+
+
 def test_each_engine_has_its_own_records_and_the_reference_has_all():
     own = "own_ladders.spark.paper=[5000]", "own_ladders.mapreduce.paper=[3000]", "ladder.paper=[3000]"
     overrides = "experiment=cluster", "size=paper", "cluster.workers=[2,4]", "records_per_worker=1000", *own

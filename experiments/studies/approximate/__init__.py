@@ -1,0 +1,1 @@
+"""Algorithms that may miss matches: two examples, and the report of recall against time."""
