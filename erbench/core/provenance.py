@@ -40,7 +40,7 @@ def source_digest(*places: Path) -> str:
 
 
 def source_files(place: Path) -> list[Path]:
-    """The Python files and compiled extensions in a folder, or else the file that is or holds this path, as a zip does."""
+    """The Python files and compiled extensions in a folder, or else the file or the zip that this path leads to."""
     if place.is_dir():
         return [file for pattern in ("*.py", "*.so") for file in place.rglob(pattern)]
     return [file for file in (place, *place.parents) if file.is_file()]
@@ -53,8 +53,8 @@ def package_of(name: str) -> str:
 
 def versions() -> dict[str, str]:
     """The versions of Python and, if it is installed, of erbench. A run adds those of the libraries that it imports."""
-    installed = {"erbench": found.version for found in metadata.distributions(name="erbench")}
-    return {"python": platform.python_version()} | installed
+    installed = next(iter(metadata.distributions(name="erbench")), None)
+    return {"python": platform.python_version()} | ({"erbench": installed.version} if installed else {})
 
 
 def machine(name: str | None = None) -> dict[str, Any]:

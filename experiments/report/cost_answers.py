@@ -44,7 +44,8 @@ def speed_answers(rows: Sequence[ResultRow]) -> list[str]:
     for name, won in grouped((race for race in tasks if len(race) > 1), lambda race: race[0].name).items():
         leads = span([race[1].seconds / race[0].seconds for race in won])
         sentences.append(
-            f"{name} is the fastest on {len(won)} of {len(tasks)} data sets and cases, {leads} times as fast as the next."
+            f"{name} is the fastest on {len(won)} of {len(tasks)} data sets and cases, "
+            f"{leads} times as fast as the next."
         )
     return sentences or [
         f"{name} takes {span([race[0].seconds for race in own])} s on {len(own)} data sets and cases."

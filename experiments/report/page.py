@@ -62,7 +62,10 @@ def write_report(folder: Path, trusted: Collection[str] = ()) -> list[str]:
             files |= {f"{stem}.{ending}": content for ending, content in drawn.items()}
             images.append((figure, stem, "data:image/svg+xml;base64," + base64.b64encode(drawn["svg"]).decode()))
     for table in with_cost_tables(rows, own_tables):
-        stem, texts = _stem("tables", table.name, files), {"csv": table.csv(), "md": table.markdown(), "tex": table.latex()}
+        stem, texts = (
+            _stem("tables", table.name, files),
+            {"csv": table.csv(), "md": table.markdown(), "tex": table.latex()},
+        )
         files |= {f"{stem}.{ending}": text.encode() for ending, text in texts.items()}
         tables.append((table, stem))
     template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")

@@ -43,7 +43,9 @@ class ScalingFigure(NamedTuple):
         figure = Figure(figsize=(9, 5), layout=ConstrainedLayoutEngine(h_pad=0.09, w_pad=0.11))
         figure.suptitle(self._headline(), x=0.012, ha="left", fontsize=12, fontweight="bold")
         gains, times = figure.subplots(1, 2)
-        sizes = sorted({size for curve in self.curves for size in curve.workers} | {r.run.workers for r in self.stopped})
+        sizes = sorted(
+            {size for curve in self.curves for size in curve.workers} | {r.run.workers for r in self.stopped}
+        )
         self._draw_speed_ups(gains)
         self._draw_seconds(times)
         for axes in (gains, times):
@@ -93,7 +95,9 @@ class ScalingFigure(NamedTuple):
             ends.append((curve.seconds[-1], curve.workers[-1], f"{curve.seconds[-1]:,.0f} s", look["color"]))
         for (label, status), own in grouped(self.stopped, lambda row: (row.label, row.run.status)).items():
             look = STOPS[status] | {"label": f"{label}: {STOPS[status]['label']}", "linestyle": "none"}
-            axes.plot([r.run.workers for r in own], [r.seconds for r in own], color=look_of(own[0].style)["color"], **look)
+            axes.plot(
+                [r.run.workers for r in own], [r.seconds for r in own], color=look_of(own[0].style)["color"], **look
+            )
         rows = [*self.stopped, *(row for curve in self.curves for row in curve.rows)]
         axes.set_ylim(0, 1.3 * max(row.times[-1] for row in rows))  # room for the legend
         axes.legend(loc="upper right", **_LEGEND)
@@ -117,7 +121,16 @@ def scaling_figures(curves: Sequence[Curve], stopped: Sequence[ResultRow]) -> It
         marks: dict[float, str] = {size: str(rounds) for size, rounds in counted.items()}
         title = f"{curve.kind} scaling by stage: {curve.label}, {curve.task}, {curve.size}"
         if lines:
-            yield Plot(title, "workers", "wall seconds", lines, curve.workers, marks, note=caveats([curve]), marks_label="rounds")
+            yield Plot(
+                title,
+                "workers",
+                "wall seconds",
+                lines,
+                curve.workers,
+                marks,
+                note=caveats([curve]),
+                marks_label="rounds",
+            )
 
 
 def _label_ends(axes: Axes, ends: list[tuple[float, int, str, str]]) -> None:

@@ -34,7 +34,7 @@ def option_labels(runs: Sequence[Run]) -> list[str]:
 
 
 def data_labels(runs: Sequence[Run]) -> list[str]:
-    """For each run, which of several data sets of one name and size it had: by a setting such as `seed=1`, if one tells."""
+    """For each run, which of several data sets of one name and size it had: by a setting, as in `seed=1`, or digest."""
 
     def size(run: Run) -> Hashable:
         return run.dataset, run.case, run.records
@@ -58,7 +58,7 @@ def _code_labels(runs: Sequence[Run]) -> list[str]:
     """A library or module counts only where it has two versions: whether it is imported may depend on the input."""
 
     def within(run: Run) -> Hashable:
-        return run.algorithm, machine_of(run)
+        return run.algorithm, run.declared.get("function"), machine_of(run)
 
     seen = defaultdict(set)
     for run in runs:
@@ -66,7 +66,9 @@ def _code_labels(runs: Sequence[Run]) -> list[str]:
             seen[within(run), name].add(version)
     labels = []
     for run in runs:
-        differing = {name: own for name, own in (run.versions | run.modules).items() if len(seen[within(run), name]) > 1}
+        differing = {
+            name: own for name, own in (run.versions | run.modules).items() if len(seen[within(run), name]) > 1
+        }
         named = [f"{name} {own if '.' in own else own[:7]}" for name, own in differing.items()]
         labels.append(", ".join(named) if len(named) < 3 else f"code {digest_of(differing)[:7]}")
     return labels

@@ -53,8 +53,8 @@ def load_competitors(name: str, config: AlgorithmConfig, gives: Collection[str])
         if option in config.options:
             raise InputError(f"algorithms.{name}: {option} is under both `options` and `grid`. Set it in one of them.")
     competitors = {}
-    for values in product(*config.grid.values()):
-        point = dict(zip(config.grid, values, strict=True))
+    for combination in product(*config.grid.values()):
+        point = dict(zip(config.grid, combination, strict=True))
         competitor = _loaded(name, replace(config, options=config.options | point), gives)._replace(
             is_reference=config.reference, is_approximate=config.approximate, entry=name, grid_point=point
         )
@@ -63,7 +63,7 @@ def load_competitors(name: str, config: AlgorithmConfig, gives: Collection[str])
 
 
 def _loaded(name: str, config: AlgorithmConfig, gives: Collection[str]) -> Competitor:
-    """Import an entry's function. Refuse it unless it takes what the study gives and its options, and has its runtime."""
+    """Import an entry's function. Refuse it unless it fits the study and its options, and has its runtime."""
     found, given = named_code.find(config.function), (config.function, config.options)
     if isinstance(found, Tool):
         competitor = Competitor(*given, True, found.takes, found.runtime, found.sees_gold, found.gives_answer)

@@ -29,7 +29,7 @@ def import_path() -> list[str]:
 
 
 def python_path(first: Iterable[Path] = ()) -> str:
-    """The PYTHONPATH for a process that imports what this one does, but from the folders in `first` before any other."""
+    """The PYTHONPATH for a process that imports what this one does, but from the folders `first` before any other."""
     return os.pathsep.join([*map(str, first), *import_path()])
 
 
@@ -60,7 +60,9 @@ class Inventory:
         """Add to a planned run the `versions` and `modules` that its process imported, and make its key cover them."""
         outermost = {name: file for name, file in imports.items() if name.rpartition(".")[0] not in imports}
         libraries = self._versions_of({name for file in outermost.values() for name in self._libraries_of(file)})
-        run.modules = {name: self._digest(file) for name, file in sorted(outermost.items()) if self.is_loose(name, file)}
+        run.modules = {
+            name: self._digest(file) for name, file in sorted(outermost.items()) if self.is_loose(name, file)
+        }
         run.key = digest_of(run.key, libraries, run.modules)
         run.versions = run.versions | libraries
 

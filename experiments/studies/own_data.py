@@ -49,9 +49,9 @@ def own_records(source: Source, config: DatasetConfig) -> pl.DataFrame:
     lacking = truth.records.filter(~truth.records.is_in(known.records.implode()))
     if len(lacking) and (not config.gold_has_more or len(lacking) == len(truth.records)):
         raise InputError(
-            f"{config.gold}: the data lacks {len(lacking):,} of its {len(truth.records):,} ids, such as {lacking[0]!r}, "
-            f"and has ids such as {known.records[0]!r}. Check them, or if the data is only a part of what the gold "
-            "covers, set dataset.gold_has_more=true."
+            f"{config.gold}: the data lacks {len(lacking):,} of its {len(truth.records):,} ids, "
+            f"such as {lacking[0]!r}, and has ids such as {known.records[0]!r}. Check them, or if the data is only a "
+            "part of what the gold covers, set dataset.gold_has_more=true."
         )
     is_an_input = any(file.samefile(other) for file in gold.files for one in source.inputs for other in one.files)
     if is_an_input and column is not None:

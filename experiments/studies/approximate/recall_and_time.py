@@ -76,11 +76,21 @@ class RecallFigure(NamedTuple):
 
     def _figure(self) -> Figure:
         figure = Figure(figsize=(3 + 3 * len(self.panels), 4.4), layout="constrained")
-        for axes, (against, points) in zip(figure.subplots(1, len(self.panels), squeeze=False)[0], self.panels.items(), strict=True):
+        for axes, (against, points) in zip(
+            figure.subplots(1, len(self.panels), squeeze=False)[0], self.panels.items(), strict=True
+        ):
             _draw_panel(axes, points)
             axes.set(xlabel=self.x_label, ylabel=f"recall of the pairs of {against}")
-        handles = [Line2D([], [], label=name, **look_of(own[0].style)) for name, own in grouped(self.rows, lambda row: row.entry).items()]
-        figure.legend(handles=[*handles, Line2D([], [], label="Pareto front", **_FRONT)], frameon=False, loc="outside upper left", ncols=4)
+        handles = [
+            Line2D([], [], label=name, **look_of(own[0].style))
+            for name, own in grouped(self.rows, lambda row: row.entry).items()
+        ]
+        figure.legend(
+            handles=[*handles, Line2D([], [], label="Pareto front", **_FRONT)],
+            frameon=False,
+            loc="outside upper left",
+            ncols=4,
+        )
         stopped = [f"{row.name} ran {STOPS[row.run.status]['label']}." for row in self.rows[0].stopped_rivals]
         key = "A hollow point is beaten by another setting of its algorithm. P is a precision below the best one shown."
         add_note(figure, " ".join([key, *stopped]))
@@ -124,7 +134,9 @@ def recall_table(results: Sequence[ResultRow]) -> ReportTable:
         for row in figure.rows:
             own = [next((p for p in panels.get(name, ()) if p.row is row), None) for name in (_CLOSURE, _TRUTH)]
             scores = [score for point in own for score in ((point.precision, point.recall) if point else (None, None))]
-            cells.append((*row.question_cells, row.name, row.seconds, row.run.comparisons, *scores, "yes" * (row in front)))
+            cells.append(
+                (*row.question_cells, row.name, row.seconds, row.run.comparisons, *scores, "yes" * (row in front))
+            )
     scored = "precision, closure", "recall, closure", "precision, truth", "recall, truth"
     header = *QUESTION_HEADER, "algorithm", "seconds", "comparisons", *scored, "Pareto front"
     caption = (

@@ -119,7 +119,9 @@ class LearnedStudy(Study):
         """Each tool's mean F1, over the data sets that all of them finished."""
         f1 = {
             name: {row.question: (row.run.scores or {})["pairwise"]["f1"] for row in own}
-            for name, own in grouped((r for r in results if "pairwise" in (r.run.scores or {})), lambda r: r.label).items()
+            for name, own in grouped(
+                (r for r in results if "pairwise" in (r.run.scores or {})), lambda r: r.label
+            ).items()
         }
         if f1 and (shared := sorted(set.intersection(*map(set, f1.values())))):
             means = {name: mean(own[question] for question in shared) for name, own in f1.items()}

@@ -95,7 +95,8 @@ class RuleSetStudy(Study):
                 data=file.path,
                 gold=file.path if spec.case in truths else None,
                 # A column that the rules read is part of the question.
-                gold_columns={*TRUTH_COLUMNS, *truths.values(), *self.experiment.dataset.truth.values()} - {rules.id, *rules.columns},
+                gold_columns={*TRUTH_COLUMNS, *truths.values(), *self.experiment.dataset.truth.values()}
+                - {rules.id, *rules.columns},
                 tag=file.tag,
                 versions={code.name: code.digest() for code in rules.user_code}
                 | {table.name: file_digest(table) for table in rules.tables},
@@ -118,7 +119,10 @@ class RuleSetStudy(Study):
         """Without workers, those of every cluster size, so that each answer has another to be checked against."""
         experiment = self.experiment
         each, sizes = experiment.records_per_worker, [workers] if workers else experiment.cluster.workers
-        ladders = [self._own_ladder(case) or experiment.records, *filter(None, map(self._own_ladder, experiment.algorithms))]
+        ladders = [
+            self._own_ladder(case) or experiment.records,
+            *filter(None, map(self._own_ladder, experiment.algorithms)),
+        ]
         counts = {min(n, most or n) for n in chain(*ladders, (each * size for size in sizes if each))}
         return sorted(
             n for n in counts if self.competitors_at(workers, n) and n <= experiment.most_records.get(case, n)
@@ -149,7 +153,7 @@ class RuleSetStudy(Study):
         return problem.records <= self.experiment.oracle_records and not self._cases[problem.case].pair
 
     def _exact(self, problem: Problem) -> Resolution:
-        """The exact answer: by the oracle, by a named reference that runs on one machine, or by a built-in algorithm."""
+        """The exact answer: by the oracle, by a named reference for one machine, or by a built-in algorithm."""
         if not self._last_exact or self._last_exact[0] is not problem:
             rules = self._cases[problem.case]
             named = [own for own in self.competitors.values() if own.is_reference and not (own.is_tool or own.runtime)]
@@ -211,7 +215,7 @@ class RuleSetStudy(Study):
         rules = yaml.safe_load(run.config.get("rules") or "{}")
         parts = {**rules.pop("features", {}), **{name: own for name, own in rules.items() if name != "id"}}
         in_a_list = partial(yaml.safe_dump, default_flow_style=True, sort_keys=False, allow_unicode=True)
-        return "; ".join(f"{name}: {' '.join(in_a_list([own]).split())[1:-1]}" for name, own in parts.items())
+        return "; ".join(f"{name}: {' '.join(str(in_a_list([own])).split())[1:-1]}" for name, own in parts.items())
 
     @classmethod
     def recognises(cls, run: Run) -> bool:

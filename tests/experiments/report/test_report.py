@@ -120,7 +120,17 @@ def test_an_algorithm_has_one_colour_in_every_report():
     def colours(*names):
         return {row.label: look_of(row.style)["color"] for row in rows_of([timed(name, 10, 1.0) for name in names])}
 
-    nine = "indexed relational disk-index f-swoosh r-swoosh naive mapreduce mapreduce-paper spark".split()
+    nine = [
+        "indexed",
+        "relational",
+        "disk-index",
+        "f-swoosh",
+        "r-swoosh",
+        "naive",
+        "mapreduce",
+        "mapreduce-paper",
+        "spark",
+    ]
     together = colours(*nine, "mine")
     assert len(set(together.values())) == 10
     assert colours("mine", "spark").items() <= together.items()
@@ -131,7 +141,9 @@ def test_the_page_says_what_a_case_is_and_links_its_files():
     page = report([timed("x", 10, 1.0, config=config)])
     assert "A case is a rule set" in page
     assert "<dt>case 1</dt><dd>phone: [[phone, mobile]]</dd>" in page
-    assert set(re.findall('href="([^#"]+)"', page)) == set(Path("out/.report-files").read_text().split()) - {"report.html"}
+    assert set(re.findall('href="([^#"]+)"', page)) == set(Path("out/.report-files").read_text().split()) - {
+        "report.html"
+    }
     assert set(re.findall('href="#([^"]+)"', page)) == set(re.findall(' id="([^"]+)"', page))
     assert "case" in words("time-by-entity-size-the-cases-10-records")
 
@@ -141,7 +153,10 @@ def test_a_multiruns_folder_is_read_and_its_jobs_are_labelled_by_their_settings(
     for job, (seed, options) in enumerate([(1, {}), (1, {"window": 5}), (2, {"window": 5})]):
         config = {"algorithm": {"options": {"key": "name", **options}}, "dataset": {"kind": "clients", "seed": seed}}
         run = timed("x", 10, 1.0, config=config, key=str(job), data_digest=str(seed))
-        write_runs(Path(f"out/{job}/runs.jsonl"), [run, replace(run, algorithm="y", config=config | {"algorithm": {}}, key=f"y{seed}")])
+        write_runs(
+            Path(f"out/{job}/runs.jsonl"),
+            [run, replace(run, algorithm="y", config=config | {"algorithm": {}}, key=f"y{seed}")],
+        )
     write_report(Path("out"))
     assert sorted(row["algorithm"] for row in table("out", "runs")) == [
         "x (seed=1, defaults)",

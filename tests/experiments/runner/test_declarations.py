@@ -54,7 +54,10 @@ def in_a_folder(monkeypatch, tmp_path):
         ("experiment=million algorithm=limit", "takes 'outline'"),
         ("experiment=detection +algorithms.p.function=erbench.experiments.peers.pandera_peer:pandera", "column rules"),
         ("+algorithms.indexed.peer=true", "declares this itself"),
-        ("+algorithms.p.function=shutil:copyfileobj +algorithms.p.options.size=1", "unexpected keyword argument 'size'"),
+        (
+            "+algorithms.p.function=shutil:copyfileobj +algorithms.p.options.size=1",
+            "unexpected keyword argument 'size'",
+        ),
         ("+algorithms.p.function=re:sub", "taken for an algorithm, since it has no @tool.*missing a required"),
         ("algorithm=limit +algorithms.limit.options.speed=1", "taken for a tool.*'speed'"),
         ("algorithm=minhash-lsh +algorithms.minhash-lsh.grid.band=[1]", "unexpected keyword argument 'band'"),

@@ -49,7 +49,16 @@ def test_judging(runs, verdicts):
         ([answered("a", "x"), answered("b", "y", approximate=True)], ["a"]),
         ([answered("a", "x", "small", "s", reference=True), answered("a", "y"), *vouched_for("b", "x")], ["b"]),
     ],
-    ids=["built in", "lossy only at scale", "vouched for", "most", "one vote", "named", "approximate", "named and caught out"],
+    ids=[
+        "built in",
+        "lossy only at scale",
+        "vouched for",
+        "most",
+        "one vote",
+        "named",
+        "approximate",
+        "named and caught out",
+    ],
 )
 def test_where_the_reference_comes_from(runs, right):
     judge(runs)

@@ -85,7 +85,11 @@ def test_the_front_has_the_runs_that_no_faster_one_matches(tmp_path):
     runs = [run("a1", 1.0, 0.5), run("a2", 2.0, 0.9), run("b1", 3.0, 0.9), run("exact", 4.0), run("b2", 5.0, 1.0)]
     write_runs(tmp_path / "runs.jsonl", runs)
     write_report(tmp_path)
-    assert [row["algorithm"] for row in table(tmp_path, "recall-and-time") if row["Pareto front"]] == ["a1", "a2", "exact"]
+    assert [row["algorithm"] for row in table(tmp_path, "recall-and-time") if row["Pareto front"]] == [
+        "a1",
+        "a2",
+        "exact",
+    ]
     assert [row["× fastest"] for row in table(tmp_path, "runs")] == ["0.25", "0.5", "0.75", "1.0", "1.25"]
     page = (tmp_path / "report.html").read_text()
     assert "a has a recall of 0.500 to 0.900 in 1.00 to 2.00 s" in page
