@@ -41,7 +41,8 @@ def speed_answers(rows: Sequence[ResultRow]) -> list[str]:
     if len(tasks) <= _MOST_TASKS:
         return [_race(race, [row for row in plotted(rows) if row.is_bound]) for race in tasks]
     sentences = []
-    for name, won in grouped((race for race in tasks if len(race) > 1), lambda race: race[0].name).items():
+    wins = grouped((race for race in tasks if len(race) > 1), lambda race: race[0].name)
+    for name, won in sorted(wins.items(), key=lambda pair: -len(pair[1])):
         leads = span([race[1].seconds / race[0].seconds for race in won])
         sentences.append(
             f"{name} is the fastest on {len(won)} of {len(tasks)} data sets and cases, "

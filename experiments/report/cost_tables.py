@@ -17,12 +17,12 @@ def with_cost_tables(rows: Sequence[ResultRow], own: Sequence[ReportTable]) -> l
 
 
 def sampling(rows: Sequence[ResultRow], subject: str) -> str:
-    """A sentence on how many runs stand behind each result. `subject` starts it, as in `Each point is that`."""
+    """A sentence on how many runs stand behind each result. `subject` starts it, as in `Each point`."""
     least, *others = sorted({len(row.repeats) for row in plotted(rows)} or {1})
     if not others:
-        return f"{subject} of a single run." if least == 1 else f"{subject} of the median of {least} repeats."
-    single = ", or of a single run where no range is shown" * (least == 1)
-    return f"{subject} of the median of up to {others[-1]} repeats{single}."
+        return f"{subject} is from a single run." if least == 1 else f"{subject} is the median of {least} repeats."
+    single = ", or from a single run where no range is shown" * (least == 1)
+    return f"{subject} is the median of up to {others[-1]} repeats{single}."
 
 
 def _failures(rows: Sequence[ResultRow]) -> ReportTable:
@@ -41,7 +41,7 @@ def _times(rows: Sequence[ResultRow]) -> ReportTable:
         return *row.question_cells, row.name, run.status, *costs, (run.fingerprint or "")[:12], checked
 
     costs = "seconds", "least", "most", "× fastest", "peak MB", "comparisons", "entities"
-    caption = f"{sampling(rows, 'Seconds are those')} Equal fingerprints mean equal entities."
+    caption = f"{sampling(rows, 'Each time')} Equal fingerprints mean equal entities."
     return ReportTable(
         "Runs",
         (*QUESTION_HEADER, "algorithm", "status", *costs, "fingerprint", "checked by"),

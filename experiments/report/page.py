@@ -74,7 +74,7 @@ def write_report(folder: Path, trusted: Collection[str] = ()) -> list[str]:
         answers=answers or ["No run ended ok."],
         caveats=caveats(curves),
         unchecked=sum(len(row.repeats) for row in results if row.is_ranked and row.run.checked_by == "nothing"),
-        sampling=sampling(rows, "Each point is that"),
+        sampling=sampling(rows, "Each point"),
         has_repeats=any(len(row.repeats) > 1 for row in results),
         notes=notes,
         cases=cases,

@@ -4,6 +4,7 @@ import io
 import textwrap
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from statistics import median
 from typing import Any, NamedTuple, Protocol
 
@@ -24,8 +25,10 @@ STOPS: dict[str, dict[str, Any]] = {
 }
 """How a run that met a limit is marked."""
 _PATTERNS = ("-", (0, (5, 1.5)), (0, (2, 1.2)), (0, (5, 1.2, 1, 1.2)))
-_WIDEST_STEP, _ALL_STEPS = 3.0, 15.0
-"""In points: how far a line is drawn beside the one before, and all lines together."""
+_LANE_WIDTH = 4 / 72
+"""In inches: a little less than a marker."""
+_TOUCHING = 0.015
+"""The share of a plot's height within which two markers hide each other."""
 _LEAST_VALUE = 1e-4
 _NOTE_CHARACTERS_IN_AN_INCH = 16.5
 _STYLE: Any = {
@@ -103,15 +106,12 @@ class Plot(NamedTuple):
     def _figure(self) -> Figure:
         figure = Figure(figsize=(7, 3.8), layout="constrained")
         lines = [line for line in self.lines if line.values or line.stops]
-        axes, step = figure.subplots(), min(_WIDEST_STEP, _ALL_STEPS / len(lines))
-        handles = [
-            _draw(axes, line, step * (number - (len(lines) - 1) / 2), _PATTERNS[number % len(_PATTERNS)])
-            for number, line in enumerate(lines)
-        ]
+        points = [point for line in lines for point in _points(line)]
+        xs, ys = [x for x, _ in points], [y for _, y in points]
+        axes = figure.subplots()
+        handles = [_draw(axes, line, lane) for line, lane in zip(lines, _lanes(lines, ys), strict=True)]
         for status in sorted({stop.status for line in lines for stop in line.stops}):
             handles.append(Line2D([], [], linestyle="none", color=GREY, **STOPS[status]))
-        points = [(x, y) for line in lines for x, own in line.values.items() for y in own]
-        xs, ys = zip(*points, *((stop.x, stop.y) for line in lines for stop in line.stops), strict=True)
         axes.set(xlabel=self.x_label, ylabel=self.y_label, yscale="log", xscale="linear" if self.is_x_linear else "log")
         margin = (max(xs) - min(xs) or 1) / 20
         axes.set_xlim((min(xs) - margin, max(xs) + margin) if self.is_x_linear else log_scale(axes.xaxis, xs))
@@ -133,15 +133,35 @@ class Plot(NamedTuple):
         return figure
 
 
-def _draw(axes: Axes, line: Line, shift: float, pattern: Any) -> Line2D:
-    """Draw a line so many points to the side, and in a pattern, so that it hides no other with the same values."""
+def _points(line: Line) -> list[tuple[float, float]]:
+    return [*((x, y) for x, own in line.values.items() for y in own), *((stop.x, stop.y) for stop in line.stops)]
+
+
+def _lanes(lines: Sequence[Line], ys: Sequence[float]) -> list[int]:
+    """For each line, the first lane that no earlier line has which it would touch. Most are in lane 0."""
+    near = (4 * max(*ys, _LEAST_VALUE) / max(min(ys), _LEAST_VALUE)) ** _TOUCHING  # with the axis's margins
+
+    def touch(one: Line, other: Line) -> bool:
+        pairs = product(_points(one), _points(other))
+        return any(x == own_x and y / near <= own_y <= y * near for (x, y), (own_x, own_y) in pairs)
+
+    lanes: list[int] = []
+    for line in lines:
+        taken = {lane for other, lane in zip(lines, lanes, strict=False) if touch(line, other)}
+        lanes.append(min(set(range(len(lines))) - taken))
+    return lanes
+
+
+def _draw(axes: Axes, line: Line, lane: int) -> Line2D:
+    """Draw a line. Lanes after the first lie to its right and left in turn, and each has dashes of its own."""
+    shift, pattern = _LANE_WIDTH * ((lane + 1) // 2) * (1 if lane % 2 else -1), _PATTERNS[lane % len(_PATTERNS)]
     xs = sorted(line.values)
     values = [line.values[x] for x in xs]
     ys, look = [*map(median, values)], look_of(line.style)
     if line.is_bound:
         axes.fill_between(xs, _LEAST_VALUE / 100, ys, color=GREY, alpha=0.08, linewidth=0)
         return axes.plot(xs, ys, color=GREY, linewidth=1, marker="_", markersize=12)[0]
-    moved = axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
+    moved = axes.transData + ScaledTranslation(shift, 0, axes.figure.dpi_scale_trans)
     linestyle, fillstyle = pattern if line.dashes == "-" else line.dashes, "none" if line.dashes == "--" else "full"
     [handle] = axes.plot(xs, ys, linestyle=linestyle, fillstyle=fillstyle, transform=moved, **look)
     for x, own in zip(xs, values, strict=True):

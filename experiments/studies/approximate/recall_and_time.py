@@ -16,6 +16,8 @@ from erbench.experiments.report.result_rows import QUESTION_HEADER, ResultRow, g
 
 _CLOSURE, _TRUTH = "the exact closure", "the truth"
 _FRONT: dict[str, Any] = {"color": GREY, "linewidth": 7, "alpha": 0.18, "solid_joinstyle": "round"}
+_LABEL_PLACES: list[dict[str, Any]] = [{"xytext": (3, -11), "ha": "left"}, {"xytext": (-1, 6), "ha": "right"}]
+"""Algorithms take them in turn, so that the labels of two points that meet do not."""
 _LEAST_UNSAID_PRECISION = 0.995
 
 
@@ -92,7 +94,7 @@ class RecallFigure(NamedTuple):
             ncols=4,
         )
         stopped = [f"{row.name} ran {STOPS[row.run.status]['label']}." for row in self.rows[0].stopped_rivals]
-        key = "A hollow point is beaten by another setting of its algorithm. P is a precision below the best one shown."
+        key = "A hollow point is beaten by another setting of its algorithm. P is a precision, given where it is not the best."
         add_note(figure, " ".join([key, *stopped]))
         return figure
 
@@ -103,7 +105,8 @@ def _draw_panel(axes: Axes, points: Sequence[TradeOff]) -> None:
     front, best = pareto_front(points), max(point.precision for point in points)
     steps = [*(point.seconds for point in front), high], [point.recall for point in (*front, front[-1])]
     axes.plot(*steps, drawstyle="steps-post", **_FRONT)
-    for own in grouped(points, lambda point: point.row.entry).values():
+    for number, own in enumerate(grouped(points, lambda point: point.row.entry).values()):
+        place = _LABEL_PLACES[number % 2] | {"textcoords": "offset points", "fontsize": 7.5}
         look, own_front = look_of(min(point.row.style for point in own)), pareto_front(own)
         axes.plot([point.seconds for point in own_front], [point.recall for point in own_front], color=look["color"])
         for point in own:
@@ -111,9 +114,13 @@ def _draw_panel(axes: Axes, points: Sequence[TradeOff]) -> None:
             axes.hlines(point.recall, point.row.times[0], point.row.times[-1], color=look["color"], linewidth=0.8)
             words = [point.row.run.declared.get("grid_point"), point.row.setting]
             words += [f"P {point.precision:.2f}"] * (point.precision < _LEAST_UNSAID_PRECISION * best)
-            place: dict[str, Any] = {"xytext": (5, -9), "textcoords": "offset points", "fontsize": 7.5}
             axes.annotate(", ".join(filter(None, words)), (point.seconds, point.recall), color=look["color"], **place)
-    axes.set(xlim=(low, high), ylim=(max(min(point.recall for point in points) - 0.1, -0.06), 1.03))
+    least, most = min(point.recall for point in points), front[-1].recall
+    margin = max(most - least, 0.02) / 10
+    axes.set(xlim=(low, high), ylim=(least - margin, most + margin))
+    axes.set_yticks(
+        [tick for tick in axes.get_yticks() if max(least - margin, 0) <= tick <= min(most + margin, 1.0001)]
+    )
     axes.grid(color="#e8e8e8")
     axes.spines[["top", "right"]].set_visible(False)
 
