@@ -108,14 +108,15 @@ class Plot(NamedTuple):
         lines = [line for line in self.lines if line.values or line.stops]
         points = [point for line in lines for point in _points(line)]
         xs, ys = [x for x, _ in points], [y for _, y in points]
-        axes = figure.subplots()
-        handles = [_draw(axes, line, lane) for line, lane in zip(lines, _lanes(lines, ys), strict=True)]
+        axes, lanes = figure.subplots(), _lanes(lines, ys)
+        handles = [_draw(axes, line, lane) for line, lane in zip(lines, lanes, strict=True)]
         for status in sorted({stop.status for line in lines for stop in line.stops}):
             handles.append(Line2D([], [], linestyle="none", color=GREY, **STOPS[status]))
         axes.set(xlabel=self.x_label, ylabel=self.y_label, yscale="log", xscale="linear" if self.is_x_linear else "log")
         margin = (max(xs) - min(xs) or 1) / 20
         axes.set_xlim((min(xs) - margin, max(xs) + margin) if self.is_x_linear else log_scale(axes.xaxis, xs))
         axes.set_ylim(log_scale(axes.yaxis, ys))
+        axes.set_xlim(right=axes.get_xlim()[1] * (1.3 if any(lanes) and not self.is_x_linear else 1))  # for moved lines
         if self.ticks:
             axes.set_xticks(self.ticks)
             axes.set_xticks([], minor=True)

@@ -94,7 +94,7 @@ class RecallFigure(NamedTuple):
             ncols=4,
         )
         stopped = [f"{row.name} ran {STOPS[row.run.status]['label']}." for row in self.rows[0].stopped_rivals]
-        key = "A hollow point is beaten by another setting of its algorithm. P is a precision, given where it is not the best."
+        key = "A hollow point is beaten by another setting. P is a precision, given where it is not the best."
         add_note(figure, " ".join([key, *stopped]))
         return figure
 
