@@ -106,7 +106,7 @@ def _draw_panel(axes: Axes, points: Sequence[TradeOff]) -> None:
     steps = [*(point.seconds for point in front), high], [point.recall for point in (*front, front[-1])]
     axes.plot(*steps, drawstyle="steps-post", **_FRONT)
     for number, own in enumerate(grouped(points, lambda point: point.row.entry).values()):
-        place = _LABEL_PLACES[number % 2] | {"textcoords": "offset points", "fontsize": 7.5}
+        place: dict[str, Any] = _LABEL_PLACES[number % 2] | {"textcoords": "offset points", "fontsize": 7.5}
         look, own_front = look_of(min(point.row.style for point in own)), pareto_front(own)
         axes.plot([point.seconds for point in own_front], [point.recall for point in own_front], color=look["color"])
         for point in own:
