@@ -64,7 +64,5 @@ def as_markdown_text(text: str) -> str:
 def as_text(cell: Cell) -> str:
     """A cell for reading: a fraction has three digits, and thousands have commas."""
     if isinstance(cell, float):
-        if 0.9995 <= cell < 1:  # a score that is not perfect must not read as if it were
-            return f"{min(cell, 0.9999):.4f}"
         return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:#.3g}"
     return f"{cell:,}" if isinstance(cell, int) else " ".join((cell or "").split())
