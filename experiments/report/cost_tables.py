@@ -16,6 +16,15 @@ def with_cost_tables(rows: Sequence[ResultRow], own: Sequence[ReportTable]) -> l
     return [_without_empty_columns(table) for table in (*tables, _tasks(results)) if table.rows]
 
 
+def sampling(rows: Sequence[ResultRow], subject: str) -> str:
+    """A sentence on how many runs stand behind each result. `subject` starts it, as in `Each point`."""
+    least, *others = sorted({len(row.repeats) for row in plotted(rows)} or {1})
+    if not others:
+        return f"{subject} is from a single run." if least == 1 else f"{subject} is the median of {least} repeats."
+    single = ", or from a single run where no range is shown" * (least == 1)
+    return f"{subject} is the median of up to {others[-1]} repeats{single}."
+
+
 def _failures(rows: Sequence[ResultRow]) -> ReportTable:
     failed = [row for row in rows if row.run.status != "ok"]
     cells = [
@@ -28,11 +37,11 @@ def _times(rows: Sequence[ResultRow]) -> ReportTable:
     def cells(row: ResultRow) -> tuple[Cell, ...]:
         run, spread = row.run, (row.times[0], row.times[-1]) if len(row.repeats) > 1 else (None, None)
         costs = row.seconds, *spread, row.slowdown, round(max(row.peaks)), run.comparisons, run.entities
-        checked = run.checked_by if run.fingerprint else ""
+        checked = "is approximate" if run.is_approximate else run.checked_by if run.fingerprint else ""
         return *row.question_cells, row.name, run.status, *costs, (run.fingerprint or "")[:12], checked
 
     costs = "seconds", "least", "most", "× fastest", "peak MB", "comparisons", "entities"
-    caption = "Seconds are the median of the repeats. Equal fingerprints mean equal entities."
+    caption = f"{sampling(rows, 'Each time')} Equal fingerprints mean equal entities."
     return ReportTable(
         "Runs",
         (*QUESTION_HEADER, "algorithm", "status", *costs, "fingerprint", "checked by"),
@@ -49,7 +58,7 @@ def _growth(rows: Sequence[ResultRow]) -> ReportTable:
                 exponent((row.run.records, row.seconds) for row in fitted),
                 exponent((row.run.records, row.run.comparisons) for row in fitted),
             ]
-            last, limit = fitted[-1], next((r for r in own if r.run.status in ("timeout", "out_of_memory")), None)
+            last, limit = fitted[-1], next((r for r in own if r.met_a_limit), None)
             stop = f"{limit.run.status} at {limit.run.records:,}" if limit else ""
             cells.append(
                 (
