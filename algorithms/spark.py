@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from erbench.algorithms import algorithm
 from erbench.algorithms.distributed.dataflow import Limits, run_dataflow
-from erbench.algorithms.distributed.listed_inputs import addresses_of, find_inputs, is_spark_frame, modules_to_ship
+from erbench.algorithms.distributed.listed_inputs import addresses_of, is_spark_frame, modules_to_ship
 from erbench.algorithms.distributed.rehearsal import compile_kernels
 from erbench.algorithms.distributed.result_packets import ROWS, ResultRows
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.runtimes.accounting import Audited, check_count
 from erbench.runtimes.launch import require_spark, started_spark
-from erbench.runtimes.pieces import is_uri, partitions_for
+from erbench.runtimes.pieces import is_uri
 from erbench.source import named_inputs
 
 if TYPE_CHECKING:
@@ -52,7 +52,6 @@ def spark(
 
     from erbench.algorithms.distributed import on_spark
     from erbench.runtimes.spark.filesystem import SparkFiles
-    from erbench.runtimes.spark.runtime import Spark
     from erbench.runtimes.spark.session import is_local, ship_code
 
     frames = [data for _, data in named_inputs(request.data) if is_spark_frame(data)]
@@ -67,17 +66,9 @@ def spark(
         if modules or (not is_local(session) if ship is None else ship):
             compile_kernels(request.rules)
             ship_code(session, modules_to_ship(request, modules))
-        context, files = session.sparkContext, SparkFiles(session)
-        inputs = find_inputs(request, folder, lambda: files)
-        partitions = partitions or max(
-            [partitions_for(inputs.files, context.defaultParallelism)]
-            + [frame.rdd.getNumPartitions() for frame in inputs.frames.values()]
+        runtime, inputs, complete = stack.enter_context(
+            on_spark.reading_on_spark(request, session, folder, partitions, scratch)
         )
-        shared = _shared_scratch(scratch, request.out)
-        runtime = Spark(session, shared or f"file://{folder}", partitions)
-        stack.enter_context(runtime.running())
-        runtime.check_workers(inputs.files, request.out if is_uri(request.out) else None)  # the driver writes a path
-        complete = partial(on_spark.complete_readings, on_spark.bind_inputs(runtime, session, request, inputs), request)
 
         result = ResultRows(inputs.sources, None if is_uri(request.out) else request.out)
         rows, outcome = run_dataflow(
@@ -88,14 +79,8 @@ def spark(
         frame = on_spark.as_rows(runtime.packets([rows], ROWS), len(inputs.sources) > 1)
         check_rows = partial(check_count, "rows in the output", expected=rows.counts["rows"])
         if request.out:
-            on_spark.write(frame, request.out, files, check_rows)
+            on_spark.write(frame, request.out, SparkFiles(session), check_rows)
             runtime.note_tasks("write")
             return outcome
         check_rows((kept := frame.localCheckpoint()).count())
         return replace(outcome, dataframe=kept)
-
-
-def _shared_scratch(scratch: str | None, out: str | None) -> str | None:
-    """A URI for scratch files, if there is one. All workers can write beside an output that is a URI."""
-    place = scratch or (out or "").rpartition("/")[0]
-    return place if is_uri(place) else None

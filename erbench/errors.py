@@ -1,6 +1,6 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -32,3 +32,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {spellings[near[0]]!r}?"
     listed = ", ".join(repr(other[:40]) for other in list(spellings.values())[:30])
     return f"There are: {listed}." if listed else "There are none."
+
+
+def no_such_record(record: str, sources: Sequence[str]) -> InputError:
+    """The error for an id that the inputs, which have these names, do not hold."""
+    hint = f" With several files, write {sources[0]}:{record}." * (len(sources) > 1)
+    return InputError(f"There is no record with the id {record!r}.{hint}")

@@ -21,7 +21,9 @@ def save_rules(store: Store, rules: Rules) -> None:
                 "Use equality, with the dummy values under `also_missing`."
             )
     if rules.splits or rules.pair:
-        raise InputError("A store's entities only ever merge, so it cannot keep `overlap`, `split` or `pair`. Drop it.")
+        raise InputError(
+            "A store's entities are a plain closure, so it cannot keep `overlap`, `split` or `pair`. Drop it."
+        )
     if rules.definition is None:
         raise InputError("A store keeps only what a rule file says, and no entities to start from. Drop the store.")
     _keep(store, rules)
@@ -30,8 +32,8 @@ def save_rules(store: Store, rules: Rules) -> None:
 def rules_of(store: Store, given: Rules | None) -> Rules:
     """The rules for adding to a store: its own, or the `given` ones if they mean the same.
 
-    Other rules, or user code that has changed, raise `InputError`. Old and new records must meet under the same rules,
-    or the entities would not be those of a full rerun.
+    Other rules, or user code or a model that has changed, raise `InputError`. Old and new records must meet under the
+    same rules, or the entities would not be those of a full rerun.
     """
     facts = store.facts
     rules = given or load_rules(facts["rules"], Path(facts["code_folder"] or "."))
@@ -45,7 +47,8 @@ def rules_of(store: Store, given: Rules | None) -> Rules:
 
 
 def _keep(store: Store, rules: Rules) -> None:
-    folder = str(rules.user_code[0].folder.absolute()) if rules.user_code else None
+    folders = [code.folder for code in rules.user_code] + [saved.folder for saved in rules.models]
+    folder = str(folders[0].absolute()) if folders else None
     store.facts |= {"rules": rules.definition, "code": _code_of(rules), "code_folder": folder}
 
 
@@ -57,4 +60,4 @@ def _meaning(definition: Mapping[str, Any]) -> tuple[object, ...]:
 
 
 def _code_of(rules: Rules) -> dict[str, str]:
-    return {code.name: code.digest() for code in rules.user_code}
+    return {code.name: code.digest() for code in rules.user_code} | {own.name: own.digest() for own in rules.models}

@@ -42,7 +42,7 @@ def hadoop_for(
         inputs = find_inputs(request, folder, lambda: hadoop.files)
         if inputs.frames:
             raise InputError("MapReduce cannot read a Spark DataFrame. Choose the algorithm `spark`.")
-        with hadoop.reading(inputs.files, partitions):
+        with hadoop.reading(inputs.files, partitions, request.rules.copies_shuffled):
             yield hadoop, inputs
 
 

@@ -1,18 +1,20 @@
 """The two ends of the dataflow on Spark: binding its inputs, and writing its result."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
+from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from erbench.algorithms.distributed.listed_inputs import ListedInputs
+from erbench.algorithms.distributed.listed_inputs import ListedInputs, find_inputs
 from erbench.algorithms.request import Request
 from erbench.errors import InputError
 from erbench.runtimes.packets import unpack
-from erbench.runtimes.pieces import File, is_parquet, is_uri, local_pieces
+from erbench.runtimes.pieces import File, is_parquet, is_uri, local_pieces, partitions_for
 from erbench.runtimes.spark import dataframes
 from erbench.runtimes.spark.dataframes import Batches
 from erbench.runtimes.spark.filesystem import SparkFiles
@@ -38,7 +40,32 @@ class RowInput(NamedTuple):
     zones: dataframes.Zones
 
 
-def bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: ListedInputs) -> list[RowInput]:
+@contextmanager
+def reading_on_spark(
+    request: Request, session: SparkSession, folder: Path, partitions: int | None, scratch: str | None
+) -> Iterator[tuple[Spark, ListedInputs, Callable[[list[TableReport]], list[TableReport]]]]:
+    """Yield a runtime whose scans read a request's inputs, those inputs, and what completes the tasks' reports of them.
+
+    `folder` is for scratch files, unless `scratch` or the output is a URI.
+    """
+    inputs = find_inputs(request, folder, lambda: SparkFiles(session))
+    partitions = partitions or max(
+        [partitions_for(inputs.files, session.sparkContext.defaultParallelism, request.rules.copies_shuffled)]
+        + [frame.rdd.getNumPartitions() for frame in inputs.frames.values()]
+    )
+    runtime = Spark(session, _shared_scratch(scratch, request.out) or f"file://{folder}", partitions)
+    with runtime.running():
+        runtime.check_workers(inputs.files, request.out if is_uri(request.out) else None)  # the driver writes a path
+        yield runtime, inputs, partial(_complete_readings, _bind_inputs(runtime, session, request, inputs), request)
+
+
+def _shared_scratch(scratch: str | None, out: str | None) -> str | None:
+    """A URI for scratch files, if there is one. All workers can write beside an output that is a URI."""
+    place = scratch or (out or "").rpartition("/")[0]
+    return place if is_uri(place) else None
+
+
+def _bind_inputs(runtime: Spark, session: SparkSession, request: Request, inputs: ListedInputs) -> list[RowInput]:
     """Give the runtime its inputs. Returns those that Spark reads as rows, of which tasks see only some columns."""
     pieces = list(local_pieces([file for file in inputs.files if not is_uri(file.address)], runtime.partitions))
     runtime.inputs = [dataframes.of_pieces(session, pieces)] if pieces else []
@@ -75,7 +102,7 @@ def _header_of(frame: DataFrame, source: str) -> Input:
     return Input(source, [MemoryTable(pa.table([pa.nulls(0)] * len(frame.columns), frame.columns), source)], [])
 
 
-def complete_readings(row_inputs: list[RowInput], request: Request, readings: list[TableReport]) -> list[TableReport]:
+def _complete_readings(row_inputs: list[RowInput], request: Request, readings: list[TableReport]) -> list[TableReport]:
     """Add the reports of the inputs that Spark read as rows, and refuse a row of theirs that lacks only an id.
 
     Tasks skip a row that is empty in the columns that they see. Only if they did are the other columns read.

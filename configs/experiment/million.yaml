@@ -1,5 +1,5 @@
 # @package _global_
-# The default of `dedupe` beside Splink, on up to a million generated persons.
+# The default of `dedupe` beside Splink, on generated persons. It alone goes on past a million.
 defaults:
   - override /algorithm: [dedupe, splink-em]
   - override /rules: []
@@ -13,4 +13,5 @@ sets: [persons]
 ladder:
   smoke: [2000]
   small: [10000, 100000]
-  paper: [10000, 100000, 1000000]
+  paper: [100000, 1000000, 10000000]
+most_records: {splink-em: 1000000}

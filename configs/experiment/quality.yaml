@@ -1,8 +1,9 @@
 # @package _global_
-# `dedupe` with no labels and with 500, beside Splink and recordlinkage. docs/quality.md says where to get the data:
+# `dedupe` with no labels and with 500, and its saved model as a rule, beside Splink and recordlinkage.
+# docs/quality.md says where to get the data:
 # erbench run experiment=quality size=small dataset.path=FOLDER
 defaults:
-  - override /algorithm: [dedupe, dedupe-labels, splink-em, recordlinkage-em]
+  - override /algorithm: [dedupe, dedupe-labels, saved-model, splink-em, recordlinkage-em]
   - override /rules: []
 
 name: quality

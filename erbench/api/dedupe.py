@@ -1,61 +1,36 @@
 """`dedupe`: entities from a learned pipeline."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
 
+from erbench.api.dedupe_on_spark import dedupe_on_spark, runs_on_workers
+from erbench.api.deduplication import Deduplication, draft_model, draft_pipeline
 from erbench.api.shell import PathLike, WorkbenchOptions, engine_named, open_inputs, pipeline_spec
 from erbench.core.permissions import inheriting_permissions
 from erbench.entities.components import size_counts
-from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import with_sources
+from erbench.errors import InputError
 from erbench.output.merged_records import MergedRecords
-from erbench.output.result_table import ResultTable
-from erbench.output.summary import InputSummary, inputs_of, odd_rows
+from erbench.output.summary import inputs_of, odd_rows
 from erbench.pipeline import CompareByRole, Pipeline
-from erbench.pipeline.analysers import Analysis
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, as_json, as_yaml
-from erbench.pipeline.review.columns import ColumnSummary, summarise_columns
+from erbench.pipeline.default.freezing import by_frozen_model, needs_neighbours, with_frozen_model
+from erbench.pipeline.engine import Engine
+from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec
+from erbench.pipeline.review.columns import summarise_columns
 from erbench.pipeline.review.doubts import probabilities_in_context
 from erbench.pipeline.review.review_page import review_page
 from erbench.pipeline.stages import Clusters
-from erbench.rules import Rules
-from erbench.source import Data
+from erbench.runtimes.pieces import is_uri
+from erbench.source import Data, named_inputs
 from erbench.tables import TableLike, replacing, write_frame
 from erbench.tables.outputs import check_output, check_outputs
-
-
-@dataclass(frozen=True, repr=False)
-class Deduplication(ResultTable):
-    """What `dedupe` found: each record's entity, the pipeline that gave it, and the figures of each pipe."""
-
-    table: pl.DataFrame
-    """`id` and `entity`, and `source` where there are several inputs."""
-    inputs: list[InputSummary]
-    sizes: dict[int, int]
-    """For each size, how many entities have it."""
-    columns: list[ColumnSummary]
-    """Each column's role, and how often it disagrees inside the entities. Empty for a pipeline with no roles."""
-    choices: list[str]
-    """What was chosen from the data, in words."""
-    analyses: list[Analysis]
-    pipeline: Pipeline[Corpus, Clusters]
-    model: Pipeline[Corpus, Clusters]
-    """The pipeline with its classifier trained. It can be given to `dedupe` for other data."""
-    notes: list[str]
-    _data: Data = field(compare=False)
-    _rules: Rules = field(compare=False)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A digest of the partition, which does not depend on the order of the rows."""
-        return fingerprint(self.table)
 
 
 @inheriting_permissions()
@@ -93,7 +68,8 @@ def dedupe(
     - `out`: a CSV, TSV, Parquet or xlsx file for the result. `keep_columns` adds the input's columns to it.
     - `merged`: a file for one merged record for each entity.
     - `save_pipeline`, `save_model`: a YAML file for the pipeline that ran, and a JSON file for the trained model.
-    - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`.
+    - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`. There the
+      default trains on a sample and is applied by the workers, and `data` and `out` may be URIs.
     - `options`: `id`, `columns`, `ignore`, `roles`, `seed`, `gold`, `cache`, `encoding` and `sheet`, which
       `erbench.workbench` explains.
 
@@ -101,24 +77,47 @@ def dedupe(
     >>> dedupe(pl.DataFrame({"id": [1, 2, 3, 4], "client": names})).table["entity"].to_list()
     ['1', '2', '1', '4']
     """
-    spec = pipeline_spec(pipeline, data, options)
+    spec, given = (
+        pipeline_spec(pipeline, options),
+        {"threshold": threshold, "differ": differ or None, "same": same or None},
+    )
+    steering = {name: own for name, own in given.items() if own is not None}
+    documents = (save_pipeline, (".yaml", ".yml")), (save_model, (".json",)), (review, (".html", ".htm"))
+    of_all_pairs = labels, pairs, review, options.get("gold"), options.get("cache")
+    if engine == "spark" and runs_on_workers(spec.pipeline) and all(own is None for own in of_all_pairs):
+        read = pipeline, *(own for _, own in named_inputs(data))
+        _check_documents(documents, [Path(own) for own in read if isinstance(own, str | os.PathLike)])
+        outputs = {"out": out, "merged": merged, "keep_columns": keep_columns}
+        return dedupe_on_spark(data, spec, steering, outputs, (save_pipeline, save_model), spark or {}, options)
+    for address in filter(is_uri, [out, *(own for _, own in named_inputs(data))]):
+        raise InputError(
+            f"{address}: a URI needs --engine spark, and the default or its model, with no --labels, --gold, --pairs, "
+            "--review or --cache. Those hold all the records in one place, so give a path."
+        )
     opened = open_inputs(data, spec, labels, options, pipeline)
     inputs, bench = opened.inputs, opened.bench
     check_outputs([out, merged, pairs], opened.paths)
-    for path, endings in ((save_pipeline, (".yaml", ".yml")), (save_model, (".json",)), (review, (".html", ".htm"))):
-        if path is not None:
-            check_output(Path(path), opened.paths, endings=endings)
+    _check_documents(documents, opened.paths)
     records = MergedRecords(inputs.source)
 
     with engine_named(engine, dict(spark or {})) as bench.engine:
-        steering = {"threshold": threshold, "differ": differ or None, "same": same or None}
-        chosen, choices = opened.clustering(**{name: own for name, own in steering.items() if own is not None})
+        chosen, choices = opened.clustering(**steering)
         outcome = bench.run(chosen)
-    corpus, components = inputs.corpus, outcome.output.components
+    corpus, components, bench.engine = inputs.corpus, outcome.output.components, Engine()
     rows = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids.gather(components)})[inputs.records]
     rows = with_sources(rows, corpus.sources) if len(corpus.sources) > 1 else rows
     table = records.beside(rows) if keep_columns else rows
 
+    @cache
+    def model() -> Pipeline[Corpus, Clusters]:
+        if chosen.frozen:
+            return outcome.model
+        trained = with_frozen_model(outcome, bench.context(chosen), inputs.input_settings, "threshold" in steering)
+        keeps_pipes = spec.pipeline.pipes or not trained.frozen or needs_neighbours(trained.frozen)
+        return trained if keeps_pipes else by_frozen_model(trained)
+
+    readings = inputs.source.census().readings
+    notes = odd_rows(readings)
     with ExitStack() as drafts:  # every file, or none
         if out is not None:
             write_frame(table, Path(out), drafts)
@@ -128,29 +127,32 @@ def dedupe(
             write_frame(_pairs(outcome.output), Path(pairs), drafts)
         if review is not None:
             drafts.enter_context(replacing(Path(review))).write_text(review_page(outcome.output, corpus), "utf-8")
-        # A model names the columns that it knows, so that other data may have more or fewer beside them.
-        known = inputs.input_settings.model_copy(update={"columns": tuple(corpus.cells.columns), "ignore": ()})
-        for path, serialise, saved in (
-            (save_pipeline, as_yaml, PipelineSpec(inputs.input_settings, outcome.pipeline)),
-            (save_model, as_json, PipelineSpec(known, outcome.model)),
-        ):
-            if path is not None:
-                drafts.enter_context(replacing(Path(path))).write_text(serialise(saved), "utf-8")
+        if save_pipeline is not None:
+            draft_pipeline(PipelineSpec(inputs.input_settings, outcome.pipeline), save_pipeline, drafts)
+        if save_model is not None:
+            # A model names the columns that it knows, so that other data may have more or fewer beside them.
+            known = inputs.input_settings.model_copy(update={"columns": tuple(corpus.cells.columns), "ignore": ()})
+            notes += draft_model(PipelineSpec(known, model()), save_model, drafts)
     roles = next((pipe.roles for pipe in chosen.pipes if isinstance(pipe, CompareByRole)), {})
-    readings = inputs.source.census().readings
     return Deduplication(
-        table,
         inputs_of(corpus.sources, readings),
         size_counts(components),
-        summarise_columns(corpus, roles, components),
+        summarise_columns(corpus, chosen.frozen.reading.roles if chosen.frozen else roles, components),
         choices,
         [opened.reading, *outcome.analyses],
         outcome.pipeline,
-        outcome.model,
-        odd_rows(readings),
+        notes,
         data,
         inputs.source.rules,
+        lambda: table,
+        model,
     )
+
+
+def _check_documents(documents: Sequence[tuple[PathLike | None, Sequence[str]]], inputs: list[Path]) -> None:
+    for path, endings in documents:
+        if path is not None:
+            check_output(Path(path), inputs, endings=endings)
 
 
 def _pairs(result: Clusters) -> pl.DataFrame:

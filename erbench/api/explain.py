@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from erbench.algorithms.indexed import indexed
 from erbench.core.permissions import inheriting_permissions
-from erbench.errors import InputError
+from erbench.errors import InputError, no_such_record
 from erbench.features import Batch, Feature
 from erbench.features.condition import Condition
 from erbench.features.conditions.bayes import Bayes
@@ -128,7 +128,7 @@ def explain(
     records = [_number_of(record, source) for record in ids]
     membership = _Membership(entities_of(source, components), len(source))
     members = membership.members_beside(records)
-    graph = MatchGraph(source, np.isin(components, components[list(members)]), with_overlap=True)
+    graph = MatchGraph(source, np.isin(components, components[list(members)]), source.rules.all_features)
     tree = MatchTree(graph, records[0], members, membership.are_together)
     nearest = [record for record in tree.reached if record in members]
     chain = tree.path(records[1]) if len(ids) == 2 else nearest[:MOST_LINKS_LISTED]
@@ -180,8 +180,7 @@ def _link(tree: MatchTree, record: int) -> Link:
 
 def _number_of(record: str, source: Source) -> int:
     if (number := int(pc.index(source.census().ids, record).as_py())) < 0:
-        hint = f" With several files, write {source.inputs[0].name}:{record}." * (len(source.inputs) > 1)
-        raise InputError(f"There is no record with the id {record!r}.{hint}")
+        raise no_such_record(record, [one.name for one in source.inputs])
     return number
 
 

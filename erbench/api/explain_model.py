@@ -7,9 +7,9 @@ import networkx as nx
 import numpy as np
 
 from erbench.api.shell import WorkbenchOptions, open_inputs, pipeline_spec
-from erbench.errors import InputError
+from erbench.errors import no_such_record
+from erbench.model.pairs import Pairs
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipeline_file import PipelineLike
 from erbench.pipeline.review.doubts import holding_pairs
 from erbench.pipeline.review.reasons import PairReasons, reasons_for
@@ -31,7 +31,7 @@ def explain_by_model(
     For two ids that is their own pair, and then the strongest chain between them if that is another. For one it is the
     strongest matches that hold its entity together, the nearest first.
     """
-    opened = open_inputs(data, pipeline_spec(pipeline, data, options), labels, options)
+    opened = open_inputs(data, pipeline_spec(pipeline, options), labels, options)
     corpus = opened.inputs.corpus
     records = [_number_of(record, corpus) for record in ids]
     result = opened.bench.run(opened.clustering()[0]).output
@@ -53,6 +53,5 @@ def explain_by_model(
 
 def _number_of(record: str, corpus: Corpus) -> int:
     if (number := corpus.ids.index_of(record)) is None:
-        hint = f" With several files, write {corpus.sources[0]}:{record}." * (len(corpus.sources) > 1)
-        raise InputError(f"There is no record with the id {record!r}.{hint}")
+        raise no_such_record(record, corpus.sources)
     return number

@@ -64,7 +64,7 @@ def label(
     >>> Path("labels.csv").read_text().split()
     ['id1,id2,match', '1,2,1']
     """
-    path, spec = Path(labels), pipeline_spec(pipeline, data, options)
+    path, spec = Path(labels), pipeline_spec(pipeline, options)
     opened = open_inputs(data, spec, path if _has_answers(path) else None, options, pipeline)
     check_output(path, [other for other in opened.paths if other != path], endings=[".csv"])
     bench, corpus, pipes = opened.bench, opened.inputs.corpus, opened.choose_pipeline()[0]

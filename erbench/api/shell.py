@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from erbench.core.base_model import as_list, naming_the_setting
 from erbench.errors import InputError
 from erbench.pipeline import Closure, Pipeline, Workbench, choose
 from erbench.pipeline.analysers import Analysis, analyse
+from erbench.pipeline.classify.by_model import ByModel
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import read_labels
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec, load_pipeline
 from erbench.pipeline.prepare.load_corpus import InputSettings, LoadedCorpus, read_inputs
 from erbench.pipeline.stages import Clusters
-from erbench.rules.base_model import as_list
-from erbench.rules.loading import naming_the_setting
 from erbench.runtimes.shipping import require
-from erbench.source import Data, source_names
+from erbench.source import Data
 from erbench.tables import ReadOptions, TableLike
 
 PathLike = str | os.PathLike[str]
@@ -61,16 +61,10 @@ class OpenedInputs:
             raise InputError(
                 f"The pipeline ends in `{last.kind}`, which gives no entities. End it with `closure` or `average`."
             )
-        with naming_the_setting("options"):
-            checked = Closure.model_validate(settings)
-        for name in checked.columns_read():
+        for name in (kept := _as_clustering(settings).columns_read()):
             self.bench.corpus.column(name)
-        pipeline, reasons = self.choose_pipeline(checked.columns_read())
-        *first, last = pipeline.pipes
-        own = {name: getattr(checked, name) for name in settings}
-        if "threshold" in own and isinstance(last, Closure) and last.unless == last.threshold:
-            own["unless"] = own["threshold"]
-        return replace(pipeline, pipes=[*first, last.model_copy(update=own)]), reasons
+        pipeline, reasons = self.choose_pipeline(kept)
+        return steered(pipeline, settings), reasons
 
     def choose_pipeline(self, kept: Sequence[str] = ()) -> tuple[Pipeline[Any, Any], list[str]]:
         """The pipeline to run, which is the default where none was given, and the reasons for what was chosen.
@@ -88,16 +82,33 @@ class OpenedInputs:
         return choice.pipeline, aligned + choice.reasons
 
 
-def pipeline_spec(pipeline: PipelineLike | None, data: Data, options: WorkbenchOptions) -> PipelineSpec:
+def steered(pipeline: Pipeline[Any, Any], settings: Mapping[str, Any]) -> Pipeline[Corpus, Clusters]:
+    """A pipeline with `threshold`, `differ` or `same` laid over the settings of its clustering."""
+    *first, last = pipeline.pipes
+    own, frozen = {name: getattr(_as_clustering(settings), name) for name in settings}, pipeline.frozen
+    if "threshold" in own:
+        threshold = {"threshold": own["threshold"]}
+        first = [pipe.model_copy(update=threshold) if isinstance(pipe, ByModel) else pipe for pipe in first]
+        frozen = frozen and frozen.model_copy(update=threshold | {"for_closure": None})
+        own |= {"unless": own["threshold"]} if isinstance(last, Closure) and last.unless == last.threshold else {}
+    return replace(pipeline, pipes=[*first, last.model_copy(update=own)], frozen=frozen)
+
+
+def _as_clustering(settings: Mapping[str, Any]) -> Closure:
+    with naming_the_setting("options"):
+        return Closure.model_validate(dict(settings))
+
+
+def pipeline_spec(pipeline: PipelineLike | None, options: WorkbenchOptions) -> PipelineSpec:
     """Load a pipeline, or an empty one for None, and lay the caller's options over its settings.
 
-    An unknown option raises `TypeError`. A bad value, or a source that `data` lacks, raises `InputError`.
+    An unknown option raises `TypeError`. A bad value raises `InputError`.
     """
     if unknown := options.keys() - WorkbenchOptions.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}.")
     input_settings, pipes = PipelineSpec(InputSettings(), Pipeline(())) if pipeline is None else load_pipeline(pipeline)
     if options.get("roles") and pipes.pipes:
-        raise InputError("role: a pipeline or a model has its own roles. Edit them under `compare_by_role`.")
+        raise InputError("role: a pipeline or a model has its own roles. Edit a pipeline's, or train a model again.")
     settings: dict[str, Any] = dict(options)
     with naming_the_setting("options"):
         own = InputSettings.model_validate(
@@ -106,10 +117,6 @@ def pipeline_spec(pipeline: PipelineLike | None, data: Data, options: WorkbenchO
     if not 0 <= (seed := options.get("seed", pipes.seed)) < 2**31:
         raise InputError(f"seed: give a number from 0 to {2**31 - 1:,}.")
     input_settings = input_settings.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
-    if unknown_sources := (input_settings.sources or {}).keys() - set(source_names(data)):
-        raise InputError(
-            f"sources: there is no input {min(unknown_sources)!r}. Name the file so, or mend the pipeline."
-        )
     return PipelineSpec(input_settings, replace(pipes, seed=seed))
 
 
@@ -151,7 +158,7 @@ def workbench(data: Data, *, labels: TableLike | None = None, **options: Unpack[
     >>> bench.run(Preprocess() >> Standard(key="city")).analyses[-1].figures["candidates"]
     1
     """
-    return open_inputs(data, pipeline_spec(None, data, options), labels, options).bench
+    return open_inputs(data, pipeline_spec(None, options), labels, options).bench
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from erbench import configs
 from erbench.cleaning.schema import ChecksFile
+from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError
-from erbench.rules.loading import naming_the_setting, read_yaml
+from erbench.rules.loading import read_yaml
 
 ChecksLike = Mapping[str, Any] | str | os.PathLike[str]
 

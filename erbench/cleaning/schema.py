@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from erbench.core.base_model import Model, Name, Pool, Texts, as_list
 from erbench.errors import suggest
-from erbench.rules.base_model import Model, Name, Pool, Texts, as_list
 from erbench.values.column_format import DATED, NUMERIC, Kind
 from erbench.values.dates import as_directives
 from erbench.values.times import has_clock, time_in_format, with_time_directives

@@ -16,7 +16,6 @@ from erbench.cli.options import (
     LabelFile,
     Master,
     Merged,
-    Out,
     Partitions,
     PipelineFile,
     Roles,
@@ -44,7 +43,7 @@ _ANSWERS: "dict[str, Answer]" = {"y": "yes", "n": "no", "s": "skip", "u": "undo"
 
 def dedupe(
     files: Files,
-    out: Out,
+    out: Annotated[str, typer.Option(help="A .csv, .tsv, .parquet or .xlsx file to write.")],
     ids: Ids = None,
     columns: Columns = None,
     ignore: Ignore = None,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from erbench.api.add import Addition
     from erbench.api.check import CheckReport
-    from erbench.api.dedupe import Deduplication
+    from erbench.api.deduplication import Deduplication
     from erbench.api.evaluate import Evaluation
     from erbench.api.explain import Explanation
     from erbench.api.label import Question
@@ -44,10 +44,11 @@ def print_summary(summary: "Summary", out: str, merged: str | None = None) -> No
     _print_findings(summary)
 
 
-def print_deduplication(found: "Deduplication", out: Path, others: Iterable[object]) -> None:
+def print_deduplication(found: "Deduplication", out: str, others: Iterable[object]) -> None:
     """Print what `dedupe` read, chose and wrote. `others` are the files that it wrote beside `out`."""
     _print_inputs(found.inputs)
-    print(f"Wrote {_counted(len(found.table), 'record')} in {_counted(sum(found.sizes.values()), 'entity')} to {out}")
+    records, entities = sum(one.records for one in found.inputs), sum(found.sizes.values())
+    print(f"Wrote {_counted(records, 'record')} in {_counted(entities, 'entity')} to {out}")
     for path in others:
         print(f"Wrote {path}")
     _print_sizes(found.sizes)

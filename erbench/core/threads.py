@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -39,7 +39,7 @@ def on_all_cores(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iter
     memory.
     """
     threads = core_count()
-    if threads == 1:
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
     pending: deque[Future[Outcome]] = deque()

@@ -1,7 +1,7 @@
 """One of the tests that a feature is made of. It has a feature's parts, on single values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -70,6 +70,10 @@ class Condition(Counting, ABC):
         By default 1.
         """
         return np.ones(len(ones))
+
+    def plain_test(self, batches: Sequence[Batch]) -> Callable[[int, int], bool] | None:
+        """The oracle's test of two records, by their numbers, for a condition that the oracle does not know itself."""
+        return None
 
     def describe(self, record: Batch) -> list[str]:
         """Return the distinct texts that a batch's one record has in the pool, to show to people."""

@@ -1,6 +1,6 @@
 """Learned deduplication, after Wilcke's DduP: read, preprocess, block, compare, train, classify, cluster."""
 
-from erbench.pipeline.blocking.blockers import KeyPart, SortedNeighbourhood, Standard, SuffixArray, TopK
+from erbench.pipeline.blocking.blockers import KeyPart, LearnedKeys, SortedNeighbourhood, Standard, SuffixArray, TopK
 from erbench.pipeline.classify.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
 from erbench.pipeline.classify.fellegi_sunter import FellegiSunter
 from erbench.pipeline.classify.same_or_related import SameOrRelated
@@ -23,6 +23,7 @@ __all__ = [
     "FellegiSunter",
     "GradientBoosting",
     "KeyPart",
+    "LearnedKeys",
     "LinearSVM",
     "NaiveBayes",
     "Pipe",

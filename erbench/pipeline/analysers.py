@@ -7,9 +7,9 @@ import numpy as np
 from erbench.core.kernels import Flags
 from erbench.entities.components import Components
 from erbench.metrics import Score, score
+from erbench.model.pairs import Pairs
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import Labels
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import RunContext
 from erbench.pipeline.stages import Candidates, Clusters, Examples, Scored, Vectors
 

@@ -9,8 +9,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from erbench.core.provenance import code_digest, digest_of
+from erbench.model.pairs import Pairs
 from erbench.pipeline.compare.vectors import Comparing
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe
 from erbench.pipeline.stages import Candidates, Vectors
 from erbench.tables import replacing

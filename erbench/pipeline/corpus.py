@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from erbench.core.digests import Digests, constant, digest_pairs, digest_texts, of_numbers
-from erbench.core.kernels import Indices
+from erbench.core.kernels import Flags, Indices
 from erbench.core.provenance import digest_of
+from erbench.core.threads import on_all_cores
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
-from erbench.pipeline.tfidf import TokenSets, token_sets
+from erbench.model.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
 from erbench.values.folding import as_words
@@ -31,9 +33,28 @@ class Corpus:
     sources: tuple[str, ...]
     origins: Indices
     """For each record, its source's number."""
+    population: int | None = None
+    """For a sample, the number of records that it was taken from."""
+    is_drawn: Flags | None = None
+    """For a sample, the records that were drawn at random. The others are there for being like one of those."""
+    dated: frozenset[str] = frozenset()
+    """The columns whose dates have been written as ISO."""
+    known_originals: Indices | None = None
+    """In the place of `originals`, where copies are told in another way."""
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def take(self, records: np.ndarray) -> "Corpus":
+        """The corpus of some of the records, whose numbers ascend."""
+        return Corpus(
+            self.ids.gather(records), self.cells[records], self.sources, self.origins[records], dated=self.dated
+        )
+
+    @cached_property
+    def derived(self) -> dict[Any, Any]:
+        """A place for what one pipe has worked out from these very cells, and the next needs again."""
+        return {}
 
     def column(self, name: str) -> pl.Series:
         """The cells of the column that a user calls `name`. Raises `InputError` if there is none."""
@@ -54,9 +75,11 @@ class Corpus:
     @cached_property
     def originals(self) -> Indices:
         """For each record, the first of its source that has the same words in every cell."""
+        if self.known_originals is not None:
+            return self.known_originals
         digests = of_numbers(self.origins)
-        for column in self.cells:
-            digests = digest_pairs(digests, _digests(as_words(column)))
+        for own in on_all_cores(lambda column: _digests(as_words(column)), self.cells.get_columns()):
+            digests = digest_pairs(digests, own)
         return first_equal(digests)
 
     @cached_property
@@ -66,6 +89,11 @@ class Corpus:
         for column in (self.ids, *self.cells):
             digests = digest_pairs(digests, _digests(column))
         return digest_of(self.sources, self.cells.columns, digests.sum(axis=0).tolist())
+
+
+def in_id_order(ids: pl.Series) -> np.ndarray:
+    """The positions of some ids in the order of a corpus: shorter ones first, so that numbers ascend."""
+    return ids.alias("id").to_frame().select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
 
 
 def _digests(texts: pl.Series) -> Digests:

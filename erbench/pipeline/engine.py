@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from erbench.core.kernels import Flags, Scores
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores, spans
-from erbench.pipeline.pairs import Pairs
+from erbench.model.pairs import Pairs
 
 Result = TypeVar("Result")
 Fitted = TypeVar("Fitted", covariant=True)

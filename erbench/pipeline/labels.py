@@ -13,8 +13,8 @@ from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.metrics.gold import read_gold
 from erbench.metrics.result_ids import ResultIds
+from erbench.model.pairs import Pairs
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.pairs import Pairs
 from erbench.tables import ReadOptions, TableLike, open_input
 
 MATCH, NON_MATCH, UNKNOWN = 1, 0, -1

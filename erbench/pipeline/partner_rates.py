@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Scores, kernel
-from erbench.pipeline.pairs import Pairs
+from erbench.model.pairs import Pairs
 
 _SUREST = 25
 """Evidence beyond this logit is cut, so that sums of odds keep their precision."""
@@ -28,19 +28,25 @@ class PartnerGraph(NamedTuple):
     sizes: Counts
     """The records of each source."""
     is_duplicate_free: Flags
-    reach: int
-    """Among how many records a record's partners are sought. Rates are for each record of the shorter list."""
 
     @classmethod
-    def of(cls, pairs: Pairs, origins: Indices, masks: Counts) -> "PartnerGraph":
-        """The graph of these pairs. `masks` is not 0 for the records of a duplicate-free source."""
-        is_free = np.bincount(origins, masks != 0, 1) > 0
-        sizes, count = np.bincount(origins, minlength=1), len(is_free)
+    def of(cls, pairs: Pairs, origins: Indices, masks: Counts, sources: int = 1) -> "PartnerGraph":
+        """The graph of these pairs. `masks` is not 0 for the records of a duplicate-free source.
+
+        There are at least so many `sources`, even if the last have no record.
+        """
+        is_free, sizes = np.bincount(origins, masks != 0, sources) > 0, np.bincount(origins, minlength=sources)
+        if (count := len(sizes)) == 1:
+            return cls(*pairs, np.zeros(len(origins), np.int32), sizes, is_free)
         ends = np.r_[pairs.ones, pairs.others].astype(np.int64) * count + origins[np.r_[pairs.others, pairs.ones]]
-        nodes, ends = (np.arange(len(origins)), ends) if count == 1 else np.unique(ends, return_inverse=True)
+        nodes, ends = np.unique(ends, return_inverse=True)
         ones, others = np.split(ends.astype(np.int32), 2)
-        kinds = (origins[nodes // count] * count + nodes % count).astype(np.int32)
-        return cls(ones, others, kinds, sizes, is_free, max(int(sizes.max() if is_free.all() else sizes.sum()), 1))
+        return cls(ones, others, (origins[nodes // count] * count + nodes % count).astype(np.int32), sizes, is_free)
+
+    @property
+    def reach(self) -> int:
+        """Among how many records a record's partners are sought. Rates are for each record of the shorter list."""
+        return max(int(self.sizes.max() if self.is_duplicate_free.all() else self.sizes.sum()), 1)
 
     def take(self, rows: Counts) -> "PartnerGraph":
         """The graph of the pairs at these positions."""
@@ -63,8 +69,12 @@ class Beliefs:
         self._kinds = graph.kinds[graph.ones].astype(np.int64) + len(graph.sizes) ** 2 * (
             0 if is_thin is None else is_thin
         )
-        self._graph, self._taken = graph, np.zeros((2, len(graph.ones)))
-        self._has_partner = np.zeros(len(graph.kinds))
+        # Only the nodes that have a pair are kept, so that a few pairs among many records cost little.
+        is_used = np.zeros(len(graph.kinds), np.bool_)
+        is_used[graph.ones] = is_used[graph.others] = True
+        numbers = np.cumsum(is_used, dtype=np.int32) - 1
+        self._graph = graph._replace(ones=numbers[graph.ones], others=numbers[graph.others], kinds=graph.kinds[is_used])
+        self._taken, self._has_partner = np.zeros((2, len(graph.ones))), np.zeros(len(self._graph.kinds))
 
     def log_priors(self, evidence: Scores, rates: Scores) -> Scores:
         """After a few more steps, what each pair's prior adds to `evidence`, which is its logit at a rate of 1."""

@@ -2,17 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 
+from erbench.core.base_model import Model
 from erbench.core.kernels import Counts, Indices
 from erbench.errors import InputError, suggest
+from erbench.model.frozen_model import FrozenModel
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import Labels
-from erbench.rules.base_model import Model
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
@@ -29,6 +30,9 @@ class RunContext:
     gold: Labels | None = None
     duplicate_free: DuplicateFree = ()
     seed: int = 0
+    constrained: Sequence[str] = ()
+    """The columns that the clustering names under `differ` and `same`."""
+    frozen: FrozenModel | None = None
 
     def source_masks(self, corpus: Corpus) -> Counts:
         """A bit mask for each record: the bit of its source if that is duplicate-free, and else 0.
@@ -90,6 +94,7 @@ class Pipeline(Generic[In, Out]):
     - `pipes`: the steps, in order.
     - `duplicate_free`: the names of the sources of which an entity has one record at most, or "all".
     - `seed`: fixes every random draw of the pipes.
+    - `frozen`: for a trained default, the model that the pipe `by_model` and the condition `model` apply.
 
     >>> from erbench.pipeline import Closure, Compare, FellegiSunter, TopK
     >>> pipeline = TopK(k=5) >> Compare(measures={"name": "jaro_winkler"}) >> FellegiSunter() >> Closure()
@@ -104,6 +109,7 @@ class Pipeline(Generic[In, Out]):
     duplicate_free: DuplicateFree = ()
     """The sources of which an entity has one record at most."""
     seed: int = 0
+    frozen: FrozenModel | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for before, pipe in zip(self.pipes, self.pipes[1:], strict=False):

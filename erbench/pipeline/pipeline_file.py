@@ -1,6 +1,6 @@
 """Pipeline files, in YAML, and model files, in JSON. A model is a pipeline whose classifier is already trained.
 
-Both hold only names and numbers, and name no code, so loading one runs none.
+Neither names any code, so loading one runs none.
 """
 
 import json
@@ -12,8 +12,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 import yaml
 from pydantic import Field
 
+from erbench.core.base_model import Texts, naming_the_setting
 from erbench.errors import InputError, suggest
-from erbench.pipeline.blocking.blockers import SortedNeighbourhood, Standard, SuffixArray, TopK
+from erbench.model.frozen_model import FrozenModel
+from erbench.model.saved_model import FORMAT, read_model_file, refuse_later_formats
+from erbench.pipeline.blocking.blockers import LearnedKeys, SortedNeighbourhood, Standard, SuffixArray, TopK
+from erbench.pipeline.classify.by_model import ByModel
 from erbench.pipeline.classify.classifiers import DecisionTree, GradientBoosting, LinearSVM, NaiveBayes, Trained
 from erbench.pipeline.classify.fellegi_sunter import FellegiSunter
 from erbench.pipeline.classify.same_or_related import SameOrRelated
@@ -25,14 +29,12 @@ from erbench.pipeline.compare.vectors import Compare
 from erbench.pipeline.pipe import Pipe, Pipeline
 from erbench.pipeline.prepare.load_corpus import InputSettings
 from erbench.pipeline.prepare.preprocess import Preprocess
-from erbench.rules.base_model import Texts
-from erbench.rules.loading import naming_the_setting, read_yaml
-from erbench.tables.encoding import read_text
+from erbench.rules.loading import read_yaml
 
-FORMAT = 1
-_BLOCKERS = Standard, SortedNeighbourhood, SuffixArray, TopK
+_HOLDS_VALUES = "Values from the data: for each field, those that three or more records had. Keep this file private."
+_BLOCKERS = Standard, SortedNeighbourhood, SuffixArray, TopK, LearnedKeys
 _SUPERVISED = TrainingSet, DecisionTree, NaiveBayes, LinearSVM, GradientBoosting
-_CLASSIFIERS = *_SUPERVISED, FellegiSunter, SelfTraining, SameOrRelated, Trained
+_CLASSIFIERS = *_SUPERVISED, FellegiSunter, SelfTraining, SameOrRelated, Trained, ByModel
 PIPES: dict[str, type[Pipe[Any, Any]]] = {
     pipe.kind: pipe for pipe in (Preprocess, *_BLOCKERS, Compare, CompareByRole, *_CLASSIFIERS, Closure, Average)
 }
@@ -44,6 +46,8 @@ class _File(InputSettings):
     duplicate_free: Literal["all"] | Texts = ()
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     pipes: tuple[Any, ...] = ()
+    holds: str = ""
+    frozen: FrozenModel | None = None
 
 
 class PipelineSpec(NamedTuple):
@@ -66,13 +70,14 @@ def load_pipeline(given: PipelineLike) -> PipelineSpec:
     with naming_the_setting(label):
         if not isinstance(content, Mapping):
             raise InputError("a pipeline needs a section such as `pipes: [top_k, ...]`.")
-        if str(content.get("format", FORMAT)) != str(FORMAT):
-            raise InputError("a later erbench wrote this. Upgrade to read it.")
+        refuse_later_formats(content)
         file = _File.model_validate(dict(content))
         settings = InputSettings(
             **{name: getattr(file, name) for name in file.model_fields_set & InputSettings.model_fields.keys()}
         )
-        return PipelineSpec(settings, Pipeline(list(map(_pipe, file.pipes)), file.duplicate_free, file.seed))
+        return PipelineSpec(
+            settings, Pipeline(list(map(_pipe, file.pipes)), file.duplicate_free, file.seed, file.frozen)
+        )
 
 
 def as_yaml(spec: PipelineSpec) -> str:
@@ -82,16 +87,14 @@ def as_yaml(spec: PipelineSpec) -> str:
 
 def as_json(spec: PipelineSpec) -> str:
     """The text of a model file, which carries the number of its format."""
-    return json.dumps({"format": FORMAT, **_serialise(spec)}, ensure_ascii=False) + "\n"
+    content = {"format": FORMAT, **_serialise(spec)}
+    if frozen := spec.pipeline.frozen:
+        content = {"holds": _HOLDS_VALUES, **content, "frozen": frozen.model_dump(mode="json")}
+    return json.dumps(content, ensure_ascii=False) + "\n"
 
 
 def _read(path: Path) -> Any:
-    if path.suffix.lower() != ".json" or not path.is_file():
-        return read_yaml(path, "pipeline file")
-    try:
-        return json.loads(read_text(path))
-    except (ValueError, RecursionError):
-        raise InputError(f"{path}: this is not a whole model file. Save it again with --save-model.") from None
+    return read_model_file(path) if path.suffix.lower() == ".json" else read_yaml(path, "pipeline file")
 
 
 def _pipe(item: Any) -> Pipe[Any, Any]:

@@ -14,8 +14,8 @@ from pyspark.sql import functions as sql
 
 from erbench.core.kernels import Flags, Scores
 from erbench.core.threads import on_one_core, spans
+from erbench.model.pairs import Pairs
 from erbench.pipeline.engine import Engine, Fitted, Learner, Result
-from erbench.pipeline.pairs import Pairs
 from erbench.runtimes.launch import require_spark, started_spark
 from erbench.runtimes.spark.session import as_job_errors, settings
 

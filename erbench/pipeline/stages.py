@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from erbench.core.kernels import Flags, Indices, Similarities
+from erbench.model.pairs import Pairs, Rows
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
-from erbench.pipeline.pairs import Pairs, Rows
 
 
 class Comparator(Protocol):

@@ -14,7 +14,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import Labels
 from erbench.pipeline.pipe import Pipe, Pipeline, RunContext, check_fit
-from erbench.pipeline.stages import Candidates, Examples, Scored, Vectors
+from erbench.pipeline.stages import Candidates, Clusters, Examples, Scored, Vectors
 
 Stage = TypeVar("Stage")
 
@@ -53,7 +53,9 @@ class Workbench:
 
     def context(self, pipeline: Pipeline[Any, Any]) -> RunContext:
         """What the pipes of this pipeline share when it runs here, with the labels as they now stand."""
-        return RunContext(self.engine, self.labels, self.gold, pipeline.duplicate_free, pipeline.seed)
+        constrained = [name for pipe in pipeline.pipes if pipe.gives is Clusters for name in pipe.columns_read()]
+        shared = pipeline.duplicate_free, pipeline.seed, constrained, pipeline.frozen
+        return RunContext(self.engine, self.labels, self.gold, *shared)
 
     def check(self, pipeline: Pipeline[Corpus, Any]) -> None:
         """Raise `InputError` for a pipeline that is bound to fail, without running any of it.

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError
 from erbench.features import Feature, derived_columns
 from erbench.features.condition import Condition
@@ -35,6 +36,9 @@ from erbench.rules.schema import FeatureRule, RuleFile, StepRule
 from erbench.values.folding import without_accents
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
+
+if TYPE_CHECKING:
+    from erbench.model.saved_model import SavedModel
 
 MOST_TUPLES = 256
 """The most tuples that one feature may give a record. Pools multiply, and the memory with them."""
@@ -72,6 +76,8 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
             pair.columns()
     with _naming("split"):
         split = builder.code(file.split.python) if file.split and file.split.python else None
+        if (split_model := file.split and file.split.model) and split_model not in builder.models:
+            raise InputError(f"no feature has the condition {{model: {split_model}}}, whose matches it would part.")
     return Rules(
         tuple(feature for name, feature in features.items() if name not in file.overlap),
         file.id,
@@ -82,12 +88,14 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
         id_is_named="id" in file.model_fields_set,
         overlap=tuple(feature for name, feature in features.items() if name in file.overlap),
         weights={name: rule.weight for name, rule in file.features.items()},
+        models=tuple(builder.models.values()),
+        split_model=builder.models[split_model] if split_model else None,
         bridges_below=file.split.bridges_below if file.split else None,
         split=split,
         identifiers=_identifiers(file) if file.identifiers is None else file.identifiers,
         merge=file.merge,
         path=path,
-        tables=tuple(tables),
+        tables=(*tables, *(folder / name for name in builder.models)),
         definition=definition,
     )
 
@@ -96,6 +104,7 @@ def build_rules(content: Mapping[str, Any], path: Path | None, folder: Path) -> 
 class _Builder:
     file: RuleFile
     folder: Path
+    models: "dict[str, SavedModel]" = field(default_factory=dict)
 
     def feature(self, name: str, rule: FeatureRule) -> Feature:
         with _naming(f"features.{name}"):
@@ -123,6 +132,8 @@ class _Builder:
         if rule.kind == "python":
             code = self.code(", ".join(rule.columns or ()), "values", "keys", "match")
             return Python(tuple(Field((FieldPart(column),)) for column in code.columns()), code)
+        if rule.kind == "model":
+            return self._model(", ".join(rule.columns or ()), rule, setting)
         pool = self._pool(rule.columns or ())
         match rule.kind:
             case "same_source":
@@ -149,6 +160,18 @@ class _Builder:
                 return self._bayes(rule, pool, setting)
         return Equality(pool, Form(rule.kind))
 
+    def _model(self, name: str, rule: ConditionRule, setting: str) -> Condition:
+        from erbench.model.model_condition import ModelCondition  # rules with no model are spared its imports
+        from erbench.model.saved_model import SavedModel, read_model_file
+
+        if name not in self.models:
+            content = read_model_file(self.folder / name)
+            with naming_the_setting(name):
+                self.models[name] = SavedModel.of(content, name, self.folder)
+        saved, is_split = self.models[name], self.file.split and self.file.split.model == name
+        usual = saved.clustering_threshold if is_split else None
+        return ModelCondition.of(saved, rule.min if "min" in rule.model_fields_set else usual, setting)
+
     def _bayes(self, rule: ConditionRule, pool: Pool, setting: str) -> Condition:
         assert rule.entities
         model: dict[str, Any] = {"entities": rule.entities.number, "is_share": rule.entities.is_share}
@@ -165,7 +188,7 @@ class _Builder:
         return Attribute(pool, rule.equal_probability, tuple((_measure(one, pool), one.chance) for one in rule.levels))
 
     def _pool(self, names: tuple[str, ...]) -> Pool:
-        return tuple(field for name in names for field in self._fields(name))
+        return tuple(own for name in names for own in self._fields(name))
 
     def _field_count(self, name: str) -> int:
         return prod(len(part.columns) for part in self.file.combine.get(name, ()))

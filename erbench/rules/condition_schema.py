@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from erbench.core.base_model import Fraction, Model, Pool
 from erbench.errors import suggest
-from erbench.rules.base_model import Fraction, Model, Pool
 from erbench.values.dates import as_directives
 from erbench.values.numbers import number_readings
 
@@ -26,6 +26,7 @@ _SETTINGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "bayes": (("entities", "min"), ()),
     "not_different": ((), ()),
     "python": ((), ()),
+    "model": ((), ("min",)),
 }
 
 PLACES = (

@@ -1,16 +1,14 @@
 """Reading a rule file, with errors that name the setting."""
 
 import os
-import re
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
 from erbench import configs
+from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError
 from erbench.rules.build import build_rules
 from erbench.rules.rule_set import Rules
@@ -102,38 +100,3 @@ def _checked(content: Any, path: Path | None, folder: Path) -> Rules:
         raise InputError(f"{label}: rules need a section such as `features: {{ssn: [ssn]}}`.")
     with naming_the_setting(label):
         return build_rules(content, path, folder)
-
-
-@contextmanager
-def naming_the_setting(label: object) -> Iterator[None]:
-    """Turn a fault in some settings into one message, which starts with `label`."""
-    try:
-        yield
-    except ValidationError as error:
-        raise InputError(f"{label}: {_first_problem(error)}") from None
-    except InputError as error:
-        raise InputError(f"{label}: {error}") from None
-
-
-_IN_PLAIN_WORDS = {
-    "missing": "this is needed.",
-    "int_parsing": "expected a whole number here.",
-    "tuple_type": "expected a list here.",
-    "model_type": "expected `name: value` pairs here.",
-    "greater_than_equal": "it is too small.",
-    "too_short": "it is empty. List at least one item.",
-    "string_too_short": "it is empty. Name a column.",
-    "string_type": "expected one name or text here.",
-    "dict_type": "expected `name: value` pairs here.",
-}
-
-
-_UNWRITTEN = ("when", "columns", "attributes", "origin", "steps", "constrained-str", "measures")
-
-
-def _first_problem(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    steps = [step for step in problem["loc"] if isinstance(step, str) and step not in _UNWRITTEN]
-    setting = ".".join(step for step in steps if not re.match(r"(function-\w+|json-or-python|literal)\[", step))
-    message = _IN_PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    return f"{setting}: {message}" if setting else message

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -16,6 +16,9 @@ from erbench.features.derived_columns import Derived
 from erbench.features.user_code import UserCode
 from erbench.rules.schema import MergeRule
 from erbench.values.missing import Markers
+
+if TYPE_CHECKING:
+    from erbench.model.saved_model import SavedModel
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Rules:
     """Whether the user named the id. If not, the rows of an input that has no column `id` are numbered."""
     overlap: tuple[Feature, ...] = ()
     weights: Mapping[str, float] = field(default_factory=dict)
+    models: "tuple[SavedModel, ...]" = ()
+    """The model files that conditions name."""
+    split_model: "SavedModel | None" = None
+    """The one of those that clusters each entity again."""
     bridges_below: float | None = None
     split: UserCode | None = None
     identifiers: tuple[str, ...] = ()
@@ -61,14 +68,20 @@ class Rules:
     @property
     def splits(self) -> bool:
         """Whether entities are split or may overlap, and so are not just the transitive closure of the matches."""
-        return bool(self.overlap or self.bridges_below or self.split)
+        return bool(self.overlap or self.split_model or self.bridges_below or self.split)
+
+    @property
+    def copies_shuffled(self) -> int:
+        """About how many times a cluster sends each record on: once, and once more for each key of a model."""
+        return 1 + sum(len(saved.model.keys) for saved in self.models)
 
     @cached_property
     def used(self) -> tuple[str, ...]:
         """The columns that features, the user's code and `identifiers` look at, derived ones included."""
         own_code = [column for code in (self.pair, self.split) if code for column in code.columns(required=False)]
         of_features = [column for feature in self.all_features for column in feature.columns]
-        return tuple(dict.fromkeys([*of_features, *own_code, *self.identifiers]))
+        constrained = self.split_model.constrained_columns if self.split_model else []
+        return tuple(dict.fromkeys([*of_features, *constrained, *own_code, *self.identifiers]))
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from erbench.core.base_model import Fraction, Model, Name, Pool, Texts, as_list
 from erbench.errors import suggest
-from erbench.rules.base_model import Fraction, Model, Name, Pool, Texts, as_list
 from erbench.rules.condition_schema import ConditionRule
 from erbench.values.dates import as_directives
 
@@ -97,8 +97,9 @@ class FeatureRule(Model):
 
 
 class SplitRule(Model):
-    """The section `split`: cut an entity at bridges weaker than `bridges_below`, or by the user's `python` code."""
+    """The section `split`: part an entity as a `model` clusters it, at weak bridges, or by the user's `python` code."""
 
+    model: Name | None = None
     bridges_below: Fraction | None = None
     python: Name | None = None
 
@@ -151,6 +152,8 @@ class RuleFile(Model):
             raise ValueError("features: this section is needed.")
         if self.pair and (self.features or self.split):
             raise ValueError("pair: it takes the place of `features` and `split`. Keep one or the other.")
+        if self.split and self.split.model and self.split.bridges_below:
+            raise ValueError("split: `model` and `bridges_below` each weigh the matches in their own way. Keep one.")
         for name in self.overlap:
             if name not in self.features:
                 raise ValueError(f"overlap: there is no feature {name!r}. {suggest(name, self.features)}")

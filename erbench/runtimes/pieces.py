@@ -104,9 +104,12 @@ def path_of(uri: str) -> PurePosixPath:
     return PurePosixPath(re.sub("^[^:]+:(//[^/]*)?", "", uri) or "/")
 
 
-def partitions_for(files: list[File], cores: int) -> int:
-    """The default number of partitions: enough to keep the cores busy, and for a bucket to fit in a task's memory."""
-    size = sum(file.size for file in files)
+def partitions_for(files: list[File], cores: int, copies: int = 1) -> int:
+    """The default number of partitions: enough to keep the cores busy, and for a bucket to fit in a task's memory.
+
+    Each record is taken to be shuffled in so many `copies`.
+    """
+    size = copies * sum(file.size for file in files)
     return max(ceil(size / BYTES_FOR_A_PARTITION), min(cores, ceil(size / 1_000_000)), 1)
 
 

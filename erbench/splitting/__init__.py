@@ -49,9 +49,14 @@ class Entities:
 def entities_of(source: Source, components: Indices) -> Entities:
     """Turn the closure's components into named entities, split or overlapping as the source's rules say.
 
-    Weak bridges are cut first. Then comes the user's own split, and `overlap` takes its parts as cores.
+    A model's clustering or the cut of weak bridges comes first. Then comes the user's own split, and `overlap` takes
+    its parts as cores.
     """
     rules = source.rules
+    if rules.split_model:
+        from erbench.splitting.by_clustering import split_by_model  # the pipeline is slow to import
+
+        components = split_by_model(source, components, rules.split_model)
     if rules.bridges_below or rules.split:
         from erbench.splitting.cuts import cut_weak_bridges, split_by_the_user  # networkx is slow to import
         from erbench.splitting.match_graph import MatchGraph

@@ -1,7 +1,7 @@
 """All the matches among some records. An algorithm keeps only enough of them to connect each entity."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -92,11 +92,11 @@ class Layer:
 class MatchGraph:
     """The weighted graph of all matches among the `chosen` records, with a layer for each feature.
 
-    A match weighs its probability times its feature's `weight`. Features under `overlap` count only `with_overlap`. The
-    source is scanned once, and the chosen records stay in memory.
+    A match weighs its probability times its feature's `weight`. By default the `features` are all but those under
+    `overlap`. The source is scanned once, and the chosen records stay in memory.
     """
 
-    def __init__(self, source: Source, chosen: Flags, with_overlap: bool = False) -> None:
+    def __init__(self, source: Source, chosen: Flags, features: Sequence[Feature] | None = None) -> None:
         self.source, rules = source, source.counted_rules()
         self._numbers = np.flatnonzero(chosen).astype(np.int32)
         self.batches = [
@@ -106,7 +106,7 @@ class MatchGraph:
         self._starts = np.cumsum([0, *map(len, self.batches)])
         self.layers = [
             Layer(feature, rules.weights.get(feature.name, 1), self._values(feature), len(source))
-            for feature in (rules.all_features if with_overlap else rules.features)
+            for feature in (rules.features if features is None else features)
         ]
 
     def steps(self, record: int) -> Iterator[Step]:

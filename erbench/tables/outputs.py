@@ -49,11 +49,12 @@ def check_outputs(outputs: Iterable[str | os.PathLike[str] | None], inputs: Sequ
 
 
 @contextmanager
-def replacing(out: Path) -> Iterator[Path]:
+def replacing(out: Path, is_private: bool = False) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `out` atomically if the block raises nothing.
 
     Missing folders are made, and an existing file's permissions are kept. From its first byte, the file is no more
-    readable than the inputs that the command has opened. An `OSError` becomes an `InputError`.
+    readable than the inputs that the command has opened, and one that `is_private` is for its owner alone. An `OSError`
+    becomes an `InputError`.
     """
     target = out.resolve()
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
@@ -62,6 +63,7 @@ def replacing(out: Path) -> Iterator[Path]:
         _clear_drafts(target)
         is_new = not target.exists()
         mode = (0o666 if is_new else stat.S_IMODE(target.stat().st_mode)) & widest_mode(target.parent)
+        mode &= 0o700 if is_private else 0o777
         held = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             with suppress(OSError):  # not every file system has locks

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -113,13 +113,22 @@ class Dates:
         keeps_time = format and has_clock(format)
         written = coded.dictionary if keeps_time else pc.replace_substring_regex(coded.dictionary, TIME, "")
         days = written.dictionary_encode()
-        self._texts: list[str] = days.dictionary.to_pylist()
-        self._codes, self._format = days.indices.take(coded.indices), format
+        self._texts, self._codes, self._format = pl.Series(days.dictionary), days.indices.take(coded.indices), format
+        # Most columns are ISO, which means one day whatever the others are. Only the rest are read one by one.
+        iso = self._texts.set(~self._texts.str.contains(r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}$") | bool(format), None)
+        self._iso = iso.str.to_date("%Y-%m-%d", strict=False)
+        self._others = np.flatnonzero(self._iso.is_null().to_numpy())
 
     def kinds(self) -> Counts:
         """The kind of each cell that is not null."""
-        kinds = np.array([_readings(text, self._format)[1] for text in self._texts], np.int64)
+        decades = (self._iso.dt.year().fill_null(0).to_numpy().astype(np.int64) - _DECADES.start) // _DECADES.step
+        kinds = _CERTAIN + _VOTES * (1 + decades.clip(0, len(_DECADES) - 1))
+        kinds[self._others] = [kind for _, kind in self._other_readings]
         return np.asarray(kinds[self._codes.drop_null().to_numpy()])
+
+    @cached_property
+    def _other_readings(self) -> list[tuple[tuple[int, ...], int]]:
+        return [_readings(text, self._format) for text in self._texts.gather(self._others).to_list()]
 
     def seen(self) -> Counts:
         """How many cells of each kind there are."""
@@ -127,19 +136,28 @@ class Dates:
 
     def refuse_if_no_dates(self, seen: Counts, label: str) -> None:
         """Raise an error if the whole column, whose kinds are `seen`, has cells and none of them is a date."""
-        if seen[UNREADABLE] and not seen[1:].any() and self._texts:
+        if seen[UNREADABLE] and not seen[1:].any() and len(self._texts):
             raise InputError(f"{label}: no cell is a date that erbench knows, such as {self._texts[0]!r}. {_ASK}")
 
     def days(self, convention: DateConvention, label: str) -> pa.Int32Array:
         """Each cell's day as `date.toordinal` numbers it, or null. A cell that could be several is an error."""
-        days = np.array([_ordinal(text, convention) for text in self._texts], np.int32)
+        days = (self._iso.cast(pl.Int32) + date(1970, 1, 1).toordinal()).fill_null(0).to_numpy(writable=True)
+        readable = self._others[[kind != UNREADABLE for _, kind in self._other_readings]]
+        days[readable] = [_ordinal(text, convention) for text in self._texts.gather(readable).to_list()]
         if len(open_ones := np.flatnonzero(days == _OPEN)):
             is_mixed = convention.has_votes and {"dmy", "mdy"} <= set(convention.orders)
             cause = f"{'other cells mix' if is_mixed else 'no other cell settles'} the order of day and month"
             cause = f"it does not fit the format {self._format!r}" if self._format else cause
-            text = self._texts[open_ones[0]]
+            text = self._texts[int(open_ones[0])]
             raise OpenDateError(f"{label}: {text!r} could be more than one day, and {cause}. {_ASK}")
         return pa.array(days, mask=days == 0).take(self._codes)
+
+
+def as_iso(days: pa.Int32Array) -> pl.Series:
+    """What `Dates.days` gave, as YYYY-MM-DD."""
+    coded = days.dictionary_encode()
+    written = (pl.Series(coded.dictionary) - date(1970, 1, 1).toordinal()).cast(pl.Date).cast(pl.String)
+    return written.gather(pl.Series(coded.indices))
 
 
 def moments(texts: pa.LargeStringArray, format: str | None, label: str) -> pl.Series:

@@ -1,8 +1,11 @@
 """Looser forms of text, as Polars columns: for the steps that rewrite cells before anything compares them."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from erbench.tables.cells import INVISIBLE
+from erbench.core.kernels import Bytes, Flags, Offsets, allocate, as_texts, kernel, text_buffers
+from erbench.tables.cells import INVISIBLE, from_polars
 from erbench.values.characters import plainer_characters
 
 # Letters that Unicode does not take apart.
@@ -15,6 +18,27 @@ LONGEST_TEXT = 2000
 
 WHOLE_FLOAT = r"^([-+]?[0-9]+)[.,]00?$"
 """A whole number that passed through a column of floats, as a phone number does in pandas."""
+
+
+class Distinct:
+    """The distinct `values` of a column of text, so that each is worked on once.
+
+    >>> distinct = Distinct(pl.Series(["b", None, "a", "b"]))
+    >>> distinct.spread(distinct.values.str.to_uppercase()).to_list(), distinct.codes().tolist()
+    (['B', None, 'A', 'B'], [0, -1, 1, 0])
+    """
+
+    def __init__(self, texts: pl.Series) -> None:
+        coded = from_polars(texts).dictionary_encode()
+        self._positions, self.values = coded.indices, pl.Series(texts.name, coded.dictionary)
+
+    def codes(self) -> NDArray[np.int32]:
+        """For each cell, the position of its value, or -1 for null."""
+        return np.asarray(self._positions.fill_null(-1).to_numpy(zero_copy_only=False, writable=True))
+
+    def spread(self, results: pl.Series) -> pl.Series:
+        """For each cell, the result of its value, or null."""
+        return results.gather(pl.Series(self._positions))
 
 
 def plain_texts(texts: pl.Series) -> pl.Series:
@@ -54,5 +78,29 @@ def as_words(texts: pl.Series) -> pl.Series:
     >>> as_words(pl.Series(["Sony  PS-LX350 (Noël)"]))[0]
     'sony pslx350 noel'
     """
+    offsets, text = text_buffers(cells := from_polars(texts))
+    bounds, words = np.zeros(len(offsets), np.int64), allocate(int(offsets[-1] - offsets[0]) + 1, np.uint8)
+    _ascii_words(offsets, text, bounds, words, is_other := np.zeros(len(texts), np.bool_))
+    found = pl.Series(texts.name, as_texts(bounds, words))
+    found = found.set(texts.is_null(), None) if cells.null_count else found
+    others = np.flatnonzero(is_other)
+    return found.scatter(others, _words_of_any_script(texts.gather(others))) if len(others) else found
+
+
+def _words_of_any_script(texts: pl.Series) -> pl.Series:
     plain = without_accents(plain_texts(texts.str.head(LONGEST_TEXT))).str.to_lowercase()
     return plain.str.replace_all(r"[^\p{L}\p{N}\p{M}\s]+", "").str.replace_all(r"\s\s+|[^\S ]", " ").str.strip_chars()
+
+
+@kernel
+def _ascii_words(offsets: Offsets, text: Bytes, bounds: Offsets, out: Bytes, is_other: Flags) -> None:
+    """What `_words_of_any_script` gives for ASCII. Other texts are flagged."""
+    for row in range(len(is_other)):
+        end = bounds[row]
+        for byte in text[offsets[row] : min(offsets[row + 1], offsets[row] + LONGEST_TEXT)]:
+            if 97 <= byte | 32 <= 122 or 48 <= byte <= 57:
+                out[end], end = byte | 32, end + 1
+            elif (byte == 32 or 9 <= byte <= 13) and end > bounds[row] and out[end - 1] != 32:
+                out[end], end = 32, end + 1
+            is_other[row] |= byte > 127
+        bounds[row + 1] = end - (end > bounds[row] and out[end - 1] == 32)

@@ -1,6 +1,6 @@
 """The tokens of a text: its words or its n-grams.
 
-`token_lists` is exact, for a rule whose index must lose no match. `hashed_tokens` takes a quarter of the memory, for
+`token_lists` is exact, for a rule whose index must lose no match. `hashed_words` takes a quarter of the memory, for
 TF-IDF, which only ranks.
 """
 
@@ -43,13 +43,18 @@ def token_lists(characters: pa.LargeListArray, gram: int) -> pa.LargeListArray:
     return as_lists(2 * bounds, tokens[: bounds[-1]].ravel())
 
 
-def hashed_tokens(cells: pl.DataFrame) -> tuple[Offsets, Entries]:
-    """How many tokens each row has, and all rows' entries in turn. Tokens are words and their character 3-grams.
+def joined_words(cells: pl.DataFrame) -> pl.Series:
+    """Each row as one text, with a line of plain words for each cell that it has."""
+    return cells.select(pl.concat_str(map(as_words, cells), separator="\n", ignore_nulls=True)).to_series()
 
-    A token counts once in a row, whichever columns hold it, with the weight of the shortest of those cells.
+
+def hashed_words(words: pl.Series) -> tuple[Offsets, Entries]:
+    """How many tokens each of some `joined_words` has, and all their entries in turn.
+
+    Tokens are words and their character 3-grams. One counts once in a row, whichever columns hold it, with the weight
+    of the shortest of those cells.
     """
-    words = cells.select(pl.concat_str(map(as_words, cells), separator="\n", ignore_nulls=True))
-    offsets, text = text_buffers(from_polars(words.to_series()))
+    offsets, text = text_buffers(from_polars(words))
     sizes, entries = np.empty(len(words), np.int64), np.empty(2 * len(text) + 1, np.uint32)
     return sizes, entries[: _hash_tokens(offsets, text, sizes, entries)].copy()
 

@@ -244,11 +244,13 @@ def test_the_shell_has_the_data(tmp_path):
     assert ": 150" in done.stdout
 
 
-def test_the_default_on_spark_is_the_same(session):
-    records = RECORDS["id", "ssn", "family_name", "street"]
-    assert erbench.dedupe(records, engine="spark", spark={"session": session}).table.equals(
-        erbench.dedupe(records).table
-    )
+def test_the_default_on_spark_is_the_same(session, tmp_path):
+    records, options = RECORDS["id", "ssn", "family_name", "street"], {"engine": "spark", "spark": {"session": session}}
+    here = erbench.dedupe(records)
+    assert erbench.dedupe(records, pairs=tmp_path / "pairs.csv", **options).table.equals(here.table)
+    on_workers = erbench.dedupe(records, **options)
+    assert sorted(on_workers.table.rows()) == sorted(erbench.dedupe(records, pipeline=on_workers.model).table.rows())
+    assert erbench.evaluate(on_workers, here.table).scores.pairwise.f1 > 0.995
 
 
 @pytest.mark.parametrize(

@@ -81,11 +81,13 @@ def test_a_faulty_option_is_named(people, options, message):
         erbench.dedupe(people, **options)
 
 
-def test_a_saved_model_holds_no_cell_and_a_broken_one_is_refused(people, tmp_path):
+def test_a_saved_model_holds_no_rare_value_and_a_broken_one_is_refused(people, tmp_path):
     erbench.dedupe(people, save_model=(path := tmp_path / "m.json"))
-    assert not [name for name in people["Surname"] if name in path.read_text()]
+    rare = people["Email"].drop_nulls().filter(people["Email"].drop_nulls().is_unique())
+    assert len(rare) > 50
+    assert not [mail for mail in rare if mail in path.read_text()]
     saved = json.loads(path.read_text())
-    saved["pipes"][-2]["trained"]["model"]["classes"][1]["agreement"].pop()
+    saved["frozen"]["mixture"]["classes"][1]["agreement"].pop()
     with pytest.raises(InputError, match="differ in length"):
         erbench.dedupe(people, pipeline=saved)
 

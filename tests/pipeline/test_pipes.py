@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 import erbench
 from erbench import InputError
 from erbench.generators.duplicates import Persons
+from erbench.model.pairs import Pairs
 from erbench.pipeline import (
     Average,
     Closure,
@@ -38,7 +39,6 @@ from erbench.pipeline import (
     Workbench,
 )
 from erbench.pipeline.compare.similarities import prepare_measure
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.stages import Scored, Vectors
 
 PERSONS = pl.DataFrame(Persons(1500, 3).rows(np.arange(1500)))

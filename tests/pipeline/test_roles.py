@@ -8,13 +8,13 @@ import pytest
 from lookalikes import BORN, FIRST, LAST, MAIL, STREET, Maker
 
 import erbench
+from erbench.model.levels import levels_of
+from erbench.model.pairs import Pairs
 from erbench.pipeline import CompareByRole
 from erbench.pipeline.engine import Engine
-from erbench.pipeline.levels import levels_of
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.partner_rates import Beliefs, PartnerGraph
+from erbench.pipeline.prepare.role_detection import find_roles
 from erbench.pipeline.review.reasons import LEVEL_NAMES
-from erbench.pipeline.roles.detection import find_roles
 
 
 def corpus_of(columns):

@@ -3,9 +3,12 @@
 from collections import Counter
 from datetime import date
 
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from erbench.values.dates import DateConvention, count_kinds
+from erbench.values.dates import DateConvention, Dates, count_kinds
 
 
 def convention(cells, format=None, others=()):
@@ -68,3 +71,12 @@ def test_a_short_year_takes_its_century_from_the_column(short, years, year):
 @pytest.mark.parametrize("cell", ["１９７０－０３－０２", "١٩٧٠/٠٣/٠٢", "\u200e1970\u200e-03-02"])
 def test_a_date_in_other_characters(cell):
     assert days(cell) == ["1970-03-02"]
+
+
+@given(st.lists(st.from_regex(r"[0-9]{4}-[01][0-9]-[0-3][0-9]", fullmatch=True) | st.just("13/01/27"), max_size=8))
+def test_iso_dates_are_read_as_one_by_one(texts):
+    dates = Dates(pa.array(texts, pa.large_string()), None)
+    assert dates.seen().tolist() == count_kinds(Counter(texts)).tolist()
+    convention = DateConvention.of(dates.seen())._replace(orders=("dmy",))
+    expected = [next((day.toordinal() for day in convention.days(text)), None) for text in texts]
+    assert dates.days(convention, "born").to_pylist() == expected

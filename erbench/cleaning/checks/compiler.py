@@ -19,8 +19,8 @@ from erbench.cleaning.expressions import Expression, evaluate, parse_expression
 from erbench.cleaning.format_sampling import column_formats, markers_for, value_counts
 from erbench.cleaning.loading import LoadedChecks
 from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
+from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError, suggest
-from erbench.rules.loading import naming_the_setting
 from erbench.tables import Input
 from erbench.tables.text_columns import batches, position_in
 from erbench.values.missing import Markers

@@ -56,7 +56,7 @@ def pair_test(feature: Feature, batches: Sequence[Batch]) -> PairTest:
             feature.values(batch)  # for its refusals alone: of too many tuples, and of cells that could mean two things
     records = [(record, batch) for batch in batches for record in batch.cells.to_pylist()]
     pools = [_equal_values(c, records, batches) for c in conditions if isinstance(c, Equality)]
-    tests = [_test_of(c, records) for c in conditions if not isinstance(c, Equality)]
+    tests = [c.plain_test(batches) or _test_of(c, records) for c in conditions if not isinstance(c, Equality)]
 
     def all_conditions_hold(one: int, other: int) -> bool:
         for pool in pools:  # a generator for each pair would triple the oracle's time

@@ -2,19 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from erbench.core.base_model import Model, Name, as_list
 from erbench.errors import InputError
+from erbench.model.blocking_keys import BlockingKey, KeyMaker, refuse_unknown_parts
+from erbench.model.pairs import Pairs
+from erbench.model.roles.field_kinds import fields_of
+from erbench.model.roles.role import Role
+from erbench.pipeline.blocking.key_pairs import pairs_by_keys
 from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch, TokenIndex, neighbours
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe, RunContext
+from erbench.pipeline.prepare.read_fields import read_fields
 from erbench.pipeline.stages import Candidates
-from erbench.rules.base_model import Model, Name, as_list
 
 MOST_CANDIDATES = 200_000_000
 
@@ -35,8 +40,13 @@ class Blocker(Pipe[Corpus | Candidates, Candidates]):
         return Candidates(corpus, pairs if isinstance(stage, Corpus) else Pairs.distinct(stage.pairs, pairs))
 
     def _allow(self, pairs: float, advice: str) -> None:
-        if pairs > MOST_CANDIDATES:
-            raise InputError(f"`{self.kind}` leaves {pairs:,.0f} pairs, and the limit is {MOST_CANDIDATES:,}. {advice}")
+        refuse_many_pairs(f"`{self.kind}` leaves", pairs, advice)
+
+
+def refuse_many_pairs(cause: str, pairs: float, advice: str) -> None:
+    """Raise `InputError` for over `MOST_CANDIDATES` pairs, with a message that starts with the `cause`."""
+    if pairs > MOST_CANDIDATES:
+        raise InputError(f"{cause} {pairs:,.0f} pairs, and the limit is {MOST_CANDIDATES:,}. {advice}")
 
 
 class KeyPart(Model):
@@ -147,3 +157,30 @@ class TopK(Blocker):
         )
         found = context.engine.map("Blocking", neighbours, search, [records[~is_copy]], 4096)
         return Pairs.distinct((records[is_copy], corpus.originals[is_copy]), *(pairs for _, pairs in found))
+
+
+class LearnedKeys(Blocker):
+    """Pairs the records that share one of `keys`, which the default has learned on the fields of these `roles`.
+
+    In a large block, a record is paired with those up to `window` places before it.
+    """
+
+    kind = "learned_keys"
+
+    roles: Annotated[dict[Name, Role], Field(min_length=1)]
+    keys: Sequence[BlockingKey]
+    window: Annotated[int, Field(ge=1, lt=2**31)] = 50
+
+    @model_validator(mode="after")
+    def _has_the_fields(self) -> Self:
+        refuse_unknown_parts(self.keys, fields_of(self.roles))
+        return self
+
+    def columns_read(self) -> Sequence[str]:
+        return [name for name, role in self.roles.items() if role != "bookkeeping"]
+
+    def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
+        maker, records = KeyMaker(read_fields(corpus, self.roles).table), np.arange(len(corpus), dtype=np.int32)
+        is_copy = (corpus.originals != records) & (context.groups(corpus) >= 0)
+        found = pairs_by_keys(maker, self.keys, ~is_copy, lambda count: self._allow(count, "Drop a key."), self.window)
+        return Pairs.distinct(found, (records[is_copy], corpus.originals[is_copy]))

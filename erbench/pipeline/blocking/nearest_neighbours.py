@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Offsets, Similarities, kernel, prefetch, step
-from erbench.pipeline.tfidf import TOKENS, TokenSets, product
+from erbench.model.tfidf import TOKENS, TokenSets, product
 from erbench.values.tokens import Entries
 
 _RESCORED = 3

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from erbench.core.kernels import Flags, Scores, Similarities
 from erbench.errors import InputError
+from erbench.model.levels import LEVEL_COUNT, levels_of
+from erbench.model.mixture import Mixture
 from erbench.pipeline.classify.inference import weighed
-from erbench.pipeline.classify.mixture import Mixture
 from erbench.pipeline.classify.trained_models import FOR_MISSING, Levels, Linear, Node, Trees, with_flags
 from erbench.pipeline.labels import MATCH, NON_MATCH
-from erbench.pipeline.levels import LEVEL_COUNT, levels_of
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Examples, Scored, Vectors
 

@@ -7,14 +7,14 @@ from pydantic import Field
 
 from erbench.core.kernels import Counts, Scores
 from erbench.errors import InputError
+from erbench.model.levels import EQUAL, LEVEL_COUNT, MISSING, levels_of
+from erbench.model.logits import probability
+from erbench.model.pairs import Pairs
 from erbench.pipeline.classify.classifiers import Classifier, TrainedModel
 from erbench.pipeline.classify.trained_models import Levels
 from erbench.pipeline.compare.similarities import RARITY_SCALE
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.labels import UNKNOWN
-from erbench.pipeline.levels import EQUAL, LEVEL_COUNT, MISSING, levels_of
-from erbench.pipeline.logits import probability
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import RunContext
 from erbench.pipeline.stages import Vectors
 

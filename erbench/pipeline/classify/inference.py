@@ -3,25 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from erbench.core.kernels import Counts, Scores, Similarities
-from erbench.core.threads import spans
-from erbench.pipeline.classify.evidence import Agreement, Weigher
-from erbench.pipeline.classify.mixture import Correction, Mixture
-from erbench.pipeline.compare.role_measures import SLIP
-from erbench.pipeline.labels import MATCH, NON_MATCH
-from erbench.pipeline.logits import probability
+from erbench.core.kernels import Counts, Flags, Scores, Similarities
+from erbench.core.threads import on_all_cores, spans
+from erbench.entities.components import Components
+from erbench.model.evidence import Agreement, ClassWeights, Odds, Weigher, corrected
+from erbench.model.logits import probability
+from erbench.model.mixture import Mixture
+from erbench.model.roles.field_kinds import WHOLE_RECORD
+from erbench.model.roles.role_measures import SLIP
+from erbench.pipeline.labels import MATCH, NON_MATCH, UNKNOWN
 from erbench.pipeline.partner_rates import Beliefs, PartnerGraph
 from erbench.pipeline.pipe import RunContext
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
 from erbench.pipeline.stages import Vectors
 
 ROUNDS = 12
-SUREST_LOGIT = 12
-"""A correction sees no logit beyond this, so that a few labels can turn any verdict."""
 _HOPELESS = -8
 """A pair that stays below this logit when its differences count for half is left out of the rounds."""
-_COPY, _LABELLED = 15, 25
+_LABELLED = 25
 _FALL = 0.07
 """Each such step of cosine makes a record's look-alikes e times rarer."""
 _OVERCOUNT = 14
@@ -36,68 +36,105 @@ class Posterior(NamedTuple):
 
     logits: Scores
     """Of a match, as the model has it, whatever the pair's label."""
-    classes: Scores
-    """For each class and pair, its probability, with labels taken into account. The rest is that of unrelated."""
+    matches: Scores
+    """The probability of a match, with labels taken into account."""
+    weights: ClassWeights
+    odds: Odds
+
+    @property
+    def related(self) -> Scores:
+        """The probability of each pair's being related."""
+        return self.odds.related * (1 - self.matches)
+
+    def classes(self, is_same: Flags) -> Scores:
+        """For each class and pair, its probability. The rest is that of unrelated."""
+        classes = np.empty(self.weights.each.shape)
+        classes[is_same] = np.exp(self.weights.each[is_same] - self.weights.same) * self.matches
+        classes[~is_same] = np.exp(self.weights.each[~is_same] - self.odds.apart) * (1 - self.matches)
+        return classes
 
 
 class Inference:
-    """Rounds of inference on some vectors. Each refines how many records have partners and look-alikes."""
+    """Rounds of inference on some vectors. Each refines how many records have partners and look-alikes.
 
-    def __init__(self, stage: Vectors, context: RunContext, model: Mixture) -> None:
-        masks, weigher = context.source_masks(stage.corpus), Weigher(model)
-        self.graph = PartnerGraph.of(stage.pairs, stage.corpus.origins, masks)
+    With `most_records`, it takes about so many of a larger corpus: whole components of the pairs that are weighed.
+    """
+
+    def __init__(self, stage: Vectors, context: RunContext, model: Mixture, most_records: int | None = None) -> None:
+        corpus, weigher = stage.corpus, Weigher(model)
+        self.graph = PartnerGraph.of(stage.pairs, corpus.origins, context.source_masks(corpus))
+        self.population = max(round(self.graph.reach * (corpus.population or len(corpus)) / max(len(corpus), 1)), 1)
+        """Among how many records a partner is sought, in the whole input."""
         self._look_alikes = _LookAlikes(stage, self.graph, weigher.kinds) if WHOLE_RECORD in weigher.kinds else None
-        unrelated, verdicts = self._unrelated(model, slice(None)), context.labels.verdicts(stage.pairs)
+        unrelated, verdicts = self.unrelated(model, slice(None)), context.labels.verdicts(stage.pairs)
         self.first_logits, is_weighed = np.empty(len(verdicts), np.float32), verdicts >= NON_MATCH
         """A rough logit for every candidate."""
-        for span in spans(len(verdicts), 1 << 18):
-            pairs = Agreement.of(stage.values[:, span])
-            weights = weigher.match_weights(pairs)
-            is_weighed[span] |= np.maximum(weights, weights / 2).sum(axis=1) - unrelated[span] > _HOPELESS
-            is_weighed[span] |= weigher.are_copies(pairs, self.graph.reach)
-            self.first_logits[span] = weights.sum(axis=1) - unrelated[span]
+
+        def sift(span: slice) -> None:
+            rough = weigher.rough_logits(pairs := Agreement.of(stage.values[:, span])) - unrelated[span]
+            is_weighed[span] |= (rough[1] > _HOPELESS) | weigher.are_copies(pairs, self.population)
+            self.first_logits[span] = rough[0]
+
+        list(on_all_cores(sift, spans(len(verdicts), 1 << 15)))
         self.rows = np.flatnonzero(is_weighed)
         """The candidates that are weighed."""
-        self.agreement, self.verdicts = Agreement.of(stage.values[:, self.rows]), verdicts[self.rows]
-        self.are_copies = weigher.are_copies(self.agreement, self.graph.reach)
-        self._beliefs, self.partner_rates = (
-            Beliefs(self.graph.take(self.rows), weigher.rest_on_a_name(self.agreement)),
-            self.graph.prior_rates(),
+        if most_records and len(corpus) > 2 * most_records and not self._look_alikes:
+            self._keep_some_components(stage, verdicts, len(corpus) // most_records)
+        parts = on_all_cores(
+            lambda span: Agreement.of(stage.values[:, self.rows[span]]), spans(len(self.rows) or 1, 1 << 15)
         )
+        self.agreement, self.verdicts = Agreement(*map(np.concatenate, zip(*parts, strict=True))), verdicts[self.rows]
+        self.are_copies = weigher.are_copies(self.agreement, self.population)
+        self._beliefs = Beliefs(self.graph.take(self.rows), weigher.rest_on_a_name(self.agreement))
+        self.partner_rates = self.graph.prior_rates()
 
-    def round(self, model: Mixture) -> Posterior:
-        """Weigh the pairs once more."""
-        is_same, rates = np.array([[one.is_same, one.rate] for one in model.classes]).T
-        is_same = is_same.astype(np.bool_)
-        rates[is_same] /= rates[is_same].sum()
-        joint = Weigher(model).log_ratios(self.agreement) + np.log(rates)[:, None]
-        same = np.logaddexp.reduce(joint[is_same])
-        apart = np.logaddexp.reduce([*joint[~is_same], self._unrelated(model, self.rows)])
-        evidence = np.where(self.are_copies, np.maximum(same - apart, _COPY), same - apart)
-        labelled = [self.verdicts == MATCH, self.verdicts == NON_MATCH]
-        priors = self._beliefs.log_priors(np.select(labelled, [_LABELLED, -_LABELLED], evidence), self.partner_rates)
-        matches = np.select(labelled, [1, 0], probability(evidence + priors))
+    def round(self, model: Mixture, before: Posterior | None = None) -> Posterior:
+        """Weigh the pairs once more. The round `before`, if it was under the same model, spares some of the work."""
+        weights = before.weights if before else Weigher(model).classes(self.agreement)
+        if before and not self._look_alikes:
+            odds = before.odds
+        else:
+            odds = Weigher.odds(weights, self.unrelated(model, self.rows), self.are_copies)
+        logits = odds.evidence + self._beliefs.log_priors(
+            with_verdicts(odds.evidence, self.verdicts), self.partner_rates
+        )
+        matches = np.where(self.verdicts == UNKNOWN, probability(logits), self.verdicts == MATCH)
         self.partner_rates = self._beliefs.estimated_rates(matches, self.partner_rates)
         if self._look_alikes:
             self._look_alikes.discount(self.rows, matches)
-        joint[is_same] = np.exp(joint[is_same] - same) * matches
-        joint[~is_same] = np.exp(joint[~is_same] - apart) * (1 - matches)
-        return Posterior(evidence + priors, joint)
+        return Posterior(logits, matches, weights, odds)
 
     def settled(self, model: Mixture) -> Posterior:
         """The posterior after all rounds, without the model's correction."""
+        posterior = self.round(model)
         for _ in range(ROUNDS - 1):
-            self.round(model)
-        return self.round(model)
+            posterior = self.round(model, posterior)
+        return posterior
 
-    def _unrelated(self, model: Mixture, rows: Counts | slice) -> Scores:
+    def unrelated(self, model: Mixture, rows: Counts | slice) -> Scores:
         """The logarithm of how many unrelated records a record has, for each duplicate, that are this near it."""
         if not self._look_alikes:
-            return np.broadcast_to(np.log(self.graph.reach + 10), len(self.graph.ones))[rows]
+            return np.broadcast_to(np.log(self.population + 10), len(self.graph.ones))[rows]
         of_duplicates = np.log(np.maximum(model.agreement[0, -1], 1e-9) / _WIDTHS)
         return np.asarray(
             self._look_alikes.log_densities(rows) - np.interp(self._look_alikes.cosines[rows], _MIDDLES, of_duplicates)
         )
+
+    def _keep_some_components(self, stage: Vectors, verdicts: NDArray[np.int8], one_in: int) -> None:
+        """Those that have a label are all kept."""
+        components, pairs = Components(len(stage.corpus)), stage.pairs.take(self.rows)
+        components.join(*pairs)
+        firsts = components.labels()
+        is_kept = np.random.default_rng(0).integers(one_in, size=len(firsts), dtype=np.int32) == 0
+        is_kept[firsts[stage.pairs.ones[verdicts != UNKNOWN]]] = True
+        self.rows = self.rows[is_kept[firsts[pairs.ones]]]
+        sizes = np.bincount(stage.corpus.origins[is_kept[firsts]], minlength=len(self.graph.sizes))
+        self.graph = self.graph._replace(sizes=sizes)
+
+
+def with_verdicts(evidence: Scores, verdicts: NDArray[np.int8]) -> Scores:
+    """The evidence of some pairs, which is overwhelming where a label decides."""
+    return np.where(verdicts == UNKNOWN, evidence, np.where(verdicts == MATCH, _LABELLED, -_LABELLED))
 
 
 class _LookAlikes:
@@ -130,20 +167,11 @@ class _LookAlikes:
         return np.asarray(sum(map(np.log, rivals)) / 2 - np.log(self._heights[rows] * _FALL * _OVERCOUNT))
 
 
-def corrected(logits: Scores, pairs: Agreement, correction: Correction | None) -> Scores:
-    """The logits after what labels have taught."""
-    if correction is None:
-        return logits
-    weights, seen = np.pad(correction.weights, ((0, 0), (0, 2))), logits.clip(-SUREST_LOGIT, SUREST_LOGIT)
-    by_level = weights[np.arange(len(weights)), pairs.levels].sum(axis=1)
-    return np.asarray(correction.slope * seen + (logits - seen) / 100 + by_level + correction.bias)
-
-
 def weighed(stage: Vectors, context: RunContext, model: Mixture) -> tuple[Similarities, Similarities]:
     """For each candidate, the logit of a match and the probability of being related."""
     inference = Inference(stage, context, model)
     posterior, logits = inference.settled(model), np.minimum(inference.first_logits, _HOPELESS)
     logits[inference.rows] = corrected(posterior.logits, inference.agreement, model.correction)
     related = np.zeros(len(logits), np.float32)
-    related[inference.rows] = posterior.classes[[not one.is_same for one in model.classes]].sum(axis=0)
+    related[inference.rows] = posterior.related
     return logits, np.minimum(related, 1 - probability(logits), dtype=np.float32)

@@ -10,19 +10,19 @@ from pydantic import Field
 from erbench.core.kernels import Flags, Scores, kernel
 from erbench.core.progress import track
 from erbench.errors import InputError
+from erbench.model.evidence import NEITHER, SUREST_LOGIT, Agreement
+from erbench.model.levels import EQUAL
+from erbench.model.mixture import ClassModel, FieldModel, Mixture
+from erbench.model.roles.field_kinds import WHOLE_RECORD
+from erbench.model.roles.priors import IN_FREE_TEXT, IN_ONE_STYLE, PRIORS
+from erbench.model.roles.relations import relations_for
 from erbench.pipeline.classify.classifiers import Classifier, with_labels
-from erbench.pipeline.classify.evidence import NEITHER, Agreement
-from erbench.pipeline.classify.inference import SUREST_LOGIT, Inference, Posterior
-from erbench.pipeline.classify.logistic import logistic_regression
-from erbench.pipeline.classify.mixture import ClassModel, Correction, FieldModel, Mixture
+from erbench.pipeline.classify.inference import Inference, Posterior
+from erbench.pipeline.classify.logistic import fitted_correction
 from erbench.pipeline.cluster.clusterers import CONSISTENT
 from erbench.pipeline.compare.by_role import CompareByRole
 from erbench.pipeline.labels import MATCH, UNKNOWN, Labels
-from erbench.pipeline.levels import EQUAL
 from erbench.pipeline.pipe import RunContext
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
-from erbench.pipeline.roles.priors import IN_FREE_TEXT, IN_ONE_STYLE, PRIORS
-from erbench.pipeline.roles.relations import relations_for
 from erbench.pipeline.stages import Scored, Vectors
 
 _PRIOR_PAIRS = 30
@@ -37,7 +37,11 @@ _MOST_DIFFERENT = 0.12
 """How much more often than its prior says such a field may differ among duplicates. More would be related pairs."""
 _LOWEST_RATE = 0.3
 """The share of its prior below which no rate falls. A few twins are not merged just for being few."""
+_SHOWS_RATES = 50_000
+"""Records, past which that floor falls for a class that differs in two fields which most duplicates have."""
 _MOST_LABELS = 20_000
+_TRAINED_ON = 60_000
+"""Records. More than twice as many are sampled for the rounds of EM."""
 
 
 class SameOrRelated(Classifier[Vectors]):
@@ -57,12 +61,12 @@ class SameOrRelated(Classifier[Vectors]):
             )
         prior = _Prior([field.kind for field in stage.comparison.fields], len(stage.corpus.sources) == 1)
         model, is_link = prior.model(), context.source_masks(stage.corpus).all()
-        inference, together = Inference(stage, context, model), None
+        inference, together = Inference(stage, context, model, _TRAINED_ON), None
         for round_ in track(range(self.rounds), "Learning", self.rounds):
             posterior = inference.round(model)
             if round_ and round_ % 5 == 0 and not is_link:
                 together = _together(stage, context, inference, posterior, model)
-            model = prior.updated(inference, _through_others(posterior.classes, prior.is_same, together))
+            model = prior.updated(inference, _through_others(posterior.classes(prior.is_same), prior.is_same, together))
         return self.resumed(stage, context, model)
 
     def resumed(self, stage: Vectors, context: RunContext, model: Mixture) -> Mixture:
@@ -76,7 +80,7 @@ class SameOrRelated(Classifier[Vectors]):
         verdicts = context.labels.verdicts(stage.pairs)
         rows = np.flatnonzero(verdicts != UNKNOWN)
         rows = rows[:: len(rows) // _MOST_LABELS + 1]
-        correction = _correction(logits[rows], Agreement.of(stage.values[:, rows]), verdicts[rows] == MATCH)
+        correction = fitted_correction(logits[rows], Agreement.of(stage.values[:, rows]), verdicts[rows] == MATCH)
         return model.model_copy(update={"correction": correction})
 
 
@@ -116,9 +120,12 @@ class _Prior:
         _count_levels(inference.agreement.levels, classes * ~inference.are_copies, counts)
         records = graph.sizes.sum() - graph.reach if graph.is_duplicate_free.all() else graph.reach / 2
         rates = (classes.sum(axis=1) + 1) / (records + 1 / self._rates)
+        filled = counts[0, :, : EQUAL + 1].sum(axis=1) / (counts[0].sum(axis=1) + 1)
+        # Duplicates seldom differ in two such fields at once, so a large file shows how rare that class is.
+        lowest = np.where(self._differs @ filled > 1.5, min(_SHOWS_RATES / inference.population, 1), 1) * _LOWEST_RATE
         return self._model(
             counts[:, :, : EQUAL + 1] * ~self._differs[:, :, None],
-            rates.clip(_LOWEST_RATE * self._rates, self._highest_rates),
+            rates.clip(lowest * self._rates, self._highest_rates),
         )
 
     def _model(self, counts: Scores, rates: Scores) -> Mixture:
@@ -156,7 +163,7 @@ def _shares(counts: Scores, prior: Scores, weight: Scores | float) -> Scores:
 def _together(stage: Vectors, context: RunContext, inference: Inference, posterior: Posterior, model: Mixture) -> Flags:
     """Which of the weighed pairs the clustering would now put in one entity."""
     pairs, logits = stage.pairs.take(inference.rows), posterior.logits.astype(np.float32)
-    related = posterior.classes[[not one.is_same for one in model.classes]].sum(axis=0).astype(np.float32)
+    related = posterior.related.astype(np.float32)
     known = with_labels(logits, inference.verdicts)
     clusters = CONSISTENT.run(Scored(replace(stage, pairs=pairs), known, logits, model, related), context).components
     return np.asarray(clusters[pairs.ones] == clusters[pairs.others])
@@ -171,14 +178,3 @@ def _through_others(classes: Scores, is_same: Flags, together: Flags | None) -> 
     classes[~is_same] *= 1 - moved / np.maximum(apart, 1e-9)
     classes[0] += moved
     return classes
-
-
-def _correction(logits: Scores, pairs: Agreement, is_match: Flags) -> Correction:
-    """Labels are chosen by the model's doubt, which biases counts of them but not a regression."""
-    scale, fields = 4, pairs.levels.shape[1]  # the slope's prior is so many times as tight as a level's
-    levels = (pairs.levels[:, :, None] == np.arange(EQUAL + 1)).reshape(len(logits), fields * (EQUAL + 1))
-    inputs = np.c_[logits.clip(-SUREST_LOGIT, SUREST_LOGIT) / scale, levels]
-    prior = np.r_[scale, np.zeros(inputs.shape[1])]
-    weights = logistic_regression(inputs, is_match, np.ones(len(logits)), prior, prior, bias_penalty=0.25)
-    by_level = weights[1:-1].reshape(fields, -1).tolist()
-    return Correction(bias=weights[-1], slope=max(weights[0] / scale, 0.05), weights=by_level)

@@ -6,19 +6,19 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from erbench.core.base_model import Fraction
 from erbench.core.kernels import Flags, Scores, Similarities
 from erbench.core.progress import track
 from erbench.errors import InputError
+from erbench.model.pairs import Rows
 from erbench.pipeline.classify.classifiers import Classifier, scored
 from erbench.pipeline.classify.logistic import logistic_regression
 from erbench.pipeline.classify.trained_models import Linear, with_flags
 from erbench.pipeline.cluster.clusterers import Average, Closure
 from erbench.pipeline.compare.vectors import WHOLE
 from erbench.pipeline.engine import Engine
-from erbench.pipeline.pairs import Rows
 from erbench.pipeline.pipe import RunContext
 from erbench.pipeline.stages import Scored, Vectors
-from erbench.rules.base_model import Fraction
 
 _STEEPNESS = 20
 """The slope of the first model: its odds grow e-fold with every 0.05 of cosine."""

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
+from erbench.core.base_model import Model
 from erbench.core.kernels import Scores, Similarities, kernel
+from erbench.model.levels import LEVEL_COUNT, levels_of
 from erbench.pipeline.compare.similarities import RARITY_SCALE
-from erbench.pipeline.levels import LEVEL_COUNT, levels_of
-from erbench.rules.base_model import Model
 
 FOR_MISSING = -1.0
 """What a tree sees, so that one split tells missing from different."""

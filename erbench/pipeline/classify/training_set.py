@@ -5,11 +5,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from erbench.core.base_model import Share
 from erbench.errors import InputError
 from erbench.pipeline.labels import MATCH, NON_MATCH
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Examples, Vectors
-from erbench.rules.base_model import Share
 
 
 class TrainingSet(Pipe[Vectors, Examples]):

@@ -7,8 +7,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from erbench.core.base_model import Fraction, Texts
 from erbench.core.kernels import Flags, Indices
 from erbench.errors import InputError
+from erbench.model.logits import log_odds, probability, rounded_probability
+from erbench.model.pairs import Pairs
 from erbench.pipeline.cluster.constraints import equal_pairs, refuse_if_parted, value_numbers
 from erbench.pipeline.cluster.link_thresholds import EXPECTED_PARTNERS, LinkThresholds, moved_by_labels
 from erbench.pipeline.cluster.linkage import (
@@ -18,15 +21,14 @@ from erbench.pipeline.cluster.linkage import (
     join_best_first,
     join_by_average,
 )
-from erbench.pipeline.logits import log_odds, probability, rounded_probability
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Clusters, Scored
-from erbench.rules.base_model import Fraction, Texts
 
 _AGAINST = 0.3
 """What a pair of related records takes from a join, for each 1 that a match adds. Noisy duplicates look related too."""
 _CONFLICT = -3
+_SURELY_RELATED = 0.95
+"""The probability from which a related pair is a whole vote against. It is about that of a conflict."""
 _CLEAR_LEAD = 1.5
 """The logit by which a record must prefer one entity to another that it also fits."""
 
@@ -143,7 +145,7 @@ class Average(Clustering):
         rows = np.flatnonzero(is_match if related is None else is_match | (related > 0.1))
         votes = np.maximum(probability(stage.logits[rows]), 0.5) * is_match[rows]
         if related is not None:
-            votes -= np.where(is_match[rows], 0, related[rows] * np.where(related[rows] > 0.99, 1, _AGAINST))
+            votes -= np.where(is_match[rows], 0, related[rows] * np.where(related[rows] > _SURELY_RELATED, 1, _AGAINST))
         join_by_average(forest, stage.pairs.take(rows), votes, self.share, self.reach)
         return components(forest)
 

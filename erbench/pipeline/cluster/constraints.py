@@ -7,8 +7,8 @@ import numpy as np
 from erbench.core.kernels import Indices
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError
+from erbench.model.pairs import Pairs
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.pairs import Pairs
 from erbench.tables.cells import from_polars
 from erbench.values.normal_forms import Form, digest_column
 

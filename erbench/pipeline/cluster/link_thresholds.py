@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Similarities
-from erbench.pipeline.logits import probability
+from erbench.model.logits import probability
 from erbench.pipeline.partner_rates import Beliefs, PartnerGraph
 from erbench.pipeline.stages import Scored
 

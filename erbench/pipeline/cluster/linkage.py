@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Scores, Similarities, kernel, step
-from erbench.pipeline.pairs import Pairs
+from erbench.model.pairs import Pairs
 
 _EXACT_ROUNDS = 30
 

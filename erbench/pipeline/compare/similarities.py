@@ -1,6 +1,5 @@
 """Similarity measures, from 0 for different to 1 for equal. Those that rule files have too are the same kernels."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -8,10 +7,12 @@ import numpy as np
 import polars as pl
 
 from erbench.core.digests import Digests, are_equal, is_missing
-from erbench.core.kernels import Counts, Indices, Scores, Similarities
+from erbench.core.kernels import Counts, Indices, Similarities
 from erbench.features.conditions import jaccard, jaro_winkler, levenshtein
 from erbench.features.conditions.soundex import sound_codes
-from erbench.pipeline.tfidf import TokenSets, token_sets
+from erbench.model.pairs import OnPairs
+from erbench.model.roles.role_measures import quotients
+from erbench.model.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
 from erbench.values.folding import LONGEST_TEXT
 from erbench.values.normal_forms import Form, digest_column, normal_characters
@@ -22,8 +23,6 @@ Measure = Literal[
     "equal", "digits", "soundex", "levenshtein", "jaro_winkler", "jaccard", "jaccard_3", "tfidf", "containment",
     "numbers", "ratio", "rarity",
 ]  # fmt: skip
-OnPairs = Callable[[Indices, Indices], Similarities]
-"""A measure that is ready for one column: from two arrays of value numbers to similarities. It can be pickled."""
 
 RARITY_SCALE = 10
 
@@ -53,7 +52,7 @@ def prepare_measure(measure: Measure, values: pl.Series, record_counts: Counts) 
         case "tfidf" | "containment":
             return of_tokens(measure, token_sets(values.to_frame(), record_counts))
         case "ratio":
-            return partial(_ratio, amounts(values).replace(0, None).to_numpy())
+            return partial(quotients, amounts(values).replace(0, None).to_numpy())  # a price of 0 says nothing
         case "rarity":
             return partial(_rarity, (np.log(record_counts.sum() / record_counts) / RARITY_SCALE).astype(np.float32))
 
@@ -66,12 +65,6 @@ def of_tokens(measure: Measure, tokens: TokenSets) -> OnPairs:
 def _equal(digests: Digests, ones: Indices, others: Indices) -> Similarities:
     lacks = is_missing(digests[ones]) | is_missing(digests[others])
     return np.where(lacks, np.nan, are_equal(digests, ones, others)).astype(np.float32)
-
-
-def _ratio(numbers: Scores, ones: Indices, others: Indices) -> Similarities:
-    """The smaller amount over the larger. A price of 0 says nothing, so it comes here as missing."""
-    quotients = numbers[ones] / numbers[others]
-    return np.asarray(np.minimum(quotients, 1 / quotients).clip(0), np.float32)
 
 
 def _rarity(rarities: Similarities, ones: Indices, others: Indices) -> Similarities:

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
+from erbench.core.base_model import Name, as_list
 from erbench.core.kernels import Indices, Similarities
 from erbench.errors import suggest
-from erbench.pipeline.compare.similarities import Measure, OnPairs, of_tokens, prepare_measure
+from erbench.model.pairs import OnPairs, Pairs
+from erbench.pipeline.compare.similarities import Measure, of_tokens, prepare_measure
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
-from erbench.pipeline.pairs import Pairs
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Candidates, Vectors
-from erbench.rules.base_model import Name, as_list
 from erbench.tables.cells import from_polars
 
 WHOLE = "*"

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from erbench.core.base_model import Model, Name, Pool, Texts
 from erbench.core.kernels import Indices
+from erbench.core.threads import on_all_cores
 from erbench.errors import InputError, suggest
-from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.corpus import Corpus, in_id_order
 from erbench.pipeline.prepare.column_alignment import align
 from erbench.rules import Rules
-from erbench.rules.base_model import Model, Name, Pool, Texts
 from erbench.rules.schema import MergeRule
 from erbench.source import Data, Source, source_names
 from erbench.source.whole_records import WholeRecords
@@ -58,9 +59,7 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     names = source_names(data)
     if len(names) > MOST_SOURCES:
         raise InputError(f"There are {len(names)} inputs, and the limit is {MOST_SOURCES}. Give parts as one folder.")
-    if settings.id and len(settings.id) not in (1, len(names)):
-        raise InputError(f"There are {len(settings.id)} id columns for {len(names)} inputs. Give one, or one for each.")
-    source = Source(data, _rules(settings, names), options)
+    source = Source(data, rules_for_reading(settings, names), options)
     for bound in source.tables:
         for own in (settings.sources or {}).get(bound.source, {}).values():
             position_of(bound.table, own)
@@ -68,14 +67,15 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     rows = WholeRecords(source).read()
     rows.columns = list(map(never_a_pattern, rows.columns))
     counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
-    order = rows.select(id=pl.nth(0)).select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
+    order = in_id_order(rows.to_series())
     origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
     ids = rows.drop_in_place(never_a_pattern(source.rules.id)).gather(order)
     ignored = _named(settings.ignore, rows.columns, "ignore")
     kept = [name for name in rows.columns if name not in ignored]
     if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
-    cells = pl.DataFrame([_present(rows.drop_in_place(name).gather(order), markers) for name in kept])
+    unordered = (rows.drop_in_place(name) for name in kept)
+    cells = pl.DataFrame(list(on_all_cores(lambda column: _present(column.gather(order), markers), unordered)))
 
     if settings.sources is None and len(names) > 1:
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
@@ -83,14 +83,22 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
         cells = _renamed(cells, origins, names, aligned)
         aligned = {file: {name.strip(): own.strip() for name, own in pairs.items()} for file, pairs in aligned.items()}
         settings = settings.model_copy(update={"sources": aligned})
-        source = source.under(_rules(settings, names))
+        source = source.under(rules_for_reading(settings, names))
     cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
     if not cells.width:
         raise InputError(f"{source.tables[0].table.label}: there is no column to compare beside the id.")
     return LoadedCorpus(Corpus(ids, cells, tuple(names), origins), np.argsort(order).astype(np.int32), source, settings)
 
 
-def _rules(settings: InputSettings, names: list[str]) -> Rules:
+def rules_for_reading(settings: InputSettings, names: list[str]) -> Rules:
+    """Rules with no feature, by which sources of these names are read as the settings say.
+
+    Settings for other sources than these raise `InputError`.
+    """
+    if unknown := (settings.sources or {}).keys() - set(names):
+        raise InputError(f"sources: there is no input {min(unknown)!r}. Name the file so, or mend the pipeline.")
+    if settings.id and len(settings.id) not in (1, len(names)):
+        raise InputError(f"There are {len(settings.id)} id columns for {len(names)} inputs. Give one, or one for each.")
     sources = {name: dict(own) for name, own in (settings.sources or {}).items()}
     ids = settings.id or ("id",)
     for name, own_id in zip(names, ids, strict=False):

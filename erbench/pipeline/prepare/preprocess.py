@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 from typing import Annotated
 
 import polars as pl
 from pydantic import AfterValidator
 
+from erbench.core.base_model import Name, Texts
 from erbench.features.derived_columns import Replace
+from erbench.model.roles.legal_forms import without_legal_form
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipe import Pipe, RunContext
-from erbench.pipeline.prepare.legal_forms import without_legal_form
-from erbench.rules.base_model import Name, Texts
 from erbench.tables.cells import WHITE_SPACE, from_polars
-from erbench.values.dates import DateConvention, Dates
+from erbench.values.dates import DateConvention, Dates, as_iso
 from erbench.values.folding import plain_texts, without_accents
 
 
@@ -51,7 +50,8 @@ class Preprocess(Pipe[Corpus, Corpus]):
         columns = [plain_texts(stage.column(name)) for name in names]
         if self.dates:
             columns = [days.fill_null(cells) for days, cells in zip(as_iso_dates(columns, stage), columns, strict=True)]
-        return replace(stage, cells=stage.cells.with_columns(map(self._cleaned, columns)))
+        dated = stage.dated | {column.name for column in columns if self.dates}
+        return replace(stage, cells=stage.cells.with_columns(map(self._cleaned, columns)), dated=dated)
 
     def _cleaned(self, texts: pl.Series) -> pl.Series:
         texts = without_accents(texts) if self.fold_accents else texts
@@ -75,7 +75,5 @@ def as_iso_dates(columns: Sequence[pl.Series], corpus: Corpus) -> list[pl.Series
         alone = list(map(DateConvention.of, seen))
         for at, dates in enumerate(own):
             days = dates.days(DateConvention.of(seen[at], others=alone), f"{source}, column {columns[at].name!r}")
-            dated[at] = dated[at].fill_null(
-                (pl.Series(days) - date(1970, 1, 1).toordinal()).cast(pl.Date).cast(pl.String)
-            )
+            dated[at] = dated[at].fill_null(as_iso(days))
     return dated

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from erbench.core.digests import digest_texts
 from erbench.core.kernels import Indices
+from erbench.core.threads import on_all_cores
 from erbench.pipeline.corpus import Corpus
+from erbench.tables.cells import from_polars
 from erbench.values.folding import as_words
 
 
@@ -24,9 +26,17 @@ class ColumnSummary(NamedTuple):
 
 def summarise_columns(corpus: Corpus, roles: Mapping[str, str], clusters: Indices) -> list[ColumnSummary]:
     """A summary of each column that has a role."""
-    joined, summaries = np.flatnonzero(np.bincount(clusters)[clusters] > 1), []
-    for name, role in roles.items():
-        cells = pl.DataFrame({"entity": clusters[joined], "words": as_words(corpus.column(name).gather(joined))})
-        counts = cells.drop_nulls().group_by("entity").agg(pl.len(), pl.n_unique("words")).filter(pl.col("len") > 1)
-        summaries.append(ColumnSummary(name, role, len(counts), int((counts["words"] > 1).sum())))
-    return summaries
+    joined = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
+
+    def summarise(name: str) -> ColumnSummary:
+        cells = corpus.column(name).gather(joined)
+        entities = clusters[joined[cells.is_not_null().to_numpy()]]
+        words, one_of_each = (
+            digest_texts(from_polars(as_words(cells.drop_nulls())))[:, 0],
+            np.empty(len(clusters), "u8"),
+        )
+        one_of_each[entities] = words
+        disagreeing = np.count_nonzero(np.bincount(entities[words != one_of_each[entities]]))
+        return ColumnSummary(name, roles[name], int((np.bincount(entities) > 1).sum()), int(disagreeing))
+
+    return list(on_all_cores(summarise, roles))

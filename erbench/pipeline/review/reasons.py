@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erbench.pipeline.classify.evidence import Agreement, Weigher
-from erbench.pipeline.classify.mixture import Mixture
+from erbench.model.evidence import Agreement, Weigher
+from erbench.model.levels import MISSING
+from erbench.model.logits import probability
+from erbench.model.mixture import Mixture
+from erbench.model.pairs import Pairs, Rows
+from erbench.model.roles.field_kinds import WHOLE_RECORD
+from erbench.pipeline.classify.by_model import FrozenComparison
 from erbench.pipeline.compare.by_role import CompareByRole
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
-from erbench.pipeline.levels import MISSING
-from erbench.pipeline.logits import probability
-from erbench.pipeline.pairs import Pairs, Rows
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
 from erbench.pipeline.stages import Scored
 
 LEVEL_NAMES = "different", "faintly alike", "partly alike", "a short form", "a slip", "equal"
@@ -65,7 +66,7 @@ def _weighed(
 ) -> tuple[list[list[FieldWeight]], list[str | None]]:
     """Each pair's weights, and the likeliest class in which its records are distinct."""
     model, comparison = scored.model, scored.vectors.comparison
-    if not isinstance(model, Mixture) or not isinstance(comparison, CompareByRole):
+    if not isinstance(model, Mixture) or not isinstance(comparison, CompareByRole | FrozenComparison):
         return [[] for _ in pairs.ones], [None] * len(pairs.ones)
     values = comparison.values(scored.corpus, pairs, Engine()) if rows is None else scored.vectors.values[:, rows]
     weigher, agreement = Weigher(model), Agreement.of(values)

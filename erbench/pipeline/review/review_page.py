@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
+from erbench.model.logits import log_odds
+from erbench.model.pairs import Pairs, Rows
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.logits import log_odds
-from erbench.pipeline.pairs import Pairs, Rows
 from erbench.pipeline.review.doubts import near_misses, weakest_joins
 from erbench.pipeline.review.reasons import PairReasons, reasons_for
 from erbench.pipeline.stages import Clusters

@@ -43,9 +43,12 @@ class Hadoop(Runtime):
         return HadoopFiles(self._runner.hadoop, self._conf)
 
     @contextmanager
-    def reading(self, files: list[File], partitions: int | None) -> Iterator[None]:
-        """Make these files the input of `scan`, and remove all scratch files afterwards."""
-        self.partitions = partitions or partitions_for(files, self._runner.workers)
+    def reading(self, files: list[File], partitions: int | None, copies: int = 1) -> Iterator[None]:
+        """Make these files the input of `scan`, and remove all scratch files afterwards.
+
+        `partitions_for` explains `copies`.
+        """
+        self.partitions = partitions or partitions_for(files, self._runner.workers, copies)
         with ExitStack() as stack:
             if self._is_remote:
                 stack.callback(self.files.remove, self._scratch)

@@ -1,5 +1,6 @@
 """erbench's own entries in the study of learned deduplication."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from erbench.api.dedupe import Deduplication, dedupe
+from erbench.api.dedupe import dedupe
+from erbench.api.deduplication import Deduplication
 from erbench.api.label import Answer, Question, label
+from erbench.api.resolve import resolve
 from erbench.experiments.runner.tool import tool
 from erbench.metrics import Score, score
 from erbench.metrics.gold import number_texts
@@ -18,6 +21,15 @@ from erbench.metrics.gold import number_texts
 def deduplicate(folder: Path, files: list[Path], out: Path, pipeline: dict[str, Any] | None = None) -> dict[str, Any]:
     """Run `dedupe` on one machine with no labels, by its default or by a `pipeline`."""
     return _measures(dedupe(files, pipeline=pipeline, out=out))
+
+
+@tool(takes="files")
+def by_saved_model(folder: Path, files: list[Path], out: Path) -> dict[str, Any]:
+    """Train `dedupe`'s default, and resolve the same files with the condition `model` alone: a bare closure."""
+    dedupe(files, save_model=(model := out.with_name("model.json")))
+    sources = json.loads(model.read_text("utf-8")).get("sources", {})
+    found = resolve(files, {"features": {"model": [{"model": str(model)}]}, "sources": sources}, out=out)
+    return {"stages": found.stages, "comparisons": found.comparisons}
 
 
 @tool(takes="files", runtime="spark", sees_gold=True)

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
+from erbench.core.base_model import Model
 from erbench.core.kernels import Scores
-from erbench.pipeline.levels import EQUAL
-from erbench.rules.base_model import Model
+from erbench.model.levels import EQUAL
 
 Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=EQUAL + 1, max_length=EQUAL + 1)]
 """A share for each level of agreement."""
@@ -36,7 +36,7 @@ class ClassModel(Model):
 
 
 class Correction(Model):
-    """What labels have taught: a logistic regression on the mixture's logit and on each field's level."""
+    """What verdicts on pairs have taught: a logistic regression on the mixture's logit and on each field's level."""
 
     bias: FiniteFloat
     slope: FiniteFloat

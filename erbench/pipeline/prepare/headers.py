@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from erbench.pipeline.roles.role import Role
+from erbench.model.roles.role import Role
 from erbench.values.folding import without_accents
 
 _NUMBER = "(no|nr|num|number|nummer|numero|id|ref|reference|code|szam|n)"

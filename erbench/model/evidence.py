@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from erbench.core.kernels import Counts, Flags, Scores, Similarities, kernel
 from erbench.core.threads import on_all_cores, spans
-from erbench.pipeline.classify.mixture import Mixture
-from erbench.pipeline.levels import EQUAL, MISSING, levels_of
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
-from erbench.pipeline.roles.relations import ADDRESS
+from erbench.model.levels import EQUAL, LEVELS, MISSING
+from erbench.model.mixture import Correction, Mixture
+from erbench.model.roles.field_kinds import WHOLE_RECORD
+from erbench.model.roles.relations import ADDRESS
 
 NEITHER = MISSING + 1
 """The level of a field that neither record has. `MISSING` is for one that only one has."""
@@ -21,6 +21,10 @@ _FURTHER_FIELDS = 0.3
 _NO_DIFFERENCE = -6
 """The logarithm of how seldom two entities agree in all that should tell them apart."""
 _LEAST_SHARE = 1e-12
+_COPY = 15
+"""The least evidence for a pair that is equal in everything."""
+SUREST_LOGIT = 12
+"""A correction sees no logit beyond this, so that a few labels can turn any verdict."""
 
 
 class Agreement(NamedTuple):
@@ -32,12 +36,36 @@ class Agreement(NamedTuple):
     @classmethod
     def of(cls, values: Similarities) -> "Agreement":
         """From the features that `compare_by_role` gives."""
-        levels = np.where(np.isnan(values[1::2]), NEITHER, levels_of(values[0::2])).astype(np.int8)
-        return cls(levels.T.copy(), np.log(np.nan_to_num(values[1::2], nan=1)).T.copy())
+        shape = values.shape[1], len(values) // 2
+        levels, chances = np.empty(shape, np.int8), np.empty(shape, np.float32)
+        _transpose(np.ascontiguousarray(values), np.array(LEVELS, np.float32), levels, chances)
+        return cls(levels, np.log(chances, out=chances))
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Agreement":
         """The pairs at these positions."""
         return Agreement(self.levels[rows], self.log_chances[rows])
+
+
+class ClassWeights(NamedTuple):
+    """For some pairs, the logarithms of each class's rate times its likelihood over that of an unrelated pair."""
+
+    each: Scores
+    """A row for each class."""
+    same: Scores
+    """The sum over the classes of one entity."""
+    related: Scores
+    """The sum over the others."""
+
+
+class Odds(NamedTuple):
+    """What the fields say of some pairs."""
+
+    evidence: Scores
+    """The logit of a match, if a record had one partner."""
+    apart: Scores
+    """The logarithm of the weight of related and unrelated together."""
+    related: Scores
+    """The probability that the two are related, if they are no match."""
 
 
 class Weigher:
@@ -65,17 +93,38 @@ class Weigher:
             out[(levels >= CLOSE).all(axis=1) & ((levels <= EQUAL).sum(axis=1) > 1)] -= _NO_DIFFERENCE
         return out.T
 
+    def classes(self, pairs: Agreement) -> ClassWeights:
+        """Weigh the classes for each pair."""
+        is_same = np.array([one.is_same for one in self._model.classes])
+        rates = np.array([one.rate for one in self._model.classes])
+        rates[is_same] /= rates[is_same].sum()
+        each = self.log_ratios(pairs) + np.log(rates)[:, None]
+        return ClassWeights(each, _log_sums(each[is_same]), _log_sums(each[~is_same]))
+
+    @staticmethod
+    def odds(classes: ClassWeights, unrelated: Scores, are_copies: Flags) -> Odds:
+        """Set duplicates against the rest. `unrelated` is the logarithm of the unrelated records for each duplicate."""
+        apart = _log_sums(np.stack([classes.related, unrelated]))
+        evidence = np.where(are_copies, np.maximum(classes.same - apart, _COPY), classes.same - apart)
+        return Odds(evidence, apart, np.exp(classes.related - apart))
+
     def match_weights(self, pairs: Agreement) -> Scores:
         """For each pair and field, what its level says for plain duplicates against unrelated records."""
         fields = np.arange(len(self.kinds))
         chances = np.maximum(pairs.log_chances, self._floors[fields, pairs.levels])
         return np.asarray((self._tables[0, fields, pairs.levels] - chances) * self._is_weighed)
 
+    def rough_logits(self, pairs: Agreement) -> Scores:
+        """In two rows, the sum of each pair's `match_weights`, and that sum if its differences count for half."""
+        out = np.zeros((2, len(pairs.levels)))
+        _add_weights(*pairs, self._tables[0], self._floors, self._is_weighed, out)
+        return out
+
     def are_copies(self, pairs: Agreement, records: int) -> Flags:
         """Which pairs are equal in every field, in values too rare together for several records to have by chance."""
-        levels, chances = (own[:, self._is_weighed] for own in pairs)
-        is_rare = (levels == EQUAL).any(axis=1) & (chances.sum(axis=1) < np.log(5 / records))
-        return np.asarray(((levels == EQUAL) | (levels == NEITHER)).all(axis=1) & is_rare)
+        out = np.empty(len(pairs.levels), np.bool_)
+        _find_copies(*pairs, self._is_weighed, np.log(5 / records), out)
+        return out
 
     def rest_on_a_name(self, pairs: Agreement) -> Flags:
         """Which pairs agree in nothing but a person's name."""
@@ -91,9 +140,72 @@ class Weigher:
         return room
 
 
+def corrected(logits: Scores, pairs: Agreement, correction: Correction | None) -> Scores:
+    """The logits after a correction, if there is one."""
+    if correction is None:
+        return logits
+    weights, seen = np.pad(correction.weights, ((0, 0), (0, 2))), logits.clip(-SUREST_LOGIT, SUREST_LOGIT)
+    by_level = weights[np.arange(len(weights)), pairs.levels].sum(axis=1)
+    return np.asarray(correction.slope * seen + (logits - seen) / 100 + by_level + correction.bias)
+
+
+def corrected_for_closure(logits: Scores, pairs: Agreement, correction: Correction | None) -> Scores:
+    """`corrected`, but for pairs that are equal in every field, so that a record still matches itself."""
+    if correction is None:
+        return logits
+    are_equal = ((pairs.levels == EQUAL) | (pairs.levels == NEITHER)).all(axis=1)
+    return np.where(are_equal, logits, corrected(logits, pairs, correction))
+
+
+def _log_sums(logs: Scores) -> Scores:
+    """For each column, the logarithm of the sum of the exponentials. NumPy's `logaddexp` takes five times as long."""
+    if not len(logs):
+        return np.full(logs.shape[1], -np.inf)
+    largest = logs.max(axis=0)
+    return np.asarray(largest + np.log(np.exp(logs - largest).sum(axis=0)))
+
+
 def _logs(shares: Scores) -> Scores:
     """With 0 for the two levels of a missing value, which says nothing."""
     return np.concatenate([np.log(np.maximum(shares, _LEAST_SHARE)), np.zeros((*shares.shape[:-1], 2))], axis=-1)
+
+
+@kernel
+def _transpose(values: Similarities, borders: Similarities, levels: NDArray[np.int8], chances: Similarities) -> None:
+    for start in range(0, len(levels), 256):  # so that what is written stays in the cache
+        for field in range(levels.shape[1]):
+            for pair in range(start, min(start + 256, len(levels))):
+                alike, chance, level = values[2 * field, pair], values[2 * field + 1, pair], 0
+                for border in borders:
+                    level += alike >= border
+                levels[pair, field] = NEITHER if np.isnan(chance) else MISSING if np.isnan(alike) else level
+                chances[pair, field] = 1 if np.isnan(chance) else chance
+
+
+@kernel
+def _add_weights(
+    levels: NDArray[np.int8], log_chances: Similarities, shares: Scores, floors: Scores, is_weighed: Flags, out: Scores
+) -> None:
+    for pair in range(len(levels)):
+        for field in range(levels.shape[1]):
+            level = levels[pair, field]
+            weight = (shares[field, level] - max(log_chances[pair, field], floors[field, level])) * is_weighed[field]
+            out[0, pair] += weight
+            out[1, pair] += max(weight, weight / 2)
+
+
+@kernel
+def _find_copies(
+    levels: NDArray[np.int8], log_chances: Similarities, is_weighed: Flags, most: float, out: Flags
+) -> None:
+    for pair in range(len(levels)):
+        equal, unequal, total = 0, 0, 0.0
+        for field in range(levels.shape[1]):
+            if is_weighed[field]:
+                equal += levels[pair, field] == EQUAL
+                unequal += levels[pair, field] != EQUAL and levels[pair, field] != NEITHER
+                total += log_chances[pair, field]
+        out[pair] = equal > 0 and unequal == 0 and total < most
 
 
 @kernel

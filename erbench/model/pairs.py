@@ -1,14 +1,17 @@
 """Lists of record pairs, as two arrays of record numbers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from erbench.core.kernels import Counts, Flags, Indices
+from erbench.core.kernels import Counts, Flags, Indices, Similarities
 
 Rows = NDArray[np.intp]
 """Positions in a list of pairs."""
+OnPairs = Callable[[Indices, Indices], Similarities]
+"""A measure that is ready for one column: from two arrays of value numbers to similarities. It can be pickled."""
 
 
 class Pairs(NamedTuple):
@@ -22,7 +25,11 @@ class Pairs(NamedTuple):
         """The sorted union of some lists of pairs, with the smaller record first, and no record paired with itself."""
         keys = np.concatenate([np.empty(0, np.int64), *(cls(*part).keys()[part[0] != part[1]] for part in parts)])
         keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) != 0]
+        return cls.of_keys(keys[np.diff(keys, prepend=-1) != 0])
+
+    @classmethod
+    def of_keys(cls, keys: Counts) -> "Pairs":
+        """The pairs whose `keys` these are, with the smaller record first."""
         return cls((keys >> 32).astype(np.int32), keys.astype(np.int32))
 
     def keys(self) -> Counts:

@@ -8,12 +8,24 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from erbench.core.kernels import Counts, Flags, Indices, Scores, Similarities, list_buffers
+from erbench.core.digests import FACTORS
+from erbench.core.kernels import (
+    Characters,
+    Counts,
+    Flags,
+    Indices,
+    Offsets,
+    Scores,
+    Similarities,
+    fold,
+    kernel,
+    list_buffers,
+)
 from erbench.features.conditions import jaccard, levenshtein
-from erbench.pipeline.compare.similarities import OnPairs
-from erbench.pipeline.pairs import Pairs
-from erbench.pipeline.roles.names import known_names, nickname_pairs
+from erbench.model.pairs import OnPairs, Pairs
+from erbench.model.roles.names import known_names, nickname_pairs
 from erbench.tables.cells import from_polars
 from erbench.values.normal_forms import normal_characters
 from erbench.values.tokens import token_lists
@@ -31,7 +43,8 @@ def spelling(values: pl.Series, characters_for_an_edit: int = 20) -> OnPairs:
     """`SLIP` for two swapped characters or one edit in so many, and else the share of characters that need none."""
     characters = _characters(values)
     offsets, text = list_buffers(characters)
-    anagrams = np.diff(np.append(0, (text.astype(np.int64) ** 3).cumsum())[offsets])  # whatever the order
+    anagrams = np.zeros(len(values), np.uint64)
+    _sum_hashes(offsets, text, anagrams)
     # A character of Chinese is a word, and two letters are too few to hold a slip.
     can_slip = ((values.str.len_chars() > 2) & ~values.str.contains(r"^[\p{Han}\p{Hangul}]{1,4}$")).to_numpy()
     lengths = values.str.len_chars().to_numpy().astype(np.float32)
@@ -53,7 +66,8 @@ def name(values: pl.Series) -> OnPairs:
     found = forms.join(numbers, "one").join(numbers, left_on="other", right_on="one")
     short_forms = Pairs.distinct(tuple(found[end].to_numpy().astype(np.int32) for end in ("number", "number_right")))  # type: ignore[arg-type]
     is_known = values.is_in(known_names("first").implode()).to_numpy()
-    sounds = _numbered(_sound(values))
+    sounds = np.zeros(len(values), np.int64)
+    sounds[is_known] = _numbered(_sound(values.filter(is_known)))
     return partial(_name, spelling(values), np.append(short_forms.keys(), np.iinfo(np.int64).max), is_known, sounds)
 
 
@@ -75,8 +89,14 @@ def word_set(values: pl.Series) -> OnPairs:
 
 
 def ratio(values: pl.Series) -> OnPairs:
-    """The smaller number over the larger."""
-    return partial(_ratio, values.cast(pl.Float64).to_numpy())
+    """The smaller of two different numbers over the larger, which stays below the level of equal ones."""
+    return partial(quotients, values.cast(pl.Float64).to_numpy(), most=0.99)
+
+
+def quotients(numbers: Scores, ones: Indices, others: Indices, most: float = 1) -> Similarities:
+    """The smaller number of each pair over the larger, from 0 to `most`."""
+    either_way = numbers[ones] / numbers[others]
+    return np.asarray(np.minimum(either_way, 1 / either_way).clip(0, most), np.float32)
 
 
 def years(values: pl.Series) -> OnPairs:
@@ -93,6 +113,14 @@ def distance(values: pl.Series) -> OnPairs:
 
 def _characters(values: pl.Series) -> pa.LargeListArray:
     return normal_characters(from_polars(values))
+
+
+@kernel
+def _sum_hashes(offsets: Offsets, text: Characters, out: NDArray[np.uint64]) -> None:
+    """A hash of each text that does not depend on the order of its characters."""
+    for row in range(len(out)):
+        for character in text[offsets[row] : offsets[row + 1]]:
+            out[row] += fold(fold(np.uint64(character), FACTORS[0]), FACTORS[1])
 
 
 def _numbered(values: pl.Series) -> Counts:
@@ -116,7 +144,7 @@ def _equal(ones: Indices, others: Indices) -> Similarities:
 def _spelling(
     by_edits: OnPairs,
     lengths: Similarities,
-    anagrams: Counts,
+    anagrams: NDArray[np.uint64],
     can_slip: Flags,
     run: int,
     ones: Indices,
@@ -163,11 +191,6 @@ def _word_set(by_jaccard: "partial[Similarities]", ones: Indices, others: Indice
     return np.select(
         [by_jaccard(ones, others) == 1, shares == 1], [np.float32(1), SLIP], shares / 2 + 0.1 * (shares > 0)
     ).astype(np.float32)
-
-
-def _ratio(numbers: Scores, ones: Indices, others: Indices) -> Similarities:
-    quotients = numbers[ones] / numbers[others]
-    return np.asarray(np.minimum(quotients, 1 / quotients).clip(0, np.where(ones == others, 1, 0.99)), np.float32)
 
 
 def _by_distance(points: Scores, borders: Scores, ones: Indices, others: Indices) -> Similarities:

@@ -1,6 +1,6 @@
 """Texts as weighted sets of tokens, for TF-IDF. A text's tokens are its words and their character 3-grams."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from erbench.core.kernels import Counts, Indices, Offsets, Similarities, kernel, prefetch, step
 from erbench.core.threads import on_all_cores, spans
-from erbench.values.tokens import Entries, hashed_tokens
+from erbench.values.tokens import Entries, hashed_words, joined_words
 
 TOKENS = 1 << 24
 _UNSEEN_RECORDS = 10
@@ -43,22 +43,55 @@ class TokenSets(NamedTuple):
         return out
 
 
+class TokenCounts(NamedTuple):
+    """How many of `records` records have each of some sorted tokens. Any other counts as being in two."""
+
+    tokens: Counts
+    counts: Counts
+    records: int
+    least_norm: float = 0
+
+    @classmethod
+    def listing(cls, counts: Mapping[int, int], records: int, least_norm: float) -> "TokenCounts":
+        """From the count of each token."""
+        listed = np.array(sorted(counts.items()), np.int64).reshape(-1, 2)
+        return cls(listed[:, 0].copy(), listed[:, 1].copy(), records, least_norm)
+
+    @classmethod
+    def of(cls, sets: TokenSets, record_counts: Counts) -> "TokenCounts":
+        """The counts by which `token_sets` has weighted these sets."""
+        frequencies = np.zeros(TOKENS, np.int32)
+        _count(sets.offsets, sets.entries, record_counts, frequencies)
+        tokens = np.flatnonzero(frequencies > 2)
+        return cls(tokens, frequencies[tokens].astype(np.int64), int(record_counts.sum()))
+
+
 def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> TokenSets:
     """The tokens of each row, weighted by inverse document frequency. One counts once, whichever columns hold it.
 
     `record_counts` says how many records each row stands for, where rows are distinct values.
     """
-    rows = len(cells)
-    counts = np.ones(rows, np.int64) if record_counts is None else record_counts
+    counts = np.ones(len(cells), np.int64) if record_counts is None else record_counts
+    sets, frequencies = _unweighted(lambda span: joined_words(cells[span]), len(cells)), np.zeros(TOKENS, np.int32)
+    _count(sets.offsets, sets.entries, counts, frequencies)
+    _weigh(*sets, frequencies, int(counts.sum()) + _UNSEEN_RECORDS)
+    return sets
 
-    parts = list(on_all_cores(lambda span: hashed_tokens(cells[span]), spans(rows, 1 << 14)))
+
+def token_sets_by(words: pl.Series, counts: TokenCounts) -> TokenSets:
+    """The tokens of some `joined_words`, weighted by counts from other records, so that no set depends on another."""
+    sets = _unweighted(words.__getitem__, len(words))
+    _weigh_by_list(*sets, counts.tokens, counts.counts, counts.records + _UNSEEN_RECORDS)
+    return sets._replace(norms=np.maximum(sets.norms, np.float32(counts.least_norm)))
+
+
+def _unweighted(words: Callable[[slice], pl.Series], rows: int) -> TokenSets:
+    parts = list(on_all_cores(lambda span: hashed_words(words(span)), spans(rows, 1 << 14)))
     offsets = np.cumsum(np.concatenate([np.zeros(1, np.int64), *(sizes for sizes, _ in parts)]))
     entries = np.empty(offsets[-1], np.uint32)
     for start, part in _drained(parts):
         entries[start : start + len(part)] = part
-    frequencies, norms = np.zeros(TOKENS, np.int32), np.empty(rows, np.float32)
-    _weigh(offsets, entries, counts, frequencies, norms)
-    return TokenSets(offsets, entries, norms)
+    return TokenSets(offsets, entries, np.empty(rows, np.float32))
 
 
 def _drained(parts: list[tuple[Offsets, Entries]]) -> Iterator[tuple[int, Entries]]:
@@ -72,24 +105,43 @@ def _drained(parts: list[tuple[Offsets, Entries]]) -> Iterator[tuple[int, Entrie
 
 
 @kernel
-def _weigh(
-    offsets: Offsets, entries: Entries, record_counts: Counts, frequencies: Indices, norms: Similarities
-) -> None:
-    for row in range(len(norms)):
+def _count(offsets: Offsets, entries: Entries, record_counts: Counts, frequencies: Indices) -> None:
+    for row in range(len(record_counts)):
         for at in range(offsets[row], offsets[row + 1]):
             prefetch(frequencies, entries[min(at + 16, len(entries) - 1)] >> 8)
             frequencies[entries[at] >> 8] += record_counts[row]
-    records = record_counts.sum() + _UNSEEN_RECORDS
+
+
+@step
+def _set_weight(entries: Entries, at: int, frequency: int, records: int, scale: float) -> int:
+    rarity = np.log(records / max(frequency, 2)) * scale  # no shared token is rarer than 2
+    weight = max(int((entries[at] & 255) * rarity), 1)
+    entries[at] = entries[at] >> 8 << 8 | weight
+    return weight
+
+
+@kernel
+def _weigh(offsets: Offsets, entries: Entries, norms: Similarities, frequencies: Indices, records: int) -> None:
     scale = 1 / np.log(records / 2)
     for row in range(len(norms)):
         squares = 0
         for at in range(offsets[row], offsets[row + 1]):
             prefetch(frequencies, entries[min(at + 16, len(entries) - 1)] >> 8)
-            token = entries[at] >> 8
-            rarity = np.log(records / max(frequencies[token], 2)) * scale  # no shared token is rarer than 2
-            weight = max(int((entries[at] & 255) * rarity), 1)
-            entries[at] = token << 8 | weight
-            squares += weight * weight
+            squares += _set_weight(entries, at, frequencies[entries[at] >> 8], records, scale) ** 2
+        norms[row] = np.sqrt(squares)
+
+
+@kernel
+def _weigh_by_list(
+    offsets: Offsets, entries: Entries, norms: Similarities, tokens: Counts, counts: Counts, records: int
+) -> None:
+    scale = 1 / np.log(records / 2)
+    for row in range(len(norms)):
+        squares = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            place = np.searchsorted(tokens, np.int64(entries[at] >> 8))
+            is_listed = place < len(tokens) and tokens[place] == entries[at] >> 8
+            squares += _set_weight(entries, at, counts[place] if is_listed else 0, records, scale) ** 2
         norms[row] = np.sqrt(squares)
 
 

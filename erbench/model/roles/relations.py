@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
+from erbench.model.roles.field_kinds import WHOLE_RECORD
 
 
 class Relation(NamedTuple):

@@ -13,3 +13,4 @@ Role = Literal[
 ROLES: tuple[Role, ...] = get_args(Role)
 
 PERSONAL_NAMES: frozenset[Role] = frozenset({"given_name", "family_name", "full_name"})
+DATED: tuple[Role, ...] = "birth_date", "event_date", "date"

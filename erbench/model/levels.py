@@ -12,4 +12,7 @@ EQUAL, MISSING = LEVEL_COUNT - 2, LEVEL_COUNT - 1
 
 def levels_of(values: Similarities) -> Counts:
     """The level of agreement of each similarity, from 0 to `EQUAL`, or `MISSING` for NaN."""
-    return np.where(np.isnan(values), MISSING, np.searchsorted(np.array(LEVELS, np.float32), values, "right"))
+    levels = np.isnan(values) * np.int8(MISSING)
+    for border in LEVELS:
+        levels += values >= np.float32(border)
+    return levels.astype(np.int64)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from erbench.pipeline.roles.role import PERSONAL_NAMES, Role
+from erbench.model.roles.role import PERSONAL_NAMES, Role
 
 WHOLE_RECORD = "whole record"
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from erbench.pipeline.roles.field_kinds import WHOLE_RECORD
+from erbench.model.roles.field_kinds import WHOLE_RECORD
 
 ByLevel = tuple[float, float, float, float, float, float]
 """A share for each level of agreement, from different to equal."""

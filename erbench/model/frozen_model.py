@@ -1,0 +1,85 @@
+"""What a model file holds for `{model: FILE}`: all that the verdict on two records depends on. See docs/model.md."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from erbench.core.base_model import Fraction, Model, Name, Texts
+from erbench.model.blocking_keys import BlockingKey, refuse_unknown_parts
+from erbench.model.mixture import Correction, Mixture, Shares
+from erbench.model.roles.field_comparison import WORDED
+from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField, fields_of
+from erbench.model.roles.field_values import Reading
+from erbench.model.tfidf import TOKENS
+
+Count = Annotated[int, Field(ge=1, lt=2**53)]
+Rate = Annotated[FiniteFloat, Field(gt=0)]
+RatesByPartners = tuple[tuple[Rate, Rate], tuple[Rate, Rate]]
+
+
+class TokenStatistics(Model):
+    """For each token that over two of `records` records had, by its hash, how many did."""
+
+    records: Annotated[int, Field(ge=0, lt=2**53)]
+    counts: dict[Annotated[int, Field(ge=0, lt=TOKENS)], Count]
+    least_norm: Annotated[FiniteFloat, Field(ge=0)] = 0
+
+
+class FieldStatistics(Model):
+    """What the training data showed of one field."""
+
+    chances: Shares
+    """How often random pairs had each level of agreement."""
+    counts: dict[str, Count]
+    """For each value that over two records had, how many did. Fewer make no difference."""
+    placeholders: tuple[str, ...] = ()
+    tokens: TokenStatistics | None = None
+
+
+class FrozenModel(Model):
+    """A trained model with the frequencies of its training data, its blocking keys and its threshold."""
+
+    reading: Reading
+    dates: tuple[Name, ...] = ()
+    """The columns that are read as dates. Any other is compared as it is written."""
+    missing: Texts | None = None
+    also_missing: Texts = ()
+    counted: Count
+    """The records behind the `statistics`."""
+    statistics: list[FieldStatistics]
+    mixture: Mixture
+    population: Count
+    """Among how many records a partner was sought."""
+    unrelated: Annotated[list[FiniteFloat], Field(min_length=1)]
+    """The logarithm of the unrelated records for each duplicate. Free text has several, for cosines from 0 to 1."""
+    partner_rates: Annotated[list[RatesByPartners], Field(min_length=1)]
+    """For each two sources, by whether the one record and the other have another partner."""
+    keys: Annotated[list[BlockingKey], Field(max_length=200)]
+    threshold: Fraction
+    for_closure: Correction | None = None
+    """What makes the closure at `threshold` more like `dedupe`'s entities. Under any other threshold it is not used."""
+
+    @property
+    def fields(self) -> list[RoleField]:
+        """The fields that the roles give, in the order of the `statistics` and the mixture."""
+        return fields_of(self.reading.roles)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the model reads."""
+        return tuple(name for name, role in self.reading.roles.items() if role != "bookkeeping")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        kinds = {field.name: field.kind for field in self.fields}
+        if [*kinds.values()] != [field.kind for field in self.mixture.fields] or len(kinds) != len(self.statistics):
+            raise ValueError("its roles are not those that it was trained with. Train it again with --role.")
+        for kind, own in zip(kinds.values(), self.statistics, strict=True):
+            if (own.tokens is None) == (kind in (*WORDED, WHOLE_RECORD)) or not all(own.chances):
+                raise ValueError(f"the statistics of its {kind} are not whole.")
+        if self.for_closure and len(self.for_closure.weights) != len(kinds):
+            raise ValueError("its lists differ in length.")
+        refuse_unknown_parts(self.keys, self.fields)
+        if not {*self.dates} <= {*self.columns}:
+            raise ValueError("it has dates in a column that it does not read.")
+        return self

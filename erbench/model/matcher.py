@@ -1,0 +1,178 @@
+"""Applying a frozen model: from cells to fields, and from two records' fields to their logit."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.core.digests import digest_texts
+from erbench.core.kernels import Counts, Flags, Similarities
+from erbench.core.threads import on_all_cores, spans
+from erbench.model.blocking_keys import KeyMaker, Words
+from erbench.model.evidence import Agreement, Odds, Weigher, corrected, corrected_for_closure
+from erbench.model.frozen_model import FieldStatistics, FrozenModel
+from erbench.model.logits import log_odds
+from erbench.model.pairs import Pairs
+from erbench.model.roles.field_comparison import FieldComparison, field_measure
+from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField
+from erbench.model.roles.field_table import CodedField, FieldTable, FieldTexts, whole_records
+from erbench.model.roles.field_values import FieldValues
+from erbench.model.roles.legal_forms import without_legal_form
+from erbench.model.roles.priors import PRIORS
+from erbench.model.tfidf import TokenCounts, TokenSets, token_sets_by
+from erbench.tables.cells import from_polars
+from erbench.values.folding import Distinct
+from erbench.values.tokens import joined_words
+
+_SEPARATOR = "\x1f"
+PAIRS_AT_ONCE = 1 << 17
+
+
+class _Frequencies(NamedTuple):
+    """A field's statistics as arrays."""
+
+    hashes: Words
+    """Of the values, sorted, and then one that is larger than any."""
+    counts: Counts
+    chances: Similarities
+    tokens: TokenCounts | None
+
+    @classmethod
+    def of(cls, statistics: FieldStatistics) -> "_Frequencies":
+        hashes = np.append(_hashes(pl.Series(list(statistics.counts), dtype=pl.String)), ~np.uint64(0))
+        order, counts, tokens = np.argsort(hashes), np.array([*statistics.counts.values(), 0]), statistics.tokens
+        listed = TokenCounts.listing(tokens.counts, tokens.records, tokens.least_norm) if tokens else None
+        return cls(hashes[order], counts[order], np.array(statistics.chances, np.float32), listed)
+
+    def of_values(self, values: pl.Series) -> Counts:
+        places = np.searchsorted(self.hashes, hashes := _hashes(values))
+        return np.asarray(self.counts[places] * (self.hashes[places] == hashes))
+
+
+class Matcher:
+    """A frozen model in the form in which it is applied.
+
+    A record is one text, which joins the values of its fields. That is all that a verdict looks at. Only
+    `for_closure` do its logits have the model's correction for that.
+    """
+
+    def __init__(self, model: FrozenModel, for_closure: bool = False) -> None:
+        self._for_closure = model.for_closure if for_closure else None
+        self.model, self.fields, self.weigher = model, model.fields, Weigher(model.mixture)
+        self._frequencies = dict(zip(self.fields, map(_Frequencies.of, model.statistics), strict=True))
+        self.log_prior = float(np.log(max(rates[0][0] for rates in model.partner_rates)))
+        """That of two records with no other partner, which no other prior exceeds."""
+
+    def texts(self, cells: pl.DataFrame) -> FieldTexts:
+        """The fields of records whose missing cells are null, and whose dates are written as ISO."""
+        reader = FieldValues(cells, self.model.reading)
+
+        def read(field: RoleField, statistics: FieldStatistics) -> list[pl.Series]:
+            if field.kind == WHOLE_RECORD:
+                are_names = {name: self.model.reading.roles[name] == "organisation" for name in field.columns}
+                own = [without_legal_form(cells[name]) if is_one else cells[name] for name, is_one in are_names.items()]
+                return [joined_words(pl.DataFrame(own))]
+            found = [own.str.replace_all(_SEPARATOR, " ") if field.kind == "mail" else own for own in reader.of(field)]
+            return (
+                [own.set(own.is_in(statistics.placeholders), None) for own in found]
+                if statistics.placeholders
+                else found
+            )
+
+        return dict(zip(self.fields, map(read, self.fields, self.model.statistics), strict=True))
+
+    def pack(self, texts: FieldTexts) -> pa.LargeStringArray:
+        """Each record's fields as one text."""
+        columns = [column.fill_null("") for field in self.fields for column in texts[field]]
+        return from_polars(pl.select(pl.concat_str(columns, separator=_SEPARATOR)).to_series())
+
+    def unpack(self, records: pa.LargeStringArray) -> FieldTexts:
+        """The fields in what `pack` gave."""
+        split = pl.Series(records).str.split_exact(_SEPARATOR, sum(self._widths) - 1).struct.unnest()
+        columns = iter(split.select(pl.all().replace("", None)))
+        return {
+            field: [next(columns) for _ in range(own)] for field, own in zip(self.fields, self._widths, strict=True)
+        }
+
+    def table(self, texts: FieldTexts) -> FieldTable:
+        """The fields with their values numbered."""
+        *plain, last = self.fields
+        if last.kind != WHOLE_RECORD:
+            return FieldTable({field: CodedField.of(field, texts) for field in self.fields}, None)
+        [words], counts = texts[last], self._frequencies[last].tokens
+        assert counts
+        tokens = token_sets_by(words.fill_null(""), counts)
+        whole = whole_records(tokens, Distinct(words).codes())
+        return FieldTable({field: CodedField.of(field, texts) for field in plain} | {last: whole}, tokens)
+
+    def comparisons(self, table: FieldTable, is_measured: bool = True) -> Iterator[FieldComparison]:
+        """Yield the comparison of each field in turn. Unless it `is_measured`, it only compares records with copies."""
+        for field, coded in table.fields.items():
+            known, values = self._frequencies[field], coded.values
+            measure = (
+                field_measure(field.kind, values, self._tokens(field, values), table.tokens) if is_measured else None
+            )
+            counts = np.ones(table.records, np.int64) if field.kind == WHOLE_RECORD else known.of_values(values)
+            yield FieldComparison(coded, counts, self.model.counted, PRIORS[field.kind].chance, measure, known.chances)
+
+    def features(self, table: FieldTable, pairs: Pairs, is_measured: bool = True) -> Similarities:
+        """The features that `compare_by_role` gives, for pairs that are `in_order`, by the frozen frequencies."""
+        values, parts = (
+            np.empty((2 * len(self.fields), len(pairs.ones)), np.float32),
+            spans(len(pairs.ones), PAIRS_AT_ONCE),
+        )
+        for number, compared in enumerate(self.comparisons(table, is_measured) if parts else ()):
+
+            def compare(span: slice, compared: FieldComparison = compared, row: int = 2 * number) -> None:
+                values[row : row + 2, span] = compared.features(*pairs.take(span))
+
+            list(on_all_cores(compare, parts))
+        return values
+
+    def odds(self, pairs: Agreement, values: Similarities) -> Odds:
+        """What the fields say of some pairs, before their prior. `values` are their features."""
+        knots = np.linspace(0, 1, len(self.model.unrelated))
+        unrelated = np.interp(np.nan_to_num(values[-2]), knots, self.model.unrelated)
+        return self.weigher.odds(
+            self.weigher.classes(pairs), unrelated, self.weigher.are_copies(pairs, self.model.population)
+        )
+
+    def logits(self, values: Similarities) -> Similarities:
+        """The logit of a match for the pairs with these features."""
+        logits = np.empty(values.shape[1], np.float32)
+        for span in spans(len(logits), 2 * PAIRS_AT_ONCE):
+            evidence = self.odds(pairs := Agreement.of(values[:, span]), values[:, span]).evidence
+            by_labels = corrected(evidence + self.log_prior, pairs, self.model.mixture.correction)
+            logits[span] = corrected_for_closure(by_labels, pairs, self._for_closure)
+        return logits
+
+    def match_themselves(self, table: FieldTable, threshold: float) -> Flags:
+        """Which records would match a copy of themselves. One that says too little for that matches nothing."""
+        records, keys = np.arange(table.records, dtype=np.int32), KeyMaker(table)
+        comparisons, fits = list(self.comparisons(table, is_measured=False)), np.zeros(table.records, np.bool_)
+        for own in (records[span] for span in spans(table.records, PAIRS_AT_ONCE)):
+            logits = self.logits(np.concatenate([compared.features(own, own) for compared in comparisons]))
+            fits[own] = (logits >= log_odds(threshold)) & keys.share(self.model.keys, own, own)
+        return fits
+
+    def _tokens(self, field: RoleField, values: pl.Series) -> TokenSets | None:
+        counts = self._frequencies[field].tokens
+        return token_sets_by(joined_words(values.to_frame()), counts) if counts else None
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        nothing = pl.DataFrame(schema=dict.fromkeys(self.model.columns, pl.String))
+        return list(map(len, self.texts(nothing).values()))
+
+
+def in_order(pairs: Pairs, hashes: Words) -> Pairs:
+    """The pairs with the record of the smaller hash first, so that a verdict is the same whichever was named first."""
+    is_turned = hashes[pairs.ones] > hashes[pairs.others]
+    return Pairs(np.where(is_turned, pairs.others, pairs.ones), np.where(is_turned, pairs.ones, pairs.others))
+
+
+def _hashes(values: pl.Series) -> Words:
+    return digest_texts(from_polars(values))[:, 0].copy()

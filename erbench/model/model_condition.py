@@ -1,0 +1,131 @@
+"""`model`: two records share one of a saved model's keys, and its probability reaches its threshold."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from erbench.core.digests import Digests, digest_texts
+from erbench.core.kernels import Flags, Indices, Scores
+from erbench.entities.candidates import Side
+from erbench.features.batch import Batch
+from erbench.features.conditions.cell_kinds import CountingKinds, column_label
+from erbench.features.conditions.date import Date
+from erbench.features.feature import Keys, Plan, Values
+from erbench.features.fields import Field, FieldPart
+from erbench.model.blocking_keys import KeyMaker
+from erbench.model.logits import log_odds, probability
+from erbench.model.matcher import Matcher, in_order
+from erbench.model.pairs import Pairs
+from erbench.model.roles.field_table import FieldTable
+from erbench.model.saved_model import SavedModel
+from erbench.values.dates import KINDS, Dates, as_iso
+
+
+@dataclass(frozen=True)
+class ModelCondition(CountingKinds):
+    """The condition that a saved model takes two records for one entity, at a probability of `least` or more.
+
+    A record's one value is the text of all its fields. Dates are read as under `date`, and nothing else is counted.
+    """
+
+    saved: SavedModel
+    least: float
+    for_closure: bool
+    kinds = KINDS
+    pair_cost = 20
+
+    @classmethod
+    def of(cls, saved: SavedModel, least: float | None, salt: str = "") -> "ModelCondition":
+        """The condition on the model's own columns. With no `least`, it is the one that was fitted to closure."""
+        pool = tuple(Field((FieldPart(column),)) for column in saved.model.columns)
+        return cls(pool, saved, least or saved.model.threshold, least is None, salt=salt)
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        """The model, ready to be applied."""
+        return Matcher(self.saved.model, self.for_closure)
+
+    @property
+    def demand(self) -> str:
+        return f"a key of {self.saved.name} in common, and a probability of {self.least:g}"
+
+    @property
+    def needs_totals(self) -> bool:
+        return bool(self.saved.model.dates)
+
+    def count(self, batch: Batch) -> Digests:
+        return self._dates.count(batch) if self.needs_totals else super().count(batch)
+
+    def reading(self, field: Field, source: str) -> Hashable:
+        return field in self._dates.pool and self._dates.reading(field, source)
+
+    def cells(self, batch: Batch, columns: Sequence[str]) -> pl.DataFrame:
+        """Some columns of a batch as the model sees them: trimmed, with nulls for missing cells and dates as ISO."""
+        if self.saved.markers not in (None, batch.markers):
+            present = pa.record_batch({name: batch.texts(name) for name in columns})
+            batch = Batch(present, batch.source, self.saved.markers or batch.markers)
+        cells = {name: pl.Series(name, batch.texts(name)) for name in columns}
+        for field in self._dates.pool:
+            convention, label = self._dates.convention(field, batch.source), column_label(field, batch.source)
+            days = Dates(batch.texts(field.label), None).days(convention, label)
+            cells[field.label] = as_iso(days).fill_null(cells[field.label])
+        return pl.DataFrame(cells)
+
+    def values(self, batch: Batch) -> Values:
+        matcher = self.matcher
+        texts = matcher.texts(self.cells(batch, self.columns))
+        rows = np.flatnonzero(matcher.match_themselves(matcher.table(texts), self.least)).astype(np.int32)
+        records = matcher.pack(texts).take(rows)
+        return Values(rows, digest_texts(records), records)
+
+    def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
+        if not len(ones):
+            return np.empty(0, np.bool_)
+        table, pairs, places = self._distinct(values, ones, others)
+        fits = KeyMaker(table).share(self.saved.model.keys, *pairs)
+        logits = self.matcher.logits(self.matcher.features(table, pairs.take(fits)))
+        fits[fits] = logits >= log_odds(self.least)
+        return np.asarray(fits[places])
+
+    def probability(self, values: pa.Array, ones: Indices, others: Indices) -> Scores:
+        if not len(ones):
+            return np.empty(0)
+        table, pairs, places = self._distinct(values, ones, others)
+        return np.asarray(probability(self.matcher.logits(self.matcher.features(table, pairs)))[places])
+
+    def keys(self, values: pa.Array, plan: Plan) -> Keys:
+        maker = KeyMaker(self.matcher.table(self.matcher.unpack(values)))
+        found = [(np.empty(0, np.int32), np.empty(0, np.uint64)), *map(maker.key, self.saved.model.keys)]
+        owners, words = map(np.concatenate, zip(*found, strict=True))
+        # Partitions and hash tables take their bits from both words of a digest.
+        digests = np.column_stack([words, words * np.uint64(0x9E3779B97F4A7C15) ^ words >> np.uint64(32)])
+        return Keys(owners, digests, np.full(len(owners), Side.BOTH, np.uint8))
+
+    def describe(self, record: Batch) -> list[str]:
+        texts = (record.texts(column)[0].as_py() for column in self.columns)
+        return list(filter(None, [", ".join(filter(None, texts))]))
+
+    def plain_test(self, batches: Sequence[Batch]) -> Callable[[int, int], bool]:
+        from erbench.model.plain_model import PlainModel  # RapidFuzz is for the oracle alone
+
+        matcher = self.matcher
+        texts = [matcher.texts(self.cells(batch, self.columns)) for batch in batches]
+        return PlainModel(self.saved.model, self.least, self.for_closure, texts, list(map(matcher.pack, texts))).matches
+
+    @cached_property
+    def _dates(self) -> Date:
+        """The model's columns of dates. One that leaves the order of day and month open takes it from the others."""
+        pool = tuple(field for field in self.pool if field.label in self.saved.model.dates)
+        return Date(pool, others=(Date(pool, salt=self.salt, totals=self.totals),), salt=self.salt, totals=self.totals)
+
+    def _distinct(self, values: pa.Array, ones: Indices, others: Indices) -> tuple[FieldTable, Pairs, Indices]:
+        """The distinct records among some pairs, the distinct pairs of those, and each pair's place among them."""
+        used, ends = np.unique(np.append(ones, others), return_inverse=True)
+        records = values.take(used).dictionary_encode()
+        keys, places = np.unique(Pairs(*records.indices.to_numpy()[ends].reshape(2, -1)).keys(), return_inverse=True)
+        pairs = in_order(Pairs.of_keys(keys), digest_texts(records.dictionary)[:, 0])
+        return self.matcher.table(self.matcher.unpack(records.dictionary)), pairs, places.astype(np.int32)

@@ -1,0 +1,66 @@
+"""The fields of some records, with each distinct value stored once and numbered."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from erbench.core.kernels import Counts, Flags, Indices
+from erbench.model.roles.field_kinds import RoleField
+from erbench.model.tfidf import TokenSets
+from erbench.values.folding import Distinct
+
+_OTHER_PART = {"given name": "family name", "family name": "given name"}
+
+FieldTexts = Mapping[RoleField, Sequence[pl.Series]]
+"""For each field, a column of texts for each value that a record can have in it."""
+
+
+class CodedField(NamedTuple):
+    """One field of some records."""
+
+    codes: Indices
+    """For each of a record's values and each record, the value's position in `values`, or -1."""
+    values: pl.Series
+    counterparts: Indices | None = None
+    """For a part of a name, each record's other part, with which it may have changed places."""
+
+    @classmethod
+    def of(cls, field: RoleField, texts: FieldTexts) -> "CodedField":
+        """Number the values of one field."""
+        other_part = [own[0] for other, own in texts.items() if other.kind == _OTHER_PART.get(field.kind)]
+        columns = [*texts[field], *other_part]
+        distinct = Distinct(pl.concat([column.alias("") for column in columns]))
+        codes = distinct.codes().reshape(len(columns), len(columns[0]))
+        return cls(codes[:-1], distinct.values, codes[-1]) if other_part else cls(codes, distinct.values)
+
+    def frequencies(self, is_counted: Flags) -> Counts:
+        """For each value, how many of the counted records have it, as this part of a name or as the other."""
+        codes = self.codes if self.counterparts is None else np.vstack([self.codes, self.counterparts])
+        return np.bincount(codes[(codes >= 0) & is_counted], minlength=len(self.values))
+
+    def take(self, records: Indices) -> "CodedField":
+        """The field of some of the records, with the same numbers for values."""
+        counterparts = None if self.counterparts is None else self.counterparts[records]
+        return CodedField(self.codes[:, records], self.values, counterparts)
+
+
+class FieldTable(NamedTuple):
+    """All the fields of some records."""
+
+    fields: dict[RoleField, CodedField]
+    """The codes of the whole record are equal where all words are, and stand for no text."""
+    tokens: TokenSets | None
+    """Each whole record's, for free text."""
+
+    @property
+    def records(self) -> int:
+        """How many records there are."""
+        return int(next(iter(self.fields.values())).codes.shape[1])
+
+
+def whole_records(tokens: TokenSets, copies: Indices) -> CodedField:
+    """The field of the whole record, from its tokens and from numbers that are equal for copies."""
+    codes = np.where(np.diff(tokens.offsets) > 0, copies, -1).astype(np.int32)
+    return CodedField(codes[None], pl.Series([], dtype=pl.String))

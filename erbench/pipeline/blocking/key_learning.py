@@ -1,0 +1,238 @@
+"""Learning blocking keys by greedy set cover, after Bilenko et al. (2006): the most matches for the fewest pairs."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from erbench.core.kernels import Flags, Indices
+from erbench.entities.components import Components
+from erbench.model.blocking_keys import END_LENGTH, MINHASHES, KeyMaker, Part
+from erbench.model.pairs import Pairs
+from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField
+from erbench.model.roles.field_table import FieldTable
+from erbench.model.roles.priors import PRIORS
+
+LearnedKey = tuple[Part, ...]
+_Bits = NDArray[np.uint64]
+
+_KEY_COST = 0.3
+"""Making and grouping a record's key takes as long as comparing so many pairs."""
+_MOST_PAIRS, _MOST_KEYS = 30, 96
+"""For each record."""
+_MOST_FIELDS, _MOST_MATCHES, _MOST_DRAWN, _SIMULATED = 12, 32_000, 50_000, 64_000
+_PRIOR_MATCHES, _OF_AN_ENTITY = 30, 200
+_CROWD = 0.01
+"""So large a share of the records, equal in three telling fields, is boilerplate such as a shop's cash customer."""
+
+
+class KeyUse(NamedTuple):
+    """What some keys are for."""
+
+    worth: float
+    """The pairs for each record that finding all matches is worth."""
+    window: float
+    """The most records before it that one is paired with in a block."""
+    room_for: int = 0
+    """The keys are to stay cheap up to so many records, however few there are now."""
+
+
+IN_MEMORY, FOR_A_SAMPLE = KeyUse(10_000, 50), KeyUse(2000, 100)
+IN_A_MODEL = KeyUse(2000, math.inf, 1_000_000)
+"""On a cluster each key shuffles the records once more, so a model has fewer."""
+
+
+class KeyLearner:
+    """Chooses keys for the records of a table, or for a `population` of which it is a sample.
+
+    `drawn` are the records that are a fair sample of that population, by which a key's cost is measured. With
+    `entities`, a number for each record, the pairs within one cost nothing.
+    """
+
+    def __init__(
+        self, table: FieldTable, drawn: Indices, population: int, use: KeyUse, entities: Indices | None = None
+    ) -> None:
+        self._table, self._maker, self._population, self._entities = table, KeyMaker(table), population, entities
+        self._use, self._drawn = use, self._without_crowds(drawn[:: len(drawn) // _MOST_DRAWN + 1].copy())
+
+    def keys(self, matches: Pairs) -> list[LearnedKey]:
+        """Keys that connect what `matches` do, and find pairs like them."""
+        if not len(self._drawn):
+            return []
+        size = max(self._use.room_for, self._population)
+        matches = matches if self._entities is None else _of_some_entities(matches, self._entities)
+        parts = {field: self._parts(field) for field in self._table.fields}
+        seen = {part: self._maker.agree(part, *matches) for own in parts.values() for part in own}
+        simulated = {
+            part: row for field, own in parts.items() for part, row in self._simulate(field, own, seen).items()
+        }
+        chances = {
+            part: max(self._chance([part]), _least_chance(field, part)) for field, own in parts.items() for part in own
+        }
+
+        def evidence(own: list[Part]) -> float:
+            return float(simulated[own[0]].mean() * min(-np.log(chances[own[0]]), np.log(size)))
+
+        plain = sorted((own for field, own in parts.items() if own and field.kind != WHOLE_RECORD), key=evidence)
+        bands = _bands() if any(field.kind == WHOLE_RECORD for field in parts) else []
+        cover = _SetCover(
+            [*_conjunctions(plain[-_MOST_FIELDS:], chances, size), *bands], chances, self._chance, size, self._use.worth
+        )
+        cover.extend(simulated, size, lambda is_found: is_found)
+        used, ends = np.unique(np.stack(matches), return_inverse=True)
+        cover.extend(seen, self._population, lambda is_found: _connected(ends.reshape(2, -1), len(used), is_found))
+        return cover.chosen
+
+    def _without_crowds(self, drawn: Indices) -> Indices:
+        """A crowd shares every key that finds anything, so it must not rule them all out."""
+        plain = [field for field in self._table.fields if field.kind != WHOLE_RECORD]
+        plain.sort(key=lambda field: len(np.unique(self._table.fields[field].codes[0, drawn])))
+        is_kept = np.ones(len(drawn), np.bool_)
+        for fields in combinations(plain[-5:], 3):
+            owners, words = self._maker.key([(field.name, "whole") for field in fields], drawn)
+            _, blocks, sizes = np.unique(words, return_inverse=True, return_counts=True)
+            is_kept[owners[sizes[blocks] > max(_CROWD * len(drawn), 20)]] = False
+        return drawn[is_kept] if is_kept.sum() > len(drawn) / 4 else drawn
+
+    def _parts(self, field: RoleField) -> list[Part]:
+        if field.kind == WHOLE_RECORD:
+            return [(field.name, number) for number in range(MINHASHES)]
+        coded = self._table.fields[field]
+        codes = coded.codes[:, self._drawn]
+        if not len(lengths := coded.values.gather(codes[codes >= 0]).str.len_chars()):
+            return []
+        ends: list[Part] = [(field.name, "start"), (field.name, "end")]
+        either: list[Part] = [(field.name, "either")]
+        return [
+            (field.name, "whole"),
+            *ends * bool((lengths > END_LENGTH).sum() > len(lengths) / 3),
+            *either * (field.kind == "given name" and coded.counterparts is not None),
+        ]
+
+    def _simulate(self, field: RoleField, parts: list[Part], seen: dict[Part, Flags]) -> dict[Part, Flags]:
+        """How made-up matches agree in one field's parts: each as some match that was seen does, or as is usual."""
+        if not parts:
+            return {}
+        rng, matches = np.random.default_rng(list(self._table.fields).index(field)), len(seen[parts[0]])
+        copied, luck = rng.integers(matches + _PRIOR_MATCHES, size=_SIMULATED), rng.random(_SIMULATED)
+        has = self._table.fields[field].codes[:, rng.choice(self._drawn, _SIMULATED)].max(axis=0) >= 0
+
+        def usual(taken: str | int) -> Flags:
+            if isinstance(taken, int):
+                return np.asarray(rng.random(_SIMULATED) < 0.2 + 0.6 * luck)
+            return np.asarray((luck < 0.7) | (luck // 0.1 == {"start": 7, "end": 8}.get(taken, 0)))
+
+        return {
+            part: np.where(
+                copied < matches, np.append(seen[part], False)[copied.clip(0, matches)], usual(part[1]) & has
+            )
+            for part in parts
+        }
+
+    def _chance(self, key: Sequence[Part]) -> float:
+        """The share of pairs that a key makes in vain."""
+        (owners, words), drawn = self._maker.key(key, self._drawn), len(self._drawn)
+        sizes = np.unique(words, return_counts=True)[1]
+        entities = owners if self._entities is None else self._entities[self._drawn[owners]]
+        within = np.unique(words + entities.astype(np.uint64), return_counts=True)[1]
+        most = 2 * self._use.window * drawn / self._population  # others that a drawn record stands to meet
+        beyond = sizes * np.maximum(sizes - 1 - most, 0) * (sizes > 20)  # smaller blocks say little of their true size
+        return float(max((sizes**2).sum() - (within**2).sum() - beyond.sum(), 0) / drawn**2)
+
+
+class _SetCover:
+    """The greedy choice among some keys. A key's chance is first taken to be the product of its parts'."""
+
+    def __init__(
+        self,
+        keys: list[LearnedKey],
+        chances: dict[Part, float],
+        measure: Callable[[LearnedKey], float],
+        size: int,
+        worth: float,
+    ) -> None:
+        self._keys, self._measure, self._size, self._worth = keys, measure, size, worth
+        self._chances = np.array([math.prod(chances[part] for part in key) for key in keys])
+        self._is_measured, self._places = np.zeros(len(keys), np.bool_), list[int]()
+
+    @property
+    def chosen(self) -> list[LearnedKey]:
+        return [self._keys[place] for place in self._places]
+
+    def extend(self, agree: dict[Part, Flags], records: int, settled: Callable[[Flags], Flags]) -> None:
+        """Add keys while one is worth its pairs among so many records. `settled` says which matches need no other."""
+        if not self._keys or not (total := len(next(iter(agree.values())))):
+            return
+        numbers, rows = {part: n for n, part in enumerate(agree)}, np.array(list(map(_packed, agree.values())))
+        widest = max(map(len, self._keys))
+        parts = np.array([[numbers[part] for part in (key * widest)[:widest]] for key in self._keys])
+        places, found = np.arange(len(parts)), np.zeros(total, np.bool_)
+        covers = rows[parts[:, 0]]
+        for column in parts.T[1:]:
+            covers &= rows[column]
+        for key in self.chosen:
+            found |= np.logical_and.reduce([agree[part] for part in key])
+        while len(self._places) < _MOST_KEYS:
+            gains = np.bitwise_count(covers & _packed(~settled(found))).sum(axis=1, dtype=np.int32) / total
+            is_worth = gains * self._worth >= _KEY_COST + self._chances[places] * records / 2
+            places, covers, gains = places[is_worth], covers[is_worth], gains[is_worth]
+            if (best := self._best(places, gains, records)) is None:
+                return
+            self._places.append(best)
+            found |= np.logical_and.reduce([agree[part] for part in self._keys[best]])
+
+    def _best(self, places: Indices, gains: np.ndarray, records: int) -> int | None:
+        left = _MOST_PAIRS - self._chances[self._places].sum() * records / 2
+        while len(places):
+            pairs = self._chances[places] * records / 2
+            merits = gains / (_KEY_COST + self._chances[places] * math.sqrt(self._size * records) / 2)
+            merits *= (gains * self._worth >= _KEY_COST + pairs) & (pairs <= left)
+            if not merits.any():
+                break
+            if self._is_measured[best := int(places[merits.argmax()])]:
+                return best
+            self._chances[best] = max(self._chances[best], self._measure(self._keys[best]))
+            self._is_measured[best] = True
+        return None
+
+
+def _of_some_entities(matches: Pairs, entities: Indices) -> Pairs:
+    """Whole entities, so that what connects them can be seen. But a huge one must not speak for all."""
+    places = pl.DataFrame({"entity": entities[matches.ones]}).select(pl.int_range(pl.len()).over("entity"))
+    matches = matches.take(places.to_series().to_numpy() < _OF_AN_ENTITY)
+    lots = np.random.default_rng(0).integers(len(matches.ones) // _MOST_MATCHES + 1, size=len(entities))
+    return matches.take(lots[entities[matches.ones]] == 0)
+
+
+def _least_chance(field: RoleField, part: Part) -> float:
+    """Where the records are too few to show it. Four digits have 10,000 values."""
+    return PRIORS[field.kind].chance if part[1] in ("whole", "either") else max(PRIORS[field.kind].chance, 1e-4)
+
+
+def _conjunctions(fields: list[list[Part]], chances: dict[Part, float], size: int) -> list[LearnedKey]:
+    """Up to three parts of different fields, but for those that would cost nothing without one of them."""
+
+    def is_free(key: LearnedKey) -> bool:
+        return bool(key) and math.prod(chances[part] for part in key) * size < _KEY_COST / 20
+
+    every = (key for count in (1, 2, 3) for some in combinations(fields, count) for key in product(*some))
+    return [key for key in every if not any(map(is_free, combinations(key, len(key) - 1)))]
+
+
+def _bands() -> list[LearnedKey]:
+    parts: list[Part] = [(WHOLE_RECORD, number) for number in range(MINHASHES)]
+    return [tuple(parts[start : start + rows]) for rows in (1, 2, 3, 4) for start in range(0, MINHASHES, rows)]
+
+
+def _connected(ends: NDArray[np.intp], records: int, is_found: Flags) -> Flags:
+    components = Components(records)
+    components.join(*ends[:, is_found].astype(np.int32, order="C"))
+    return np.asarray(np.equal(*components.labels()[ends]))
+
+
+def _packed(flags: Flags) -> _Bits:
+    return np.packbits(np.append(flags, np.zeros(-len(flags) % 64, np.bool_))).view(np.uint64)

@@ -1,0 +1,54 @@
+"""A sample that keeps duplicates together: records drawn by their ids, and all that share a key with one of those."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from erbench.core.digests import constant, digest_pairs, digest_texts
+from erbench.core.kernels import Flags, Indices
+from erbench.core.threads import on_all_cores
+from erbench.model.blocking_keys import KeyMaker, Part, Words
+from erbench.model.pairs import Pairs
+from erbench.model.roles.field_table import FieldTable
+from erbench.pipeline.blocking.key_learning import FOR_A_SAMPLE, KeyLearner
+
+_MOST_KEYS = 8
+_MOST_OWNERS = 4
+"""A key that more of the drawn records have is too common to follow."""
+_FILTER_BITS = np.uint64(20)
+
+
+def are_drawn(ids: pa.LargeStringArray, share: float, seed: int) -> Flags:
+    """Which of these records a draw of this share takes. It depends on nothing but a record's id and the seed."""
+    return np.asarray(digest_pairs(constant(str(seed), len(ids)), digest_texts(ids))[:, 0] < share * 2.0**64)
+
+
+class Snowball(NamedTuple):
+    """Some keys, and for each the sorted hashes that the drawn records have of it."""
+
+    keys: Sequence[Sequence[Part]]
+    hashes: Sequence[Words]
+
+    @classmethod
+    def of(cls, table: FieldTable, drawn: Indices, population: int) -> "Snowball":
+        """From the drawn records of a table, under keys that suit a population of this size before any is trained."""
+        maker, keys = KeyMaker(table), KeyLearner(table, drawn, population, FOR_A_SAMPLE).keys(Pairs.distinct())
+        keys = keys if table.tokens else keys[:_MOST_KEYS]  # one band of MinHashes finds far less than other keys do
+        counted = (np.unique(maker.key(key, drawn)[1], return_counts=True) for key in keys)
+        return cls(keys, [hashes[counts <= _MOST_OWNERS] for hashes, counts in counted])
+
+    def reaches(self, table: FieldTable) -> Flags:
+        """Which records of a table share a key with a drawn one."""
+        maker, is_reached = KeyMaker(table), np.zeros(table.records, np.bool_)
+
+        def follow(number: int) -> None:
+            (owners, words), shift = maker.key(self.keys[number]), np.uint64(64) - _FILTER_BITS
+            may_be = np.zeros(1 << int(_FILTER_BITS), np.bool_)  # spares most words the search
+            may_be[self.hashes[number] >> shift] = True
+            near = np.flatnonzero(may_be[(words >> shift).view(np.int64)])
+            is_reached[owners[near[np.isin(words[near], self.hashes[number])]]] = True
+
+        list(on_all_cores(follow, range(len(self.keys))))
+        return is_reached

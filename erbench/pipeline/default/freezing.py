@@ -1,0 +1,128 @@
+"""From a run of the default's model to a model file: its frequencies are frozen, and its keys are learned."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from erbench.core.kernels import Scores
+from erbench.model.blocking_keys import KeyMaker
+from erbench.model.frozen_model import FieldStatistics, FrozenModel, TokenStatistics
+from erbench.model.logits import probability
+from erbench.model.mixture import Mixture
+from erbench.model.roles.field_comparison import WORDED
+from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField, is_free_text
+from erbench.model.tfidf import TokenCounts, token_sets
+from erbench.pipeline.blocking.key_learning import IN_A_MODEL
+from erbench.pipeline.blocking.key_pairs import pairs_by_keys
+from erbench.pipeline.classify.by_model import ByModel
+from erbench.pipeline.classify.inference import Inference
+from erbench.pipeline.cluster.clusterers import Average, Closure
+from erbench.pipeline.compare.by_role import CompareByRole
+from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.default.choice import is_default_preparation, keys_for
+from erbench.pipeline.default.closure_fitting import fitted_to_closure
+from erbench.pipeline.pipe import Pipe, Pipeline, RunContext
+from erbench.pipeline.prepare.load_corpus import InputSettings
+from erbench.pipeline.prepare.preprocess import Preprocess
+from erbench.pipeline.prepare.read_fields import CorpusFields, read_fields
+from erbench.pipeline.stages import Clusters
+from erbench.pipeline.workbench import PipelineRun
+
+_MOST_COUNTS = 100_000
+"""Of a field's values, and of its tokens, the commonest so many are kept."""
+_COSINES = 21
+_WINDOW = 20
+
+
+def with_frozen_model(
+    run: PipelineRun[Clusters], context: RunContext, settings: InputSettings, keeps_threshold: bool
+) -> Pipeline[Corpus, Clusters]:
+    """The trained pipeline of a run, with a frozen model beside it if it reads and weighs records as the default does.
+
+    Unless it `keeps_threshold`, the model is fitted so that the closure of its matches is like the result.
+    """
+    scored, clustering = run.output.scored, run.model.pipes[-1]
+    comparison, mixture = scored.vectors.comparison, scored.model
+    if not (isinstance(comparison, CompareByRole) and isinstance(mixture, Mixture) and len(scored.corpus)):
+        return run.model
+    if not isinstance(clustering, Closure | Average) or not is_default_preparation(run.model, comparison.roles):
+        return run.model
+    fields, inference = read_fields(scored.corpus, comparison.roles), Inference(scored.vectors, context, mixture)
+    posterior = inference.settled(mixture)
+    model = FrozenModel(
+        reading=fields.reading,
+        dates=fields.dates,
+        missing=settings.missing,
+        also_missing=settings.also_missing,
+        counted=fields.records,
+        statistics=[
+            _statistics(field, fields, compared.chances, scored.corpus)
+            for field, compared in zip(comparison.fields, comparison.prepared(scored.corpus), strict=True)
+        ],
+        mixture=mixture,
+        population=inference.population,
+        unrelated=_unrelated(inference, mixture, posterior.logits, scored.vectors.values[-2, inference.rows]),
+        partner_rates=[[[float(f"{rate:.4g}") for rate in row] for row in own] for own in inference.partner_rates],  # type: ignore[misc]
+        keys=keys_for(run.output, comparison.roles, IN_A_MODEL),
+        threshold=float(clustering.threshold),
+    )
+    if not keeps_threshold:
+        everyone = np.ones(len(scored.corpus), np.bool_)
+        pairs = pairs_by_keys(KeyMaker(fields.table), model.keys, everyone, lambda count: None, _WINDOW)
+        values = comparison.values(scored.corpus, pairs, context.engine)
+        model = fitted_to_closure(model, pairs, values, run.output.components)
+    return replace(run.model, frozen=model)
+
+
+def by_frozen_model(trained: Pipeline[Corpus, Clusters]) -> Pipeline[Corpus, Clusters]:
+    """The pipeline that applies a trained one's frozen model in the place of its pipes, and clusters as it does."""
+    assert trained.frozen
+    clustering: Any = trained.pipes[-1]
+    dates: list[Pipe[Any, Any]] = [Preprocess(columns=trained.frozen.dates, dates=True)] if trained.frozen.dates else []
+    return replace(trained, pipes=[*dates, ByModel(threshold=clustering.threshold), clustering])
+
+
+def needs_neighbours(model: FrozenModel) -> bool:
+    """Whether a model is for free text, where a record's other neighbours tell much that a frozen one cannot see."""
+    return is_free_text(model.reading.roles)
+
+
+def _statistics(field: RoleField, fields: CorpusFields, chances: Any, corpus: Corpus) -> FieldStatistics:
+    values, frequencies, tokens = fields.table.fields[field].values, fields.frequencies[field], None
+    if field.kind == WHOLE_RECORD:
+        frequencies, tokens = (
+            frequencies[:0],
+            _listed(TokenCounts.of(corpus.tokens, frequencies), corpus.tokens.norms.min()),
+        )
+    elif field.kind in WORDED:
+        tokens = _listed(TokenCounts.of(token_sets(values.to_frame(), frequencies), frequencies), 0)
+    kept = _commonest(frequencies)
+    return FieldStatistics(
+        chances=[float(f"{chance:.6g}") for chance in chances],
+        counts=dict(sorted(zip(values.gather(kept), frequencies[kept].tolist(), strict=True))),
+        placeholders=tuple(sorted(values.gather(fields.placeholders.get(field, [])))),
+        tokens=tokens,
+    )
+
+
+def _listed(found: TokenCounts, least_norm: float) -> TokenStatistics:
+    kept = np.sort(_commonest(found.counts))
+    counts = dict(zip(found.tokens[kept].tolist(), found.counts[kept].tolist(), strict=True))
+    return TokenStatistics(records=found.records, counts=counts, least_norm=round(float(least_norm), 2))
+
+
+def _commonest(counts: np.ndarray) -> np.ndarray:
+    common = np.flatnonzero(counts > 2)
+    return common[np.argsort(-counts[common], kind="stable")[:_MOST_COUNTS]]
+
+
+def _unrelated(inference: Inference, mixture: Mixture, logits: Scores, cosines: np.ndarray) -> list[float]:
+    """For free text, the mean of the look-alikes that the pairs near each cosine had. Doubtful pairs count the most."""
+    if mixture.fields[-1].kind != WHOLE_RECORD or not len(logits):
+        return [round(float(np.log(inference.population + 10)), 4)]
+    own, doubts = inference.unrelated(mixture, inference.rows), probability(logits) * probability(-logits) + 0.01
+    nearness = (
+        np.exp(-(((np.nan_to_num(cosines) - knot) * _COSINES) ** 2) / 2) for knot in np.linspace(0, 1, _COSINES)
+    )
+    return [round(float(np.average(own, weights=doubts * near + 1e-100)), 4) for near in nearness]
