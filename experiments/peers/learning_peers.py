@@ -23,6 +23,8 @@ from erbench.values.folding import as_words
 
 _THRESHOLDS = (0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999, 0.99999, 1 - 1e-9)
 _MOST_KEYS = 12
+_LEAST_FILLED = 0.1
+"""The share of records that a column needs to be compared. In a sparser one, Splink's EM can fail at an m of 0."""
 _RANDOM_PAIRS = 100_000
 _Ranking = tuple[pl.DataFrame, Sequence[float]]
 """Pairs with their scores, and the thresholds to try."""
@@ -43,6 +45,7 @@ def splink(folder: Path, files: list[Path], out: Path, gold: Path) -> dict[str, 
             else library.JaroWinklerAtThresholds(name, [0.92, 0.85, 0.7])
         ).configure(term_frequency_adjustments=True)
         for name in columns
+        if records[name].count() >= _LEAST_FILLED * len(records)
     ]
     rules = [block_on(*key) for key in keys]
     settings = SettingsCreator(
@@ -58,6 +61,7 @@ def splink(folder: Path, files: list[Path], out: Path, gold: Path) -> dict[str, 
     tables = [api.register(own.drop("id", "file").to_arrow()) for own in records.partition_by("file")]
     linker = Linker(tables, settings, log_level=logging.ERROR)
     linker.training.estimate_u_using_random_sampling(max_pairs=2e6, seed=1)
+    keys = [key for key in keys if {*columns} - {*key}]  # EM needs a column that its key leaves open
     first = {name.removesuffix("_start") for name in keys[0]}
     for key in (keys[0], next((key for key in keys if not first & {n.removesuffix("_start") for n in key}), keys[-1])):
         linker.training.estimate_parameters_using_expectation_maximisation(
