@@ -19,7 +19,7 @@ def test_examples(page, tmp_path):
 
 
 def test_the_index_lists_every_page():
-    listed = re.findall(r"\]\((\w+\.md)", (ROOT / "docs/README.md").read_text(encoding="utf-8"))
+    listed = re.findall(r"\]\(([\w-]+\.md)", (ROOT / "docs/README.md").read_text(encoding="utf-8"))
     assert {*listed, "README.md"} == {page.name for page in PAGES}
 
 
