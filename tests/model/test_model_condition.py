@@ -161,6 +161,8 @@ def test_a_store_learns_once_and_adds_each_month(trained, tmp_path):
     for month in records.sample(fraction=1, shuffle=True, seed=1).iter_slices(150):
         erbench.add(tmp_path / "store", month, rules=None if (tmp_path / "store").exists() else rules)
     assert groups(erbench.export(tmp_path / "store")) == groups(erbench.resolve(records, rules).table) != []
+    erbench.remove(tmp_path / "store", records["id"][:60].to_list())
+    assert groups(erbench.export(tmp_path / "store")) == groups(erbench.resolve(records[60:], rules).table) != []
     (tmp_path / "m.json").write_text(Path(trained("movers", threshold=0.9)[1]).read_text())
     with pytest.raises(InputError, match=r"m\.json has changed"):
         erbench.add(tmp_path / "store", records.head(1).with_columns(id=-1))
