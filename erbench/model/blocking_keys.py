@@ -5,11 +5,10 @@ from itertools import product
 from typing import Annotated, Literal
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
-from erbench.core.digests import FACTORS, digest_texts
+from erbench.core.digests import FACTORS, constant, digest_texts
 from erbench.core.kernels import Indices, Offsets, fold, kernel
 from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField
 from erbench.model.roles.field_table import FieldTable
@@ -68,9 +67,9 @@ class KeyMaker:
 
     def key(self, key: Sequence[Part], records: Indices | slice = slice(None)) -> tuple[Indices, Words]:
         """Every hash that some records have of a key, after its owner's position among them. Few own two, or none."""
-        found = []
+        found, salt = [], constant(repr([tuple(part) for part in key]), 1)[0, 0]
         for choice in product(*(self.part(part, records) for part in key)):
-            words = np.full(len(choice[0]), digest_texts(_as_text(key))[0, 0])
+            words = np.full(len(choice[0]), salt)
             for own in choice:
                 _mix(words, own)
             owners = np.flatnonzero(words).astype(np.int32)
@@ -100,10 +99,6 @@ class KeyMaker:
             return hashes
         values = {"start": values.str.head, "end": values.str.tail}.get(taken, lambda _: values)(END_LENGTH)
         return np.append(digest_texts(from_polars(values))[:, 0], np.uint64(0))  # the last is for the code -1
-
-
-def _as_text(key: Sequence[Part]) -> pa.LargeStringArray:
-    return pa.array([repr([tuple(part) for part in key])], pa.large_string())
 
 
 @kernel

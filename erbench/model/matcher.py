@@ -11,6 +11,7 @@ import pyarrow as pa
 from erbench.core.digests import digest_texts
 from erbench.core.kernels import Counts, Flags, Similarities
 from erbench.core.threads import on_all_cores, spans
+from erbench.entities.candidates import PAIRS_AT_ONCE
 from erbench.model.blocking_keys import KeyMaker, Words
 from erbench.model.evidence import Agreement, Odds, Weigher, corrected, corrected_for_closure
 from erbench.model.frozen_model import FieldStatistics, FrozenModel
@@ -28,7 +29,6 @@ from erbench.values.folding import Distinct
 from erbench.values.tokens import joined_words
 
 _SEPARATOR = "\x1f"
-PAIRS_AT_ONCE = 1 << 17
 
 
 class _Frequencies(NamedTuple):
@@ -118,13 +118,13 @@ class Matcher:
             counts = np.ones(table.records, np.int64) if field.kind == WHOLE_RECORD else known.of_values(values)
             yield FieldComparison(coded, counts, self.model.counted, PRIORS[field.kind].chance, measure, known.chances)
 
-    def features(self, table: FieldTable, pairs: Pairs, is_measured: bool = True) -> Similarities:
+    def features(self, table: FieldTable, pairs: Pairs) -> Similarities:
         """The features that `compare_by_role` gives, for pairs that are `in_order`, by the frozen frequencies."""
         values, parts = (
             np.empty((2 * len(self.fields), len(pairs.ones)), np.float32),
             spans(len(pairs.ones), PAIRS_AT_ONCE),
         )
-        for number, compared in enumerate(self.comparisons(table, is_measured) if parts else ()):
+        for number, compared in enumerate(self.comparisons(table) if parts else ()):
 
             def compare(span: slice, compared: FieldComparison = compared, row: int = 2 * number) -> None:
                 values[row : row + 2, span] = compared.features(*pairs.take(span))

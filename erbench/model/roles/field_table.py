@@ -40,11 +40,6 @@ class CodedField(NamedTuple):
         codes = self.codes if self.counterparts is None else np.vstack([self.codes, self.counterparts])
         return np.bincount(codes[(codes >= 0) & is_counted], minlength=len(self.values))
 
-    def take(self, records: Indices) -> "CodedField":
-        """The field of some of the records, with the same numbers for values."""
-        counterparts = None if self.counterparts is None else self.counterparts[records]
-        return CodedField(self.codes[:, records], self.values, counterparts)
-
 
 class FieldTable(NamedTuple):
     """All the fields of some records."""

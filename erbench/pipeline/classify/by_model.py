@@ -11,12 +11,13 @@ from erbench.core.digests import digest_pairs, digest_texts, of_numbers
 from erbench.core.kernels import Indices, Scores, Similarities
 from erbench.core.threads import spans
 from erbench.entities.blocks import first_equal
+from erbench.entities.candidates import PAIRS_AT_ONCE
 from erbench.entities.components import Components
 from erbench.errors import InputError
 from erbench.model.blocking_keys import KeyMaker, Words
 from erbench.model.evidence import Agreement, corrected
 from erbench.model.logits import log_odds, probability
-from erbench.model.matcher import PAIRS_AT_ONCE, Matcher, in_order
+from erbench.model.matcher import Matcher, in_order
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import RoleField
 from erbench.model.roles.field_table import FieldTable
