@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from erbench.algorithms.request import Request
+from erbench.core.permissions import note_private_input
 from erbench.errors import InputError
 from erbench.runtimes.pieces import File, files_under, is_uri
 from erbench.runtimes.uri_output import leftovers
@@ -44,6 +45,8 @@ def find_inputs(request: Request, folder: Path, file_system: Callable[[], Any]) 
             continue
         if is_uri(data):
             files = files_under(str(data), file_system().listing(data), name)
+            if file_system().is_private(data):
+                note_private_input()
         elif isinstance(data, str | os.PathLike):
             stem, paths = files_of(Path(data))
             guarded += [*paths, *[Path(data)] * Path(data).is_dir()]

@@ -13,8 +13,8 @@ from erbench.rules import Rules
 from erbench.runtimes.pieces import Piece
 from erbench.runtimes.tasks import Notes, Packet, Runtime
 from erbench.source import Source
+from erbench.source.absent_columns import no_id_column
 from erbench.source.numbering import needs_numbers
-from erbench.source.scan import no_id_column
 from erbench.tables import Input, ReadOptions, Table
 from erbench.tables.added_columns import NumberedTable, count_records
 

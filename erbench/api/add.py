@@ -25,6 +25,7 @@ from erbench.features.key_index import MOST_PAIRS
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Data, Source, TableReport, named_inputs, refuse_namesakes
+from erbench.source.absent_columns import refuse_misspelt_columns
 from erbench.source.numbering import in_row_order, refused
 from erbench.tables import ReadOptions, write_tables
 from erbench.tables.inputs import files_of
@@ -111,6 +112,7 @@ def add(
         records = Source(data, rule_set, ReadOptions(encoding, sheet), None if index.is_new else (0, 1), numbering)
         for table in records.tables:
             _refuse_if_unmatchable(rule_set, table.described())
+        refuse_misspelt_columns(rule_set, [table.described() for table in records.tables])
         names = [one.name for one in records.inputs]
         if index.facts["by_source"]:
             refuse_namesakes(list({*index.facts.get("sources", ()), *names}))

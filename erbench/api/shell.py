@@ -21,6 +21,7 @@ from erbench.pipeline.prepare.load_corpus import InputSettings, LoadedCorpus, re
 from erbench.pipeline.stages import Clusters
 from erbench.runtimes.shipping import require
 from erbench.source import Data
+from erbench.source.numbering import refuse_stale_numbers
 from erbench.tables import ReadOptions, TableLike
 
 PathLike = str | os.PathLike[str]
@@ -128,7 +129,9 @@ def open_inputs(
     Any paths among `others` were read too, and so are protected from being written to.
     """
     start = time.perf_counter()
-    inputs = read_inputs(data, spec.input_settings, ReadOptions(options.get("encoding"), options.get("sheet")))
+    read_options = ReadOptions(options.get("encoding"), options.get("sheet"))
+    inputs = read_inputs(data, spec.input_settings, read_options)
+    refuse_stale_numbers(labels, data, inputs.source.rules, read_options)
     known, gold = (None if one is None else read_labels(one, inputs.corpus) for one in (labels, options.get("gold")))
     bench = Workbench(inputs.corpus, known, gold, cache=Path(options["cache"]) if "cache" in options else None)
     bench.check(spec.pipeline)

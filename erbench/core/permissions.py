@@ -36,6 +36,12 @@ def note_inputs(paths: Iterable[Path]) -> None:
         inputs.update((status.st_mode, status.st_gid) for status in map(Path.stat, paths))
 
 
+def note_private_input() -> None:
+    """Note an input that is closed to somebody, on a file system whose groups are not this machine's."""
+    if (inputs := _inputs.get()) is not None:
+        inputs.add((0, -1))
+
+
 def widest_mode(folder: Path | None = None) -> int:
     """Return the permission bits that a new file or folder in `folder` may have, before the umask.
 

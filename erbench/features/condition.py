@@ -44,6 +44,11 @@ class Condition(Counting, ABC):
         return " or ".join(field.label for field in self.pool)
 
     @property
+    def reads_numbers(self) -> bool:
+        """Whether it reads its cells as numbers, so that `0000` is no placeholder. The totals must be known."""
+        return False
+
+    @property
     @abstractmethod
     def demand(self) -> str:
         """What must be so, in the words of `explain`: "name within 2 edits"."""

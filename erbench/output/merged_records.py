@@ -11,6 +11,7 @@ from erbench.core.kernels import Counts
 from erbench.core.threads import on_all_cores, on_one_core, spans
 from erbench.errors import InputError, suggest
 from erbench.features.conditions.date import date_fields
+from erbench.model.roles.headers import addresses_among
 from erbench.output.survivorship import ColumnGroup, surviving_cells
 from erbench.rules.schema import MergeRule, RuleFile
 from erbench.source import Source
@@ -34,6 +35,8 @@ class MergedRecords:
         self._source, self._records, self._rules = source, WholeRecords(source), source.rules
         self.columns = self._records.columns
         self._groups = self._column_groups()
+        single = {group.columns[0]: group for group in self._groups[1:] if len(group.columns) == 1}
+        self._addresses = [[single[column] for column in address] for address in addresses_among(single)]
 
     def beside(self, table: pl.DataFrame) -> pl.DataFrame:
         """The result `table` with each record's input columns after its own.
@@ -73,7 +76,9 @@ class MergedRecords:
                 entities = (np.cumsum(are_merged, dtype=np.int32) - 1)[within[are_merged[within]]]
                 own_times = {rule: ranks[rivals] for rule, ranks in times.items()}
                 with on_one_core():
-                    found = surviving_cells(columns, entities, self._groups, own_times, self._rules.markers)
+                    found = surviving_cells(
+                        columns, entities, self._groups, self._addresses, own_times, self._rules.markers
+                    )
                 kept.vstack(pl.DataFrame(dict(zip(kept.columns, found, strict=True))), in_place=True)
             kept = kept[np.argsort(np.argsort(are_merged, kind="stable"))]
             return merged[span].hstack([column.alias(name) for column, name in zip(kept, names.values(), strict=True)])
@@ -100,7 +105,9 @@ class MergedRecords:
                 rules.setdefault(together[members[name][0] if members.get(name) else self._column(name, name)], rule)
         rules.setdefault((self._rules.id,), MergeRule.model_validate("all"))
         return [
-            ColumnGroup(own, tuple({pool for pool in pools if pool and pool[0] in own}), rules.get(own, default))
+            ColumnGroup(
+                own, tuple({pool for pool in pools if pool and pool[0] in own}), rules.get(own, default), own in rules
+            )
             for own in dict.fromkeys(together.values())
         ]
 

@@ -78,7 +78,10 @@ class Summary:
         """
         inputs = inputs_of(sources, readings)
         seen = sum((reading.markers for reading in readings), Counter()).most_common()
-        markers = {column: {marker: n for (where, marker), n in seen if where == column} for column in rules.columns}
+        markers = {
+            column: {marker: n for (where, marker), n in seen if where == column and rules.is_missing(marker, column)}
+            for column in rules.columns
+        }
         return cls(
             records=sum(one.records for one in inputs),
             entities=sum(sizes.values()),
@@ -113,7 +116,8 @@ def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[TableReport]
         if lacking := list({reading.label: reading for reading in readings if column not in reading.columns}.values()):
             more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
             hint = suggest(column, lacking[0].header)
-            near = f" {hint} Then map it under `sources`." if hint.endswith("?") else ""
+            is_open = hint.endswith("?") and column in rules.names_in(lacking[0].source)
+            near = f" {hint} Then map it under `sources`." if is_open else ""
             notes.append(f"{lacking[0].label}{more}: no column {column!r}, so it is missing there.{near}")
     notes += [f"`sources` names {name!r}, which is not an input." for name in rules.sources if name not in sources]
     return notes + odd_rows(readings)

@@ -19,6 +19,7 @@ from erbench.values.text_column import TextColumn
 _SEPARATOR = " | "
 _EMPTY, _MARKER, _VALUE = range(3)
 """What a cell may hold, from the least wanted to the most."""
+_NO_DONOR = -1
 
 
 class ColumnGroup(NamedTuple):
@@ -28,31 +29,38 @@ class ColumnGroup(NamedTuple):
     required: tuple[tuple[str, ...], ...]
     """The parts that a whole value needs. Each is a pool of columns, of which any will do."""
     rule: MergeRule
+    is_named: bool
+    """Whether the user gave these very columns their rule."""
 
 
 def surviving_cells(
     cells: dict[str, pl.Series],
     entities: Indices,
     groups: Sequence[ColumnGroup],
+    addresses: Sequence[Sequence[ColumnGroup]],
     times: dict[MergeRule, Counts],
     markers: Markers,
 ) -> list[pl.Series]:
     """Return, for each column of `cells`, the cell that each entity keeps, as docs/merging.md defines it.
 
-    The first column holds the ids. `entities` numbers the rows' entities from 0, in ascending order. `times` gives
-    each `newest` rule a rank for each row, which is 0 where there is no date.
+    The first column holds the ids. `entities` numbers the rows' entities from 0, in ascending order. Each of
+    `addresses` lists the groups that are its parts. `times` gives each `newest` rule a rank for each row, which is 0
+    where there is no date.
     """
     id, *others = cells
     records = _Records(entities, [cells[name] for name in (*others, id)])
     columns = {name: _Column(own, None if name == id else markers) for name, own in cells.items()}
-    votes = [_Vote(group, columns, records, times.get(group.rule)) for group in groups]
+    votes = {group: _Vote(group, columns, records, times.get(group.rule)) for group in groups}
     kept: dict[str, pl.Series] = {}
-    for vote in votes:
+    for vote in votes.values():
         if vote.policy == "all":
             kept |= vote.joined()
-    single = [vote for vote in votes if vote.policy != "all"]
-    for vote, donors in zip(single, _donors(single, records), strict=True):
-        kept |= vote.taken_from(donors)
+    single = [vote for vote in votes.values() if vote.policy != "all"]
+    donors = dict(zip(single, _donors(single, records), strict=True))
+    for parts in addresses:
+        _keep_one_address([votes[part] for part in parts if votes[part] in donors], donors, records)
+    for vote, own in donors.items():
+        kept |= vote.taken_from(own)
     return [kept[name] for name in cells]
 
 
@@ -97,8 +105,8 @@ class _Column:
         return self.cells.str.strip_chars().str.len_chars().fill_null(0).to_numpy().astype(np.int64)
 
     def at(self, rows: Counts) -> pl.Series:
-        """The cells of these rows, with null for an empty one."""
-        cells, is_empty = self.cells[rows], self.holds[rows] == _EMPTY
+        """The cells of these rows, with null for an empty one and for `_NO_DONOR`."""
+        cells, is_empty = self.cells[rows], (self.holds[rows] == _EMPTY) | (rows == _NO_DONOR)
         return cells.set(pl.Series(is_empty), None) if is_empty.any() else cells
 
 
@@ -108,7 +116,7 @@ class _Vote:
     def __init__(
         self, group: ColumnGroup, columns: dict[str, _Column], records: _Records, times: Counts | None
     ) -> None:
-        self.policy, self._records, self._times = group.rule.policy, records, times
+        self.policy, self.is_named, self._records = group.rule.policy, group.is_named, records
         self._columns = {name: columns[name] for name in group.columns}
         parts = self._parts = list(self._columns.values())
         self._holds = reduce(np.maximum, (part.holds for part in parts))
@@ -122,22 +130,25 @@ class _Vote:
         self._same_spelling = same_value.copy()
         self._same_spelling[respelt] = respelt[records.first_equal(spellings, respelt)]
         # Markers have no normal form, so where a record has nothing else, their spelling stands for it.
-        self._same_value = np.where(self._holds == _VALUE, same_value, self._same_spelling)
-        self._holders = np.bincount(self._same_value)[self._same_value]
-        self.support = np.where(self._holds == _VALUE, self._holders, 0)
+        self.has_value = self._holds == _VALUE
+        self.same_value = np.where(self.has_value, same_value, self._same_spelling)
+        """For each row, the first of its entity that has the same value."""
+        holders = np.bincount(self.same_value)[self.same_value]
+        self.support = np.where(self.has_value, holders, 0)
         """For each row, how many of the entity's records have its value."""
+        self.merit = times if times is not None else self._lengths() if self.policy == "longest" else holders
+        """For each row, how much the policy likes its value."""
 
     def winners(self) -> Flags:
         """Which rows have a value that the policy prefers no other to."""
-        merit = self._times if self._times is not None else self._lengths() if self.policy == "longest" else None
         flags = np.zeros(len(self._holds), np.bool_)
-        flags[self._records.best(self._records.rows, self._wholeness, self._holders if merit is None else merit)] = True
+        flags[self._records.best(self._records.rows, self._wholeness, self.merit)] = True
         return flags
 
     def taken_from(self, donors: Counts) -> dict[str, pl.Series]:
         """The cells of each entity's donor, or of a record that has the donor's value more fully or better spelt."""
         records, donor = self._records, donors[self._records.entities]
-        rows = np.flatnonzero(self._same_spelling != self._same_spelling[donor])
+        rows = np.flatnonzero((self._same_spelling != self._same_spelling[donor]) & (donor != _NO_DONOR))
         for part in self._parts:
             rows = rows[(part.holds[donor[rows]] != _VALUE) | is_missing(part.values[rows] ^ part.values[donor[rows]])]
         rows = np.append(rows, donor[rows])
@@ -152,7 +163,7 @@ class _Vote:
         """Every value of each entity, shortest first. The nth piece of each column is from the same record."""
         records = self._records
         rows = records.best(records.rows, self._holds)
-        rows = records.best(rows, self._spelt_alike(), records.precedence, within=self._same_value)
+        rows = records.best(rows, self._spelt_alike(), records.precedence, within=self.same_value)
         pieces = pl.DataFrame({str(number): part.at(rows) for number, part in enumerate(self._parts)})
         piece = pl.col(pieces.columns)
         joined = (
@@ -191,3 +202,26 @@ def _donors(votes: list[_Vote], records: _Records) -> Counts:
         donors[won, entities], settled[won, entities] = leaders[places], True
         open_wins[:, rows] &= ~settled[:, records.entities[rows]]
     return donors
+
+
+def _keep_one_address(parts: list[_Vote], donors: dict[_Vote, Counts], records: _Records) -> None:
+    """Change the `donors` of an address's parts, so that none comes from a record that differs in an earlier part.
+
+    A part that the user has named goes first and keeps its donor. Where one record has all the winning values, nothing
+    changes. Where only other addresses have a part, it gets `_NO_DONOR`.
+    """
+    entities = records.entities
+    fits, agrees = np.ones(len(entities), np.bool_), np.zeros(len(entities), np.bool_)
+    for part in sorted(parts, key=lambda part: not part.is_named):
+        own, values = donors[part], part.same_value
+        if not part.is_named:
+            has_winner = values == values[own][entities]
+            rows = records.best(
+                np.flatnonzero(fits & part.has_value), agrees, part.merit, has_winner, records.precedence
+            )
+            chosen = np.where(part.has_value[own], _NO_DONOR, own)
+            chosen[entities[rows]] = np.where(has_winner[rows], own[entities[rows]], rows)
+            donors[part] = own = chosen
+        is_equal = part.has_value & (values == values[own][entities]) & (own != _NO_DONOR)[entities]
+        fits &= is_equal | ~part.has_value
+        agrees |= is_equal

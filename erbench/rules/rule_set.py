@@ -16,6 +16,7 @@ from erbench.features.derived_columns import Derived
 from erbench.features.user_code import UserCode
 from erbench.rules.schema import MergeRule
 from erbench.values.missing import Markers
+from erbench.values.placeholders import Placeholder
 
 if TYPE_CHECKING:
     from erbench.model.saved_model import SavedModel
@@ -33,7 +34,7 @@ class Rules:
     id: str = "id"
     markers: Markers = field(default_factory=Markers)
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For a source, its own names of the rules' columns."""
+    """For a source, its own names of the rules' columns. An empty name says that it lacks the column."""
     derived: tuple[Derived, ...] = ()
     pair: UserCode | None = None
     """A black-box match and merge, in place of features."""
@@ -111,9 +112,17 @@ class Rules:
         return tuple(needed), steps
 
     def names_in(self, source: str) -> dict[str, str]:
-        """Map the id and each column that is read to the name that it has in this source."""
+        """Map the id and each column that is read to its name in this source, unless that is said to lack it."""
         own = self.sources.get(source, {})
-        return {column: own.get(column, column) for column in (self.id, *self.columns)}
+        return {self.id: self.id} | {
+            column: name for column in (self.id, *self.columns) if (name := own.get(column, column))
+        }
+
+    def is_missing(self, marker: str, column: str) -> bool:
+        """Whether some feature takes a marker in this column as missing. Among numbers, `0000` is 0."""
+        readers = [c for feature in self.all_features for c in conditions_of(feature) or () if column in c.columns]
+        are_numbers = bool(readers) and all(condition.reads_numbers for condition in readers)
+        return not are_numbers or marker in self.markers.without(Placeholder.ZEROS)
 
     @property
     def counting(self) -> list[Feature]:

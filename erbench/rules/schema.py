@@ -136,7 +136,7 @@ class RuleFile(Model):
     id: Name = "id"
     derive: dict[Name, DerivedRule] = {}
     combine: dict[Name, Annotated[tuple[PartRule, ...], BeforeValidator(as_list), Field(min_length=1)]] = {}
-    sources: dict[Name, dict[Name, Name]] = {}
+    sources: dict[Name, dict[Name, str]] = {}
     features: Annotated[dict[Name, FeatureRule], Field(min_length=1)] = {}
     pair: Name | None = None
     missing: Texts | None = None

@@ -1,12 +1,16 @@
 """Ids for the records of an input that has no id column."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from erbench.errors import InputError
 from erbench.rules import Rules
-from erbench.tables import Input, Table
+from erbench.source.input_names import Data, named_inputs
+from erbench.tables import Input, ReadOptions, Table, open_input
 from erbench.tables.added_columns import numbered
 from erbench.tables.header import ROWS_SEARCHED, names_found, value_among
+from erbench.tables.inputs import files_of
 
 Numbering = Callable[[Input], Sequence[Table]]
 """Gives an input's tables with a column `id`, or raises `InputError`."""
@@ -35,6 +39,31 @@ def with_ids(opened: Input, rules: Rules, numbering: Numbering) -> Sequence[Tabl
                     "have no header. Add a first line that names the columns."
                 )
     return numbering(opened)
+
+
+def refuse_stale_numbers(citing: object, data: Data, rules: Rules, options: ReadOptions) -> None:
+    """Raise `InputError` if a file cites ids that are row numbers, of an input that was changed after it was written.
+
+    Nothing else could show that rows were sorted or removed meanwhile, so that the numbers mean other records. Only
+    files on this machine have such times.
+    """
+    if (written := _last_change(citing)) is None:
+        return
+    for name, one in named_inputs(data):
+        if (_last_change(one) or 0) > written:
+            opened = open_input(one, lambda source: rules.names_in(source).values(), options, name)
+            if needs_numbers(opened, rules):
+                raise InputError(
+                    f"{one}: it has no id column and was changed after {citing} was written, so the row numbers there "
+                    f"may now mean other records. If no row has moved, save {citing} again (`touch` will do). "
+                    "Otherwise give the input an id column, and start anew."
+                )
+
+
+def _last_change(table: object) -> int | None:
+    if not isinstance(table, str | os.PathLike) or "://" in str(table):
+        return None
+    return max(file.stat().st_mtime_ns for file in files_of(Path(table))[1])
 
 
 def in_row_order(opened: Input) -> Sequence[Table]:

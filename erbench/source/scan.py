@@ -14,9 +14,10 @@ from erbench.core.memory import MemoryBudget
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores
 from erbench.entities.ids import IdChunk, Ids
-from erbench.errors import InputError, suggest
+from erbench.errors import InputError
 from erbench.features import Batch, Feature, Totals
 from erbench.rules import Rules
+from erbench.source.absent_columns import no_column, no_id_column, refuse_unknown_columns
 from erbench.source.census import BatchOrigin, BatchReport, BoundTable, Census, TableReport
 from erbench.source.input_names import Data, named_inputs, refuse_namesakes
 from erbench.source.numbering import Numbering, in_row_order, with_ids
@@ -180,7 +181,7 @@ class Source:
             if (position := find_column(table.header, name, table.label)) is not None:
                 positions[column] = position
             elif name != column:
-                raise _no_column(name, [table], f"`sources.{source}.{column}` names")
+                raise no_column(name, [table], f"`sources.{source}.{column}` names")
             elif column == self.rules.id:
                 raise no_id_column(self.rules, table)
         return BoundTable(source, table, positions)
@@ -246,23 +247,3 @@ class Source:
             f"{table.label}, {table.place(origin.part, int(origin.rows[row]))}: the id {census.ids[again].as_py()!r} "
             f"was already used in {before}. Give every record its own id, or name another column as the `id`."
         )
-
-
-def refuse_unknown_columns(rules: Rules, readings: Sequence[TableReport]) -> None:
-    """Raise `InputError`, with the nearest names, if the rules use a column that none of these tables has."""
-    for column in rules.columns:
-        if not any(column in table.columns for table in readings):
-            raise _no_column(column, readings, "the rules use")
-
-
-def no_id_column(rules: Rules, table: Table) -> InputError:
-    """The error to raise for a table that lacks the id column, and whose rows cannot be numbered instead."""
-    if rules.id_is_named or rules.id != "id":
-        return _no_column(rules.id, [table], "is named as the `id`")
-    return _no_column("id", [table], "the rules use" if "id" in rules.columns else "the input's other files have")
-
-
-def _no_column(name: str, tables: Sequence[Table | TableReport], cause: str) -> InputError:
-    labels = ", ".join(list(dict.fromkeys(table.label for table in tables))[:3])
-    known = [cell for table in tables for cell in table.header]
-    return InputError(f"{labels}: there is no column {name!r}, which {cause}. {suggest(name, known)}")

@@ -43,7 +43,7 @@ class WholeRecords:
         header, label = bound.table.header, bound.table.label
         known = {position: column for column, position in reversed(bound.positions.items())}
         for column, own in self._rules.sources.get(bound.source, {}).items():
-            if (position := find_column(header, own, label)) is not None:
+            if own and (position := find_column(header, own, label)) is not None:
                 known.setdefault(position, column)
         names: list[str] = []
         for position, cell in enumerate(header):

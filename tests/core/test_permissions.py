@@ -82,6 +82,17 @@ def test_on_a_cluster(algorithm, scheme, write, tmp_path):
     assert not mode(tmp_path / "out.csv") & 0o077
 
 
+@pytest.mark.parametrize("algorithm", ["spark", "mapreduce"], indirect=True)
+@pytest.mark.parametrize(
+    ("folder", "file", "expected"), [(0o755, 0o644, 0o644), (0o700, 0o644, 0o600), (0o755, 0o640, 0o600)]
+)
+def test_an_input_behind_a_uri(algorithm, folder, file, expected, write, tmp_path, quick_java):
+    (data := write("people/0.csv", PEOPLE)).chmod(file)
+    data.parent.chmod(folder)
+    erbench.resolve(data.parent.as_uri(), RULES, out=tmp_path / "out.csv", algorithm=algorithm)
+    assert mode(tmp_path / "out.csv") == expected
+
+
 @pytest.mark.slow
 def test_an_experiments_copies_and_report(write, tmp_path):
     (data := write("in.csv", PEOPLE)).chmod(0o600)

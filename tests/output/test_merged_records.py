@@ -9,6 +9,7 @@ import pytest
 
 import erbench
 from answers import ALGORITHMS, DISTRIBUTED
+from erbench.model.roles.headers import addresses_among
 from erbench.values.missing import Markers
 
 CLIENTS = """id,ssn,name,phone,city,updated
@@ -72,6 +73,51 @@ def test_a_merged_record_is_one_that_could_be(rows, expected, merge):
     for ordered in (rows, rows[::-1]):  # the ids follow the rows, as where a file has none
         lines = [f"{number},7,{row}" for number, row in enumerate(ordered)]
         assert merge("\n".join(["id,ssn,street,town,note", *lines])) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("rows", "policies", "expected"),
+    [
+        (["A,York,", "A,York,", "B,Leeds,", "C,Leeds,", "D,Leeds,"], {}, ("A", "York", None)),
+        (["A,York,", "A,York,", "B,Leeds,LS1"], {}, ("A", "York", None)),
+        (["A,York,", "A,York,", "A,York,YO1", ",,LS1", ",,LS1"], {}, ("A", "York", "YO1")),
+        (["A,,", ",York,", ",,YO1"], {}, ("A", "York", "YO1")),
+        (["Aa,York,YO1", "A,Yrok,YO1", "A,York,YO1", "A,York,Y01"], {}, ("A", "York", "YO1")),
+        (["A,York,YO1", "B,,LS1"], {"*": {"newest": "id"}}, ("B", None, "LS1")),
+        (["A,Aberdeen,", "Birch Row,Ely,"], {"*": "longest"}, ("Birch Row", "Ely", None)),
+        (["A,York,", "A,York,", "B,Leeds,"], {"town": {"newest": "id"}}, ("B", "Leeds", None)),
+        (["A,York,", "A,York,", "B,Leeds,LS1"], {"street": "most_frequent", "zip": "longest"}, ("A", "York", "LS1")),
+    ],
+)
+def test_two_addresses_are_never_mixed(rows, policies, expected, merge):
+    lines = [f"{number},7,{row}" for number, row in enumerate(rows)]
+    assert merge("\n".join(["id,ssn,street,town,zip", *lines]), merge=policies) == [expected]
+
+
+def test_whole_addresses_give_one_of_them(merge):
+    rng, parts = random.Random(0), ["Street", "City", "ZIP", "postal_street", "postal_city"]
+    rows = [(f"{ssn}-{n}", f"s{ssn}", *rng.choices("abc", k=5)) for ssn in range(100, 300) for n in range(6)]
+    for number, merged in enumerate(merge(pl.DataFrame(rows, ["id", "ssn", *parts], orient="row"))):
+        own = rows[6 * number : 6 * number + 6]
+        assert merged[:3] in [row[2:5] for row in own]
+        assert merged[3:] in [row[5:] for row in own]
+
+
+@pytest.mark.parametrize(
+    "addresses",
+    [
+        ["street,house,zip,city,unit", "postal_street,postal_house,postal_zip,postal_city,postal_unit"],
+        ["Street Address,Address Line 2,Postal Code,City Name,State,Country"],
+        ["street1,city1", "street2,city2"],
+        ["BillingStreet,BillingPostalCode,BillingCity", "ShippingStreet,ShippingCity"],
+        ["Straße,Hausnummer,PLZ,Ort", "birth_city,country_of_birth"],
+        ["address.street,address.city,lat,lon"],
+    ],
+)
+def test_the_parts_of_an_address_are_known_by_their_headers(addresses):
+    expected = [tuple(address.split(",")) for address in addresses]
+    others = ["name", "email_address", "ip address", "unit_price", "order_state"]
+    assert addresses_among([*others, *(header for address in expected for header in address)]) == expected
 
 
 HOMES = """id,ssn,street,town,flat,at

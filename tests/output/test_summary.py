@@ -7,7 +7,7 @@ from answers import ALGORITHMS
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_summary(algorithm, write):
     crm = write("crm.csv", "id,ssn,phone,mobile\n1,7,,000\n2,7,000,000\n3,N/A,000,\n4,n/a,5,\n5,N/A,,\n")
-    shop = write("shop.csv", "id,sn,phone,mobile\n1,7,5,\n")
+    shop = write("shop.csv", "id,ssn_no,phone,mobile\n1,7,5,\n")
     rules = {"features": {"ssn": ["ssn"], "phone": [["phone", "mobile"]]}}
     summary = erbench.resolve([crm, shop], rules, algorithm=algorithm).summary
     assert (summary.records, summary.entities, summary.sizes) == (6, 3, {1: 1, 2: 1, 3: 1})
@@ -18,7 +18,7 @@ def test_summary(algorithm, write):
     assert summary.linking_values == [("phone", "000", 3), ("ssn", "7", 2), ("phone", "5", 2)]
     assert summary.markers == {"ssn": {"N/A": 2, "n/a": 1}}
     assert summary.notes == [
-        f"{shop}: no column 'ssn', so it is missing there. Did you mean 'sn'? Then map it under `sources`."
+        f"{shop}: no column 'ssn', so it is missing there. Did you mean 'ssn_no'? Then map it under `sources`."
     ]
 
 
@@ -45,3 +45,9 @@ def test_dedupe_and_add_name_them_too(write, tmp_path):
     added = erbench.add(tmp_path / "store", table, rules={"features": {"a": ["a"]}})
     for notes in (erbench.dedupe(table).notes, added.summary.notes):
         assert [note.split("'")[1] for note in notes] == ["ID", "Total"]
+
+
+def test_zeros_are_no_marker_where_they_are_read_as_a_number(write):
+    data = write("in.csv", "id,amount,code\n1,0000,0000\n2,0.5,7\n3,N/A,8\n")
+    summary = erbench.resolve(data, {"features": {"near": [{"within": "amount", "max": 1}], "code": ["code"]}}).summary
+    assert (summary.entities, summary.markers) == (2, {"amount": {"N/A": 1}, "code": {"0000": 1}})

@@ -1,5 +1,8 @@
 """With no id column, records are numbered from 1 as data rows."""
 
+import os
+import time
+
 import polars as pl
 import pytest
 
@@ -113,3 +116,21 @@ def test_spark_numbers_files_behind_uris_and_no_dataframe(session, tmp_path):
     assert sorted(result.table.rows()) == ENTITIES
     with pytest.raises(InputError, match="has no order"):
         erbench.resolve(session.createDataFrame([("a",)], ["mail"]), RULES, algorithm="spark")
+
+
+@pytest.mark.parametrize("option", ["start_from", "labels"])
+def test_row_numbers_are_not_trusted_once_the_input_has_changed(option, write):
+    def entities(data):
+        if option == "labels":
+            return erbench.dedupe(data, labels=citing).table["entity"].to_list()
+        return erbench.resolve(data, {"features": {"name": ["name"]}}, start_from=citing).table["entity"].to_list()
+
+    citing = write("cited.csv", "id1,id2,match\n1,2,1\n" if option == "labels" else "id,entity\n1,1\n2,1\n")
+    numbered = write("numbered.csv", "name\nEva Kiss\nBo Kim\nAnn Lee\n")
+    with_ids = write("with_ids.csv", "id,name\n1,Eva Kiss\n2,Bo Kim\n3,Ann Lee\n")
+    os.utime(citing, (0, time.time() - 60))
+    with pytest.raises(InputError, match=r"numbered\.csv: it has no id column and was changed after"):
+        entities(numbered)
+    assert entities(with_ids) == ["1", "1", "3"]
+    citing.touch()
+    assert entities(numbered) == ["1", "1", "3"]

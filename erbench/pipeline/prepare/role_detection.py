@@ -6,12 +6,12 @@ from functools import cached_property
 import polars as pl
 
 from erbench.model.roles.addresses import STREET_WORDS
+from erbench.model.roles.headers import header_roles
 from erbench.model.roles.legal_forms import legal_forms
 from erbench.model.roles.names import known_names
 from erbench.model.roles.role import PERSONAL_NAMES, Role
 from erbench.model.roles.title_tokens import COLOURS_AND_SIZES
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.prepare.headers import header_roles
 from erbench.tables.cells import from_polars
 from erbench.values.dates import UNREADABLE, Dates
 from erbench.values.folding import as_words, plain_texts

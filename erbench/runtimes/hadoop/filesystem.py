@@ -43,8 +43,12 @@ class HadoopFiles:
 
     def listing(self, uri: str) -> list[tuple[str, int]]:
         """The address and size of every file under a URI, which is taken for a glob only if nothing has that name."""
-        glob = escape_glob(uri) if escape_glob(uri) != uri and self.exists(uri) else uri
-        return [(address, int(size)) for size, address in _LISTED.findall(self.run("-ls", "-R", glob).stdout)]
+        listed = self.run("-ls", "-R", self._glob(uri)).stdout
+        return [(address, int(size)) for size, address in _LISTED.findall(listed)]
+
+    def is_private(self, uri: str) -> bool:
+        """Whether its group or others may not read some file or folder at or under a URI, which may be a glob."""
+        return bool(re.search("^(group|other)::-", self.run("-getfacl", "-R", self._glob(uri)).stdout, re.MULTILINE))
 
     def put(self, path: Path, uri: str) -> None:
         """Upload a file or folder, over what is there. The shell copies under another name, and then renames."""
@@ -76,3 +80,6 @@ class HadoopFiles:
             copy = Path(folder, PurePosixPath(uri).name).resolve()
             self.run("-get", escape_glob(uri), copy.as_uri())
             yield copy
+
+    def _glob(self, uri: str) -> str:
+        return escape_glob(uri) if escape_glob(uri) != uri and self.exists(uri) else uri

@@ -1,5 +1,6 @@
 """Files behind Hadoop URIs, through a SparkSession's own file systems."""
 
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -31,17 +32,12 @@ class SparkFiles:
     def listing(self, uri: str) -> list[tuple[str, int]]:
         """The address and size of every file under a URI, which is taken for a glob only if nothing has that name."""
         with self._at(uri) as (system, path):
-            found, statuses = (
-                [],
-                list(system.listStatus(path) if system.exists(path) else system.globStatus(path) or ()),
-            )
-            while statuses:
-                status = statuses.pop()
-                if status.isDirectory():
-                    statuses += system.listStatus(status.getPath())
-                else:
-                    found.append((status.getPath().toString(), status.getLen()))
-            return found
+            return [(own.getPath().toString(), own.getLen()) for own in _walk(system, path) if not own.isDirectory()]
+
+    def is_private(self, uri: str) -> bool:
+        """Whether its group or others may not read some file or folder at or under a URI, which may be a glob."""
+        with self._at(uri) as (system, path):
+            return any(~own.getPermission().toShort() & (stat.S_IRGRP | stat.S_IROTH) for own in _walk(system, path))
 
     def parquet_schema(self, uri: str, size: int) -> pa.Schema:
         """The Arrow schema of a Parquet file of `size` bytes. Only its footer is read."""
@@ -93,3 +89,11 @@ class SparkFiles:
             raise file_system_error(uri, error.java_exception.toString()) from None
         except PySparkException as error:
             raise file_system_error(uri, str(error)) from None
+
+
+def _walk(system: Any, path: Any) -> Iterator[Any]:
+    """Yield the status of what a path or glob names, and of everything below that."""
+    statuses = [system.getFileStatus(path)] if system.exists(path) else list(system.globStatus(path) or ())
+    while statuses:
+        yield (status := statuses.pop())
+        statuses += system.listStatus(status.getPath()) if status.isDirectory() else []

@@ -49,6 +49,10 @@ class Near(Distance):
         kinds = {field: _read(*_cells(batch, field)[1:])[1] for field in self.pool}
         return np.concatenate([self.counted(own, field, batch.source) for field, own in kinds.items()])
 
+    @property
+    def reads_numbers(self) -> bool:
+        return True
+
     def notes(self) -> list[str]:
         notes = []
         for field in self.pool:

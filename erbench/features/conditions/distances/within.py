@@ -72,6 +72,10 @@ class Within(Distance):
         left = unbeaten(("days", "numbers"), {("days",): days, ("numbers",): numbers})
         return None if len(left) > 1 and days else left == ("days",)
 
+    @property
+    def reads_numbers(self) -> bool:
+        return not self.holds_days
+
     def count(self, batch: Batch) -> Digests:
         items = []
         for field in self.pool:
@@ -96,7 +100,7 @@ class Within(Distance):
         return self.holds_days, self.dates.reading(field, source) if self.holds_days else self._marks(field, source)
 
     def texts(self, batch: Batch, field: Field) -> tuple[Indices, pa.LargeStringArray]:
-        return _present(batch if self.holds_days else with_zeros(batch), field)
+        return _present(with_zeros(batch) if self.reads_numbers else batch, field)
 
     def points(self, batch: Batch, field: Field) -> Points:
         rows, texts = self.texts(batch, field)

@@ -1,6 +1,8 @@
 """What a column's header says of its role, in the common languages."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -73,7 +75,7 @@ _PATTERNS: tuple[tuple[Role, str], ...] = (
     ("longitude", "lon|lng|long|longitude|longitud|langengrad|经度|долгота"),
     (
         "postcode",
-        "zip( code)?|post(al)? code|postal|plz|postleitzahl|code postal|codigo postal|cap|cep|cp"
+        "zip( code)?|post(al)? code|postal$|plz|postleitzahl|code postal|codigo postal|cap|cep|cp"
         "|iranyitoszam|kod pocztowy"
         "|邮编|郵便番号|индекс",
     ),
@@ -140,6 +142,13 @@ _PATTERNS: tuple[tuple[Role, str], ...] = (
 )
 _COMPILED = [(role, re.compile(rf"(?<!\S)(?:{pattern.replace(' ', ' ?')})(?!\S)")) for role, pattern in _PATTERNS]
 
+_ADDRESS_PARTS: tuple[Role, ...] = ("address", "house", "postcode", "town", "unit", "region", "latitude", "longitude")
+"""From the one that tells the most about the others."""
+_ADDRESS_WORDS = "|".join(
+    f"(?P<{role}>{pattern.pattern.replace('^', '')})" for role, pattern in _COMPILED if role in _ADDRESS_PARTS
+)
+_FILLERS = frozenset({"line", "name", "code", "no", "nr", "number", "of", "de"})
+
 
 def header_roles(header: str) -> list[Role]:
     """The roles that a header names, the likeliest first. The cells decide which of them, if any, the column has.
@@ -147,7 +156,38 @@ def header_roles(header: str) -> list[Role]:
     >>> header_roles("BirthDate"), header_roles("E-Mail-Adresse"), header_roles("c7")
     (['birth_date', 'date'], ['mail', 'address'], [])
     """
+    words = _words(header)
+    return list(dict.fromkeys(role for role, pattern in _COMPILED if pattern.search(words)))
+
+
+def addresses_among(headers: Iterable[str]) -> list[tuple[str, ...]]:
+    """The headers that are parts of one address, for each address, with the street first.
+
+    Parts belong together when their other words are the same. Numbers count only where they tell towns apart.
+
+    >>> addresses_among(["Town", "Address 1", "Address 2", "ship_street", "ship_zip", "order_state"])
+    [('Address 1', 'Address 2', 'Town'), ('ship_street', 'ship_zip')]
+    """
+    parts = {header: part for header in headers if (part := _address_part(header))}
+    are_numbered = any(numbers and role in ("town", "postcode") for role, _, numbers in parts.values())
+    addresses = defaultdict(list)
+    for header in sorted(parts, key=lambda header: _ADDRESS_PARTS.index(parts[header][0])):
+        _, others, numbers = parts[header]
+        addresses[others, numbers * are_numbered].append(header)
+    # A unit and a state alone may be a measure and a status.
+    return [tuple(own) for own in addresses.values() if len(own) > 1 and parts[own[0]][0] not in ("unit", "region")]
+
+
+def _address_part(header: str) -> tuple[Role, frozenset[str], tuple[str, ...]] | None:
+    """The part of an address that a header names last, its other words, and its numbers."""
+    words = _words(header).split()
+    text = " ".join(word for word in words if not word.isdigit())
+    roles = [role for found in re.finditer(_ADDRESS_WORDS, text) for role in _ADDRESS_PARTS if found[role]]
+    others = frozenset(re.sub(_ADDRESS_WORDS, "", text).split()) - _FILLERS
+    return (roles[-1], others, tuple(filter(str.isdigit, words))) if roles else None
+
+
+def _words(header: str) -> str:
     last_part = header.rpartition("/")[2] if "://" in header else header  # a URI names a property by its end
     apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)", " ", without_accents(pl.Series([last_part]))[0])
-    words = " ".join(re.findall(r"[^\W_]+", apart.lower()))
-    return list(dict.fromkeys(role for role, pattern in _COMPILED if pattern.search(words)))
+    return " ".join(re.findall(r"[^\W_]+", apart.lower()))
