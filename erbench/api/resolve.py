@@ -87,17 +87,20 @@ class LocalResolution(ResultTable):
         """Write the table to a file. All cores encode its pieces, and it is never whole in memory."""
         if is_workbook(out):
             return write_frame(self.table, out)
-        parts = self._entities.map_slices(lambda rows: encoded_part(self._with_sources(rows), out))
-        return join_parts(parts, result_schema(len(self._source.inputs) > 1), out)
+        has_sources = len(self._source.inputs) > 1
+        parts = self._entities.map_slices(
+            lambda rows: encoded_part(self._frame(rows).to_arrow() if has_sources else rows, out)
+        )
+        return join_parts(parts, result_schema(has_sources), out)
 
-    def _with_sources(self, rows: pa.Table) -> pa.Table:
+    def _frame(self, rows: pa.Table) -> pl.DataFrame:
         sources = [one.name for one in self._source.inputs]
-        return with_sources(pl.DataFrame(rows), sources).to_arrow() if len(sources) > 1 else rows
+        return with_sources(pl.DataFrame(rows), sources) if len(sources) > 1 else pl.DataFrame(rows)
 
     @cached_property
     def table(self) -> pl.DataFrame:  # type: ignore[override]
         """The whole result in memory: `id` and `entity`, and `source` where there are several inputs."""
-        return pl.concat(self._entities.map_slices(lambda rows: pl.DataFrame(self._with_sources(rows))))
+        return pl.concat(self._entities.map_slices(self._frame))
 
     @cached_property
     def summary(self) -> Summary:

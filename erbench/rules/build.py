@@ -13,10 +13,6 @@ from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError
 from erbench.features import Feature, derived_columns
 from erbench.features.condition import Condition
-from erbench.features.conditions.bayes import Attribute, Bayes, GeneralBayes
-from erbench.features.conditions.date import Date
-from erbench.features.conditions.distances.near import Near
-from erbench.features.conditions.distances.within import Within
 from erbench.features.conditions.edit_indexes import INDEXES
 from erbench.features.conditions.jaccard import Jaccard
 from erbench.features.conditions.jaro_winkler import JaroWinkler
@@ -37,7 +33,8 @@ from erbench.values.folding import without_accents
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the larger conditions are imported only for rules that have them, which starts a run sooner
+    from erbench.features.conditions.bayes import Attribute
     from erbench.model.saved_model import SavedModel
 
 MOST_TUPLES = 256
@@ -139,10 +136,16 @@ class _Builder:
             case "same_source":
                 return Equality(pool, same_source=True)
             case "date":
+                from erbench.features.conditions.date import Date
+
                 return Date(pool, format=rule.format, salt=setting)
             case "within":
+                from erbench.features.conditions.distances.within import Within
+
                 return Within(pool, rule.distance, rule.format, rule.decimal, salt=setting)
             case "near":
+                from erbench.features.conditions.distances.near import Near
+
                 return Near(_places(pool), float(rule.distance), salt=setting)
             case "soundex":
                 return Soundex(pool)
@@ -161,7 +164,7 @@ class _Builder:
         return Equality(pool, Form(rule.kind))
 
     def _model(self, name: str, rule: ConditionRule, setting: str) -> Condition:
-        from erbench.model.model_condition import ModelCondition  # rules with no model are spared its imports
+        from erbench.model.model_condition import ModelCondition
         from erbench.model.saved_model import SavedModel, read_model_file
 
         if name not in self.models:
@@ -173,6 +176,8 @@ class _Builder:
         return ModelCondition.of(saved, rule.min if "min" in rule.model_fields_set else usual, setting)
 
     def _bayes(self, rule: ConditionRule, pool: Pool, setting: str) -> Condition:
+        from erbench.features.conditions.bayes import Bayes, GeneralBayes
+
         assert rule.entities
         model: dict[str, Any] = {"entities": rule.entities.number, "is_share": rule.entities.is_share}
         model |= {"least": rule.min, "setting": setting}
@@ -183,7 +188,9 @@ class _Builder:
             bayes.check_reachable(2)
         return bayes
 
-    def _attribute(self, rule: AttributeRule) -> Attribute:
+    def _attribute(self, rule: AttributeRule) -> "Attribute":
+        from erbench.features.conditions.bayes import Attribute
+
         pool = self._pool(rule.of)
         return Attribute(pool, rule.equal_probability, tuple((_measure(one, pool), one.chance) for one in rule.levels))
 

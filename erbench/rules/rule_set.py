@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from erbench.features import Batch, Feature, Totals
-from erbench.features.conditions.date_orders import share_date_orders
 from erbench.features.conditions.python import Python
 from erbench.features.conjunction import conditions_of
 from erbench.features.derived_columns import Derived
@@ -131,6 +130,8 @@ class Rules:
 
     def given(self, totals: Sequence[Totals]) -> "Rules":
         """Return a copy that is ready to run, from the totals of each feature in `counting`, in that order."""
+        from erbench.features.conditions.date_orders import share_date_orders  # most rules need no totals
+
         ready = {feature: feature.given(own) for feature, own in zip(self.counting, totals, strict=True)}
         share_date_orders(list(ready.values()))
         features, overlap = (tuple(ready.get(f, f) for f in group) for group in (self.features, self.overlap))

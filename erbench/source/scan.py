@@ -12,7 +12,7 @@ import pyarrow as pa
 from erbench.core.kernels import Indices
 from erbench.core.memory import MemoryBudget
 from erbench.core.progress import track
-from erbench.core.threads import on_all_cores
+from erbench.core.threads import core_count, on_all_cores
 from erbench.entities.ids import IdChunk, Ids
 from erbench.errors import InputError
 from erbench.features import Batch, Feature, Totals
@@ -28,6 +28,8 @@ from erbench.tables.header import find_column
 Outcome = TypeVar("Outcome")
 
 MOST_RECORDS = 2**31 - 1
+_WORTH_THREADS = 10_000
+"""Rows of a batch. With fewer, a column is digested in about the time that a thread takes to start."""
 _ODD_IDS = ("Total", "Totals", "TOTAL", "Sum", "Grand Total", "```")
 """Ids that suggest a spreadsheet's last line or a Markdown fence. So does the id's heading, of a second export."""
 
@@ -90,10 +92,13 @@ class Source:
         columns = None if is_first_scan else only
 
         def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, tuple[BatchReport, IdChunk] | None]]:
-            return [
-                (len(batch), work(batch), (self._report(origin, batch), self._ids(batch)) if is_first_scan else None)
-                for origin, batch in self._read(*place, columns)
-            ]
+            outcomes = []
+            for origin, batch in self._read(*place, columns):
+                if is_first_scan and len(self._parts) <= core_count():  # the census digests all columns anyway
+                    list(on_all_cores(batch.digests, self._columns if len(batch) > _WORTH_THREADS else ()))
+                report = (self._report(origin, batch), self._ids(batch)) if is_first_scan else None
+                outcomes.append((len(batch), work(batch), report))
+            return outcomes
 
         start, reports, ids = 0, [], []
         for outcomes in track(on_all_cores(scan_part, self._parts), "Reading", len(self._parts)):

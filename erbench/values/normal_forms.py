@@ -132,7 +132,10 @@ def _character_table(form: Form) -> Table:
 
 
 def _learn_from(table: Table, form: Form, cells: pa.LargeStringArray) -> bool:
-    """Add these cells' characters to the table, and say whether it now has any that are not ASCII."""
+    """Add these cells' characters to the table, and say whether it now has any that are not ASCII.
+
+    That it learned nothing is no answer: another thread may just have added them.
+    """
     offsets, data = text_buffers(cells)
     points = np.frombuffer(data[offsets[0] : offsets[-1]].tobytes().decode().encode("utf-32-le"), np.uint32)
     foreign = np.flatnonzero(np.bincount(points[points > 127]))

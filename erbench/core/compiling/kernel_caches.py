@@ -15,7 +15,7 @@ from importlib import resources
 from typing import Any
 from zipimport import zipimporter
 
-from erbench.core.compiling.kernel_parts import KernelStep, digest_of
+from erbench.core.compiling.kernel_parts import KernelStep, repr_digest
 from erbench.core.compiling.machine_code import ArgumentType, MachineCode, argument_type, host
 from erbench.core.process import cache_folder
 
@@ -46,10 +46,10 @@ class Kernel(KernelStep):
     @cached_property
     def folder(self) -> str:
         """Where its machine code is, below the cache's folder or the zip's root."""
-        return f"kernels/{self.function.__name__.strip('_')}-{digest_of(self.digest, _toolchain())}"
+        return f"kernels/{self.function.__name__.strip('_')}-{repr_digest(self.digest, _toolchain())}"
 
     def _machine_code(self, types: ArgumentType) -> MachineCode:
-        name = f"{self.folder}/{digest_of(types, host())}"
+        name = f"{self.folder}/{repr_digest(types, host())}"
         loader = self.function.__globals__.get("__loader__")
         for read in (loader.get_data, _read_from_disk) if isinstance(loader, zipimporter) else (_read_from_disk,):
             with suppress(OSError, zlib.error):  # its checksum finds a file that a crash has cut short
@@ -86,4 +86,4 @@ def _toolchain() -> str:
     files = (
         resources.files(__package__) / f"{name}.py" for name in ("instructions", "kernel_compiler", "machine_code")
     )
-    return digest_of(sys.implementation.cache_tag, [file.read_bytes() for file in files])
+    return repr_digest(sys.implementation.cache_tag, [file.read_bytes() for file in files])

@@ -34,7 +34,7 @@ class KernelStep:
             (code.co_code, code.co_names, [one for one in code.co_consts if not isinstance(one, CodeType)])
             for code in _with_nested(self.function.__code__)
         ]
-        return digest_of(codes, [_compiled_in(value) for value in self.used_globals.values()])
+        return repr_digest(codes, [_compiled_in(value) for value in self.used_globals.values()])
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:
@@ -55,6 +55,6 @@ def _compiled_in(value: Any) -> Any:
     return value if isinstance(value, int | float | str | bytes | np.generic) else getattr(value, "__name__", None)
 
 
-def digest_of(*parts: object) -> str:
+def repr_digest(*parts: object) -> str:
     """A short name for these values, which must have a `repr` that shows them whole."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,10 @@ _WARM_UP_RECORDS = 30
 """Of each file."""
 
 
-class _WarmedTool(Tool):
+class _BlockerTool(Tool):
+    checked: Callable[..., Blocker]
+    """Takes the tool's options, refuses bad ones, and gives a blocker of the kind that would run, without any data."""
+
     def warm_up(self, folder: Path, files: list[Path], out: Path, **options: Any) -> None:
         """Run on the start of each file, so that kernels and models are loaded before the work clock starts."""
         few = [out.with_name(file.name) for file in files]
@@ -38,38 +42,69 @@ class _WarmedTool(Tool):
             self.function(folder, few, out.with_name("warm-up.parquet"), **options)
 
 
-def _as_tool(block: Callable[..., pl.DataFrame]) -> Tool:
+def _as_tool(checked: Callable[..., Blocker]) -> Callable[[Callable[..., pl.DataFrame]], Tool]:
     """Declare a function from a workbench and options to the columns `id1` and `id2`, which hold record numbers."""
 
-    def run(folder: Path, files: list[Path], out: Path, **options: Any) -> dict[str, Any]:
-        stages: dict[str, float] = {}
-        with timed(stages, "read"):
-            bench = workbench(files)
-        with timed(stages, "block"):
-            found = block(bench, **options)
-        with timed(stages, "write"):
-            ids = bench.corpus.ids
-            ids = ids.str.replace("^[^:]*:", "") if len(files) > 1 else ids
-            found.with_columns(id1=ids.gather(found["id1"]), id2=ids.gather(found["id2"])).write_parquet(out)
-        return {"stages": stages}
+    def declare(block: Callable[..., pl.DataFrame]) -> Tool:
+        tool = _BlockerTool(partial(_run, block), "blocking")
+        tool.checked = checked
+        return tool
 
-    return _WarmedTool(run, "blocking")
+    return declare
 
 
-@_as_tool
+def _run(
+    block: Callable[..., pl.DataFrame], folder: Path, files: list[Path], out: Path, /, **options: Any
+) -> dict[str, Any]:
+    stages: dict[str, float] = {}
+    with timed(stages, "read"):
+        bench = workbench(files)
+    with timed(stages, "block"):
+        found = block(bench, **options)
+    with timed(stages, "write"):
+        ids = bench.corpus.ids
+        ids = ids.str.replace("^[^:]*:", "") if len(files) > 1 else ids
+        found.with_columns(id1=ids.gather(found["id1"]), id2=ids.gather(found["id2"])).write_parquet(out)
+    return {"stages": stages}
+
+
+def _blocker(pipe: str = "", **settings: Any) -> Blocker:
+    found = named_code.find(pipe) if ":" in str(pipe) else _BLOCKERS.get(pipe)
+    if not (isinstance(found, type) and issubclass(found, Blocker)):
+        raise InputError(f"pipe: there is no blocker {pipe!r}. {suggest(str(pipe), _BLOCKERS)}")
+    return found.model_validate(settings)
+
+
+def _on_any_key(passes: object = None, first: object = None, **settings: Any) -> Blocker:
+    _refuse_unless_counts(passes=passes, first=first)
+    return _blocker(**{"key": "any", **settings})
+
+
+def _with_no_keys(keys: object = None, **settings: Any) -> Blocker:
+    _refuse_unless_counts(keys=keys)
+    return LearnedKeys.model_validate({"roles": {"any": "text"}, "keys": [], **settings})
+
+
+def _refuse_unless_counts(**options: object) -> None:
+    for name, count in options.items():
+        if count is not None and not (isinstance(count, int) and count > 0):
+            raise InputError(f"{name}: give a whole number above 0.")
+
+
+@_as_tool(_blocker)
 def by_pipe(bench: Workbench, pipe: str, **settings: Any) -> pl.DataFrame:
     """Run one blocker, which `pipe` names as a pipeline file does or as `module:Class`, with these settings.
 
     `embedding_top_k` ranks its candidates, so that one embedding of the records serves every smaller `k` too.
     """
-    blocker = _blocker(pipe, settings)
+    blocker = _blocker(pipe, **settings)
     if isinstance(blocker, EmbeddingTopK):
         pairs, ranks = blocker.ranked(bench.corpus, bench.context(Pipeline([], _duplicate_free(bench.corpus))))
         return pl.DataFrame({"id1": pairs.ones, "id2": pairs.others, "rank": ranks})
     return _candidates(bench, [blocker])
 
 
-@_as_tool
+@_as_tool(_on_any_key)
 def by_key_columns(
     bench: Workbench, pipe: str, passes: int = 3, first: int | None = None, **settings: Any
 ) -> pl.DataFrame:
@@ -79,10 +114,10 @@ def by_key_columns(
     """
     keys = (KeyPart(column=column, first=first) for column in key_columns(bench.corpus)[:passes])
     plain = Preprocess(fold_accents=True, remove=r"[^\p{L}\p{N}]")
-    return _candidates(bench, [plain, *(_blocker(pipe, {"key": key, **settings}) for key in keys)])
+    return _candidates(bench, [plain, *(_blocker(pipe, **{"key": key, **settings}) for key in keys)])
 
 
-@_as_tool
+@_as_tool(_with_no_keys)
 def by_learned_keys(bench: Workbench, keys: int | None = None, **settings: Any) -> pl.DataFrame:
     """Learn keys with no labels, as `dedupe` does for a large file, and block by all of them or by the first `keys`."""
     roles = find_roles(bench.corpus, {})
@@ -107,31 +142,14 @@ def key_columns(corpus: Corpus) -> list[str]:
     return sorted((name for name in counts if 10 * counts[name] >= max(counts.values())), key=lambda n: -counts[n])
 
 
-def refuse_bad_options(function: str, options: Mapping[str, Any]) -> None:
-    """Raise `InputError` or pydantic's `ValidationError` if one of the tools here cannot run with these options."""
-    own, tool = dict(options), function.removeprefix(f"{__name__}:")
-    for name in {"by_key_columns": ("passes", "first"), "by_learned_keys": ("keys",)}.get(tool, ()):
-        if (count := own.pop(name, None)) is not None and not (isinstance(count, int) and count > 0):
-            raise InputError(f"{name}: give a whole number above 0.")
-    if tool == "by_learned_keys":
-        _blocker(LearnedKeys.kind, {"roles": {"any": "text"}, "keys": [], **own})
-    elif tool in ("by_pipe", "by_key_columns"):
-        _blocker(own.pop("pipe", ""), ({"key": "any"} if tool == "by_key_columns" else {}) | own)
-    model_digest(function, options)
-
-
 def model_digest(function: str, options: Mapping[str, Any]) -> str:
-    """The digest of the sentence model that a tool here runs with these options, if any. It fetches that model."""
-    own = dict(options)
-    blocker = _blocker(own.pop("pipe"), own) if function == f"{__name__}:by_pipe" else None
+    """The digest of the sentence model that a tool runs with these options, if any. It fetches that model.
+
+    Options with which a tool here cannot run raise `InputError` or pydantic's `ValidationError`.
+    """
+    tool = named_code.find(function)
+    blocker = tool.checked(**options) if isinstance(tool, _BlockerTool) else None
     return str(blocker.encoder.pinned().digest) if isinstance(blocker, EmbeddingTopK) else ""
-
-
-def _blocker(pipe: str, settings: Mapping[str, Any]) -> Blocker:
-    found = named_code.find(pipe) if ":" in str(pipe) else _BLOCKERS.get(pipe)
-    if not (isinstance(found, type) and issubclass(found, Blocker)):
-        raise InputError(f"pipe: there is no blocker {pipe!r}. {suggest(str(pipe), _BLOCKERS)}")
-    return found.model_validate(settings)
 
 
 def _duplicate_free(corpus: Corpus) -> DuplicateFree:

@@ -12,7 +12,7 @@ from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem
-from erbench.experiments.studies.blocking.blocker_tools import model_digest, refuse_bad_options
+from erbench.experiments.studies.blocking.blocker_tools import model_digest
 from erbench.experiments.studies.blocking.candidate_scores import TruePairs
 from erbench.experiments.studies.blocking.completeness_figure import CompletenessFigure
 from erbench.experiments.studies.blocking.completeness_tables import (
@@ -43,7 +43,7 @@ class BlockingStudy(LearnedStudy):
         self.competitors = {name: own._replace(is_approximate=True) for name, own in self.competitors.items()}
         for competitor in self.competitors.values():
             with naming_the_setting(f"algorithms.{competitor.entry}"):
-                refuse_bad_options(competitor.function, competitor.options)
+                model_digest(competitor.function, competitor.options)  # refuses bad options before any run
         self._truths: dict[Path, TruePairs] = {}
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
