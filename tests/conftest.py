@@ -90,10 +90,10 @@ SLOW_FILES = {"test_runtimes.py", "test_experiments.py", "test_studies.py", "tes
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Whatever starts a JVM or runs experiments is slow."""
+    """Whatever starts a JVM or a browser, or runs experiments is slow."""
     for item in items:
         on_a_cluster = re.search(r"\[.*(spark|mapreduce)", item.name) or "java" in item.fixturenames
-        if on_a_cluster or item.path.name in SLOW_FILES:
+        if on_a_cluster or "browser" in item.fixturenames or item.path.name in SLOW_FILES:
             item.add_marker(pytest.mark.slow)
 
 

@@ -11,8 +11,11 @@ PAGES = sorted((ROOT / "docs").glob("*.md"))
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.stem not in ("extending", "own-code")],  # test_project runs those
-    ids=lambda page: page.stem,
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem not in ("tutorial", "rules")))
+        for page in PAGES
+        if page.stem not in ("extending", "own-code")  # test_project runs those
+    ],
 )
 def test_examples(page, tmp_path):
     run_examples(page.read_text(encoding="utf-8"), tmp_path)

@@ -68,6 +68,7 @@ TOO_MUCH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", TOO_MUCH)
 def test_past_a_limit(what, write, tmp_path):
     name, content, message = TOO_MUCH[what]
@@ -118,6 +119,7 @@ def test_the_budget_is_half_of_a_cap_on_the_process():
     assert done.stdout.split() == [b"True", b"False"]
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_is_not_blamed_on_the_file(write, tmp_path):
     # Half a megabyte on disk, which unpacks to 6 GB.
     names = pa.DictionaryArray.from_arrays(pa.array([0] * 600), ["x" * 10_000_000])
@@ -360,6 +362,7 @@ COMMANDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_full_disk_keeps_the_earlier_result(name, write, tmp_path):
     erbench.generate("clients", 3000, out=tmp_path / "in.csv")
@@ -376,6 +379,7 @@ def test_a_full_disk_keeps_the_earlier_result(name, write, tmp_path):
     assert {path: path.read_bytes() for path in earlier.parent.iterdir()} == files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_kill_keeps_the_earlier_result_and_the_next_run_clears_its_draft(ending, write, tmp_path):
     out = write("out.csv", "earlier")

@@ -52,10 +52,10 @@ def examples(algorithm, usual):
     )
 
 
-def check_against_the_oracle(*algorithms):
+def check_against_the_oracle(*algorithms, most=150):
     """Several algorithms share each example, since making it and its right answer takes longer than they do."""
 
-    @examples(algorithms[0], 150)
+    @examples(algorithms[0], most)
     @given(st.lists(tables(), min_size=1, max_size=2), rule_files(), st.integers(0, 99), st.sampled_from([2, 7, 1]))
     def check(inputs, rules, seed, partitions):
         expected = erbench.resolve(inputs, rules, algorithm="naive")
@@ -68,8 +68,13 @@ def check_against_the_oracle(*algorithms):
     check()
 
 
+def test_equals_the_oracle_in_any_row_order():
+    check_against_the_oracle(*map(find_algorithm, ["indexed", "r-swoosh", "f-swoosh"]), most=50)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("names", ["r-swoosh f-swoosh indexed", "relational disk-index"])
-def test_equals_the_oracle_in_any_row_order(names):
+def test_equals_the_oracle_on_many_examples(names):
     check_against_the_oracle(*map(find_algorithm, names.split()))
 
 

@@ -116,6 +116,7 @@ def test_no_digest_of_a_removed_record_stays_either(tmp_path, monkeypatch):
     assert {file.name: file.stat().st_mode & 0o077 for file in tmp_path.iterdir()} == dict.fromkeys(FILES, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["remove", "replace"])
 def test_after_a_kill_at_any_write_the_next_command_finishes_the_erasure(step, tmp_path):
     store, table, fixed = tmp_path / "store", people(range(12), 0), people([4], 1)

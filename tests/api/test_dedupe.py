@@ -216,6 +216,7 @@ def test_label_resumes_undoes_and_never_asks_twice(tmp_path):
     assert len({row[:2] for row in rows}) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_answer_is_lost_on_ctrl_c_or_a_kill(tmp_path, ending):
     RECORDS.head(300).write_csv(tmp_path / "in.csv")

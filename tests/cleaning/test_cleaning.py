@@ -290,7 +290,7 @@ def test_every_planted_fault_is_found_and_no_sound_row_is_flagged(motor, tmp_pat
     ("engine", "options"),
     [
         ("local", {}),
-        ("serial", {}),
+        pytest.param("serial", {}, marks=pytest.mark.slow),
         ("mapreduce", {"runner": "inline"}),
         ("spark", {}),
         ("mapreduce", {"runner": "hadoop-local"}),

@@ -46,6 +46,7 @@ print(twice(5), "numba" in sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_machine_code_is_kept_until_a_step_or_a_constant_changes(write, tmp_path):
     def run(limit, function, cache=tmp_path):
         write("steps.py", STEPS.format(limit, function))

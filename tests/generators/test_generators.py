@@ -86,6 +86,7 @@ class Original:
         self.size, self.rows = len(table), table.to_arrow().take
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(table=tables(), rules=rule_files(), copies=st.sampled_from([2, 11]))
 def test_replication_keeps_any_rules_that_it_accepts(table, rules, copies):
@@ -98,6 +99,7 @@ def test_replication_keeps_any_rules_that_it_accepts(table, rules, copies):
     assert sizes == {size: copies * count for size, count in erbench.resolve(table, rules).summary.sizes.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "conditions",
     [
