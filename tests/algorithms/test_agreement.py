@@ -83,7 +83,7 @@ def test_equals_the_oracle_on_any_number_of_partitions(algorithm):
     check_against_the_oracle(algorithm)
 
 
-@pytest.mark.parametrize("case", range(1, 10))
+@pytest.mark.parametrize("case", [3, 7, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 4, 5, 6, 8, 9))])
 def test_all_agree_on_the_papers_cases_over_many_batches(case, tmp_path, monkeypatch):
     erbench.generate("clients", 500, out=tmp_path / "clients.csv", seed=case)
     monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 8000)

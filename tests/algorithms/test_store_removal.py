@@ -148,6 +148,7 @@ def contents(store):
     return groups(erbench.export(store)), counts, tables.get("ids", {}).keys(), sizes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("examples", and_slowly([4], [25]))
 def test_a_store_built_in_bulk_behaves_as_one_built_by_adds(examples, tmp_path_factory, monkeypatch):
     """The bulk has several batches, and several groups of buckets, as a large file does."""

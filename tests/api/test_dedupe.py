@@ -91,6 +91,7 @@ def test_files_are_linked_whatever_their_columns_are_called(several):
     assert f1(found, pl.concat([left, right])) > 0.99
 
 
+@pytest.mark.slow
 def test_a_link_finds_the_partners_that_only_some_records_have(tmp_path):
     erbench.generate("clients", 12_000, out=tmp_path / "clients.parquet")
     clients = pl.read_parquet(tmp_path / "clients.parquet").rename({"person": "cluster"}).drop("household")
@@ -100,6 +101,7 @@ def test_a_link_finds_the_partners_that_only_some_records_have(tmp_path):
     assert erbench.dedupe([left, strangers], ignore=["cluster"]).sizes.keys() == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("short", "long"), [(10, 10), (30, 30), (20, 1000), (60, 600), (200, 1000)])
 @pytest.mark.parametrize("share", [0, 0.3])
 def test_lists_of_any_lengths_are_not_linked_by_chance(short, long, share):

@@ -109,6 +109,7 @@ def random_term(rng, depth):
     return sql.format(left, right), lambda row: None if None in (pair := (ours(row), theirs(row))) else function(*pair)
 
 
+@pytest.mark.slow
 def test_arithmetic_is_that_of_fractions_however_the_rows_are_cut():
     rng = random.Random(3)
 

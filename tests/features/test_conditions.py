@@ -246,6 +246,7 @@ def test_a_level_counts_by_its_probability_and_the_commoner_value():
     assert entities(table, {"f": [{**model, "min": 0.41}]}) == []
 
 
+@pytest.mark.slow
 def test_the_general_index_skips_common_values_and_loses_no_match(tmp_path):
     erbench.generate("clients", 700, out=tmp_path / "in.csv")
     name = {"of": ["name", "maiden_name"], "levels": [{"levenshtein": 2, "chance": 0.1}]}
@@ -267,6 +268,7 @@ def test_settings_under_which_no_pair_could_match(algorithm):
         entities(column("x", "x", "y"), {"f": [{"bayes": "a", "entities": 1000, "min": 0.5}]}, algorithm)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("case", "largest"), [(2, range(100, 1000)), (3, range(50)), (4, range(20))])
 def test_dummy_phones_fuse_strangers_only_in_case_2(case, largest, tmp_path):
     erbench.generate("clients", 133_000, out=tmp_path / "in.parquet")

@@ -56,6 +56,7 @@ def test_clients_have_the_faults_of_real_data_and_a_truth(clients):
     assert 0.85 < pairwise.recall < 0.99
 
 
+@pytest.mark.slow
 def test_towns_have_blocks_of_flats_and_dummy_phones_fuse_no_two_regions(clients):
     table = clients(450_000)
     flats = table.drop_nulls("house").group_by("zip", "street", "house").agg(pl.col("household", "unit").n_unique())

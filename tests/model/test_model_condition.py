@@ -79,6 +79,7 @@ def test_every_probability_is_the_plain_definitions(trained, kind):
     )
 
 
+@pytest.mark.slow
 def test_equals_the_oracle(trained):
     check_against_the_oracle(trained, *map(find_algorithm, ALGORITHMS[1:]))
 
