@@ -110,9 +110,10 @@ def add(
         numbering = _NUMBERS_NAME_NO_RECORD if replace else numbering
         # A later file may lack a column, as one of several inputs may.
         records = Source(data, rule_set, ReadOptions(encoding, sheet), None if index.is_new else (0, 1), numbering)
-        for table in records.tables:
-            _refuse_if_unmatchable(rule_set, table.described())
-        refuse_misspelt_columns(rule_set, [table.described() for table in records.tables])
+        tables = [table.described() for table in records.tables]
+        for table in tables:
+            _refuse_if_unmatchable(rule_set, table)
+        refuse_misspelt_columns(rule_set, tables)
         names = [one.name for one in records.inputs]
         if index.facts["by_source"]:
             refuse_namesakes(list({*index.facts.get("sources", ()), *names}))

@@ -29,7 +29,7 @@ Outcome = TypeVar("Outcome")
 
 MOST_RECORDS = 2**31 - 1
 _WORTH_THREADS = 10_000
-"""Rows of a batch. With fewer, a column is digested in about the time that a thread takes to start."""
+"""Rows of a batch. A guess at where digesting a column outweighs starting a thread."""
 _ODD_IDS = ("Total", "Totals", "TOTAL", "Sum", "Grand Total", "```")
 """Ids that suggest a spreadsheet's last line or a Markdown fence. So does the id's heading, of a second export."""
 
@@ -90,12 +90,14 @@ class Source:
         """
         is_first_scan = self._census is None
         columns = None if is_first_scan else only
+        # The census digests every column, which few parts can do on all cores.
+        digests_ahead = is_first_scan and len(self._parts) <= core_count()
 
         def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, tuple[BatchReport, IdChunk] | None]]:
             outcomes = []
             for origin, batch in self._read(*place, columns):
-                if is_first_scan and len(self._parts) <= core_count():  # the census digests all columns anyway
-                    list(on_all_cores(batch.digests, self._columns if len(batch) > _WORTH_THREADS else ()))
+                if digests_ahead and len(batch) > _WORTH_THREADS:
+                    list(on_all_cores(batch.digests, self._columns))
                 report = (self._report(origin, batch), self._ids(batch)) if is_first_scan else None
                 outcomes.append((len(batch), work(batch), report))
             return outcomes
