@@ -1,0 +1,3 @@
+id: entity
+features:
+  home: [zip, street]
