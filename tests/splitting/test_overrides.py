@@ -36,7 +36,7 @@ def components(nodes, sets):
 
 
 def plain_entities(rows, pairs):
-    """The definition in docs/overrides.md, which here tries every way to cut. Ids are numbers."""
+    """The definition in docs/splitting.md, which here tries every way to cut. Ids are numbers."""
     links = [
         ({one for one, row in rows.items() if row[name] == value}, round(-10 * log(max(1 - weight, 1e-6))))
         for name, weight in WEIGHTS.items()
