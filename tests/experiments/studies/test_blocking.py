@@ -148,7 +148,7 @@ def test_each_built_in_blocker_finds_generated_duplicates():
 @pytest.mark.slow
 def test_the_docs_blocker_and_embeddings_on_a_users_files(write):
     pytest.importorskip("onnxruntime", reason="needs the extra `embeddings`")
-    page = (Path(__file__).parents[3] / "docs/blocking.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/studies.md").read_text(encoding="utf-8")
     write("prefixes.py", re.search(r"# prefixes.py\n(.*?)```", page, re.DOTALL)[1])
     mine = "+algorithms.mine={function: 'prefixes:by_prefix', options: {column: name}, grid: {length: [3]}}"
     runs = erbench.run(*OWN, "algorithm=embedding-top-k", mine, "out=out", *(f"~algorithms.{n}" for n in BUILT_IN))

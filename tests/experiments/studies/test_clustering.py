@@ -13,7 +13,7 @@ from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.studies.learned import graph_clusterers
 from erbench.experiments.studies.learned.clustering_study import ClusteringStudy
 
-PAGE = (Path(__file__).parents[3] / "docs/matchers.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/studies.md").read_text(encoding="utf-8")
 USERS = "experiment=clustering", "dataset.path=scored.csv", "dataset.gold=truth.csv"
 # Two triangles with a bridge from c to d, and a weak pair.
 EDGES = {"ab": 0.99, "ac": 0.9, "bc": 0.9, "de": 0.95, "df": 0.9, "ef": 0.9, "cd": 0.6, "fg": 0.2}

@@ -14,7 +14,7 @@ from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import find_study
 from erbench.experiments.studies.learned.learners import with_training_pairs
 
-PAGE = (Path(__file__).parents[3] / "docs/matchers.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/studies.md").read_text(encoding="utf-8")
 HEADER = "ltable_id,rtable_id,label\n"
 MAGELLAN = "experiment=supervised", "dataset.path=shops", "algorithm=dedupe"
 
