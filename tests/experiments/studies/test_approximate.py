@@ -102,7 +102,7 @@ def test_the_front_has_the_runs_that_no_faster_one_matches(tmp_path):
 def test_the_docs_lead_from_two_files_to_the_figure_and_to_a_gate(commit, command, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONSAFEPATH", "1")  # as for the installed command, which has no current folder on its path
-    commit(files := dict(re.findall(r"(?s)```(?:csv|python|yaml)\n# (\S+)\n(.*?)```", EXAMPLE)))
+    commit(files := dict(re.findall(r"(?s)```(?:csv|python|yaml)\n# (\S+)\n(.*?)```", PAGE)))
     run, gate = (shlex.split(line.replace("\\\n", ""))[1:] for line in re.findall(r"(?s)```sh\n(.*?)```", EXAMPLE))
     done = command(*run)
     assert done.returncode == 0, done.stdout + done.stderr
