@@ -1,6 +1,8 @@
 """`compare`, and the gate that it makes."""
 
 import os
+import re
+import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -209,3 +211,12 @@ def test_a_wide_interval_excuses_no_fall():
     wide = {"intervals": {"pairwise": {"f1": [0.5, 0.9]}}}
     before, after = (replace(BASE, scores={"pairwise": {"f1": f1}, **wide}) for f1 in (0.8, 0.7))
     assert compared([before], [after]).findings == ["a, case 1, 9 of d: pairwise F1 fell from 0.8000 to 0.7000"]
+
+
+@pytest.mark.slow
+def test_the_first_example_of_the_docs_has_the_findings_that_it_shows():
+    page = (Path(__file__).parents[3] / "docs/regressions.md").read_text(encoding="utf-8")
+    commands, shown = re.findall(r"(?s)```\w+\n(.*?)```", page)[:2]
+    for line in commands.splitlines():
+        erbench.run(*shlex.split(line)[2:])
+    assert erbench.compare("before", "after").markdown() == shown
