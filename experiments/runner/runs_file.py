@@ -15,7 +15,7 @@ Status = Literal["ok", "wrong", "timeout", "out_of_memory", "failed"]
 
 @dataclass(kw_only=True)
 class Run:
-    """The record of one competitor's process on one problem. docs/experiments.md lists the fields."""
+    """The record of one competitor's process on one problem. docs/formats.md lists the fields."""
 
     algorithm: str
     dataset: str
