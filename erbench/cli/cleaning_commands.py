@@ -30,7 +30,7 @@ def clean(
     rules: Annotated[str | None, typer.Option(help=_CHECKS)] = None,
     out: Annotated[str | None, typer.Option(help="A folder, database or URI. With --suggest, a .yaml.")] = None,
     suggest: Annotated[bool, typer.Option("--suggest", help="Draft a rule file from the data instead.")] = False,
-    fix: Annotated[bool, typer.Option("--fix", help="Apply the suggested fixes, and log each in fixes.csv.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Apply the sure fixes, and log each in fixes.csv.")] = False,
     staged: Staged = False,
     engine: Annotated[str, typer.Option(help="local, serial, mapreduce or spark.")] = "local",
     master: Master = None,
