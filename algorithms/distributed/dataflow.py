@@ -39,6 +39,7 @@ class Limits:
     Waiting records count by their size, at 32 bytes an edge. With 0 there is no such shortcut.
     """
     pairs_for_a_task: int = 5_000_000
+    """A block with more candidate pairs is shared out to all buckets, or its task would hold up the job."""
 
 
 def run_dataflow(
