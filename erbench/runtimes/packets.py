@@ -134,6 +134,6 @@ def numbers(rows: pa.RecordBatch, column: str) -> Nodes:
 
 def digests(rows: pa.RecordBatch, column: str = "digest") -> "Digests":
     """A column of 16-byte values as digests."""
-    from erbench.core.digests import from_arrow  # loads Numba, which a task with no kernels is spared
+    from erbench.core.digests import from_arrow  # a task with no kernels is spared their machinery
 
     return from_arrow(rows[column])
