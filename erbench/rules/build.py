@@ -187,7 +187,7 @@ class _Builder:
         model |= {"least": rule.min, "setting": setting}
         if attributes := tuple(map(self._attribute, rule.attributes)):
             return GeneralBayes(tuple(f for one in attributes for f in one.pool), attributes=attributes, **model)
-        bayes = Bayes(pool, weighs=self.file.split is not None, **model)
+        bayes = Bayes(pool, **model)
         if bayes.is_share:  # then the number of records makes no difference
             bayes.check_reachable(2)
         return bayes

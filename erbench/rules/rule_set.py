@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from erbench.core.kernels import Flags
 from erbench.features import Batch, Feature, Totals
 from erbench.features.conditions.python import Python
 from erbench.features.conjunction import conditions_of
@@ -157,6 +158,10 @@ class Rules:
     def counting(self) -> list[Feature]:
         """The features that are waiting for totals."""
         return [] if self.are_counted else [feature for feature in self.all_features if feature.needs_totals]
+
+    def worth_keeping(self, feature: Feature, totals: Totals) -> Flags:
+        """Flag the totals that a feature needs to match. A split also weighs matches, by any shared value's count."""
+        return feature.worth_keeping(totals) | (self.splits & (totals.counts > 1))
 
     def given(self, totals: Sequence[Totals]) -> "Rules":
         """Return a copy that is ready to run, from the totals of each feature in `counting`, in that order."""

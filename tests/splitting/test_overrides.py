@@ -187,3 +187,12 @@ def test_the_command_takes_several_files_and_writes_over_none(write, tmp_path):
     assert pl.read_csv(tmp_path / "out.csv").rows() == [(1, 1), (2, 2), (3, 2)]
     assert CliRunner().invoke(app, [*command, str(second)]).exit_code != 0
     assert second.read_text() == "id1,id2,match\n2,3,yes\n"
+
+
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "mapreduce"], indirect=True)
+def test_a_cut_prices_a_bayes_link_by_the_frequency_of_its_value(algorithm):
+    """Four of five records have the phone, so its link weighs 0.25 and is cheaper to cut than the mail's."""
+    data = clients(*[(None, "555 0101")] * 3, ("m@x.example", "555 0101"), ("m@x.example", None))
+    phone, mail = [{"bayes": "phone", "entities": "100%", "min": 0.2}], {"when": ["mail"], "weight": 0.6}
+    rules = {"features": {"phone": phone, "mail": mail}}
+    assert overridden(data, {("1", "5"): False}, rules, algorithm=algorithm) == [["2", "3", "4", "5"]]

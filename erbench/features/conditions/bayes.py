@@ -82,9 +82,6 @@ class _Model(OptionalParts):
 class Bayes(_Model, Equality):
     """`bayes` on one attribute under equality. A value that too many records hold is dropped; the rest are decisive."""
 
-    weighs: bool = False
-    """Whether `probability` will be asked. Otherwise only the totals of the values to drop are needed."""
-
     @property
     def demand(self) -> str:
         return f"{self.subject} equal, and rare enough for a probability of {self.least:g}"
@@ -93,8 +90,7 @@ class Bayes(_Model, Equality):
         return self._items(pooled(self.pool, batch, super().digests).digests)
 
     def worth_keeping(self, totals: Totals) -> Flags:
-        is_shared = super().worth_keeping(totals)
-        return is_shared if self.weighs else is_shared & self._is_too_common(totals.counts, totals.records)
+        return super().worth_keeping(totals) & self._is_too_common(totals.counts, totals.records)
 
     def digests(self, batch: Batch, field: Field) -> Digests:
         digests = super().digests(batch, field)
