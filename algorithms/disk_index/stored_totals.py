@@ -85,7 +85,8 @@ class StoredTotals:
         counted = []
         for feature, spill in zip(features, spills, strict=True):
             parts = (_as_totals(records, [rows]) for rows in spill)
-            counted.append(Totals.joining(records, [part.only(feature.worth_keeping(part)) for part in parts]))
+            kept = [part.only(self._rules.worth_keeping(feature, part)) for part in parts]
+            counted.append(Totals.joining(records, kept))
         return counted
 
     def _misread(self, after: Rules) -> Iterator[_Misreading]:

@@ -39,5 +39,5 @@ def _sum(rules: Rules, records: int, bucket: int, packets: list[Packet], notes: 
     for number, feature in enumerate(rules.counting):
         if rows := received(packets, f"counts {number}"):
             totals = Totals.adding(records, digests(rows), numbers(rows, "count"))
-            notes.facts.append((number, totals.only(feature.worth_keeping(totals))))
+            notes.facts.append((number, totals.only(rules.worth_keeping(feature, totals))))
     yield from ()
