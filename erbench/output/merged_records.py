@@ -10,7 +10,7 @@ import pyarrow as pa
 from erbench.core.kernels import Counts
 from erbench.core.threads import on_all_cores, on_one_core, spans
 from erbench.errors import InputError, suggest
-from erbench.features.conditions.date import date_fields
+from erbench.features.conditions.date_orders import date_conditions
 from erbench.model.roles.headers import addresses_among
 from erbench.output.survivorship import ColumnGroup, surviving_cells
 from erbench.rules.schema import MergeRule, RuleFile
@@ -21,7 +21,6 @@ from erbench.values.dates import OpenDateError, moments
 from erbench.values.text_column import TextColumn
 
 _ENTITIES_AT_ONCE = 10_000
-_FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 
 
 class MergedRecords:
@@ -152,12 +151,10 @@ class MergedRecords:
         try:
             return moments(texts, format, label)
         except OpenDateError:
-            dates = date_fields(self._source.counted_rules().all_features)
-            conventions = [(field.label, condition.convention(field, source)) for condition, field in dates]
-            orders = {own.order or "" for name, own in conventions if own.has_votes or name == column}
-            if format or len(orders) != 1 or not all(orders):
-                raise
-            return moments(texts, _FORMATS[orders.pop()], label)
+            dates = date_conditions(self._source.counted_rules().all_features)
+            conventions = {field.label: date.convention(field, source) for date in dates for field in date.pool}
+            stated = conventions[column].format if column in conventions else None
+            return moments(texts, format or stated, label, conventions.values(), self._rules.lead)
 
     @cached_property
     def _cells(self) -> pl.DataFrame:

@@ -123,6 +123,10 @@ def _input(source: str, readings: Sequence[TableReport]) -> InputSummary:
 
 def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[TableReport]) -> list[str]:
     notes = list(dict.fromkeys(note for feature in rules.all_features for note in feature.notes()))
+    if rules.are_counted:
+        from erbench.features.conditions.date_orders import dissent_notes  # most rules need no totals
+
+        notes += dict.fromkeys(dissent_notes(rules.all_features, sources))
     for column in rules.columns:
         if lacking := list({reading.label: reading for reading in readings if column not in reading.columns}.values()):
             more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""

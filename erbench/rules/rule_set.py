@@ -17,6 +17,7 @@ from erbench.features.overrides import Overrides
 from erbench.features.user_code import UserCode
 from erbench.rules.schema import MergeRule
 from erbench.tables.header import Row, names_found
+from erbench.values.conventions import SURE_LEAD
 from erbench.values.missing import Markers
 from erbench.values.placeholders import Placeholder
 
@@ -56,6 +57,8 @@ class Rules:
     merge: Mapping[str, MergeRule] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
     """Columns that nothing compares, but that a store keeps for its merged records."""
+    lead: int = SURE_LEAD
+    """By how many votes to one a column's cells must agree on the order of day and month, or on the decimal mark."""
 
     path: Path | None = None
     tables: tuple[Path, ...] = ()
@@ -168,7 +171,7 @@ class Rules:
         from erbench.features.conditions.date_orders import share_date_orders  # most rules need no totals
 
         ready = {feature: feature.given(own) for feature, own in zip(self.counting, totals, strict=True)}
-        share_date_orders(list(ready.values()))
+        share_date_orders(list(ready.values()), self.lead)
         features, overlap = (tuple(ready.get(f, f) for f in group) for group in (self.features, self.overlap))
         return replace(self, features=features, overlap=overlap, are_counted=True)
 

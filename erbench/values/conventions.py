@@ -6,14 +6,17 @@ not another are its votes.
 
 from collections.abc import Mapping, Sequence
 
+Fits = Mapping[tuple[str, ...], int]
 CELLS_SHOWN = 5
 """How many ambiguous cells an error holds, for the user to choose a convention by."""
-_CLEAR_LEAD = 4
-"""Four votes in five. Fewer that disagree are slips, which a file to be cleaned must be allowed to have."""
+CLEAR_LEAD = 4
+"""Four votes in five. That is enough for `clean`, which reports the rest, and for a model, which allows for a swap."""
+SURE_LEAD = 19
+"""For rules, which act on a reading unseen. Over one vote in twenty against it is a second convention, and no slip."""
 
 
-def unbeaten(conventions: Sequence[str], fits: Mapping[tuple[str, ...], int]) -> tuple[str, ...]:
-    """The conventions that no other clearly outvotes. `fits` says how many cells fit each set of them.
+def unbeaten(conventions: Sequence[str], fits: Fits, lead: int = CLEAR_LEAD) -> tuple[str, ...]:
+    """The conventions that no other outvotes by `lead` to one. `fits` says how many cells fit each set of them.
 
     >>> unbeaten(".,", {(".",): 8, (",",): 2, (".", ","): 50})
     ('.',)
@@ -25,12 +28,10 @@ def unbeaten(conventions: Sequence[str], fits: Mapping[tuple[str, ...], int]) ->
         return sum(count for fitting, count in fits.items() if one in fitting and other not in fitting)
 
     return tuple(
-        one
-        for one in conventions
-        if not any(votes(other, one) >= max(_CLEAR_LEAD * votes(one, other), 1) for other in conventions)
+        one for one in conventions if all(votes(other, one) < max(lead * votes(one, other), 1) for other in conventions)
     )
 
 
-def dissent(conventions: Sequence[str], fits: Mapping[tuple[str, ...], int]) -> int:
+def dissent(conventions: Sequence[str], fits: Fits) -> int:
     """How many cells fit some convention, but none of these."""
     return sum(count for fitting, count in fits.items() if fitting and not set(fitting) & set(conventions))

@@ -18,7 +18,7 @@ from erbench.core.deferred_imports import pl
 from erbench.core.kernels import Counts
 from erbench.errors import AmbiguousValuesError, InputError
 from erbench.values.characters import plain_characters
-from erbench.values.conventions import CELLS_SHOWN, dissent, unbeaten
+from erbench.values.conventions import CELLS_SHOWN, CLEAR_LEAD, SURE_LEAD, dissent, unbeaten
 from erbench.values.folding import plain_texts
 from erbench.values.months import IN_ENGLISH, MONTHS
 from erbench.values.placeholders import Placeholder, whole_pattern
@@ -41,6 +41,7 @@ _FILLERS = re.compile(rf"(?<=\d)(st|nd|rd|th|er|º)\b|\b(of|the|del?|{_WEEKDAYS}
 _ISO = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 _ASK = 'Say how its dates are written, as in format: "%d/%m/%Y".'
+Others = Iterable["DateConvention"]
 
 
 class OpenDateError(AmbiguousValuesError):
@@ -67,15 +68,15 @@ class DateConvention(NamedTuple):
     """The latest that two digits can mean, if the column has years of four digits to tell by."""
 
     @classmethod
-    def of(cls, seen: Counts, format: str | None = None, others: Iterable[DateConvention] = ()) -> DateConvention:
-        """From how many cells of each kind the column has.
+    def of(cls, seen: Counts, format: str | None = None, others: Others = (), lead: int = CLEAR_LEAD) -> DateConvention:
+        """From how many cells of each kind the column has. An order wins by `lead` votes to one.
 
         Where those leave the order open, the `format` decides. Where they say nothing, so do the `others`, which are
         the file's other columns of dates, if they agree.
         """
         by_decade = np.reshape(seen, (-1, _VOTES))
         fits = {_orders_of(vote): int(count) for vote, count in enumerate(by_decade.sum(axis=0)[:_CERTAIN])}
-        orders = unbeaten(ORDERS, fits)
+        orders = unbeaten(ORDERS, fits, lead)
         has_votes = any(count for fitting, count in fits.items() if ("dmy" in fitting) != ("mdy" in fitting))
         if (stated := _order_in(format)) in orders:
             orders = (stated,)
@@ -185,14 +186,16 @@ def as_iso(days: pa.Int32Array) -> pl.Series:
     return written.gather(pl.Series(coded.indices))
 
 
-def moments(texts: pa.LargeStringArray, format: str | None, label: str) -> pl.Series:
+def moments(
+    texts: pa.LargeStringArray, format: str | None, label: str, others: Others = (), lead: int = SURE_LEAD
+) -> pl.Series:
     """Numbers that order a column of dates, with or without times, or else of numbers. Null where there is neither."""
     cells, dates = plain_texts(pl.Series(texts)), Dates(texts, format)
     seen, numbers = dates.seen(), cells.cast(pl.Float64, strict=False)
     if not format and seen[UNREADABLE] and numbers.null_count() == cells.null_count():
         return numbers
     dates.refuse_if_no_dates(seen, label)
-    days = pl.Series(dates.days(DateConvention.of(seen, format), label))
+    days = pl.Series(dates.days(DateConvention.of(seen, format, others, lead), label))
     clocks = _microseconds(cells, format)
     if len(faulty := cells.filter(cells.is_not_null() & (days.is_null() | clocks.is_null()))):
         raise InputError(f"{faulty[0]!r} is not a date.", "Mend it, or list it under `also_missing`.", path=label)

@@ -219,6 +219,7 @@ def test_a_day_number_is_not_noted_as_unread():
     [
         (["02/03/1970", "1970-03-02"], "'02/03/1970' could be more than one day, and no other cell settles.*format:"),
         (["02/03/1970", "13/01/1970", "01/13/1970"], "other cells mix the order"),
+        (["02/03/1970", *["13/01/1970"] * 18, "01/13/1970"], "'02/03/1970' .* other cells mix the order"),
         (["13/03/04", "14/03/05"], "'13/03/04' could be more than one day"),
         (["25629", "25630"], "no cell is a date.*'25629'"),
     ],
@@ -226,6 +227,21 @@ def test_a_day_number_is_not_noted_as_unread():
 def test_a_date_is_never_guessed(cells, message):
     with pytest.raises(erbench.InputError, match=f"column 'a'.*{message}"):
         entities(column(*cells), {"f": [{"date": "a"}]})
+
+
+@pytest.mark.parametrize("condition", [{"date": "a"}, {"within": "a", "max": 0}])
+def test_a_few_dates_in_the_other_order_are_counted_and_stop_nothing(condition):
+    table = column("03/04/2020", "2020-04-03", "01/17/2020", "01/18/2020", *(f"13/01/{1950 + n}" for n in range(38)))
+    result = erbench.resolve(table, {"features": {"f": [condition]}})
+    assert groups(result.table) == [["1", "2"]]
+    assert result.summary.notes == ["table, column 'a': dates were read as dmy, except 2 that fit only another order."]
+
+
+def test_a_mixed_column_is_read_if_no_cell_is_ambiguous_or_a_format_says_how():
+    mixed = ["13/01/2020"] * 4 + ["01/13/2020"]
+    assert entities(column(*mixed), {"f": [{"date": "a"}]}) == [list("12345")]
+    table = column(*mixed, "03/04/2020", "2020-04-03")
+    assert entities(table, {"f": [{"date": "a", "format": "DD/MM/YYYY"}]}) == [list("12345"), ["6", "7"]]
 
 
 @pytest.mark.parametrize(("format", "same"), [("%d/%m/%Y", "2"), ("MM/DD/YYYY", "3"), ("%d.%m.%y", "2")])

@@ -154,7 +154,9 @@ def test_pools_sources_and_notes(algorithm):
     [
         (["1,234", "7"], "'1,234' could be 1234 or 1.234.*decimal:"),
         (["1,234", "1.5", "2,5"], "do not settle the decimal mark"),
+        (["1,234", *["1.5"] * 9, "2,5"], "do not settle the decimal mark"),
         (["02/03/2020", "2020-03-03"], "could be more than one day"),
+        (["02/03/2020", *["13/01/2020"] * 9, "01/13/2020"], "other cells mix the order"),
         (["20200131", "20200132"], "some cells are dates and some are numbers"),
         (["5 kg", "6 kg"], "no cell is a number.*'5 kg'"),
     ],

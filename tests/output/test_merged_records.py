@@ -248,6 +248,16 @@ def test_each_source_has_its_own_order_of_day_and_month(merge):
 def test_the_rules_other_dates_settle_an_open_order(born, newest, merge):
     rules = {"features": {"born": [{"date": "born"}]}, "merge": {"at": {"newest": "at"}}}
     assert merge(dated("03/04/2020", "04/03/2020", born=born), **rules) == [(newest, born)]
+    with pytest.raises(erbench.InputError, match="other cells mix the order"):
+        merge(dated("03/04/2020", *["13/01/2020"] * 4, "01/13/2020", born=born), **rules)
+
+
+@pytest.mark.parametrize(("format", "newest"), [("DD/MM/YYYY", "03/04/2020"), ("MM/DD/YYYY", "04/03/2020")])
+def test_so_does_the_format_that_the_rules_give_the_column(format, newest, tmp_path):
+    data = pl.DataFrame({"id": [1, 2], "mail": "a@b.example", "at": ["03/04/2020", "04/03/2020"]})
+    features = {"mail": ["mail"], "day": [{"date": "at", "format": format}]}
+    erbench.resolve(data, {"features": features, "merge": {"at": {"newest": "at"}}}, merged=tmp_path / "merged.csv")
+    assert pl.read_csv(tmp_path / "merged.csv")["at"].to_list() == [newest]
 
 
 @pytest.mark.parametrize("command", ["resolve", "dedupe"])

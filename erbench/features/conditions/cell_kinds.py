@@ -11,6 +11,7 @@ from erbench.core.kernels import Counts, Flags
 from erbench.features.condition import Condition
 from erbench.features.fields import Field
 from erbench.features.totals import Totals
+from erbench.values.conventions import CLEAR_LEAD
 
 _MARK = np.uint64(0xDA7E_DA7E_DA7E_DA7E)
 """The second word of each item that stands for a kind, so that their totals can be told from other conditions'."""
@@ -25,6 +26,7 @@ class CountingKinds(Condition):
     salt: str = ""
     """Sets its items apart from those of the feature's other conditions."""
     totals: Totals | None = None
+    lead: int = CLEAR_LEAD
 
     @property
     def needs_totals(self) -> bool:

@@ -1,6 +1,6 @@
 """`date`: the same day in any usual format."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,7 @@ import pyarrow as pa
 from erbench.core.digests import Digests, constant, digest_pairs
 from erbench.features.batch import Batch
 from erbench.features.conditions.cell_kinds import CountingKinds, column_label, unread_note
-from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
-from erbench.features.feature import Feature
 from erbench.features.fields import Field, pool_texts
 from erbench.values.dates import KINDS, UNREADABLE, DateConvention, Dates
 
@@ -56,15 +54,9 @@ class Date(CountingKinds, Equality):
 
     def convention(self, field: Field, source: str) -> DateConvention:
         """How a source writes the dates of a field. The totals must be known."""
-        others = (DateConvention.of(one.seen(own, source)) for one in self.others for own in one.pool)
-        return DateConvention.of(self.seen(field, source), self.format, others)
+        others = (DateConvention.of(one.seen(own, source), lead=self.lead) for one in self.others for own in one.pool)
+        return DateConvention.of(self.seen(field, source), self.format, others, self.lead)
 
     def reading(self, field: Field, source: str) -> Hashable:
         convention = self.convention(field, source)
         return convention.orders, convention.last_year
-
-
-def date_fields(features: Iterable[Feature]) -> list[tuple[Date, Field]]:
-    """Return each field that these features read under `date`, after its condition."""
-    conditions = (condition for feature in features for condition in conditions_of(feature) or ())
-    return [(condition, field) for condition in conditions if isinstance(condition, Date) for field in condition.pool]

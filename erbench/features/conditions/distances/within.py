@@ -60,7 +60,8 @@ class Within(Distance):
     @property
     def dates(self) -> Date:
         """The condition by which the cells are read where they are dates."""
-        return Date(self.pool, format=self.format, others=self.others, salt=f"{self.salt} days", totals=self.totals)
+        salt = f"{self.salt} days"
+        return Date(self.pool, format=self.format, others=self.others, salt=salt, totals=self.totals, lead=self.lead)
 
     @cached_property
     def holds_days(self) -> bool | None:
@@ -138,7 +139,7 @@ class Within(Distance):
         """The decimal marks with which a cell that fits both, such as 1,234, may be meant."""
         seen = self.seen(field, source)[:_ZEROS].reshape(-1, _DATE).sum(axis=0)
         fits: dict[tuple[str, ...], int] = {(".",): seen[_POINT], (",",): seen[_COMMA]}
-        return (self.decimal,) if self.decimal else unbeaten(DECIMAL_MARKS, fits)
+        return (self.decimal,) if self.decimal else unbeaten(DECIMAL_MARKS, fits, self.lead)
 
     def _numbers(self, texts: pa.LargeStringArray, field: Field, source: str) -> pa.LargeStringArray:
         coded, marks = texts.dictionary_encode(), self._marks(field, source)
