@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from erbench.features.conditions.bayes import Bayes, GeneralBayes
 from erbench.features.conjunction import conditions_of
 from erbench.rules import Rules, load_rules
 from erbench.rules.schema import RuleFile
+from erbench.values.conventions import CLEAR_LEAD, SURE_LEAD
 
 
 def save_rules(store: Store, rules: Rules) -> None:
@@ -51,7 +53,9 @@ def rules_of(store: Store, given: Rules | None) -> Rules:
                 path=store.folder,
             )
     _keep(store, rules)
-    return rules
+    if store.old and not store.is_new:  # its cells were read by this lead, and must stay readable
+        facts["lead"] = CLEAR_LEAD
+    return replace(rules, lead=facts.get("lead", SURE_LEAD))
 
 
 def _keep(store: Store, rules: Rules) -> None:

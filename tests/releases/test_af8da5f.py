@@ -48,6 +48,16 @@ def test_a_store_takes_adds_and_removals(stores, write):
     assert entities(stores / "out.csv") == expected | {"phone": "1", "typo": "6", "words": "13", "nobody": "nobody"}
 
 
+def test_a_store_reads_mixed_dates_as_the_release_did_until_it_is_rebuilt(stores, write):
+    days = ["13/01/1950"] * 4 + ["01/13/1950", "03/04/1950", "1950-04-03"]
+    lines = "".join(f"m{n},Ida Moor,{day},,,,\n" for n, day in enumerate(days))
+    erbench.add(stores / "store", mixed := write("mixed.csv", "id,name,born,phone,mail,zip,street\n" + lines))
+    assert dict(erbench.export(stores / "store").rows())["m6"] == "m5"
+    assert erbench.remove(stores / "store", "m5").removed == 1
+    with pytest.raises(erbench.InputError, match="other cells mix the order"):
+        erbench.add(stores / "store", mixed.rename(stores / "january.csv"), rebuild=True)
+
+
 def test_a_store_with_a_model_goes_on_matching_by_it(stores):
     added = erbench.add(stores / "store_with_model", RELEASE / "later.csv", rules=RELEASE / "learned.yaml")
     erbench.export(stores / "store_with_model", stores / "out.csv")
