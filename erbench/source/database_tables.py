@@ -15,13 +15,14 @@ from erbench.source.input_names import Data, named_inputs
 from erbench.source.scan import Source
 from erbench.tables import Input, Table, TableLike, check_output
 from erbench.tables.databases import ENDINGS, database_at, is_database, place_of
-from erbench.tables.databases.database import DatabaseRows, name_parts
+from erbench.tables.databases.database import DatabaseRows, FirstColumns, name_parts
 from erbench.tables.databases.sql_types import common_type, sql_type
 from erbench.tables.inputs import fetch
 
 Selection = str | Sequence[str] | None
 """The names of tables, or queries: one for all the databases, one for each, or several for the only one."""
 _A_DATABASE = "a .sqlite or .duckdb file or a postgresql:// URI"
+_RESULT = {"": ("id", "entity")}
 
 
 def refuse_databases(engine: str, data: Data, out: object) -> None:
@@ -88,8 +89,8 @@ class OutputTable:
         is_quoted = name_parts(self.name)[1][-1] != self.name[-1]
         return f'{self.name[:-1]}{suffix}"' if is_quoted else self.name + suffix
 
-    def check(self, inputs: Iterable[Input], paths: Iterable[Path], suffixes: Sequence[str] = ("",)) -> None:
-        """Refuse, before any work, a table that cannot be written or would replace an input.
+    def check(self, inputs: Iterable[Input], paths: Iterable[Path], suffixes: FirstColumns = _RESULT) -> None:
+        """Refuse, before any work, a table that cannot be written, would replace other data, or would expose an input.
 
         `paths` are all the files and folders that the command reads. A database may be among them only as one of the
         `inputs`, since it is known which of its tables those read.
@@ -101,7 +102,7 @@ class OutputTable:
                 if rows.file in others:
                     others.remove(rows.file)
             check_output(self.database.file, others, endings=ENDINGS)
-        self.database.check([self.name_with(suffix) for suffix in suffixes], read)
+        self.database.check({self.name_with(suffix): first for suffix, first in suffixes.items()}, read)
 
     def write(self, rows: pa.Table, id_kind: str, tables: Iterable[Table] = ()) -> None:
         """Write a result, with `id` and `entity` in the type `id_kind`, and any columns of `tables` in theirs."""

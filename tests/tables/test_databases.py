@@ -173,6 +173,30 @@ def test_an_input_is_never_replaced(db, reading):
     assert sql(db, "SELECT mail FROM people WHERE id = 8") == [("bo@k.example",)]
 
 
+@pytest.mark.parametrize("columns", ["1 AS id, 'paid' AS state", "1 AS id, 'paid' AS state, 'order' AS entity"])
+def test_only_an_earlier_result_is_replaced(db, columns):
+    sql(db, f'CREATE TABLE "Old orders" AS SELECT {columns}')
+    name = "Old orders" if db.startswith("postgresql:") else "old ORDERS"
+    with pytest.raises(InputError, match=f"table {name}: this table exists, and is no earlier output"):
+        erbench.resolve(db, RULES, table="people", out=db, out_table=name)
+    assert sql(db, 'SELECT state FROM "Old orders"') == [("paid",)]
+    for keep_columns in (True, False):
+        erbench.resolve(db, RULES, table="people", out=db, out_table="e", keep_columns=keep_columns)
+    assert sql(db, "SELECT * FROM e ORDER BY id") == ENTITIES
+
+
+@pytest.mark.parametrize("taken", ["old", "old_rejected", "old_anomalies"])
+def test_clean_replaces_only_its_own_tables(db, taken):
+    checks = {"columns": {"id": {"unique": True}}}
+    sql(db, f"CREATE TABLE {taken} AS SELECT * FROM people WHERE id = 8")
+    with pytest.raises(InputError, match=f"table {taken}: this table exists"):
+        erbench.clean(db, checks, table="people", out=db, out_table="old")
+    assert sql(db, f"SELECT id FROM {taken}") == [(8,)]
+    for query in ("SELECT * FROM people", "SELECT * FROM people WHERE id = 7"):
+        erbench.clean(db, checks, query=query, out=db, out_table="checked")
+    assert sql(db, "SELECT id FROM checked") == [(7,)]
+
+
 @only_postgresql
 @pytest.mark.parametrize(("table", "out"), [("kept", "people"), ("called", "people"), ("part", "whole")])
 def test_nor_is_what_a_server_reads_for_it(db, table, out):

@@ -23,6 +23,8 @@ from erbench.tables.databases.sql_types import MIXED, fits
 from erbench.tables.outputs import replacing
 from erbench.tables.table import refuse_too_many
 
+FirstColumns = Mapping[str, Sequence[str]]
+"""For each table of an output, the first columns by which an earlier output is known."""
 _PART = r'"(?:[^"]|"")+"|[^.]+'
 _QUALIFIED = re.compile(rf"(?:({_PART})\.)??({_PART})")
 
@@ -82,6 +84,8 @@ class Database(ABC):
         "SELECT table_schema, table_name FROM information_schema.tables "
         "WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"
     )
+    _COLUMNS: str
+    """A query for the names of a table's columns, in order. It takes the schema and the table's name."""
 
     def read(self, table: str | None = None, query: str | None = None) -> DatabaseRows:
         """Fetch a table, a view or a query's rows, on a connection that cannot write.
@@ -120,15 +124,19 @@ class Database(ABC):
         refuse_too_many(label, cells.num_columns)
         return DatabaseRows(cells, label, select, self.file, relations)
 
-    def check(self, names: Sequence[str], inputs: Sequence[DatabaseRows]) -> None:
-        """Refuse, before any work, tables that cannot be made, or that any of these inputs was read from."""
-        for name in names:
+    def check(self, tables: FirstColumns, inputs: Sequence[DatabaseRows]) -> None:
+        """Refuse, before any work, tables that cannot be made, that an input was read from, or that hold other data."""
+        columns, advice = {}, "Choose another --out-table."
+        for name in tables:
             with self._connected("cannot write it", is_writing=True, table=name) as connection:
-                *schema, _ = self._target(connection, name)
-                connection.execute(f"CREATE TABLE {quoted(*schema, 'erbench_' + secrets.token_hex(8))} (id text)")
+                target = self._target(connection, name)
+                connection.execute(f"CREATE TABLE {quoted(*target[:-1], 'erbench_' + secrets.token_hex(8))} (id text)")
+                columns[name] = [row[0] for row in connection.execute(self._COLUMNS, target[-2:]).fetchall()]
                 if self._is_read(connection, name, inputs):
-                    advice = "Choose another --out-table."
                     raise InputError("the output would replace an input.", advice, path=place_of(self.label, name))
+        is_output = all(columns[name][: len(first)] == list(first) for name, first in tables.items())
+        if not is_output and (taken := next(filter(columns.get, tables), None)):
+            raise InputError("this table exists, and is no earlier output.", advice, path=place_of(self.label, taken))
 
     def write(self, tables: Mapping[str, pa.Table], types: Mapping[str, Mapping[str, str]]) -> None:
         """Make or replace these tables, all in one transaction. The rest of the database stays as it is.

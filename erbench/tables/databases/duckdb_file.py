@@ -26,6 +26,8 @@ class DuckDBFile(DatabaseFile):
     """A DuckDB database. While another process writes to the file, it cannot be opened."""
 
     _errors = (duckdb.Error,)
+    _COLUMNS = """SELECT column_name FROM duckdb_columns() WHERE database_name = current_database()
+        AND lower(schema_name) = lower(?) AND lower(table_name) = lower(?) ORDER BY column_index"""
 
     @contextmanager
     def _opened(self, file: Path, is_writing: bool, commits: bool) -> Iterator[Any]:

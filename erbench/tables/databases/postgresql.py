@@ -40,6 +40,9 @@ _RELATIONS_READ = """
 class PostgreSQL(Database):
     """A database on a server. The URI is as for `psql`, so PGPASSWORD and ~/.pgpass serve too."""
 
+    _COLUMNS = """SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(format('%I.%I', $1, $2))
+        AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+
     def __init__(self, uri: str) -> None:
         if not (parts := _URI.fullmatch(uri)):
             raise InputError(

@@ -33,6 +33,7 @@ class SQLiteFile(DatabaseFile):
     _TABLES = (
         "SELECT 'main', name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY 2"
     )
+    _COLUMNS = "SELECT name FROM pragma_table_info WHERE schema = ? AND arg = ? ORDER BY cid"
 
     @contextmanager
     def _opened(self, file: Path, is_writing: bool, commits: bool) -> Iterator[sqlite3.Cursor]:
