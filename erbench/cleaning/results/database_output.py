@@ -13,8 +13,8 @@ from erbench.source.database_tables import OutputTable, column_types
 from erbench.tables import Input
 from erbench.tables.outputs import read_frame, without_guards
 
-SUFFIXES = ("", "_rejected", "_anomalies", "_fixes")
-"""What follows `--out-table` in the name of each."""
+SUFFIXES = {"": (), "_rejected": (), "_anomalies": ("row", "level", "rule"), "_fixes": ()}
+"""What follows `--out-table` in the name of each, and any first columns by which an earlier outcome is known."""
 
 
 def write_database(out: OutputTable, opened: Input, write_folder: Callable[[Path], Cleaning]) -> Cleaning:
