@@ -48,14 +48,14 @@ def note_private_input() -> None:
         inputs.add((0, -1, None))
 
 
-def widest_mode(folder: Path | None = None) -> int:
-    """Return the permission bits that a new file or folder in `folder` may have, before the umask.
+def widest_mode(folder: Path | None = None, group: int | None = None) -> int:
+    """Return the permission bits that a new file or folder in `folder`, or an old one of this `group`, may have.
 
     The group, or everyone else, gets none unless it may read every input. A group that is not the input's, or that is
     not known because there is no `folder`, counts as everyone else. A closed folder above an input
     counts unless the output is in it too.
     """
-    mode, group = 0o777, None if folder is None else _group_of_new_files(folder)
+    mode, group = 0o777, _group_of_new_files(folder) if folder and group is None else group
     shared = (folder.resolve(), *folder.resolve().parents) if folder else ()
     for input_mode, input_group, above in _inputs.get() or ():
         if above in shared:

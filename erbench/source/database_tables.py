@@ -1,7 +1,7 @@
 """`--table`, `--query` and `--out-table`: the tables of databases that a command reads and writes."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from erbench.core.permissions import widest_mode
 from erbench.errors import InputError
 from erbench.source.input_names import Data, named_inputs
 from erbench.source.scan import Source
@@ -96,12 +97,12 @@ class OutputTable:
         `inputs`, since it is known which of its tables those read.
         """
         read = [table for one in inputs for table in one.tables if isinstance(table, DatabaseRows)]
-        if self.database.file:
-            others = list(paths)
-            for rows in read:
-                if rows.file in others:
-                    others.remove(rows.file)
-            check_output(self.database.file, others, endings=ENDINGS)
+        if file := self.database.file:
+            check_output(file, Counter(paths) - Counter(rows.file for rows in read if rows.file), endings=ENDINGS)
+            # A file that is replaced is closed to others, but here that would shut them out of their own tables.
+            if file.exists() and file.stat().st_mode & 0o044 & ~widest_mode(file.resolve().parent, file.stat().st_gid):
+                advice = "Write a new file, or close this one to them with chmod."
+                raise InputError("users who cannot read the input can read this database.", advice, path=file)
         self.database.check({self.name_with(suffix): first for suffix, first in suffixes.items()}, read)
 
     def write(self, rows: pa.Table, id_kind: str, tables: Iterable[Table] = ()) -> None:

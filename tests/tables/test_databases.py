@@ -361,6 +361,20 @@ def test_a_new_file_is_no_more_readable_than_its_input(db, tmp_path, ending):
 
 
 @only_files
+@pytest.mark.parametrize(("of_input", "too_open"), [(0o600, 0o640), (0o640, 0o644)])
+def test_an_existing_file_that_is_more_readable_than_the_input_is_refused(db, write, of_input, too_open):
+    (secret := write("secret.csv", "id,mail\n1,eva@k.example\n")).chmod(of_input)
+    Path(db).chmod(too_open)
+    for run, rules in ((erbench.resolve, RULES), (erbench.clean, {"columns": {"id": {"unique": True}}})):
+        with pytest.raises(InputError, match="users who cannot read the input can read this database"):
+            run(secret, rules, out=db, out_table="e")
+    assert database_at(db)._table_names() == ["people"]
+    Path(db).chmod(of_input)
+    erbench.resolve(secret, RULES, out=db, out_table="e", keep_columns=True)
+    assert sql(db, "SELECT mail FROM e") == [("eva@k.example",)]
+
+
+@only_files
 def test_writing_leaves_a_file_its_mode_and_no_log(db):
     Path(db).chmod(0o640)
     erbench.resolve(db, RULES, out=db, out_table="e")
