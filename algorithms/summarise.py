@@ -1,25 +1,28 @@
 """The summary of a resolution on one machine."""
 
-import sys
+from contextlib import suppress
 from functools import partial
 
 from erbench.algorithms import Closure, Links
 from erbench.algorithms.indexed import indexed
 from erbench.core.threads import on_all_cores
 from erbench.entities.components import count_marked_twice
+from erbench.errors import TooLargeError
 from erbench.features.equality import sole_column
 from erbench.output.summary import COMMONEST_KEPT, FeatureSummary, LinkingValue, Summary
 from erbench.source import Source
 from erbench.splitting import Entities
 
+_FEW_PAIRS = 20_000_000
+"""A hundredth of what a run may compare, and not worth sparing."""
+
 
 def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
-    """Build the summary of a run: entity sizes, what each feature linked, the commonest values, and conflicts.
-
-    If the closure has no `links`, this costs a run of `indexed`.
-    """
-    # What features link does not depend on the algorithm, so the quickest one can tell for the others.
-    links = closure.links or indexed(source.rules, source, most_pairs=sys.maxsize).links or []
+    """Build the summary of a run: entity sizes, what each feature linked, the commonest values, and conflicts."""
+    links = closure.links or []
+    # The quickest algorithm can tell for the others what features link, unless that is more work than they did.
+    with suppress(TooLargeError):
+        links = links or indexed(source.rules, source, max(closure.comparisons, _FEW_PAIRS)).links or []
     return Summary.of(
         source.counted_rules(),
         [one.name for one in source.inputs],

@@ -12,7 +12,7 @@ from erbench.core.digests import Digests
 from erbench.core.threads import on_all_cores, spans
 from erbench.entities.blocks import Blocks, Partitioner, RadixPartitions, for_all_blocks
 from erbench.entities.candidates import WORST_NAMED, BlockPairs
-from erbench.errors import InputError
+from erbench.errors import TooLargeError
 from erbench.features.feature import Feature
 from erbench.features.index_choice import Sample, best_plan
 
@@ -30,7 +30,7 @@ class KeyIndex:
     def __init__(self, feature: Feature, digests: Digests, tuples: pa.Array) -> None:
         if len(tuples) > _MOST_TUPLES:
             cause = f"it has over {_MOST_TUPLES:,} tuples."
-            raise InputError(cause, "Choose `disk-index`.", setting=f"features.{feature.name}")
+            raise TooLargeError(cause, "Choose `disk-index`.", setting=f"features.{feature.name}")
         self._feature, partitioner = feature.planned(best_plan(feature, Sample.of([(digests, tuples)]))), Partitioner()
 
         def partition(span: slice) -> RadixPartitions:
@@ -63,7 +63,7 @@ def hold_to_budget(
     blocks: Iterable[tuple[int, Block]],
     describe: Callable[[list[Block]], Iterable[str]],
 ) -> None:
-    """Raise `InputError` if a feature has more candidate `pairs` than are allowed, and name its worst blocks.
+    """Raise `TooLargeError` if a feature has more candidate `pairs` than are allowed, and name its worst blocks.
 
     Only then are the `blocks` read, so a generator may do the work of finding them. Each is a number of pairs and
     anything that can be sorted, from which `describe` gives one of the block's values.
@@ -73,7 +73,7 @@ def hold_to_budget(
     worst = nlargest(WORST_NAMED, blocks)
     named = zip((count for count, _ in worst), describe([block for _, block in worst]), strict=True)
     listed = "; ".join(f"{count:,} around {text[:80]!r}" for count, text in sorted(named, reverse=True))
-    raise InputError(
+    raise TooLargeError(
         f"its keys leave {'about ' if feature.sifts else ''}{pairs:,} pairs to compare, and the limit is "
         f"{most_pairs:,}. The worst blocks have {listed}.",
         "Add an equality condition, tighten a threshold, list a dummy value under `also_missing`, or raise "

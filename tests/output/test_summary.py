@@ -1,7 +1,10 @@
+import numpy as np
+import polars as pl
 import pytest
 
 import erbench
 from answers import ALGORITHMS
+from erbench.algorithms import Closure
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -20,6 +23,18 @@ def test_summary(algorithm, write):
     assert summary.notes == [
         f"{shop}: no column 'ssn', so it is missing there. Did you mean 'ssn_no'? Then map it under `sources`."
     ]
+
+
+@pytest.mark.parametrize(("comparisons", "features"), [(0, []), (10**6, [("f", 100, 99)])])
+def test_the_summary_compares_no_more_than_an_algorithm_that_tells_no_links(comparisons, features, monkeypatch):
+    def nothing_matches(rules, source):
+        return Closure(np.arange(len(source), dtype=np.int32), comparisons)
+
+    monkeypatch.setattr("erbench.algorithms.summarise._FEW_PAIRS", 10, raising=False)
+    data = pl.DataFrame({"id": range(100), "a": [f"{n:02}" for n in range(100)]})
+    rules = {"features": {"f": [{"levenshtein": "a", "max": 1}]}}
+    summary = erbench.resolve(data, rules, algorithm=nothing_matches).summary
+    assert (summary.entities, summary.features) == (100, features)
 
 
 def test_linking_values_are_found_in_late_blocks_after_empty_rows(write, monkeypatch):
