@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from erbench.algorithms.disk_index.reading.stored_source import components_around, stored_source
 from erbench.algorithms.disk_index.store import Store, is_store
 from erbench.algorithms.indexed import indexed
+from erbench.api.resolve import with_decisions
 from erbench.api.serve.open_store import open_store
 from erbench.core.permissions import inheriting_permissions, note_inputs
 from erbench.errors import InputError, no_such_record
@@ -26,9 +27,10 @@ from erbench.features.key_index import MOST_PAIRS
 from erbench.output.match_tree import MatchTree
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Data, Source, named_inputs
-from erbench.source.start_from import starting_from
+from erbench.source.database_tables import Selection, with_fetched
 from erbench.splitting import Entities, entities_of
 from erbench.splitting.match_graph import Groups, MatchGraph
+from erbench.splitting.override_files import OverrideFiles
 from erbench.tables import ReadOptions, TableLike, check_output
 
 if TYPE_CHECKING:
@@ -81,6 +83,9 @@ def explain(
     *,
     picture: str | os.PathLike[str] | None = None,
     start_from: TableLike | None = None,
+    overrides: OverrideFiles | None = None,
+    table: Selection = None,
+    query: Selection = None,
     encoding: str | None = None,
     sheet: str | None = None,
     most_pairs: int = MOST_PAIRS,
@@ -94,6 +99,7 @@ def explain(
       folder of a store, which has its own rules and of which only the records around the ids are read.
     - `rules`: a rule file's path, or a mapping of the same shape. With none, it explains `dedupe`'s verdict.
     - `ids`: one id or two. With several inputs, an id is `source:id`.
+    - `overrides`, `table`, `query`: those that `resolve` was given.
     - `picture`: an SVG, PNG or PDF file that shows the same, with the rest of the entity as counts.
     - `start_from`: an earlier result, whose entities stay whole.
     - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
@@ -105,9 +111,9 @@ def explain(
     >>> [(link.one, link.other, link.feature) for link in found.links]
     [('1', '2', 'mail'), ('2', '3', 'ssn')]
     """
-    ids, first = _one_or_two(ids), named_inputs(data)[0][1]
-    if isinstance(first, str | os.PathLike) and is_store(Path(first)):
-        if len(named_inputs(data)) > 1 or options or any(one is not None for one in (rules, start_from)):
+    ids, data = _one_or_two(ids), with_fetched(data, table, query)
+    if isinstance(first := named_inputs(data)[0][1], str | os.PathLike) and is_store(Path(first)):
+        if len(named_inputs(data)) > 1 or options or any(one is not None for one in (rules, start_from, overrides)):
             raise InputError(
                 "a store has its own records and rules.", "Give only --id and --picture.", path=Path(first)
             )
@@ -116,19 +122,18 @@ def explain(
     if rules is None:
         from erbench.api.explain_model import explain_by_model
 
-        if picture is not None or start_from is not None:
-            raise InputError("A picture and `start_from` are for rules. Give --rules, or see `dedupe --review`.")
-        reading: dict[str, Any] = {name: own for name, own in (("encoding", encoding), ("sheet", sheet)) if own}
-        found, pairs = explain_by_model(data, ids, **options, **reading)
+        if any(one is not None for one in (picture, start_from, overrides)):
+            raise InputError("A picture, `start_from` and `overrides` need --rules. Or see `dedupe --review`.")
+        options |= {name: choice for name, choice in (("encoding", encoding), ("sheet", sheet)) if choice}
+        found, pairs = explain_by_model(data, ids, **options)
         return Explanation(found, found[ids[0]] == found[ids[-1]], [], [], pairs)
     if options:
         raise InputError(f"{min(options)}: the rules say that for themselves. Drop it, or drop --rules.")
-    rule_set = load_rules(rules)
+    rule_set, reading = load_rules(rules), ReadOptions(encoding, sheet)
     if rule_set.pair:
         raise InputError("A black-box `pair` gives no reasons. Use `erbench check` on it instead.")
-    if start_from is not None:
-        rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
-    return _explained(Source(data, rule_set, ReadOptions(encoding, sheet)), ids, picture, most_pairs)
+    source = Source(data, with_decisions(rule_set, data, reading, start_from, overrides), reading)
+    return _explained(source, ids, picture, most_pairs)
 
 
 def explain_stored(
@@ -175,7 +180,8 @@ def _explained(
     obstacles = []
     if are_apart := len(ids) == 2 and not chain:
         pair = [graph.record(record) for record in records]
-        obstacles = [found for feature in source.rules.all_features for found in _obstacles(feature, *pair)]
+        features = source.rules.without_overrides().all_features
+        obstacles = [obstacle for feature in features for obstacle in _obstacles(feature, *pair)]
     if picture is not None and are_apart:
         draw_obstacles(obstacles, entities, Path(picture))
     elif picture is not None:

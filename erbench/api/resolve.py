@@ -162,13 +162,7 @@ def resolve(
         refuse_databases(run.runtime, data, out)
     target, data = output_table(out, out_table), with_fetched(data, table, query)
     out = None if target else out
-    if start_from is not None:
-        rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
-        refuse_stale_numbers(start_from, data, rule_set, reading)
-    if overrides is not None:
-        from erbench.splitting.override_files import with_overrides  # it needs Polars, which is slow to import
-
-        rule_set = with_overrides(rule_set, overrides, data, reading)
+    rule_set = with_decisions(rule_set, data, reading, start_from, overrides)
     request = Request(data, rule_set, reading, None if out is None else normal_uri(os.fspath(out)))
     if is_uri(out) and (keep_columns or run.runtime is None):
         raise InputError(
@@ -197,6 +191,20 @@ def resolve(
         if target:
             target.write_result(result.table.to_arrow(), source)
     return result
+
+
+def with_decisions(
+    rules: Rules, data: Data, reading: ReadOptions, start_from: TableLike | None, overrides: OverrideFiles | None
+) -> Rules:
+    """Return the rules with any earlier entities and overrides of this data as further features."""
+    if start_from is not None:
+        rules = starting_from(start_from, rules, len(named_inputs(data)) > 1)
+        refuse_stale_numbers(start_from, data, rules, reading)
+    if overrides is not None:
+        from erbench.splitting.override_files import with_overrides  # it needs Polars, which is slow to import
+
+        rules = with_overrides(rules, overrides, data, reading)
+    return rules
 
 
 def _chosen_algorithm(algorithm: str | Callable[..., Any], options: dict[str, Any], rules: Rules) -> Algorithm:

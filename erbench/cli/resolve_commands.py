@@ -199,6 +199,9 @@ def explain(
     model: Annotated[Path | None, typer.Option("--model", "--pipeline", help="With no rules: `dedupe`'s.")] = None,
     picture: Annotated[Path | None, typer.Option(help="Draw the graph into this .svg, .png or .pdf file.")] = None,
     start_from: StartFrom = None,
+    overrides: OverrideFile = None,
+    table: TableNames = None,
+    query: Queries = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     most_pairs: MostPairs = None,
@@ -208,7 +211,7 @@ def explain(
 
     options = given(picture=picture, start_from=start_from, encoding=encoding, sheet=sheet, most_pairs=most_pairs)
     options |= given(id=id_column, columns=columns, ignore=ignore, roles=as_roles(roles), labels=labels, pipeline=model)
-    options |= given(entity=entity)
+    options |= given(entity=entity, overrides=overrides, table=table, query=query)
     with showing_progress():
         found = erbench.explain(files, rules, ids, **options)
     print_explanation(found, picture)

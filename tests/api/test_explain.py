@@ -1,12 +1,16 @@
 """`explain` and `check`."""
 
+import sqlite3
 import xml.etree.ElementTree as ElementTree
+from contextlib import closing
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import erbench
 from answers import groups
+from erbench.cli import app
 
 PEOPLE = """id,name,born,phone,mobile
 1,Eva Kiss,1970,,
@@ -50,6 +54,26 @@ def test_why_nothing_joins_two_records(people):
 def test_a_chain_that_a_split_has_cut(people, write):
     found = erbench.explain(people[0], write("cut.yaml", RULES + "split: {bridges_below: 0.9}"), ["1", "<3>"])
     assert (found.together, len(found.links)) == (False, 2)
+
+
+def test_overrides_count_as_in_resolve(people, write):
+    overrides = write("overrides.csv", "id1,id2,match\n1,<3>,0\n5,6,1\n")
+    parted = erbench.explain(*people, ["1", "<3>"], overrides=overrides)
+    assert (parted.entities, len(parted.links)) == ({"1": {"1": 2}, "<3>": {"<3>": 1}}, 2)
+    assert erbench.explain(*people, ["5", "6"], overrides=overrides).links[0][:3] == ("5", "6", "overrides")
+    apart = erbench.explain(*people, ["2", "$4^$"], overrides=overrides)
+    assert [one.feature for one in apart.obstacles] == ["typo", "phone"]
+    with pytest.raises(erbench.InputError, match="`overrides` need --rules"):
+        erbench.explain(people[0], None, ["1"], overrides=overrides)
+
+
+@pytest.mark.parametrize("reading", [["--table", "b"], ["--query", "SELECT * FROM b"]])
+def test_the_command_reads_a_database_and_overrides(reading, write, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "crm.sqlite")) as crm:
+        crm.executescript("CREATE TABLE a (x); CREATE TABLE b (id, mail); INSERT INTO b VALUES (1, 'e'), (2, 'e')")
+    rules, never = write("rules.yaml", "features: {mail: [mail]}"), write("never.csv", "id1,id2,match\n1,2,0\n")
+    words = ["explain", tmp_path / "crm.sqlite", *reading, "--rules", rules, "--overrides", never, "--id", 1, "--id", 2]
+    assert "an override keeps them apart" in CliRunner().invoke(app, list(map(str, words))).stdout
 
 
 def test_of_several_features_that_hold_a_link_names_the_heaviest():
