@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from html import escape
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,7 @@ from erbench.tables.table import BATCH_ROWS
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_SHOWN, _COLUMNS_SHOWN, _CHARACTERS_SHOWN = 8, 12, 40
+_SHOWN: dict[str, Any] = {"tbl_rows": 8, "tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True}
 
 
 class ResultTable:
@@ -95,21 +94,12 @@ class ResultTable:
         return self.table.__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
-            return f"{self._headline()}\n{self.table.head(_ROWS_SHOWN)}"
+        with pl.Config(**_SHOWN):
+            return f"{self._headline()}\n{self.table}"
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: Any) -> str:
-            texts = (cell or "" for cell in cells)
-            short = (text[:_CHARACTERS_SHOWN] + "…" if len(text) > _CHARACTERS_SHOWN else text for text in texts)
-            return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in short) + "</tr>"
-
-        shown = self.table[:_ROWS_SHOWN, :_COLUMNS_SHOWN]
-        rows = [*shown.rows(), *[["…"] * shown.width] * (len(self.table) > _ROWS_SHOWN)]
-        body = "".join(line("td", row) for row in rows)
-        return (
-            f"<p>{self._headline()}</p><table><thead>{line('th', shown.columns)}</thead><tbody>{body}</tbody></table>"
-        )
+        with pl.Config(**_SHOWN):
+            return f"<p>{self._headline()}</p>{self.table._repr_html_()}"
 
     def _headline(self) -> str:
         records = self.table.n_unique([name for name in ("id", "source") if name in self.table.columns])
