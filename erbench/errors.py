@@ -134,9 +134,3 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {spellings[near[0]]!r}?"
     listed = ", ".join(repr(other[:40]) for other in list(spellings.values())[:30])
     return f"There are: {listed}." if listed else "There are none."
-
-
-def no_such_record(record: str, sources: Sequence[str]) -> InputError:
-    """The error for an id that the inputs, which have these names, do not hold."""
-    advice = f"With several files, write {sources[0]}:{record}." if len(sources) > 1 else ""
-    return InputError(f"There is no record with the id {record!r}.", advice)

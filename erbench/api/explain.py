@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from erbench.algorithms.disk_index.reading.stored_source import components_around, stored_source
 from erbench.algorithms.disk_index.store import Store, is_store
@@ -17,7 +16,7 @@ from erbench.algorithms.indexed import indexed
 from erbench.api.resolve import with_decisions
 from erbench.api.serve.open_store import open_store
 from erbench.core.permissions import inheriting_permissions, note_inputs
-from erbench.errors import InputError, no_such_record
+from erbench.errors import InputError
 from erbench.features import Batch, Feature
 from erbench.features.condition import Condition
 from erbench.features.conditions.bayes import Bayes
@@ -28,6 +27,7 @@ from erbench.output.match_tree import MatchTree
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Data, Source, named_inputs
 from erbench.source.database_tables import Selection, with_fetched
+from erbench.source.input_names import record_number
 from erbench.splitting import Entities, entities_of
 from erbench.splitting.match_graph import Groups, MatchGraph
 from erbench.splitting.override_files import OverrideFiles
@@ -167,7 +167,7 @@ def _explained(
 
         check_output(Path(picture), source.paths, endings=ENDINGS)
     components = indexed(source.rules, source, most_pairs).components
-    records = [_number_of(record, source) for record in ids]
+    records = [record_number(record, source.census().ids, [one.name for one in source.inputs]) for record in ids]
     membership = _Membership(known or entities_of(source, components), len(source))
     members = membership.members_beside(records)
     graph = MatchGraph(source, np.isin(components, components[list(members)]), source.rules.all_features)
@@ -195,36 +195,26 @@ class _Membership:
 
     def __init__(self, entities: Entities, count: int) -> None:
         self._entities, self._records = entities, np.arange(count)[entities.records]
-        self._rows = Groups(self._records, np.arange(len(self._records)), count)
+        self._numbers = Groups(self._records, entities.numbers, count)
 
     def sizes(self, record: int) -> dict[str, int]:
         """The name and the size of each of a record's entities."""
-        names, numbers = self._entities.table["entity"], self._entities.numbers
-        sizes = np.bincount(numbers)
-        return {names[row]: int(sizes[numbers[row]]) for row in self._rows[record]}
+        names = self._entities.table["entity"].filter(self._records == record)
+        return dict(zip(names, np.bincount(self._entities.numbers)[self._numbers[record]].tolist(), strict=True))
 
     def are_together(self, one: int, other: int) -> bool:
         """Whether two records share an entity."""
-        return not set(self._numbers(one)).isdisjoint(self._numbers(other))
+        return not set(self._numbers[one]).isdisjoint(self._numbers[other])
 
     def members_beside(self, records: list[int]) -> set[int]:
         """All the records of the entities that these are in."""
-        numbers = [number for record in records for number in self._numbers(record)]
+        numbers = [number for record in records for number in self._numbers[record]]
         return set(self._records[np.isin(self._entities.numbers, numbers)].tolist())
-
-    def _numbers(self, record: int) -> list[int]:
-        return [int(self._entities.numbers[row]) for row in self._rows[record]]
 
 
 def _link(tree: MatchTree, record: int) -> Link:
     before, step = tree.reached[record]
     return Link(tree.id(before), tree.id(record), step.layer.feature.name, *tree.values(record), step.weight)
-
-
-def _number_of(record: str, source: Source) -> int:
-    if (number := int(pc.index(source.census().ids, record).as_py())) < 0:
-        raise no_such_record(record, [one.name for one in source.inputs])
-    return number
 
 
 def _obstacles(feature: Feature, one: Batch, other: Batch) -> list[Obstacle]:

@@ -7,14 +7,13 @@ import networkx as nx
 import numpy as np
 
 from erbench.api.shell import LabelFiles, WorkbenchOptions, open_inputs, pipeline_spec
-from erbench.errors import no_such_record
 from erbench.model.pairs import Pairs
-from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipeline_file import PipelineLike
 from erbench.pipeline.review.doubts import holding_pairs
 from erbench.pipeline.review.reasons import PairReasons
 from erbench.pipeline.review.weight_sums import whole_reasons
 from erbench.source import Data
+from erbench.source.input_names import record_number
 
 MOST_PAIRS_EXPLAINED = 10
 
@@ -33,14 +32,13 @@ def explain_by_model(
     """
     opened = open_inputs(data, pipeline_spec(pipeline, options), labels, options)
     corpus = opened.inputs.corpus
-    records = [_number_of(record, corpus) for record in ids]
+    records = [record_number(record, corpus.ids.to_arrow(), corpus.sources) for record in ids]
     chosen = opened.clustering()[0]
     result = opened.bench.run(chosen).output
     clusters, tree = result.components, nx.empty_graph(records)
     holding = result.scored.pairs.take(holding_pairs(result.scored, clusters))
-    holding = Pairs.distinct(
-        holding, result.bridges.pairs.take(clusters[result.bridges.pairs.ones] == clusters[result.bridges.pairs.others])
-    )
+    bridges = result.bridges.pairs
+    holding = Pairs.distinct(holding, bridges.take(clusters[bridges.ones] == clusters[bridges.others]))
     tree.add_edges_from(np.stack(holding.take(clusters[holding.ones] == clusters[records[0]]), 1).tolist())
     if len(records) == 1:
         edges = list(nx.bfs_edges(tree, records[0]))
@@ -53,9 +51,3 @@ def explain_by_model(
         for name, record in zip(ids, records, strict=True)
     }
     return entities, whole_reasons(result.scored, Pairs(*ends.T.copy()), corpus, opened.bench.context(chosen))
-
-
-def _number_of(record: str, corpus: Corpus) -> int:
-    if (number := corpus.ids.index_of(record)) is None:
-        raise no_such_record(record, corpus.sources)
-    return number

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from erbench.core.digests import Digests, digest_pairs
+from erbench.core.digests import Digests, digest_pairs, to_arrow
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.features.batch import Batch
 from erbench.features.feature import Keys, OptionalParts, Plan, Values
@@ -94,6 +94,10 @@ class TextCondition(Condition):
     def distinct(self, batch: Batch) -> Pooled:
         """Return the distinct `digests` of each record in all fields of the pool."""
         return pooled(self.pool, batch, self.digests, self.takes_lacking)
+
+    def values(self, batch: Batch) -> Values:
+        rows, digests, _ = self.distinct(batch)
+        return Values(rows, digests, to_arrow(digests))
 
     def describe_value(self, record: Batch, position: int) -> str:
         return pool_texts(self.pool, record)[int(self.distinct(record).places[position])].as_py() or ""

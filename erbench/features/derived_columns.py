@@ -92,17 +92,10 @@ def _rewritten(column: TextColumn, steps: list[Step]) -> pa.LargeStringArray:
     return pc.if_else(column.is_missing(), column.cells, from_polars(texts).take(coded.indices))
 
 
-@dataclass(frozen=True)
-class Digits:
-    """The step that keeps only a cell's digits, or only the `last` so many."""
-
-    last: int | None = None
-    """A cell with fewer digits than this becomes missing."""
-
-    def __call__(self, texts: pl.Series) -> pl.Series:
-        """Return the digits of each text."""
-        digits = digits_of(texts)
-        return digits.str.tail(self.last).set(digits.str.len_bytes() < self.last, None) if self.last else digits
+def last_digits(count: int, texts: pl.Series) -> pl.Series:
+    """The step that keeps only the last so many digits of each text. One that has fewer becomes missing."""
+    digits = digits_of(texts)
+    return digits.str.tail(count).set(digits.str.len_bytes() < count, None)
 
 
 class Extract:

@@ -42,10 +42,6 @@ class Equality(TextCondition):
         digests = digest_column(field.texts(batch), self.form) if self.joins_parts else field.digests(batch, self.form)
         return digest_pairs(digests, constant(batch.source, len(batch))) if self.same_source else digests
 
-    def values(self, batch: Batch) -> Values:
-        rows, digests, _ = self.distinct(batch)
-        return Values(rows, digests, to_arrow(digests))
-
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
         return are_equal(from_arrow(values), ones, others)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -29,7 +30,7 @@ from erbench.rules.condition_schema import PLACES, AttributeRule, ConditionRule,
 from erbench.rules.lookups import checked_entries, read_entries
 from erbench.rules.rule_set import Rules
 from erbench.rules.schema import FeatureRule, RuleFile, StepRule
-from erbench.values.folding import without_accents
+from erbench.values.folding import digits_of, without_accents
 from erbench.values.missing import Markers
 from erbench.values.normal_forms import Form
 
@@ -252,7 +253,9 @@ def _step(rule: StepRule) -> derived_columns.Step:
         return derived_columns.Replace(rule.replace, rule.replacement or "")
     if isinstance(rule.lookup, dict):
         return derived_columns.LookUp(checked_entries(rule.lookup.items()))
-    return without_accents if rule.fold_accents else derived_columns.Digits(rule.last_digits)
+    if rule.last_digits:
+        return partial(derived_columns.last_digits, rule.last_digits)
+    return without_accents if rule.fold_accents else digits_of
 
 
 def _identifiers(file: RuleFile) -> tuple[str, ...]:

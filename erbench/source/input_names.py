@@ -4,6 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from erbench.errors import InputError
 from erbench.tables import Input, TableLike
 from erbench.tables.inputs import collected, name_of
@@ -39,6 +42,14 @@ def all_collected(data: Data) -> Data:
 def source_names(data: Data) -> list[str]:
     """Return the name that each input will have as a source, without opening any."""
     return [name or name_of(one) for name, one in named_inputs(data)]
+
+
+def record_number(record: str, ids: pa.Array, sources: Sequence[str]) -> int:
+    """Return the position of an id among those of the inputs, which have these names, or raise `InputError`."""
+    if (number := int(pc.index(ids, record).as_py())) < 0:
+        advice = f"With several files, write {sources[0]}:{record}." if len(sources) > 1 else ""
+        raise InputError(f"There is no record with the id {record!r}.", advice)
+    return number
 
 
 def refuse_namesakes(sources: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Entities that share records (Molnár's Fig. 1)."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -56,11 +57,8 @@ def marked_names(names: pl.Series) -> list[str]:
 
 def refuse_clashes(names: Iterable[str]) -> None:
     """Raise `InputError` if a name stands twice, as when an id equals the name made for a core's second entity."""
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise InputError(f"overlap: an entity is to be called {name!r}, which is also an id. Change that id.")
-        seen.add(name)
+    if clashes := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"overlap: an entity is to be called {clashes[0]!r}, which is also an id. Change that id.")
 
 
 def _sets_of_cores(source: Source, feature: Feature, core_of: np.ndarray) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from erbench.core.kernels import Counts, Flags, Indices, Scores
 from erbench.entities.components import Components
 from erbench.features import Batch
-from erbench.features.conjunction import Conjunction, conditions_of
+from erbench.features.conjunction import Conjunction
 from erbench.rules import Rules
 from erbench.splitting.match_graph import Groups, Layer, values_in
 
@@ -33,8 +33,7 @@ class Evidence(NamedTuple):
         weights, holders = np.empty(0), [_holders(records[:0], 0, records[:0])]
         for feature in rules.without_overrides().features:
             # A model's feature skips the matches that its components do not need, and here they all count.
-            conditions = conditions_of(feature) if feature.sifts else None
-            whole = Conjunction(feature.name, conditions) if conditions else feature
+            whole = feature.with_every_match() if isinstance(feature, Conjunction) else feature
             layer = Layer(whole, rules.weights.get(feature.name, 1), values_in(whole, batches), len(records))
             for side, tuples in enumerate(layer.pairs):
                 links, rows = layer.postings.expanded(tuples)

@@ -22,7 +22,6 @@ class _WithColumns(Table):
         self._table, self.header = table, Header([*table.header, *names])
         self.label, self.parts, self.reading = table.label, table.parts, table.reading
         self.lines_above, self.first_row_number = table.lines_above, table.first_row_number
-        self.folder_cells = table.folder_cells
 
     @abstractmethod
     def _added(self, part: int, records_before: int, is_empty: Flags) -> list[pa.Array]:
@@ -53,11 +52,11 @@ class _WithColumns(Table):
 class _WithFolderCells(_WithColumns):
     def __init__(self, table: Table, cells: FolderCells) -> None:
         super().__init__(table, [name for name, _ in cells])
-        self.folder_cells = cells
+        self._cells = cells
 
     def _added(self, part: int, records_before: int, is_empty: Flags) -> list[pa.Array]:
         firsts = pa.array(np.zeros(len(is_empty), np.int8), mask=is_empty)
-        return [pa.array([value], pa.large_string()).take(firsts) for _, value in self.folder_cells]
+        return [pa.array([value], pa.large_string()).take(firsts) for _, value in self._cells]
 
 
 class NumberedTable(_WithColumns):

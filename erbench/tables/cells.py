@@ -92,17 +92,17 @@ def as_text(array: pa.Array) -> pa.LargeStringArray:
         array = pc.if_else(pc.is_nan(array), None, array)
         if pc.all(pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**53)), min_count=0).as_py():
             return array.cast(pa.int64()).cast(pa.large_string())
-        return _format_distinct(array.cast(pa.large_string()), _shortest)  # via text, or float32's 0.1 grows a tail
+        return format_distinct(array.cast(pa.large_string()), _shortest)  # via text, or float32's 0.1 grows a tail
     if pa.types.is_decimal(kind):
-        return _format_distinct(array.cast(pa.large_string()), lambda text: format_value(Decimal(text)))
+        return format_distinct(array.cast(pa.large_string()), lambda text: format_value(Decimal(text)))
     if pa.types.is_fixed_size_binary(kind):
-        return _format_distinct(array, bytes.hex)
+        return format_distinct(array, bytes.hex)
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):  # how older programs store text
         array = array.cast(pa.large_binary())
         with suppress(pa.ArrowInvalid):
             if not pc.any(pc.match_substring_regex(array, _CONTROL.pattern)).as_py():
                 return array.cast(pa.large_string())
-        return _format_distinct(array, format_value)
+        return format_distinct(array, format_value)
     if isinstance(kind, pa.BaseExtensionType) and kind.extension_name not in ("arrow.uuid", "arrow.bool8"):
         return as_text(array.storage)
     if pa.types.is_nested(kind) and not pa.types.is_union(kind):
@@ -182,7 +182,8 @@ def _shortest(text: str) -> str | None:
     return str(int(number)) if number == int(number) else f"{number:f}".rstrip("0")
 
 
-def _format_distinct(array: pa.Array, format_one: Callable[[Any], str | None]) -> pa.LargeStringArray:
+def format_distinct(array: pa.Array, format_one: Callable[[Any], str | None]) -> pa.LargeStringArray:
+    """Return a column as text, by a function that is called once for each distinct value."""
     coded = array.dictionary_encode()
     return pa.array(map(format_one, coded.dictionary.to_pylist()), pa.large_string()).take(coded.indices)
 

@@ -22,21 +22,15 @@ from erbench.errors import InputError
 from erbench.tables.table import BATCH_ROWS
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_ENDINGS = (*_SEPARATORS, ".parquet", ".xlsx")
 
 
-def check_output(
-    out: Path,
-    inputs: Iterable[Path] = (),
-    other_outputs: Iterable[Path] = (),
-    endings: Sequence[str] = (*_SEPARATORS, ".parquet", ".xlsx"),
-) -> None:
+def check_output(out: Path, inputs: Iterable[Path] = (), endings: Sequence[str] = _ENDINGS) -> None:
     """Refuse, before any work, an output that has no known format or is (in) one of these files or folders."""
     if out.suffix.lower() not in endings:
         raise InputError(f"the output's name must end in {' or '.join(endings)}.", path=out)
     if out.is_dir():
         raise InputError("this is a folder.", "Name a file to write.", path=out)
-    if out.resolve() in [other.resolve() for other in other_outputs]:
-        raise InputError("two outputs have this name.", "Choose another for one of them.", path=out)
     for path in inputs:
         if out.exists() and path.exists() and out.samefile(path):
             raise InputError("the output would replace an input.", "Choose another name.", path=out)
@@ -48,7 +42,9 @@ def check_outputs(outputs: Iterable[str | os.PathLike[str] | None], inputs: Sequ
     """Apply `check_output` to each output table that is not None, and return their paths, which must differ."""
     paths = [Path(path) for path in outputs if path is not None]
     for number, path in enumerate(paths):
-        check_output(path, inputs, paths[:number])
+        check_output(path, inputs)
+        if path.resolve() in map(Path.resolve, paths[:number]):
+            raise InputError("two outputs have this name.", "Choose another for one of them.", path=path)
     return paths
 
 

@@ -80,7 +80,6 @@ class Table(ABC):
     """
     reading: str = ""
     """The choices that the reader made, for the user to check."""
-    folder_cells: FolderCells = ()
     has_order: bool = True
     """Whether its rows come in the same order each time that it is opened, so that a row's number means something."""
     header_is_row: bool = False

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from decimal import Decimal
 
 from erbench.core.deferred_imports import pl
 from erbench.values.characters import plain_characters
-from erbench.values.conventions import unbeaten
+from erbench.values.conventions import Fits, unbeaten
 from erbench.values.folding import plain_texts
 
 DECIMAL_MARKS = ".,"
@@ -89,7 +88,5 @@ def amounts(texts: pl.Series) -> pl.Series:
     """
     bare = bare_numbers(texts.str.replace_all(rf"^\s*{_ANY_UNIT}?\s*|\s*{_ANY_UNIT}?\s*$", ""))
     point, comma = (column.cast(pl.Float64, strict=False) for column in bare)
-    fits = Counter[tuple[str, ...]](
-        {(".",): (point.is_not_null() & comma.is_null()).sum(), (",",): (comma.is_not_null() & point.is_null()).sum()}
-    )
+    fits: Fits = {(".",): point.filter(comma.is_null()).count(), (",",): comma.filter(point.is_null()).count()}
     return comma.fill_null(point) if unbeaten(DECIMAL_MARKS, fits) == (",",) else point.fill_null(comma)

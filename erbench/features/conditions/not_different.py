@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from erbench.core.digests import Digests, are_equal, constant, from_arrow, to_arrow
+from erbench.core.digests import Digests, are_equal, constant, from_arrow
 from erbench.core.kernels import Flags, Indices
 from erbench.entities.candidates import Side
 from erbench.features.batch import Batch
 from erbench.features.condition import TextCondition
 from erbench.features.equality import Equality
-from erbench.features.feature import Keys, Plan, Values
+from erbench.features.feature import Keys, Plan
 from erbench.features.fields import Field, lacking
 
 
@@ -31,10 +31,6 @@ class NotDifferent(TextCondition):
 
     def digests(self, batch: Batch, field: Field) -> Digests:
         return Equality(self.pool).digests(batch, field)
-
-    def values(self, batch: Batch) -> Values:
-        rows, digests, _ = self.distinct(batch)
-        return Values(rows, digests, to_arrow(digests))
 
     def holds(self, values: pa.Array, ones: Indices, others: Indices) -> Flags:
         digests, nothing = from_arrow(values), lacking(1)

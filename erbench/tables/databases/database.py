@@ -93,12 +93,12 @@ class Database(ABC):
         With neither, a file's only table is meant. The command's outputs inherit the file's permissions, and those
         from a server are private.
         """
-        if self.file and not self.file.is_file():
-            raise InputError("there is no such file.", path=self.label)
-        if self.file:
+        if not self.file:
+            note_private_input()
+        elif self.file.is_file():
             note_inputs([self.file])
         else:
-            note_private_input()
+            raise InputError("there is no such file.", path=self.label)
         if table is None and query is None:
             names = self._table_names()
             if len(names) != 1 or not self.file:

@@ -3,13 +3,12 @@
 Types go by PostgreSQL's names, which DuckDB knows too.
 """
 
-from collections.abc import Callable
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.tables.cells import as_text, format_value
+from erbench.tables.cells import as_text, format_distinct, format_value
 
 MIXED = "mixed"
 """Whole numbers and text in one column, which only SQLite has."""
@@ -78,17 +77,11 @@ def digits(numbers: pa.LargeStringArray) -> tuple[int, int]:
 
 def from_numeric(texts: pa.Array) -> pa.Array:
     """Numbers of any length, as a decimal column of a file reads."""
-    return tagged(_parsed(texts, Decimal), "numeric")
+    return tagged(format_distinct(texts, lambda text: format_value(Decimal(text))), "numeric")
 
 
 def from_json(texts: pa.Array) -> pa.Array:
     """JSON values, as they read in a JSON Lines file."""
     from erbench.tables.json_lines import DECODER  # few tables need it, and every store imports this module
 
-    return _parsed(texts, DECODER.decode)
-
-
-def _parsed(texts: pa.Array, parse: Callable[[str], object]) -> pa.LargeStringArray:
-    coded = as_text(texts).dictionary_encode()
-    values = map(parse, coded.dictionary.to_pylist())
-    return pa.array(map(format_value, values), pa.large_string()).take(coded.indices)
+    return format_distinct(texts, lambda text: format_value(DECODER.decode(text)))
