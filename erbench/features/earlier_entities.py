@@ -45,7 +45,7 @@ class EarlierEntities(EqualityFeature):
 
     def notes(self) -> list[str]:
         gone = len(self._entities) - self._found
-        return [f"{self._label}: {gone:,} of its ids are not in the input, and were passed over."] * bool(gone)
+        return [f"{self._label}: {gone:,} of its ids are not in the input, and were passed over."] if gone else []
 
     def values(self, batch: Batch) -> Values:
         positions = self._positions(batch)

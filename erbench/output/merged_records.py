@@ -66,10 +66,8 @@ class MergedRecords:
 
         def merge(span: slice) -> pl.DataFrame:
             """A few whole entities, which fit in the cache. A record that is alone is only copied."""
-            own, are_merged = (
-                order[starts[span.start] : starts[span.stop]],
-                np.diff(starts[span.start : span.stop + 1]) > 1,
-            )
+            own = order[starts[span.start] : starts[span.stop]]
+            are_merged = np.diff(starts[span.start : span.stop + 1]) > 1
             within = numbers[own] - span.start
             alone, rivals = rows[own[~are_merged[within]]], rows[own[are_merged[within]]]
             kept = cells[alone].select(pl.when(pl.all().str.contains(r"\S")).then(pl.all()))

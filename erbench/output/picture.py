@@ -153,13 +153,13 @@ def _label(canvas: Canvas, node: Node, before: str, left: float, top: float) -> 
     match = node.via
     if isinstance(match, Stretch):
         text = f"{match.features.total():,} more matches in a row: {_shares(match.features)}"
-        text += f"\n+ {_counted(match.beside, 'more record')}, reached along the way" * bool(match.beside)
+        text += f"\n+ {_counted(match.beside, 'more record')}, reached along the way" if match.beside else ""
         return canvas.text(text, Style(10, _GREY), left, top + _GAP, _VALUE_WIDTH).bottom + _GAP
     assert match
     x = canvas.text(_name(match.feature), _FEATURE, left, top, _NAME_WIDTH).right + _GAP
     weight = f"weight {math.floor(round(match.weight * 100, 6)) / 100 or match.weight:.2g}"  # 0.999 is not 1
     if match.is_cut:
-        canvas.text("cut by the split" + f", {weight}" * (match.weight < 1), _FAULT, x, top, _VALUE_WIDTH)
+        canvas.text("cut by the split" + (f", {weight}" if match.weight < 1 else ""), _FAULT, x, top, _VALUE_WIDTH)
     elif match.weight < 1:
         canvas.text(f"doubtful, {weight}", _FAULT._replace(colour=_AMBER), x, top, _VALUE_WIDTH)
 
@@ -172,8 +172,8 @@ def _label(canvas: Canvas, node: Node, before: str, left: float, top: float) -> 
             top = canvas.bottom + 1
             canvas.text(owner, _NOTE, left, top + 1, _CELL_WIDTH)
             canvas.text(value, _TEXT, x, top, _VALUE_WIDTH)
-    notes = [f"{match.holders:,} records have this value"] * (match.holders > 2)
-    notes += [f"the two also match by {_shortened(', '.join(match.also), _LONGEST_VALUE)}"] * bool(match.also)
+    notes = [f"{match.holders:,} records have this value"] if match.holders > 2 else []
+    notes += [f"the two also match by {_shortened(', '.join(match.also), _LONGEST_VALUE)}"] if match.also else []
     if notes:
         canvas.text("; ".join(notes), _NOTE, left, canvas.bottom, _VALUE_WIDTH)
     return canvas.bottom
@@ -201,8 +201,8 @@ def _entities(sizes: Mapping[str, int]) -> str:
 
 def _shares(counts: Counter[str]) -> str:
     """As in "phone", or "phone (3), mail (2)"."""
-    shares = [_name(name) + f" ({count:,})" * (len(counts) > 1) for name, count in counts.most_common(3)]
-    return ", ".join(shares + ["…"] * (len(counts) > 3))
+    shares = [_name(name) + (f" ({count:,})" if len(counts) > 1 else "") for name, count in counts.most_common(3)]
+    return ", ".join([*shares, "…"] if len(counts) > 3 else shares)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -212,7 +212,7 @@ def _counted(count: int, noun: str) -> str:
 def _listed(values: list[str]) -> str:
     """A pool's values, each on its own line."""
     lines = [_shortened(value, _LONGEST_VALUE) for value in values[:_MOST_IN_A_CELL]]
-    return "\n".join(lines + [f"and {len(values) - len(lines):,} more"] * (len(values) > len(lines)))
+    return "\n".join([*lines, f"and {more:,} more"] if (more := len(values) - len(lines)) else lines)
 
 
 def _name(text: str) -> str:

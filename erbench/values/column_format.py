@@ -178,7 +178,8 @@ def _of_numbers(kind: Kind, rule: Stated, cells: Counter[str], others: Sequence[
     fits, two_way = Counter[tuple[str, ...]](), []
     for text, count in cells.items():
         fits[tuple(found := numbers_in(text, rule.unit))] += count
-        two_way += [text] * (len(set(found.values())) > 1)
+        if len(set(found.values())) > 1:
+            two_way.append(text)
     has_votes = bool(rule.decimal) or any(len(fitting) == 1 for fitting in fits)
     marks = (rule.decimal,) if rule.decimal else unbeaten(DECIMAL_MARKS, fits)
     if not has_votes and len(hints := {one.marks for one in others if one.kind in NUMERIC and one.has_votes}) == 1:

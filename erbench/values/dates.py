@@ -269,15 +269,11 @@ def _readings(text: str, format: str | None) -> tuple[tuple[int, ...], int]:
         words = [digits[:4], digits[4:6], digits[6:]] if is_year_first else [digits[:2], digits[2:4], digits[4:]]
         words *= bool(is_year_first) or digits[4:6] in ("18", "19", "20")
     days = [_day(*(words[order.index(part)] for part in "ymd")) if len(words) == 3 else 0 for order in ORDERS]
-    vote, is_short = (
-        sum(bool(day) << at for at, day in enumerate(days)),
-        not any(len(w) == 4 and w.isdigit() for w in words),
-    )
+    vote = sum(bool(day) << at for at, day in enumerate(days))
+    is_short = not any(len(word) == 4 and word.isdigit() for word in words)
     if vote and (len(words[0]) == 4 or not all(map(str.isdigit, words))):
-        days, vote = (
-            [next(filter(None, days))] * 3,
-            _CERTAIN,
-        )  # beside a month's name, as in 02-Mar-04, the year is last
+        # Beside a month's name, as in 02-Mar-04, the year is last.
+        days, vote = [next(filter(None, days))] * 3, _CERTAIN
     if format and (stated := date_in_format(text, format)):
         days, vote, is_short = [stated.toordinal()] * 3, vote or _CERTAIN, "%y" in format
     return tuple(days), vote if is_short or not vote else _kind(vote, max(days))

@@ -57,7 +57,8 @@ class CountingKinds(Condition):
 
 def unread_note(field: Field, what: str, cells: int) -> list[str]:
     """Return the summary's note on a field's cells in which no `what`, such as a date, could be read, if it has any."""
-    return [f"{field.label}: no {what} could be read in {cells:,} of its cells, so those match nothing."] * bool(cells)
+    note = f"{field.label}: no {what} could be read in {cells:,} of its cells, so those match nothing."
+    return [note] if cells else []
 
 
 def column_label(field: Field, source: str) -> str:

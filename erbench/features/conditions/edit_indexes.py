@@ -54,17 +54,11 @@ def _partition(offsets: Offsets, text: Characters, edits: int, owners: Indices, 
         for other in range(max(length - edits, 0), length + 1):
             longer = length - other
             for segment in range(edits + 1):
-                start, end, after = (
-                    other * segment // (edits + 1),
-                    other * (segment + 1) // (edits + 1),
-                    edits - segment,
-                )
-                for shift in range(
-                    max(-segment, longer - after, -start), min(segment, longer + after, length - end) + 1
-                ):
-                    lanes = _absorb_all(
-                        absorb(START, np.uint64(segment)), text, first + start + shift, first + end + shift
-                    )
+                start, end = other * segment // (edits + 1), other * (segment + 1) // (edits + 1)
+                after, salted = edits - segment, absorb(START, np.uint64(segment))
+                least, most = max(-segment, longer - after, -start), min(segment, longer + after, length - end)
+                for shift in range(least, most + 1):
+                    lanes = _absorb_all(salted, text, first + start + shift, first + end + shift)
                     digests[count, 0], digests[count, 1] = finish(lanes, other)
                     owners[count], sides[count] = owner, _BOTH if longer == shift == 0 else _PROBE
                     count += 1

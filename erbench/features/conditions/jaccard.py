@@ -82,12 +82,8 @@ def _score(
 ) -> None:
     """A score that is sure to stay below `least` may be given too low."""
     for pair in range(len(out)):
-        a, a_end, b, b_end = (
-            offsets[ones[pair]],
-            offsets[ones[pair] + 1],
-            offsets[others[pair]],
-            offsets[others[pair] + 1],
-        )
+        a, a_end = offsets[ones[pair]], offsets[ones[pair] + 1]
+        b, b_end = offsets[others[pair]], offsets[others[pair] + 1]
         both, smaller, shared = a_end - a + b_end - b, min(a_end - a, b_end - b), 0
         needed = least / (1 + least) * both - 1
         while a < a_end and b < b_end and shared + min(a_end - a, b_end - b) >= needed:

@@ -58,7 +58,8 @@ class Near(Distance):
         for field in self.pool:
             unread, zeros, _ = self.seen(field, None)
             notes += unread_note(field, "place", unread)
-            notes += [f"{field.label}: 0, 0 is taken for an unknown place, in {zeros:,} of its cells."] * bool(zeros)
+            if zeros:
+                notes.append(f"{field.label}: 0, 0 is taken for an unknown place, in {zeros:,} of its cells.")
         return notes
 
     def texts(self, batch: Batch, field: Field) -> tuple[Indices, pa.LargeStringArray]:
