@@ -30,6 +30,7 @@ _MAY_START_BLANK = -np.isin(np.arange(256), [*range(0x21), *b"\xc2\xcd\xd8\xe1\x
 """All bits set for the first bytes in UTF-8 of those characters, which rule out nearly every cell."""
 MOST_PLACES_KEPT = 9
 """A decimal type with more places is some program's default, such as (38, 10) for Oracle's ids, and says nothing."""
+_CAST_TO_TEXT = pa.string(), pa.large_string(), pa.string_view(), pa.date32(), pa.bool_(), pa.null()
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _NOT_IN_PYTHON = OverflowError, ValueError, KeyError
 """What a time raises that is out of range, or in a zone that is not known here."""
@@ -75,13 +76,18 @@ def format_value(value: Any) -> str | None:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
+def format_values(values: Iterable[Any]) -> pa.LargeStringArray:
+    """Return Python's values of any types as a column of text, by `format_value`."""
+    return pa.array(map(format_value, values), pa.large_string())
+
+
 def as_text(array: pa.Array) -> pa.LargeStringArray:
     """Return an Arrow column of any type as text, formatted as by `format_value`. Fixed-size binary is hexadecimal.
 
     Arrow casts the common types. Others go through Python, once for each distinct value.
     """
     kind = array.type
-    if _holds_text(kind) or pa.types.is_integer(kind) or kind in (pa.date32(), pa.bool_(), pa.null()):
+    if kind in _CAST_TO_TEXT or pa.types.is_integer(kind):
         return array.cast(pa.large_string())
     if pa.types.is_dictionary(kind):
         return as_text(array.dictionary).take(array.indices)
@@ -109,7 +115,7 @@ def as_text(array: pa.Array) -> pa.LargeStringArray:
         return column_as_json(array, as_text)
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
         return _format_times(array)
-    return pa.array(map(format_value, array.to_pylist()), pa.large_string())
+    return format_values(array.to_pylist())
 
 
 def from_polars(texts: "pl.Series") -> pa.LargeStringArray:
@@ -166,10 +172,6 @@ def _list_starting(offsets: Offsets, data: Bytes, lengths: Offsets, rows: Indice
             rows[count] = row
             count += 1
     return count
-
-
-def _holds_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _shortest(text: str) -> str | None:

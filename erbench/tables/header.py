@@ -19,11 +19,6 @@ Row = Sequence[str]
 class Header(list[str]):
     """A table's headings. A name is found among them in constant time, so they must not be changed."""
 
-    @classmethod
-    def of(cls, row: Row) -> "Header":
-        """Return a row as a header, or itself if it is one."""
-        return row if isinstance(row, Header) else cls(row)
-
     @cached_property
     def positions(self) -> dict[str, list[int]]:
         """Where each heading stands, by its form with no capitals and no extra spaces."""
@@ -87,7 +82,7 @@ def find_column(header: Row, name: str, label: str) -> int | None:
     Letter case and spaces count only where they tell two columns apart. If several fit equally, it raises an
     `InputError` that starts with `label`.
     """
-    positions = Header.of(header).positions.get(_loose(name), [])
+    positions = (header if isinstance(header, Header) else Header(header)).positions.get(_loose(name), [])
     positions = [position for position in positions if header[position].strip() == name] or positions
     if len(positions) > 1:
         numbers = " and ".join(str(position + 1) for position in positions)

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -16,7 +16,7 @@ from erbench.core.encoding import printable
 from erbench.core.permissions import note_inputs
 from erbench.errors import InputError, NotATableError
 from erbench.tables.added_columns import with_folder_cells
-from erbench.tables.cells import as_text, format_value
+from erbench.tables.cells import as_text, format_values
 from erbench.tables.columnar import MemoryTable, ParquetTable
 from erbench.tables.databases import database_at, is_database
 from erbench.tables.folders import UNFINISHED, folder_cells, is_hidden, left_out_note, refuse_misleading_folder
@@ -209,15 +209,11 @@ def _from_pandas(cells: Any) -> pa.Array:
     if not str(cells.dtype).startswith(("object", "period", "interval")):
         with suppress(pa.ArrowException, TypeError):
             return pa.array(cells, from_pandas=True)
-    return _from_objects(cells.astype(object).where(cells.notna(), None))
+    return format_values(cells.astype(object).where(cells.notna(), None))
 
 
 def _from_polars(cells: Any) -> pa.Array | pa.ChunkedArray:
     if not cells.dtype.is_object():
         with suppress(pa.ArrowInvalid):  # it has no integers of 128 bits
             return pa.chunked_array(cells)
-    return _from_objects(cells.to_list())
-
-
-def _from_objects(values: Iterable[Any]) -> pa.LargeStringArray:
-    return pa.array(list(map(format_value, values)), pa.large_string())
+    return format_values(cells.to_list())

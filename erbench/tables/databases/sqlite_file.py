@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from types import NoneType
-from typing import Any
 
 import pyarrow as pa
 
 from erbench.core.threads import spans
-from erbench.tables.cells import as_text, format_value
+from erbench.tables.cells import as_text, format_values
 from erbench.tables.databases.database import Column, DatabaseFile, definitions, name_parts
 from erbench.tables.databases.sql_types import INTEGERS, MIXED, digits, fits, tagged
 from erbench.tables.table import BATCH_ROWS
@@ -59,7 +58,7 @@ class SQLiteFile(DatabaseFile):
             for column, seen, values in zip(chunks, classes, zip(*rows, strict=True), strict=True):
                 seen |= (kinds := set(map(type, values)) - {NoneType})
                 is_uniform = len(kinds) == 1
-                column.append(pa.array(values, _ARROW_TYPES[kinds.pop()]) if is_uniform else _texts(values))
+                column.append(pa.array(values, _ARROW_TYPES[kinds.pop()]) if is_uniform else format_values(values))
         return pa.table(list(map(_joined, chunks, classes)), names), ()
 
     def _type(self, kind: str, cells: pa.LargeStringArray) -> str:
@@ -75,10 +74,6 @@ class SQLiteFile(DatabaseFile):
         for rows in spans(len(columns[0].cells), BATCH_ROWS):
             values = zip(*(column.cells[rows].to_pylist() for column in columns), strict=True)
             connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' for _ in columns)})", values)
-
-
-def _texts(values: Sequence[Any]) -> pa.LargeStringArray:
-    return pa.array(map(format_value, values), pa.large_string())
 
 
 def _joined(chunks: list[pa.Array], classes: set[type]) -> pa.ChunkedArray:
