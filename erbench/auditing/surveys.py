@@ -19,6 +19,7 @@ Leaning = Literal["no", "neither", "yes"]
 """What an unsure answer is taken for."""
 
 _ROUND, _JOINED_IN_A_ROUND = 20, 8
+"""The questions that are planned together, and how many of them go to precision. The rest go to recall."""
 _FIRST_STRATUM, _LEAST_STRATUM = 1 / 32, 8
 """The size of the first stratum of pairs that are kept apart: as a share of the true pairs, and at least."""
 _DRAWS, _DRAWS_TO_PLAN = 4000, 500

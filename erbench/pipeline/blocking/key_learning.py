@@ -23,7 +23,7 @@ _Bits = NDArray[np.uint64]
 _KEY_COST = 0.3
 """Making and grouping a record's key takes as long as comparing so many pairs."""
 _MOST_PAIRS, _MOST_KEYS = 30, 96
-"""For each record."""
+"""The candidate pairs and the keys that one record may cost in all."""
 _MOST_FIELDS, _MOST_MATCHES, _MOST_DRAWN, _SIMULATED = 12, 32_000, 50_000, 64_000
 _PRIOR_MATCHES, _OF_AN_ENTITY = 30, 200
 _CROWD = 0.01

@@ -25,6 +25,7 @@ from erbench.pipeline.stages import Clusters, Scored
 LEAST_VOTE = 0.5
 """Of a match, however low the threshold."""
 _CONFLICT = -3
+"""Two records whose logit is below this are surely distinct, so a third that matches both is torn between them."""
 _VOTE_POWER = 3
 """A related pair votes against a join with this power of its probability, so that doubtful ones count for little."""
 _CLEAR_LEAD = 1.5

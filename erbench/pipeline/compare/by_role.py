@@ -25,6 +25,7 @@ from erbench.pipeline.prepare.role_detection import find_roles
 from erbench.pipeline.stages import Candidates
 
 _RANDOM_PAIRS = 50_000
+"""The random pairs that show how often unrelated records reach each level of agreement by chance."""
 
 
 class CompareByRole(Comparing):

@@ -19,6 +19,7 @@ from erbench.pipeline.stages import Bridges, Clusters, Vectors
 from erbench.pipeline.workbench import Workbench
 
 _BETWEEN_ROUNDS = 20
+"""The questions after which the records are clustered again, so that later ones take the answers into account."""
 
 
 def questions(
