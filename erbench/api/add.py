@@ -50,8 +50,9 @@ class Addition:
     """What one `add` did to a store."""
 
     records: int
+    """The number of records in the whole store afterwards."""
     entities: int
-    """The entities of the whole store afterwards, as `records` are its records."""
+    """The number of entities in the whole store afterwards."""
     merges: pl.DataFrame
     """Each earlier `entity` that is gone, and the older one that it went `into`."""
     summary: Summary
@@ -81,7 +82,7 @@ def add(
 ) -> Addition:
     """Add records to a store, which then holds the entities that resolving all its records at once would give.
 
-    It all happens or, whatever goes wrong, none of it does.
+    The call is atomic: whatever goes wrong, the store gets all of the change or none of it.
 
     - `store`: the store's folder, which is made if it is not there.
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
@@ -95,8 +96,8 @@ def add(
       must be named as one of the store's sources.
     - `source`: the name of the one input as a source. By default it is the file's stem.
     - `by_source`: for a new store, ids need be unique only within a source. Several inputs at that time imply it.
-    - `table`, `query`: what to read of an input that is a SQLite or DuckDB file or a `postgresql://` URI.
-    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `table`, `query`: the table or the SELECT to read from a SQLite or DuckDB file or a `postgresql://` URI.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
     - `most_pairs`: how many pairs one feature may compare before it is refused.
 
     >>> first = pl.DataFrame({"id": [1, 2], "mail": ["eva@kiss.example", "bo@kim.example"]})

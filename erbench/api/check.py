@@ -52,7 +52,7 @@ def check(
     - `rules`: a rule file's path, or a mapping of the same shape.
     - `sample`: about how many records to draw, up to 3,000. All their pairs are compared.
     - `seed`: another seed draws another sample.
-    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
 
     >>> people = pa.table({"id": [1, 2, 3], "mail": ["eva@kiss.example", "bo@kim.example", "EVA@kiss.example"]})
     >>> report = check(people, {"features": {"mail": ["mail"]}})

@@ -62,21 +62,20 @@ def clean(
     The folder gets clean.csv, rejected.csv, anomalies.csv and report.html. Bad input raises `InputError`, and then
     nothing is written.
 
-    Args:
-        data: A file, folder or glob, or a Polars, pandas or Arrow table. On a cluster it may be a URI.
-        rules: A YAML file, the name of a built-in pack such as `motor`, or a mapping of the file's shape.
-        out: The folder to write into, which is made if need be. On a cluster it may be a new URI, where the workers
-            write each CSV file as a folder of parts.
-        engine: `local` (all cores), `serial` (row by row), `mapreduce` or `spark`. All give the same result.
-        staged: Let a level see only the rows that the one before did not reject.
-        fix: Apply the suggestions that are sure, log them in fixes.csv, and check the rows again.
-        table: The table to read, where `data` is a SQLite or DuckDB file or a `postgresql://` URI.
-        query: A SELECT to read in its place.
-        out_table: Where `out` is such a database, the table for the clean rows. The others go into tables whose names
-            add `_rejected`, `_anomalies` and `_fixes` to it, and there is no report.
-        encoding: A text file's encoding, where it cannot be told from the file.
-        sheet: The sheet of a workbook. By default, the one whose header fits the rules best.
-        **options: Settings of the engine, such as `master` for `spark`. `ENGINES` lists them.
+    - `data`: a file, folder or glob, or a Polars, pandas or Arrow table. On a cluster it may be a URI.
+    - `rules`: a YAML file, the name of a built-in pack such as `motor`, or a mapping of the file's shape.
+    - `out`: the folder to write into, which is made if need be. On a cluster it may be a new URI, where the workers
+      write each CSV file as a folder of parts.
+    - `engine`: `local` (all cores), `serial` (row by row), `mapreduce` or `spark`. All give the same result.
+    - `staged`: let a level see only the rows that the one before did not reject.
+    - `fix`: apply the suggestions that are sure, log them in fixes.csv, and check the rows again.
+    - `table`: the table to read, where `data` is a SQLite or DuckDB file or a `postgresql://` URI.
+    - `query`: a SELECT to read in its place.
+    - `out_table`: where `out` is such a database, the table for the clean rows. The others go into tables whose names
+      add `_rejected`, `_anomalies` and `_fixes` to it, and there is no report.
+    - `encoding`: a text file's encoding, where it cannot be told from the file.
+    - `sheet`: the sheet of a workbook. By default, the one whose header fits the rules best.
+    - `options`: settings of the engine, such as `master` for `spark`. docs/clusters.md lists them.
 
     >>> import polars as pl
     >>> claims = pl.DataFrame({"policy": ["P1", "P2", "P3"], "premium": ["120", "-5", "80"]})

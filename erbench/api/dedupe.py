@@ -82,7 +82,7 @@ def dedupe(
     - `out`: a CSV, TSV, Parquet or xlsx file for the result. `keep_columns` adds the input's columns to it.
     - `merged`: a file for one merged record for each entity.
     - `save_pipeline`, `save_model`: a YAML file for the pipeline that ran, and a JSON file for the trained model.
-    - `table`, `query`: what to read of an input that is a SQLite or DuckDB file or a `postgresql://` URI.
+    - `table`, `query`: the table or the SELECT to read from a SQLite or DuckDB file or a `postgresql://` URI.
     - `out_table`: the table to write, where `out` is such a database.
     - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`. There the
       records stay on the workers, and `data`, `gold`, `out` and `pairs` may be URIs. A pipe or an option that needs

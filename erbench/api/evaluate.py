@@ -126,7 +126,7 @@ def evaluate(
     - `id_column`, `cluster_column`: the names of those columns in the gold.
     - `pairs`: read the gold as pairs.
     - `sources`: the sources of each gold pair's first and second id.
-    - `encoding`, `sheet`: of a text file and of a workbook, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
 
     >>> found = pl.DataFrame({"id": ["a", "b", "c"], "entity": ["a", "a", "c"]})
     >>> evaluation = evaluate(found, pl.DataFrame({"id1": ["a", "b"], "id2": ["b", "c"]}))

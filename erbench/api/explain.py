@@ -70,7 +70,7 @@ class Explanation:
     obstacles: list[Obstacle]
     """Where no chain joins the two: why they do not match each other."""
     pairs: list["PairReasons"] = field(default_factory=list)
-    """With no rules, in the place of those two: pairs with their probabilities, and what each field added."""
+    """With no rules, in place of `links` and `obstacles`: pairs with their probabilities, and each field's weight."""
 
 
 @inheriting_permissions()
@@ -96,7 +96,7 @@ def explain(
     - `ids`: one id or two. With several inputs, an id is `source:id`.
     - `picture`: an SVG, PNG or PDF file that shows the same, with the rest of the entity as counts.
     - `start_from`: an earlier result, whose entities stay whole.
-    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
     - `most_pairs`: how many pairs one feature may compare before it is refused.
     - `options`: with no rules, `dedupe`'s `id`, `columns`, `ignore`, `roles`, `entity`, `labels` and `pipeline`.
 

@@ -110,7 +110,7 @@ def sample(
     - `where`: a column and a value. Only the records that have it are drawn from.
     - `replicas`: how many copies to write. Under `rules`, they hold exactly that many times the entities.
     - `id_column`: the id column, if it is not that of the rules, or "id".
-    - `encoding`, `sheet`: of a text file and of a workbook, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
 
     >>> people = pa.table({"id": [1, 2, 3], "city": ["Eger", "Pécs", "Eger"]})
     >>> sample(people, out="eger.csv", where=("city", "Eger"))

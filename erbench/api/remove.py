@@ -25,9 +25,11 @@ class Removal:
     """What one `remove` did to a store."""
 
     removed: int
+    """The number of records that were removed."""
     records: int
+    """The number of records in the whole store afterwards."""
     entities: int
-    """The entities of the whole store afterwards, as `records` are its records."""
+    """The number of entities in the whole store afterwards."""
     changes: pl.DataFrame
     """The removed records and what became of their entities, as `change`, `entity`, `into` and `record`."""
     comparisons: int
@@ -42,12 +44,12 @@ def remove(
 ) -> Removal:
     """Remove records from a store and erase their cells. It then holds the entities that resolving the rest would give.
 
-    It all happens or none of it does, as when the store lacks one of the ids. The ids stay in its list of changes.
+    The call is atomic: if the store lacks one of the ids, nothing is removed. The ids stay in its list of changes.
 
     - `store`: the folder that `add` made.
     - `ids`: one id or several, as `source:id` if the store is by source. Or a table with a column of them: a `Path`, or
       a Polars, pandas or Arrow table, which may have the sources in a column `source`. A text is always an id.
-    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
 
     >>> import erbench
     >>> people = pl.DataFrame({"id": [1, 2, 3], "mail": ["a", "a", "b"], "phone": ["7", "8", "8"]})

@@ -147,9 +147,9 @@ def resolve(
     - `merged`: a file for one merged record for each entity.
     - `start_from`: an earlier result, whose entities stay whole.
     - `overrides`: a table of `id1`, `id2` and `match`, or a list of them: pairs that always or never share an entity.
-    - `table`, `query`: what to read of an input that is a SQLite or DuckDB file or a `postgresql://` URI.
+    - `table`, `query`: the table or the SELECT to read from a SQLite or DuckDB file or a `postgresql://` URI.
     - `out_table`: the table to write, where `out` is such a database.
-    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
     - `options`: these go to the algorithm, as `master` does to `spark`.
 
     >>> people = pl.DataFrame({"id": [1, 2, 3], "mail": ["eva@kiss.example", "bo@kim.example", "EVA@kiss.example"]})

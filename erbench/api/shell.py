@@ -175,7 +175,7 @@ def workbench(data: Data, *, labels: LabelFiles | None = None, **options: Unpack
     - `gold`: the truth, against which each pipe is scored.
     - `cache`: a folder for the candidates and vectors, from which later runs take them.
     - `seed`: fixes the random draws of `dedupe` and `label`. On a workbench, each `Pipeline` brings its own.
-    - `encoding`, `sheet`: of text files and of workbooks, where the one that is detected is wrong.
+    - `encoding`, `sheet`: a text file's encoding and a workbook's sheet. By default both are detected.
 
     >>> import polars as pl
     >>> from erbench.pipeline import Preprocess, Standard

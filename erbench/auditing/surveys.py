@@ -60,8 +60,9 @@ class AuditOfTwo:
     gain: Estimate
     """How many fewer pairs `result` gets wrong than `against`, counting both false and missed ones."""
     only_in_result: int
+    """The number of pairs that only `result` joins."""
     only_in_against: int
-    """The numbers of pairs that just one of the two joins."""
+    """The number of pairs that only `against` joins."""
     answers: int
     unsure: int
 

@@ -46,10 +46,9 @@ def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | 
     the data's owner can tell. So all rows are then read: a list gets every value that is not surely a slip, and a rule
     that some row breaks only warns. A table with no rows raises `InputError`.
 
-    Args:
-        data: A file, folder or glob, or a Polars, pandas or Arrow table.
-        encoding: A text file's encoding, where it cannot be told from the file.
-        sheet: The sheet to read, if a workbook has several.
+    - `data`: a file, folder or glob, or a Polars, pandas or Arrow table.
+    - `encoding`: a text file's encoding, where it cannot be told from the file.
+    - `sheet`: the sheet to read, if a workbook has several.
 
     >>> import polars as pl
     >>> print(suggest_rules(pl.DataFrame({"premium": ["120", "95", "80"]})), end="")

@@ -18,7 +18,7 @@ RulesForReplicas = Annotated[str | None, typer.Option(help="The rules under whic
 Overrides = Annotated[list[str] | None, typer.Argument(help="The experiment that the revisions run, as for `run`.")]
 ConfigDir = Annotated[Path | None, typer.Option(help="A folder of your own configs for that experiment.")]
 Build = Annotated[str | None, typer.Option(help="A shell command to run once in each revision's checkout.")]
-MostRepeats = Annotated[int | None, typer.Option(min=1, help="Of each run of a revision. By default 30.")]
+MostRepeats = Annotated[int | None, typer.Option(min=1, help="The most repeats of each run. By default 30.")]
 
 
 def generate(
@@ -109,7 +109,7 @@ def report(
     study: Annotated[
         list[str] | None, typer.Option(help="MODULE:CLASS: a study of your own, whose code may be run.")
     ] = None,
-    width: Annotated[float, typer.Option(min=3, max=20, help="Of figures and LaTeX tables, in inches.")] = 3.3,
+    width: Annotated[float, typer.Option(min=3, max=20, help="Width of figures and LaTeX tables, in inches.")] = 3.3,
 ) -> None:
     """Draw report.html, with its figures and tables, from runs.jsonl."""
     from erbench.experiments.report.page import put_together, write_report
@@ -126,7 +126,7 @@ def report(
 
 def compare(
     base: Annotated[str, typer.Argument(help="A folder of runs; or with --revisions, a git revision.")],
-    new: Annotated[str, typer.Argument(help="Likewise. The revision . is the working tree.")],
+    new: Annotated[str, typer.Argument(help="The runs or revision to judge. The revision . is the working tree.")],
     overrides: Overrides = None,
     revisions: Annotated[bool, typer.Option("--revisions", help="Run both in turns, and judge time too.")] = False,
     config_dir: ConfigDir = None,

@@ -9,12 +9,12 @@ from erbench.errors import InputError
 
 FINDING, BAD_INPUT, UNDECIDED = 1, 2, 3
 
-Encoding = Annotated[str | None, typer.Option(help="Of text files. By default UTF-8, or another that is sure to fit.")]
-Sheet = Annotated[str | None, typer.Option(help="Of xlsx files. By default the one that has the columns.")]
+Encoding = Annotated[str | None, typer.Option(help="The encoding of text files. By default it is detected.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of xlsx files. By default the one with the columns.")]
 Out = Annotated[Path, typer.Option(help="A .csv, .tsv, .parquet or .xlsx file to write.")]
 Files = Annotated[list[str], typer.Argument(help="CSV, TSV, Parquet, JSON Lines, xlsx, a folder, glob or database.")]
 ResultOut = Annotated[str, typer.Option(help="A .csv, .tsv, .parquet or .xlsx file to write, or a database.")]
-_TABLE = typer.Option("--table", help="What to read of a .sqlite or .duckdb file or a postgresql:// URI.")
+_TABLE = typer.Option("--table", help="The table to read from a .sqlite or .duckdb file or a postgresql:// URI.")
 _QUERY = typer.Option("--query", help="A SELECT to read in the place of a --table.")
 TableName = Annotated[str | None, _TABLE]
 Query = Annotated[str | None, _QUERY]
@@ -22,10 +22,10 @@ TableNames = Annotated[list[str] | None, _TABLE]
 Queries = Annotated[list[str] | None, _QUERY]
 OutTable = Annotated[str | None, typer.Option(help="The table to write, where --out is a database.")]
 Merged = Annotated[str | None, typer.Option(help="Also write one merged record for each entity here.")]
-KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the input beside its entity.")]
-Master = Annotated[str | None, typer.Option(help="spark: the master. By default this machine.")]
-Partitions = Annotated[int | None, typer.Option(min=1, max=100_000, help="Clusters: tasks of a job.")]
-Conf = Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for Spark's conf or jobconf.")]
+KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the input's columns too.")]
+Master = Annotated[str | None, typer.Option(help="Spark's master URL. By default this machine.")]
+Partitions = Annotated[int | None, typer.Option(min=1, max=100_000, help="On a cluster, the tasks in a job.")]
+Conf = Annotated[list[str] | None, typer.Option(help="NAME=VALUE: a setting for Spark or Hadoop.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]
 Ignore = Annotated[list[str] | None, typer.Option(help="Columns not to compare, such as a system's own codes.")]
 PipelineFile = Annotated[Path | None, typer.Option(help="A pipeline file. By default one is chosen from the data.")]

@@ -37,8 +37,9 @@ class Scores:
 
     pairwise: Score
     b_cubed: Score | None
+    """None if only the listed pairs were scored."""
     exact_cluster: Score | None
-    """These two are None where only some pairs were scored."""
+    """None if only the listed pairs were scored."""
     found_pairs: int
     true_pairs: int
 

@@ -30,6 +30,7 @@ class Preparation(Model):
     unescape: bool | None = None
     """Mend HTML entities and mojibake."""
     romanise: bool | None = None
+    """Transliterate other alphabets into Latin letters."""
     units: bool | None = None
     """Write quantities in base units."""
     identifiers: bool | None = None

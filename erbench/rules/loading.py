@@ -18,11 +18,10 @@ RulesLike = Rules | Mapping[str, Any] | str | os.PathLike[str]
 def load_rules(rules: RulesLike, folder: Path | None = None) -> Rules:
     """Load and validate matching rules. A fault in them raises an `InputError` that names the setting.
 
-    Args:
-        rules: A YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape.
-            `Rules` that are already loaded are returned as they are.
-        folder: Where a mapping's lookup tables and Python code are looked for; by default the working directory.
-            Those of a file are looked for beside it.
+    - `rules`: a YAML file, the name of a built-in rule set such as `case7`, or a mapping of the file's shape.
+      `Rules` that are already loaded are returned as they are.
+    - `folder`: where a mapping's lookup tables and Python code are looked for; by default the working directory.
+      Those of a file are looked for beside it.
 
     >>> rules = load_rules({"features": {"phone": ["phone"], "person": ["born", {"soundex": "name"}]}})
     >>> [feature.name for feature in rules.features]

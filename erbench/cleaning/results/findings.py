@@ -75,7 +75,7 @@ class Cleaning:
     conventions: list[str]
     """Those of the `notes` that say how a column's numbers or dates were read."""
     tasks: Sequence[Task] = field(default=(), compare=False)
-    """Those of a cluster's jobs."""
+    """The tasks of the jobs, if it ran on a cluster."""
 
     @property
     def rows(self) -> int:

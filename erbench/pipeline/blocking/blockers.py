@@ -58,7 +58,7 @@ class KeyPart(Model):
 
     column: Name
     first: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    """Only so many characters."""
+    """Use only this many characters from the start of the value."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -82,6 +82,7 @@ class KeyBlocker(Blocker):
     """A blocker that works on a blocking key, which is the concatenation of some columns or their prefixes."""
 
     key: Key
+    """A column, or a list of columns and `KeyPart` objects, whose values are concatenated."""
 
     def columns_read(self) -> Sequence[str]:
         return [part.column for key in self._passes() for part in _parts(key)]
