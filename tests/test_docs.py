@@ -1,9 +1,15 @@
-"""Every example in the docs runs and prints what it shows, and every page can be found."""
+"""The docs' examples work, their links lead somewhere, and the index and the reference leave nothing out.
+
+Most examples are run, and must print what they show. Those that need a cluster, a person or many minutes are only
+parsed, as are the `erbench run` lines. doc_examples.py has the rules.
+"""
 
 import re
 
 import pytest
 
+import erbench
+import erbench.pipeline
 from doc_examples import ROOT, run_examples
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -26,8 +32,14 @@ def test_the_index_lists_every_page():
     assert {*listed, "README.md"} == {page.name for page in PAGES}
 
 
+def test_the_reference_has_every_public_name():
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/*.rst"))
+    listed = re.findall(r"\.\. auto\w+:: (?:erbench\.pipeline\.)?(\w+)", pages)
+    assert {*erbench.__all__, *erbench.pipeline.__all__} <= set(listed)
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *PAGES]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"
