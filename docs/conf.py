@@ -53,16 +53,22 @@ def append_generated(app, name, source):
 
 def list_settings(app, kind, name, cls, options, lines):
     """Add a pipe's settings to its docstring. autodoc would show pydantic's validators and no defaults."""
-    if kind != "class" or not hasattr(cls, "model_fields"):
+    if kind != "class" or not getattr(cls, "model_fields", None):
         return
     docs = {}
     for base in reversed([base for base in cls.__mro__ if base.__module__.startswith("erbench.")]):
         attributes = ModuleAnalyzer.for_module(base.__module__).find_attr_docs()
         docs |= {setting: " ".join(text) for (owner, setting), text in attributes.items() if owner == base.__name__}
+    lines += ["", ".. rubric:: Settings"]
     for setting, field in cls.model_fields.items():
         default = "" if field.is_required() or field.default_factory else f"={field.default!r}"
         lines += ["", f"- `{setting}{default}`" + (f": {docs[setting]}" if setting in docs else "")]
     lines.append("")
+
+
+def drop_field_numbers(app, kind, name, member, options, lines):
+    """Python gives this docstring to each field of a named tuple that has none."""
+    lines[:] = [line for line in lines if not line.startswith("Alias for field number")]
 
 
 def copy_front_page(app, error):
@@ -75,4 +81,5 @@ def setup(app):
     app.add_lexer("csv", TextLexer)
     app.connect("source-read", append_generated)
     app.connect("autodoc-process-docstring", list_settings)
+    app.connect("autodoc-process-docstring", drop_field_numbers)
     app.connect("build-finished", copy_front_page)

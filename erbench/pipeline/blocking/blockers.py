@@ -113,7 +113,7 @@ class KeyBlocker(Blocker):
 
 
 class Standard(KeyBlocker):
-    """Standard blocking: pairs the records that have the same key. One that lacks a part of it is in no block."""
+    """Standard blocking: pairs the records that have the same key. A record that lacks a part of it has no block."""
 
     kind = "standard"
 
@@ -146,7 +146,7 @@ class SortedNeighbourhood(KeyBlocker):
 
 
 class SuffixArray(KeyBlocker):
-    """Pairs records whose keys share a suffix of `shortest` characters or more, unless over `largest_block` do."""
+    """Pairs records whose keys share a suffix of at least `shortest` characters, in blocks up to `largest_block`."""
 
     kind = "suffix_array"
 

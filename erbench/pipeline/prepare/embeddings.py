@@ -41,7 +41,7 @@ class Encoder(Model):
     max_length: Annotated[int, Field(ge=4, le=512)] = 32
     """Only so many tokens of a text are read. The time grows with them."""
     digest: str | None = None
-    """Of the model's files. A run fills it in, so that no cache or trained classifier is used with another model."""
+    """A hash of the model's files. A run fills it in, so that no cache or classifier is used with another model."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
