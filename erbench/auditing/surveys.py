@@ -19,6 +19,7 @@ Leaning = Literal["no", "neither", "yes"]
 """What an unsure answer is taken for."""
 
 _ROUND, _JOINED_IN_A_ROUND = 20, 8
+"""The questions that are planned together, and how many of them go to precision. The rest go to recall."""
 _FIRST_STRATUM, _LEAST_STRATUM = 1 / 32, 8
 """The size of the first stratum of pairs that are kept apart: as a share of the true pairs, and at least."""
 _DRAWS, _DRAWS_TO_PLAN = 4000, 500
@@ -60,8 +61,9 @@ class AuditOfTwo:
     gain: Estimate
     """How many fewer pairs `result` gets wrong than `against`, counting both false and missed ones."""
     only_in_result: int
+    """The number of pairs that only `result` joins."""
     only_in_against: int
-    """The numbers of pairs that just one of the two joins."""
+    """The number of pairs that only `against` joins."""
     answers: int
     unsure: int
 

@@ -58,7 +58,7 @@ class KeyPart(Model):
 
     column: Name
     first: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    """Only so many characters."""
+    """Use only this many characters from the start of the value."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -82,6 +82,7 @@ class KeyBlocker(Blocker):
     """A blocker that works on a blocking key, which is the concatenation of some columns or their prefixes."""
 
     key: Key
+    """A column, or a list of columns and `KeyPart` objects, whose values are concatenated."""
 
     def columns_read(self) -> Sequence[str]:
         return [part.column for key in self._passes() for part in _parts(key)]
@@ -112,7 +113,7 @@ class KeyBlocker(Blocker):
 
 
 class Standard(KeyBlocker):
-    """Standard blocking: pairs the records that have the same key. One that lacks a part of it is in no block."""
+    """Standard blocking: pairs the records that have the same key. A record that lacks a part of it has no block."""
 
     kind = "standard"
 
@@ -145,7 +146,7 @@ class SortedNeighbourhood(KeyBlocker):
 
 
 class SuffixArray(KeyBlocker):
-    """Pairs records whose keys share a suffix of `shortest` characters or more, unless over `largest_block` do."""
+    """Pairs records whose keys share a suffix of at least `shortest` characters, in blocks up to `largest_block`."""
 
     kind = "suffix_array"
 
