@@ -28,7 +28,7 @@ def table(names, rows_of_ascii=0):
         "£12.50",
         "€5",
         "O’Brien",
-        "Bob’s",
+        "we’ll",
         "dell’Acqua",
         "Simões",
         "12m², Nº 5, Mª Luz",
