@@ -10,6 +10,7 @@ from erbench.api.resolve import resolve
 from erbench.errors import InputError
 from erbench.experiments.runner.command import LAUNCHER, declare_command, placeholders
 from erbench.experiments.runner.config import AlgorithmConfig
+from erbench.experiments.runner.redacting import without_secrets
 from erbench.runtimes.shipping import require
 
 _NEEDS = {"spark": ("pyspark", "spark", ["java"]), "hadoop": ("mrjob", "hadoop", [])}
@@ -39,7 +40,7 @@ class Competitor(NamedTuple):
     @property
     def grid_label(self) -> str:
         """Its point of the grid in words, as in `bands=8, rows=2`."""
-        return ", ".join(f"{option}={value}" for option, value in self.grid_point.items())
+        return ", ".join(f"{option}={without_secrets(value, option)}" for option, value in self.grid_point.items())
 
 
 def load_competitors(

@@ -15,6 +15,7 @@ from erbench.experiments.runner.config import ClusterConfig
 from erbench.experiments.runner.execution.cluster_sites import ClusterSite, as_far_as_permitted
 from erbench.experiments.runner.execution.measuring import Measurer
 from erbench.experiments.runner.imported_code import Inventory
+from erbench.experiments.runner.redacting import without_secrets
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
 
@@ -40,7 +41,7 @@ def recorded(competitor: Competitor) -> dict[str, Any]:
     """What a run's `config.algorithm` says of a competitor, with any credentials among its options hidden."""
     return {
         "function": competitor.function,
-        "options": _without_secrets(competitor.options),
+        "options": without_secrets(competitor.options),
         "peer": competitor.declared.is_tool,
         "runtime": competitor.declared.runtime,
         "sees_gold": competitor.declared.sees_gold,
@@ -65,7 +66,7 @@ class _Planner:
         experiment, case = self._study.experiment, problem.case
         competitors = self._study.competitors_at(workers, problem.records)
         digest = problem.tag.get("content") or _content_digest(problem)
-        dataset = asdict(experiment.dataset) | {"path": None, "gold": None}  # runs get published
+        dataset = without_secrets(asdict(experiment.dataset) | {"path": None, "gold": None})  # runs get published
         repeats = range(experiment.size.repeats) if problem.repeat is None else [problem.repeat]
         for repeat, (name, competitor) in product(repeats, competitors.items()):
             config = {
@@ -81,7 +82,7 @@ class _Planner:
             }
             if competitor.declared.runtime:
                 cluster = asdict(self._cluster) | {"workers": workers}
-                config |= {"cluster": _without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
+                config |= {"cluster": without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
             versions = {**self._versions, **self._code[name], **problem.versions}
             yield Run(
                 algorithm=name,
@@ -94,7 +95,7 @@ class _Planner:
                 repeat=repeat,
                 key=provenance.digest_of(name, case, repeat, problem.dataset, digest, config, versions, self._machine),
                 data_digest=digest,
-                data={"content": digest, **problem.tag},
+                data=without_secrets({"content": digest, **problem.tag}),
                 config=config,
                 versions=versions,
                 machine=self._machine,
@@ -113,11 +114,3 @@ def _content_digest(problem: Problem) -> str:
     return provenance.digest_of(
         *(provenance.file_digest(file) for file in [*files, problem.gold] if file and file.is_file())
     )
-
-
-def _without_secrets(settings: Any) -> Any:
-    """Runs get published, and a cluster's conf may hold credentials."""
-    if not isinstance(settings, dict):
-        return settings
-    is_secret = re.compile("secret|password|token|credential|access.?key|account.?key", re.IGNORECASE).search
-    return {name: "(hidden)" if is_secret(str(name)) else _without_secrets(value) for name, value in settings.items()}

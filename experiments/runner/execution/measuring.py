@@ -17,7 +17,7 @@ import psutil
 
 from erbench.core.compiling.kernel_caches import SECOND_CACHE
 from erbench.core.provenance import digest_of, git_commit
-from erbench.errors import InputError
+from erbench.errors import InputError, without_passwords
 from erbench.experiments.runner.command import CommandCall
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Clock
@@ -166,7 +166,7 @@ class Measurer:
         return uri
 
     def _explain(self, run: Run, ending: ProcessEnding, log: str) -> None:
-        last_line = (log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1]
+        last_line = without_passwords((log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1])
         if ending.limit == "timeout":
             run.status, run.error = "timeout", f"past the limit of {self._timeout:g} s"
         elif (run.peak_mb or 0) > self._memory_mb:

@@ -15,6 +15,7 @@ from erbench.core.provenance import digest_of, file_digest
 from erbench.errors import InputError
 from erbench.experiments.runner.config import DatasetConfig
 from erbench.experiments.runner.imported_code import Inventory
+from erbench.experiments.runner.redacting import without_secrets
 from erbench.experiments.studies.learned import public_sets
 from erbench.experiments.studies.own_data import GOLD_COLUMN, own_files, own_records
 from erbench.features.conjunction import conditions_of
@@ -130,7 +131,7 @@ class Datasets:
                     generate(config.kind, each, population=config.population, by=config.sample_by, **shared, **options)
                 tag = tags.read_tag(path)
             self._tags[path] = tag
-        name = " ".join([self._name, *(f"{option}={value}" for option, value in spec.swept)])
+        name = " ".join([self._name, *(f"{option}={without_secrets(value, option)}" for option, value in spec.swept)])
         return DataFile(path, name, self._tags[path])
 
     def _inputs(self, rules: Rules) -> list[Path] | dict[str, pl.DataFrame]:

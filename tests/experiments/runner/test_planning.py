@@ -1,0 +1,104 @@
+"""What makes a run another run, and what it may say of its settings. No process is started."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import yaml
+
+from erbench.experiments.runner import redacting
+from erbench.experiments.runner.composing import compose
+from erbench.experiments.runner.imported_code import Inventory
+from erbench.experiments.runner.planning import planned_runs
+from erbench.experiments.runner.study import find_study
+
+TOOL = """
+import polars as pl
+from erbench.experiments.runner.tool import tool
+
+@tool(takes="files")
+def mine(folder, files, out, **options): ...
+
+def made(records, seed, **options):
+    return pl.DataFrame({"id": range(records), "name": "Ann"})
+"""
+LEARNED = {"study": "learned", "dataset": {"path": "a.csv", "gold": "a.csv"}}
+URI = "postgresql://eva:xyzzy@db.example/crm"
+
+
+@pytest.fixture(autouse=True)
+def files(write, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    write("planned_tool.py", TOOL)
+    write("a.csv", "id,name,cluster\n1,Ann,x\n2,Ann,x\n")
+
+
+@pytest.fixture(autouse=True)
+def cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(redacting, "cache_folder", lambda: tmp_path / "cache")
+    yield
+    redacting._salt.cache_clear()
+
+
+def planned(settings=LEARNED, **entry):
+    """The runs that a new command would plan for a config file with this entry under `algorithms`."""
+    redacting._salt.cache_clear()
+    entry = entry if {"command", "function"} & entry.keys() else {"function": "planned_tool:mine", **entry}
+    defaults = [{"override /algorithm": []}, {"override /rules": []}]
+    config = {"defaults": defaults, "name": "mine", "records": 2, "algorithms": {"mine": entry}, **settings}
+    Path("study/experiment").mkdir(parents=True, exist_ok=True)
+    Path("study/experiment/mine.yaml").write_text("# @package _global_\n" + yaml.safe_dump(config))
+    experiment = compose(["experiment=mine"], Path("study"))
+    return [run for run, _ in planned_runs(find_study(experiment.study)(experiment), Path.cwd(), Inventory())]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_hidden"),
+    [("max_tokens", (2, 50), False), ("tokenizer", "ab", False), ("pad_token", "ab", True), ("password", (1, 2), True)],
+)
+def test_any_changed_option_makes_a_run_new(name, values, is_hidden):
+    [first], [again], [other] = (planned(options={name: values[number]}) for number in (0, 0, 1))
+    assert first.key == again.key != other.key
+    assert (first.declared["options"] != {name: values[0]}) == is_hidden
+
+
+def test_a_guess_of_a_secret_cannot_be_tested_without_the_salt():
+    [first] = planned(options={"api_key": "xyzzy"})
+    assert Path("cache/salt").stat().st_mode & 0o077 == 0
+    Path("cache/salt").unlink()
+    [second] = planned(options={"api_key": "xyzzy"})
+    assert first.key != second.key
+    assert first.declared["options"] != second.declared["options"]
+
+
+def test_without_a_cache_a_run_with_a_secret_is_always_new(write):
+    write("cache", "a file")
+    assert planned(options={"secret": "a"})[0].key != planned(options={"secret": "a"})[0].key
+
+
+@pytest.mark.parametrize(
+    ("entry", "runs"),
+    [
+        ({"options": {"sources": [{"address": URI}, {"apiKey": "xyzzy"}]}}, 1),
+        ({"grid": {"api_token": ["xyzzy1", "xyzzy2"], "address": [URI]}}, 2),
+        ({"command": ["sh", f"--database={URI}", "{input}", "{out}"]}, 1),
+    ],
+    ids=["options", "grid", "command"],
+)
+def test_no_secret_of_a_competitor_is_recorded(entry, runs):
+    records = [asdict(run) for run in planned(**entry)]
+    assert len({record["algorithm"] for record in records}) == runs
+    assert "xyzzy" not in json.dumps(records)
+
+
+def test_no_secret_of_a_generator_is_recorded():
+    settings = {
+        "cases": {"name": {"features": {"name": ["name"]}}},
+        "dataset": {"kind": "planned_tool:made", "options": {"address": URI}},
+        "sweep": {"cases": ["name"], "options": {"other": [URI]}},
+    }
+    records = [asdict(run) for run in planned(settings, function="erbench.algorithms.indexed:indexed")]
+    assert len(records) == 2
+    assert "xyzzy" not in json.dumps(records)
