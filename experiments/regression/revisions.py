@@ -113,7 +113,7 @@ class Trial:
     def _take(self, planned: Run, measurer: Measurer, side: _Side) -> Run:
         checkout, competitor = side.checkout, side.competitors[planned.algorithm]
         versions = planned.versions | {"code": checkout.version}
-        versions.pop("command", None)  # a digest of the working tree's files
+        versions.pop("files", None)  # those of the working tree
         config = planned.config | {"algorithm": recorded(competitor), "supplied": []}
         run = replace(planned, trial=self._name, commit=checkout.commit, versions=versions, config=config)
         try:

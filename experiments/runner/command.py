@@ -4,9 +4,7 @@ All of this happens in the harness's process, and so on no clock.
 """
 
 import json
-import os
 import re
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,6 @@ from typing import Any
 import polars as pl
 
 from erbench.algorithms.declaration import Algorithm
-from erbench.core.provenance import digest_of, file_digest
 from erbench.errors import InputError
 from erbench.experiments.runner.config import AlgorithmConfig
 from erbench.experiments.runner.execution.command_launcher import launch
@@ -43,20 +40,7 @@ def declare_command(config: AlgorithmConfig, gives: Collection[str], setting: st
         raise InputError("this study has no rules.", "Drop '{rules}' from the command.", setting=setting)
     if unused := sorted({*config.options, *config.grid} - names):
         raise InputError(f"the command never gets its option: add '{{{unused[0]}}}' to it.", setting=setting)
-    if absent := [path for path in config.depends_on if not Path(path).exists()]:
-        raise InputError(f"there is no file or folder {absent[0]}.", setting=f"{setting}.depends_on")
     return Algorithm(launch, takes)
-
-
-def command_digest(options: Mapping[str, Any]) -> str:
-    """A digest of a command's program, of the files that its words and options name, and of its `depends_on`."""
-    program, *words = options["command"]
-    words += [value for value in options.values() if isinstance(value, str)]
-    named = [shutil.which(program) or program, *words, *(word.partition("=")[2] for word in words)]
-    listed = [file for path in options["depends_on"] for file in (Path(path), *sorted(Path(path).rglob("*")))]
-    # Unlike Path.is_file, this bears a word that is too long for a path, such as a script given inline.
-    files = filter(os.path.isfile, [*named, *(file for file in listed if "__pycache__" not in file.parts)])
-    return digest_of([file_digest(Path(file)) for file in files])
 
 
 class CommandCall:

@@ -1,8 +1,9 @@
 """The entries under a config's `algorithms`, each with the declaration of its function."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from erbench.algorithms.declaration import Algorithm, declaration_of
@@ -31,10 +32,11 @@ class Competitor(NamedTuple):
     """Those of its options that the grid sets."""
     keywords: tuple[str, ...] = ()
     """Those of the study's keywords that it asks for."""
+    depends_on: Sequence[str] = ()
 
     @property
     def is_command(self) -> bool:
-        """Whether it is a command. Its options then hold the entry's `command`, `format` and `depends_on`."""
+        """Whether it is a command. Its options then hold the entry's `command` and `format`."""
         return self.function == LAUNCHER
 
     @property
@@ -58,26 +60,21 @@ def load_competitors(
             raise InputError("list at least one value, as in [2,5].", setting=f"{setting}.grid.{option}")
         if option in config.options:
             raise InputError(f"{option} is under both `options` and `grid`.", "Set it in one of them.", setting=setting)
+    if absent := [path for path in config.depends_on if not Path(path).exists()]:
+        raise InputError(f"there is no file or folder {absent[0]}.", setting=f"{setting}.depends_on")
     if config.command:
         declared, function = declare_command(config, gives, setting), LAUNCHER
-        shared = config.options | {
-            "command": config.command,
-            "format": config.format.name,
-            "depends_on": config.depends_on,
-        }
+        shared = config.options | {"command": config.command, "format": config.format.name}
     else:
-        declared, function, shared = (
-            _declare_function(config, gives, keywords, setting),
-            config.function,
-            config.options,
-        )
+        declared, function = _declare_function(config, gives, keywords, setting), config.function
+        shared = config.options
     parameters = placeholders(config.command) if config.command else declared.signature.parameters
     asked = tuple(keyword for keyword in keywords if keyword in parameters and keyword not in {*shared, *config.grid})
     competitors = {}
     for combination in product(*config.grid.values()):
         point = dict(zip(config.grid, combination, strict=True))
         competitor = Competitor(
-            declared, function, shared | point, config.reference, config.approximate, name, point, asked
+            declared, function, shared | point, config.reference, config.approximate, name, point, asked, config.depends_on
         )
         competitors[f"{name} ({competitor.grid_label})" if point else name] = competitor
     return competitors

@@ -33,7 +33,7 @@ class AlgorithmConfig:
     """A program and its arguments, with `{input}` and `{out}` among them."""
     format: TableFormat = TableFormat.csv
     depends_on: list[str] = field(default_factory=list)
-    """Files and folders that the command uses without naming them. An edit there makes its runs new."""
+    """Files and folders that it uses, and that no option or word names. An edit there makes its runs new."""
     options: dict[str, Any] = field(default_factory=dict)
     reference: bool = False
     """Whether the others are held to its answer, wherever the oracle gives none."""

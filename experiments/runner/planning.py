@@ -1,6 +1,8 @@
 """Which runs an experiment asks for, and the key by which each is known again."""
 
+import os
 import re
+import shutil
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from itertools import product
@@ -9,7 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from erbench.core import provenance
-from erbench.experiments.runner.command import command_digest
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import ClusterConfig
 from erbench.experiments.runner.execution.cluster_sites import ClusterSite, as_far_as_permitted
@@ -103,9 +104,18 @@ class _Planner:
 
 
 def _code_versions(competitor: Competitor) -> dict[str, str]:
+    """Digests of its code, and of its `files`: those that its command, its options and its `depends_on` name."""
     versions = {"code": provenance.code_digest(*provenance.OWN_PACKAGES, provenance.package_of(competitor.function))}
+    named = [value for value in competitor.options.values() if isinstance(value, str)]
     if competitor.is_command:
-        versions["command"] = command_digest(competitor.options)
+        program, *words = competitor.options["command"]
+        named += [shutil.which(program) or program, *words]
+    named += [word.partition("=")[2] for word in named]
+    listed = [file for path in map(Path, competitor.depends_on) for file in (path, *sorted(path.rglob("*")))]
+    named += [str(file) for file in listed if "__pycache__" not in file.parts]
+    # Unlike Path.is_file, this bears a word that is too long for a path, such as a script given inline.
+    if files := [*map(Path, filter(os.path.isfile, named))]:
+        versions["files"] = provenance.digest_of(*map(provenance.file_digest, files))
     return versions
 
 

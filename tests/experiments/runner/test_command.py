@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import erbench
-from erbench.experiments.runner.command import CommandCall, command_digest
+from erbench.experiments.runner.command import CommandCall
 from erbench.experiments.runner.composing import compose
 from erbench.experiments.runner.running import run_experiment
 
@@ -30,7 +30,7 @@ def run(*overrides):
 
 
 def options(*command, **others):
-    return {"command": list(command), "format": "csv", "depends_on": []} | others
+    return {"command": list(command), "format": "csv"} | others
 
 
 def call(*command, tables, **others):
@@ -126,18 +126,6 @@ def test_rules_are_handed_over_as_json():
     assert json.loads(Path(made.words[0]).read_text()) == rules
 
 
-@pytest.mark.parametrize("edited", ["match.sh", "model.json", "lib/deep/names.js"])
-def test_the_digest_covers_named_files_and_depends_on(edited, write):
-    write("model.json", "1")
-    write("lib/deep/names.js", "1")
-    command = options("sh", "match.sh", "--model=model.json", "x" * 5000, depends_on=["lib"])
-    before = command_digest(command)
-    write("unrelated.txt", "2")
-    assert command_digest(command) == before
-    write(edited, "2")
-    assert command_digest(command) != before
-
-
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -146,6 +134,7 @@ def test_the_digest_covers_named_files_and_depends_on(edited, write):
         (f"{MINE} +algorithms.mine.format=xml", "csv, parquet"),
         (f"{MINE} +algorithms.mine.grid.cut=[1,2]", "add '{cut}'"),
         (f"{MINE} +algorithms.mine.depends_on=[lib]", "no file or folder lib"),
+        ("+algorithms.indexed.depends_on=[lib]", "no file or folder lib"),
         (f"{MINE} experiment=components algorithm=[]", "this study does not score"),
     ],
 )

@@ -102,3 +102,21 @@ def test_no_secret_of_a_generator_is_recorded():
     records = [asdict(run) for run in planned(settings, function="erbench.algorithms.indexed:indexed")]
     assert len(records) == 2
     assert "xyzzy" not in json.dumps(records)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": ["sh", "match.sh", "--model=model.json", "x" * 5000, "{input}", "{out}"]},
+        {"options": {"script": "match.sh", "model": "model.json"}},
+    ],
+    ids=["command", "function"],
+)
+def test_a_key_covers_named_files_and_depends_on(entry, write):
+    watched, keys = ["match.sh", "model.json", "lib/deep/names.js"], []
+    for name in watched:
+        write(name, "1")
+    for edited in ["unrelated.txt", "lib/__pycache__/names.pyc", *watched]:
+        write(edited, "2")
+        keys += [run.key for run in planned(**entry, depends_on=["lib"])]
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 3, 4]
