@@ -116,6 +116,8 @@ def _checked(config: DictConfig) -> Experiment:
             )
         typed = OmegaConf.merge(OmegaConf.structured(AlgorithmConfig), settings)
         experiment.algorithms[name] = cast(AlgorithmConfig, OmegaConf.to_object(typed))
+    if cast(dict[str, Any], OmegaConf.to_container(config))["records"] != "${ladder.${size.name}}":
+        experiment.own_ladders = {}  # `records` was given, and overrides every ladder
     if experiment.records == "all":
         experiment.records = find_study(experiment.study).all_records(experiment)
     records = experiment.records if isinstance(experiment.records, list) else [experiment.records]

@@ -134,10 +134,7 @@ class RuleSetStudy(Study):
         )
 
     def _own_ladder(self, name: str) -> list[int] | None:
-        """That of a rule set or an algorithm at this size, unless `records` was given."""
-        experiment, size = self.experiment, self.experiment.size.name
-        is_usual = experiment.records == sorted(experiment.ladder.get(size, []))
-        return experiment.own_ladders.get(name, {}).get(size) if is_usual else None
+        return self.experiment.own_ladders.get(name, {}).get(self.experiment.size.name)
 
     def task_input(self, problem: Problem, takes: str) -> Any:
         rules = self._cases[problem.case]

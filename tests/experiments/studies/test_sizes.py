@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import pytest
+
 from erbench.experiments.runner.composing import compose
 from erbench.experiments.studies.rule_sets.rule_set_study import RuleSetStudy
 
@@ -24,6 +26,13 @@ def test_fig_3_has_the_papers_records_and_a_small_sweep():
 def test_a_limit_holds_for_every_point_of_a_grid():
     given = sizes("algorithm=[indexed,minhash-lsh]", "records=[10,20]", "+most_records.minhash-lsh=10")
     assert given == {"indexed": {10, 20}, **{f"minhash-lsh (bands={bands})": {10} for bands in (2, 8, 32)}}
+
+
+@pytest.mark.parametrize("records", ["[3000]", "3000", "${ladder.small}"])
+def test_records_that_are_given_win_even_if_they_are_the_ladders(records):
+    ladders = "ladder.small=[3000]", "+own_ladders.indexed.small=[5000]", "+own_ladders.case7.small=[7000]"
+    given = sizes("algorithm=[indexed,naive]", "size=small", *ladders, f"records={records}")
+    assert given == {"indexed": {3000}, "naive": {3000}}
 
 
 def test_each_engine_has_its_own_records_and_the_reference_has_all():
