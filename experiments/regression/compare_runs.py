@@ -141,8 +141,10 @@ def _faults(before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
         old, new = before[0].data, after[0].data
         causes = ", ".join(name for name in ("faker", "generator", "parameters") if old.get(name) != new.get(name))
         yield f"the data differs (in its {causes or 'content'}), so the answers cannot be compared. Record a new base"
-    elif known := {run.fingerprint for run in _ok(before) if not run.is_approximate}:
-        yield from ["the fingerprint changed"] * any(run.fingerprint not in {None, *known} for run in after)
+        return
+    known = {run.fingerprint for run in _ok(before) if not run.is_approximate}  # a randomised tool has several
+    if len(known) == 1 and any(run.fingerprint not in {None, *known} for run in after):
+        yield "the fingerprint changed"
 
 
 def _same_data(before: Sequence[Run], after: Sequence[Run]) -> bool:

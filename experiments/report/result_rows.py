@@ -155,7 +155,7 @@ def rows_of(runs: Sequence[Run]) -> list[ResultRow]:
     """Gather repeats into rows, ordered by data set and case, then by records and competitor."""
     labelled = zip(runs, setting_labels(runs), grid_labels(runs), strict=True)
     singles = [ResultRow([run], setting, grid_point) for run, setting, grid_point in labelled]
-    alike = grouped(singles, lambda row: (row.place, row.run.status, row.run.is_approximate or row.run.fingerprint))
+    alike = grouped(singles, lambda row: (row.place, row.run.status, row.run.must_agree and row.run.fingerprint))
     rows = [replace(group[0], repeats=[row.run for row in group]) for group in alike.values()]
     tasks, by_label = [*grouped(rows, lambda row: row.question[:2])], grouped(rows, lambda row: row.label)
     rows.sort(key=lambda row: (tasks.index(row.question[:2]), row.run.records, [*by_label].index(row.label)))

@@ -21,7 +21,7 @@ def judge(runs: Sequence[Run]) -> None:
     for run in runs:
         if run.against_reference:
             run.checked_by = "oracle" if run.oracle else "other algorithms"
-    finished = [run for run in runs if run.fingerprint and not run.is_approximate]
+    finished = [run for run in runs if run.fingerprint and run.must_agree]
     caught_out = {_competitor(run) for run in finished if run.oracle not in (None, run.fingerprint)}
     vouched = {(_competitor(run), _task(run)) for run in finished if run.oracle == run.fingerprint}
     by_question: defaultdict[Hashable, list[Run]] = defaultdict(list)

@@ -81,6 +81,11 @@ class Run:
         """Whether its competitor need not give the reference's answer."""
         return bool(self.declared["approximate"])
 
+    @property
+    def must_agree(self) -> bool:
+        """Whether its answer is held to that of its repeats and rivals. A study may ask for no particular one."""
+        return not self.is_approximate and self.config.get("rules", "") is not None
+
 
 _FIELDS = {item.name for item in fields(Run)}
 _CONFIG: dict[str, Any] = {"experiment": "", "rules": "", "dataset": {}, "clock": None, "figures": ["growth"]}

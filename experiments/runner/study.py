@@ -112,8 +112,8 @@ class Study(ABC):
         """A competitor's second argument, as plain data. The `problem` is as the competitor sees it, with no gold."""
         return None
 
-    def question(self, problem: Problem, competitor: Competitor) -> str:
-        """What a competitor is asked, as text. Those that are asked the same must give the same fingerprint."""
+    def question(self, problem: Problem, competitor: Competitor) -> str | None:
+        """What a competitor is asked, as text, or None if any answer will do. Those asked the same must agree."""
         return ""
 
     def oracle(self, problem: Problem) -> str | None:

@@ -15,6 +15,7 @@ from erbench.experiments.report.report_table import Mean, ReportTable, as_text
 from erbench.experiments.report.result_rows import ResultRow
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import DatasetConfig, Experiment
+from erbench.experiments.runner.redacting import without_secrets
 from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
 from erbench.experiments.studies.approximate.recall_and_time import recall_figures, recall_table
@@ -89,8 +90,9 @@ class LearnedStudy(Study):
     def task_input(self, problem: Problem, takes: str) -> list[Path]:
         return sorted(problem.data.glob("?.parquet"))
 
-    def question(self, problem: Problem, competitor: Competitor) -> str:
-        return digest_of(competitor.options.get("pipeline") or (competitor.function, competitor.options))
+    def question(self, problem: Problem, competitor: Competitor) -> str | None:
+        pipeline = competitor.options.get("pipeline")
+        return digest_of(without_secrets(pipeline)) if pipeline else None
 
     def measure(self, run: Run, problem: Problem, answer: Path) -> None:
         self._scorer.measure(run, answer, by_tool=True, gold=problem.gold, truth="cluster")
@@ -102,7 +104,7 @@ class LearnedStudy(Study):
         for row in results:
             if (scores := row.run.scores) and "pairwise" in scores:
                 rest, joined = scores.get("not_shown", {}), row.run.records - (row.run.entities or 0)
-                measures = *scores["pairwise"].values(), *f1_interval(row.run)
+                measures = *(mean_score(row, part=part) for part in scores["pairwise"]), *f1_interval(row.run)
                 unseen = rest.get("f1"), rest.get("f1_without_labels")
                 cells.append((row.run.dataset, row.run.records, row.name, joined, *measures, *unseen, _chosen(row.run)))
         header = "data", "records", "tool", "duplicates found", "pair precision", "recall", "F1", *INTERVAL_HEADER

@@ -76,6 +76,11 @@ def test_only_a_limit_may_be_met_on_both_sides(status, is_finding):
     assert findings == [f"a, case 1, 9 of d: it ends {status} on both sides"] * is_finding
 
 
+def test_a_randomised_tool_is_not_held_to_its_fingerprints():
+    one, other, third = (replace(BASE, fingerprint=fingerprint) for fingerprint in "fgh")
+    assert compared([one, other], [third, one]).findings == []
+
+
 def scored(recall, precision=1.0, true_f1=0.8, **more):
     facts = {"fingerprint": str(recall), "config": {"algorithm": {"approximate": True}}}
     facts |= {"against_reference": {"precision": precision, "recall": recall}, "scores": {"pairwise": {"f1": true_f1}}}

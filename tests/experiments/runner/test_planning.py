@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from erbench.experiments.report.result_rows import rows_of
 from erbench.experiments.runner import redacting
 from erbench.experiments.runner.composing import compose
 from erbench.experiments.runner.imported_code import Inventory
+from erbench.experiments.runner.judging import judge
 from erbench.experiments.runner.planning import planned_runs
 from erbench.experiments.runner.study import find_study
 
@@ -120,3 +122,15 @@ def test_a_key_covers_named_files_and_depends_on(entry, write):
         write(edited, "2")
         keys += [run.key for run in planned(**entry, depends_on=["lib"])]
     assert [keys.index(key) for key in keys] == [0, 0, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("options", "status"), [({}, "ok"), ({"pipeline": {"pipes": ["top_k"]}}, "wrong")])
+def test_the_repeats_of_a_learned_tool_may_differ_unless_it_runs_a_pipeline(options, status):
+    runs = planned(LEARNED | {"size": {"repeats": 2}}, options=options)
+    for run, f1 in zip(runs, (0.5, 1.0), strict=True):
+        run.status, run.fingerprint, run.scores = "ok", str(f1), {"pairwise": {"precision": 1, "recall": f1, "f1": f1}}
+    judge(runs)
+    assert [run.status for run in runs] == [status] * 2
+    if status == "ok":
+        _, quality = find_study("learned").tables(rows_of(runs))
+        assert [row[quality.header.index("F1")].value for row in quality.rows] == [0.75]
