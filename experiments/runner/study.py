@@ -106,6 +106,7 @@ class Study(ABC):
         """Read what a competitor wrote, and fill in the run's `scores`, `counters` or `fingerprint`.
 
         Runs that have a fingerprint are judged against the oracle or each other. One that has none stays `ok`.
+        An `InputError` says what is wrong with the answer, and makes the run `failed`.
         """
 
     def task_input(self, problem: Problem, takes: str) -> Any:

@@ -11,6 +11,7 @@ from erbench.api.evaluate import Evaluation, evaluate
 from erbench.core.provenance import digest_of
 from erbench.entities.fingerprint import fingerprint
 from erbench.entities.naming import entity_names
+from erbench.errors import InputError
 from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.runs_file import Run
 from erbench.metrics import score
@@ -38,12 +39,27 @@ def _replicas(run: Run) -> int:
     return int(run.data.get("parameters", {}).get("replicas", 1))
 
 
+def read_answer(path: Path, *columns: str) -> pl.DataFrame:
+    """A competitor's Parquet file, or its folder of parts. Without these columns, it raises `InputError`."""
+    answer = pl.read_parquet(sorted(path.glob("part-*")) if path.is_dir() else path, glob=False)
+    if not {*columns} <= {*answer.columns}:
+        raise InputError(f"its answer needs the columns `{'` and `'.join(columns)}`")
+    return answer
+
+
+def record_entities(run: Run, answer: pl.DataFrame) -> None:
+    """Fill in a run's fingerprint, entities and entity sizes, from `id` and `entity` as texts."""
+    sizes = answer.group_by("entity").len().group_by(size="len").len().sort("size")
+    run.fingerprint, run.entities = fingerprint(answer), int(sizes["len"].sum())
+    run.entity_sizes = [list(row) for row in sizes.rows()]
+
+
 class EntityScorer:
     """Reads answers of `id` and `entity`. Equal answers to one problem are scored and kept only once."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._folder, self._kept_records = Path(experiment.data_dir, "answers"), experiment.kept_records
-        self._scores: dict[str, dict[str, Any] | None] = {}
+        self._scored: dict[str, tuple[str | None, dict[str, Any] | None]] = {}
 
     def measure(
         self,
@@ -58,55 +74,42 @@ class EntityScorer:
     ) -> None:
         """Fill in a run's fingerprint and entity sizes, and its scores against the column `truth` of the gold.
 
-        `path` is a Parquet file or a folder of parts. A tool labels its clusters as it likes, and they get erbench's
-        names here, off its clock.
-
+        A tool labels its clusters as it likes, and they get erbench's names here, off its clock.
         With the `exact` answer, the run also gets `against_reference`. A record that it left out stands alone there.
         """
-        answer = pl.read_parquet(sorted(path.glob("part-*")) if path.is_dir() else path, glob=False)
-        if by_tool and answer["id"].is_duplicated().any():  # entities that overlap may have the same smallest id
-            entities = pl.Series(number_texts(answer["entity"])).cast(pl.String)
-            answer = pl.DataFrame({"id": answer["id"].cast(pl.String).fill_null(""), "entity": entities})
-        elif by_tool:
-            answer = entity_names(
-                from_polars(answer["id"].cast(pl.String).fill_null("")), number_texts(answer["entity"])
-            )
-        sizes = answer.group_by("entity").len().group_by(size="len").len().sort("size")
-        run.fingerprint, run.entities = fingerprint(answer), int(sizes["len"].sum())
-        run.entity_sizes = [list(row) for row in sizes.rows()]
+        answer = read_answer(path, "id", "entity")
+        if by_tool:
+            ids, entities = answer["id"].cast(pl.String).fill_null(""), number_texts(answer["entity"])
+            if answer["id"].is_duplicated().any():  # entities that overlap may have the same smallest id
+                answer = pl.DataFrame({"id": ids, "entity": entities}).cast(pl.String)
+            else:
+                answer = entity_names(from_polars(ids), entities)
+        record_entities(run, answer)
         key = digest_of(run.data_digest, gold and truth, run.fingerprint)
-        run.answer = self._file_name(run, key)
-        if key not in self._scores:
-            table, self._scores[key] = answer.select("id", "entity"), None
+        if key not in self._scored:
+            table, scores = answer.select("id", "entity"), None
             if gold and truth and len(answer):
                 rows = table.unique() if answer["id"].n_unique() < len(answer) else table
                 evaluation = evaluate(rows, gold, id_column=id_column, cluster_column=truth)
-                table, self._scores[key] = evaluation.table, {"truth": truth, **_scores(evaluation, _replicas(run))}
-            if run.answer:
-                self._keep(table, run.answer)
-        run.scores = self._scores[key]
+                table, scores = evaluation.table, {"truth": truth, **_scores(evaluation, _replicas(run))}
+            self._scored[key] = self.keep(run, table, key), scores
+        run.answer, run.scores = self._scored[key]
         if exact is None:
             return
         both = exact.join(answer, "id", "left", suffix=" found")
         if len(both) > len(exact) or both["entity found"].count() < len(answer):
-            run.status, run.error = "failed", "its answer has an id twice, or one that the data lacks"
-        else:
-            pairwise = score(number_texts(both["entity found"]), number_texts(both["entity"])).pairwise
-            run.against_reference = {"precision": pairwise.precision, "recall": pairwise.recall}
+            raise InputError("its answer has an id twice, or one that the data lacks")
+        pairwise = score(number_texts(both["entity found"]), number_texts(both["entity"])).pairwise
+        run.against_reference = {"precision": pairwise.precision, "recall": pairwise.recall}
 
-    def keep(self, run: Run, table: pl.DataFrame) -> None:
-        """Keep an answer of another shape, such as verdicts on pairs, unless the run's input is too large."""
-        run.answer = self._file_name(run, digest_of(run.data_digest, table.write_csv()))
-        if run.answer:
-            self._keep(table, run.answer)
-
-    def _file_name(self, run: Run, key: str) -> str | None:
-        return f"{key}.parquet" if run.records <= self._kept_records else None
-
-    def _keep(self, table: pl.DataFrame, name: str) -> None:
+    def keep(self, run: Run, table: pl.DataFrame, key: str) -> str | None:
+        """Keep an answer under a digest of it, and return the file's name. None if the run's input is too large."""
+        if run.records > self._kept_records:
+            return None
         with replacing(self._folder / ".gitignore") as draft:  # answers hold the user's ids, and `out` may be in git
             draft.write_text("*\n")
-        write_frame(table, self._folder / name)
+        write_frame(table, self._folder / f"{key}.parquet")
+        return f"{key}.parquet"
 
 
 def _scores(evaluation: Evaluation, replicas: int) -> dict[str, Any]:

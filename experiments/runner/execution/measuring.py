@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
+from polars.exceptions import PolarsError
 
 from erbench.core.compiling.kernel_caches import SECOND_CACHE
 from erbench.core.provenance import digest_of, git_commit
@@ -152,10 +153,11 @@ class Measurer:
                         call.convert_answer(out)
                     if not answer.exists():
                         raise InputError("it wrote no answer to `out`")
-                except InputError as error:
-                    run.status, run.error = "failed", str(error)
+                    self._study.measure(run, self._problem, answer)
+                except (InputError, PolarsError, FileNotFoundError, NotADirectoryError) as error:
+                    cause = str(error) if isinstance(error, InputError) else f"its answer cannot be read: {error}"
+                    run.status, run.error, run.fingerprint = "failed", cause.partition("\n")[0], None
                     return
-                self._study.measure(run, self._problem, answer)
             run.scores = (run.scores or {}) | measures.get("scores", {}) or None
 
     def _uploaded(self, files: HadoopFiles, folder: str, run: Run) -> str:

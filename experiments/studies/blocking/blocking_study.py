@@ -62,11 +62,8 @@ class BlockingStudy(LearnedStudy):
         return model_digest(competitor)
 
     def measure(self, run: Run, problem: Problem, answer: Path) -> None:
-        try:
-            run.scores = self._truths[problem.data].scores(answer)
-            run.comparisons = run.scores["candidates"]["pairs"]
-        except InputError as error:
-            run.status, run.error = "failed", str(error)
+        run.scores = self._truths[problem.data].scores(answer)
+        run.comparisons = run.scores["candidates"]["pairs"]
 
     @classmethod
     def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:

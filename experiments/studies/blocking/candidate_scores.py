@@ -10,6 +10,7 @@ import polars as pl
 from erbench.core.kernels import Indices
 from erbench.entities.components import components_of
 from erbench.errors import InputError
+from erbench.experiments.studies.entity_answers import read_answer
 from erbench.metrics.gold import number_texts
 from erbench.model.pairs import Pairs
 
@@ -45,15 +46,9 @@ class TruePairs(NamedTuple):
 
         A pair counts once, in either order, and a record with itself not at all.
         """
-        try:
-            listed = pl.read_parquet(answer, glob=False)
-            ranks = listed["rank"].cast(pl.Int64).to_numpy() if "rank" in listed.columns else None
-            ends = [listed[name].cast(pl.String) for name in ("id1", "id2")]
-        except pl.exceptions.PolarsError:
-            raise InputError(
-                "its answer is no Parquet file with the columns `id1` and `id2`, and whole numbers in any `rank`"
-            ) from None
-        pairs = Pairs(*map(self._records, ends))
+        listed = read_answer(answer, "id1", "id2")
+        ranks = listed["rank"].cast(pl.Int64).to_numpy() if "rank" in listed.columns else None
+        pairs = Pairs(*(self._records(listed[name].cast(pl.String)) for name in ("id1", "id2")))
         scores: dict[str, Any] = {"candidates": self._scored(pairs)}
         if ranks is not None and len(ranks):
             last = int(np.nanmax(ranks, initial=1))

@@ -30,6 +30,7 @@ from erbench.experiments.studies.components.graph_shapes import (
     replicated,
     shuffled,
 )
+from erbench.experiments.studies.entity_answers import read_answer, record_entities
 from erbench.rules import Rules, load_rules
 from erbench.source import Source
 from erbench.tables import write_tables
@@ -132,24 +133,19 @@ class ComponentsStudy(Study):
         ones, others = (ends.to_numpy() for ends in pl.read_parquet(problem.data, glob=False))
         links = coo_array((np.ones(len(ones), bool), (ones, others)), [problem.tag["vertices"]] * 2)
         _, labels = connected_components(links, directed=False)
-        return _fingerprint(pl.DataFrame({"id": np.arange(len(labels)), "component": labels}))
+        return fingerprint(_entities(pl.DataFrame({"id": np.arange(len(labels)), "component": labels})))
 
     def measure(self, run: Run, problem: Problem, answer: Path) -> None:
-        found = pl.read_parquet(sorted(answer.glob("part-*")) if answer.is_dir() else answer, glob=False)
-        if not ({"id", "component"} <= set(found.columns) and found["id"].dtype.is_integer()):
-            run.status, run.error = "failed", "its answer needs the columns `id`, of whole numbers, and `component`"
-        elif found["id"].has_nulls() or found["component"].has_nulls():
-            run.status, run.error = "failed", "its answer has a null"
-        else:
-            sizes = found.group_by("component").len().group_by(size="len").len().sort("size")
-            run.fingerprint, run.entities = _fingerprint(found), int(sizes["len"].sum())
-            run.entity_sizes = [list(row) for row in sizes.rows()]
+        components = read_answer(answer, "id", "component")
+        if not components["id"].dtype.is_integer() or any(cells.has_nulls() for cells in components["id", "component"]):
+            raise InputError("its answer needs whole numbers as `id`, and no null")
+        record_entities(run, _entities(components))
 
     @classmethod
     def remark(cls, run: Run) -> str:
         return f"rounds: {run.counters['rounds']}" if "rounds" in run.counters else ""
 
 
-def _fingerprint(components: pl.DataFrame) -> str:
+def _entities(components: pl.DataFrame) -> pl.DataFrame:
     """The same for equal partitions, however their components are labelled."""
-    return fingerprint(components.select("id", entity=pl.col("id").min().over("component")).cast(pl.String))
+    return components.select("id", entity=pl.col("id").min().over("component")).cast(pl.String)

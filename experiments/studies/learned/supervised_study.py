@@ -101,12 +101,9 @@ class SupervisedStudy(LearnedStudy):
     def measure(self, run: Run, problem: Problem, answer: Path) -> None:
         assert problem.gold
         test = pl.read_parquet(problem.gold, glob=False)
-        try:
-            verdicts = _verdicts(pl.read_parquet(answer, glob=False), test)
-        except InputError as error:
-            run.status, run.error = "failed", str(error)
-            return
-        self._scorer.keep(run, test.with_columns(predicted=verdicts.cast(pl.Int8)))
+        verdicts = _verdicts(pl.read_parquet(answer, glob=False), test)
+        kept = test.with_columns(predicted=verdicts.cast(pl.Int8))
+        run.answer = self._scorer.keep(run, kept, digest_of(run.data_digest, kept.write_csv()))
         scores = score_pairs(verdicts, test["match"] == 1)
         run.scores = {name: value for name, value in asdict(scores).items() if value is not None}
         run.scores["listed"] = len(test)

@@ -6,6 +6,7 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
 import yaml
 
 from erbench.api.resolve import Resolution, resolve
@@ -35,6 +36,7 @@ from erbench.experiments.studies.rule_sets.outline import outline
 from erbench.rules import load_rules
 from erbench.source import Source
 from erbench.source.scan import MOST_RECORDS
+from erbench.tables.header import find_column
 
 
 class RuleSetStudy(Study):
@@ -148,6 +150,9 @@ class RuleSetStudy(Study):
         return read_text(path) if path else yaml.safe_dump(self.experiment.cases[problem.case], sort_keys=False)
 
     def prepare(self, problem: Problem) -> None:
+        truth = problem.records <= self.experiment.scored_records and self._truths.get(problem.case)
+        if truth and find_column(pq.read_schema(problem.data).names, truth, problem.dataset) is None:
+            raise InputError(f"{problem.dataset} has no column {truth!r}.", setting=f"dataset.truth.{problem.case}")
         warm_up(self._cases[problem.case])
 
     def oracle(self, problem: Problem) -> str | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from erbench.core.provenance import git_commit
+from erbench.errors import InputError
 from erbench.experiments.runner.composing import compose
 from erbench.experiments.runner.running import run_experiment
 
@@ -24,6 +25,19 @@ def alone(folder, files, out):
     pl.read_parquet(files[0]).select("id", entity="id").write_parquet(out)
     return {"counters": {"compilations": doubled.compilations}}
 """
+MALFORMED = """
+import polars as pl
+from erbench.experiments.runner.tool import tool
+
+@tool(takes="files")
+def answer(folder, files, out, flaw):
+    if flaw == "crash":
+        raise OSError("postgresql://eva:xyzzy@db.example/crm")
+    right = pl.read_parquet(files[0]).select("id", entity=1)
+    table = {"column": right.drop("entity"), "ids": right.with_columns(id="x" + pl.col("id"))}.get(flaw, right)
+    (table.write_csv if flaw == "text" else table.write_parquet)(out)
+"""
+LEARNED = "experiment=quality", "algorithm=[]", "dataset.path=a.csv", "dataset.gold=a.csv", "size.repeats=1"
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +52,28 @@ def test_no_recorded_run_has_compiled_a_kernel(cache, write, commit, monkeypatch
     write("a.csv", "id,name,cluster\n1,Ann,x\n2,Ann,x\n")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
-    settings = "experiment=quality", "algorithm=[]", "dataset.path=a.csv", "dataset.gold=a.csv", "size.repeats=1"
-    [run] = run_experiment(compose([*settings, "+algorithms.mine.function=compiles:alone"]), lambda *_: None)
+    [run] = run_experiment(compose([*LEARNED, "+algorithms.mine.function=compiles:alone"]), lambda *_: None)
     assert (run.status, run.counters) == ("ok", {"compilations": 0}), run.error
     assert (run.commit, "processor" in run.machine, run.process_user_seconds > 0) == (git_commit(), True, True)
+
+
+@pytest.mark.slow
+def test_a_malformed_answer_fails_its_run_and_no_other(write, monkeypatch, tmp_path):
+    write("malformed.py", MALFORMED)
+    write("a.csv", "id,name,cluster\n1,Ann,x\n2,Ann,x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    entry = "+algorithms.mine={function: 'malformed:answer', grid: {flaw: [column, text, ids, crash, none]}}"
+    runs = run_experiment(compose([*LEARNED, entry]), lambda *_: None)
+    assert [(run.status, bool(run.fingerprint)) for run in runs] == [*[("failed", False)] * 4, ("ok", True)]
+    assert runs[0].error == "its answer needs the columns `id` and `entity`"
+    assert runs[1].error.startswith("its answer cannot be read: ")
+    assert runs[3].error == "OSError: postgresql://eva@db.example/crm"
+
+
+def test_a_truth_that_the_data_lacks_is_refused_and_fails_no_run():
+    settings = "algorithm=indexed", "rules=case1", "records=10", "dataset.truth.case1=persons"
+    with pytest.raises(InputError, match=r"dataset\.truth\.case1: clients has no column 'persons'"):
+        run_experiment(compose(settings), lambda *_: None)
 
 
 def test_the_commit_is_whole_and_says_whether_files_differ_from_it(commit):

@@ -66,7 +66,6 @@ def test_minhash_takes_records_with_short_or_no_text():
     [
         ({"a": "x", "b": "x", "c": "y", "d": "y"}, {"precision": 1 / 2, "recall": 1 / 3}),
         ({"a": "x", "b": "x"}, {"precision": 1, "recall": 1 / 3}),
-        ({"a": "x", "stranger": "x"}, None),
     ],
 )
 def test_an_answer_is_scored_over_the_pairs_of_the_exact_one(answer, against_reference, tmp_path):
@@ -75,7 +74,10 @@ def test_an_answer_is_scored_over_the_pairs_of_the_exact_one(answer, against_ref
     exact = pl.DataFrame({"id": list("abcd"), "entity": list("aaad")})
     scorer = EntityScorer(Experiment(data_dir=str(path.parent)))
     scorer.measure(run, path, by_tool=True, gold=None, truth=None, exact=exact)
-    assert (run.against_reference, run.status) == (against_reference, "ok" if against_reference else "failed")
+    assert run.against_reference == against_reference
+    pl.DataFrame({"id": [*answer, "stranger"], "entity": "x"}).write_parquet(path)
+    with pytest.raises(erbench.InputError, match="one that the data lacks"):
+        scorer.measure(run, path, by_tool=True, gold=None, truth=None, exact=exact)
 
 
 def test_the_front_has_the_runs_that_no_faster_one_matches(tmp_path):

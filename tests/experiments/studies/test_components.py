@@ -123,7 +123,9 @@ def test_only_the_right_partition_has_the_oracles_fingerprint(tmp_path):
     merged = right.with_columns(pl.col("component").replace("c1", "c0"))
     for wrong in (merged, right[1:], pl.concat([right, right[:1]])):
         assert measured(wrong).fingerprint not in (run.fingerprint, None)
-    assert measured(right.rename({"component": "entity"})).status == "failed"
+    for malformed in (right.rename({"component": "entity"}), right.cast(pl.String), right.with_columns(component=None)):
+        with pytest.raises(erbench.InputError, match="its answer needs"):
+            measured(malformed)
 
 
 @pytest.mark.parametrize(("entrant", "address"), [(star_rounds, Path), (algorithm_2, Path.as_uri)], ids=["path", "uri"])

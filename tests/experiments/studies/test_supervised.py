@@ -122,7 +122,7 @@ def test_an_answer_is_verdicts_on_the_test_pairs_or_entities():
     def outcome(answer):
         answer.write_parquet("answer.parquet")
         study.measure(run := Run(algorithm="a", dataset="d", records=1, case="c"), problem, Path("answer.parquet"))
-        return run.error or (run.scores["pairwise"]["precision"], run.scores["pairwise"]["recall"])
+        return run.scores["pairwise"]["precision"], run.scores["pairwise"]["recall"]
 
     assert outcome(test.select(id1="id2", id2="id1", match=pl.col("match") == 1).reverse()) == (1, 1)
     assert outcome(test.with_columns(match=1)) == (1 / 3, 1)
@@ -134,8 +134,10 @@ def test_an_answer_is_verdicts_on_the_test_pairs_or_entities():
         test.with_columns(match=0.9),
         pl.concat([test, test.with_columns(match=1)], how="vertical_relaxed"),
     ):
-        assert "each of the 12 test pairs one `match`" in outcome(answer)
-    assert "needs the columns" in outcome(test.drop("match"))
+        with pytest.raises(erbench.InputError, match="each of the 12 test pairs one `match`"):
+            outcome(answer)
+    with pytest.raises(erbench.InputError, match="needs the columns"):
+        outcome(test.drop("match"))
 
 
 def test_dedupe_takes_training_pairs_that_contradict_each_other():
