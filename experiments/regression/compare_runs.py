@@ -123,6 +123,8 @@ def _origin(side: str, runs: Sequence[Run]) -> str:
     packages = ", ".join(sorted({package for run in runs for package in run.config.get("supplied", ())}))
     code = runs[0].versions["code"].replace("uncommitted", "uncommitted files")
     origin = f"imported {packages} from {code}" if packages else f"started in {code}, and imported only installed code"
+    if not runs[0].config.get("composed", True):
+        origin += ". Its own configs failed to compose, so a change in them was not compared"
     return as_markdown_text(f"The {side} runs {origin}.") + "\n"
 
 

@@ -1,5 +1,6 @@
 """Revisions of the code, taking turns on one machine. Only so can their times be compared."""
 
+import logging
 import os
 import secrets
 import subprocess
@@ -37,7 +38,8 @@ IsUnsure = Callable[[Sequence[Run], Sequence[Run], int], bool]
 @dataclass
 class _Side:
     checkout: Checkout
-    competitors: dict[str, Competitor]
+    entries: dict[str, Any] | None
+    """The `algorithms` of the revision's own configs, or None if those failed to compose."""
     runs: list[Run]
 
 
@@ -74,7 +76,7 @@ class Trial:
         competitors = self._study.competitors.values()
         packages = {package_of(competitor.function) for competitor in competitors}
         checkouts = [Checkout(revision, scratch, packages, self._inventory, self._build) for revision in revisions]
-        sides = [_Side(checkout, self._competitors_in(checkout), []) for checkout in checkouts]
+        sides = [_Side(checkout, self._entries_in(checkout), []) for checkout in checkouts]
         with closing(planned_runs(self._study, scratch, self._inventory)) as plan:
             first_repeats = (entry for entry in plan if not entry[0].repeat)
             for position, (planned, measurer) in enumerate(first_repeats, 1):
@@ -111,10 +113,10 @@ class Trial:
             waiting = sorted({number for pair in unsettled for number in pair})
 
     def _take(self, planned: Run, measurer: Measurer, side: _Side) -> Run:
-        checkout, competitor = side.checkout, side.competitors[planned.algorithm]
+        checkout, competitor = side.checkout, _redefined(self._study.competitors[planned.algorithm], side.entries or {})
         versions = planned.versions | {"code": checkout.version}
         versions.pop("files", None)  # those of the working tree
-        config = planned.config | {"algorithm": recorded(competitor), "supplied": []}
+        config = planned.config | {"algorithm": recorded(competitor), "supplied": [], "composed": side.entries is not None}
         run = replace(planned, trial=self._name, commit=checkout.commit, versions=versions, config=config)
         try:
             checkout.check_build()
@@ -129,30 +131,26 @@ class Trial:
         run.oracle = measurer.oracle
         return run
 
-    def _competitors_in(self, checkout: Checkout) -> dict[str, Competitor]:
-        """The study's competitors, each as a revision's configs define its name.
-
-        Functions move between revisions, and their options change with them. A revision of erbench is asked through
-        its command line, which does not move. A name or an experiment that it lacks keeps the installed config. The
-        grid is always the installed one, so that all revisions have the same runs.
-        """
+    def _entries_in(self, checkout: Checkout) -> dict[str, Any] | None:
+        """Functions and options change between revisions. A revision is asked by its command line, which does not."""
         config_dir = self._config_dir
         counterpart = config_dir and checkout.counterpart(config_dir)
         has_configs = bool(counterpart and counterpart.is_dir())
-        entries: dict[str, Any] = {}
-        if has_configs or (checkout.folder / "erbench").is_dir():
-            flags = ["--cfg", "job", "--resolve", "--package", "algorithms"]
-            flags += ["--config-dir", str(counterpart if has_configs else config_dir)] if config_dir else []
-            command = [sys.executable, "-P", "-m", "erbench", "run", *self._overrides, *flags]
-            done = subprocess.run(command, capture_output=True, env={**os.environ, **checkout.variables})
-            entries = {} if done.returncode else yaml.safe_load(done.stdout)
-        return {
-            name: _redefined(competitor, entries.get(competitor.entry, {}))
-            for name, competitor in self._study.competitors.items()
-        }
+        if not (has_configs or (checkout.folder / "erbench").is_dir()):
+            return {}
+        flags = ["--cfg", "job", "--resolve", "--package", "algorithms"]
+        flags += ["--config-dir", str(counterpart if has_configs else config_dir)] if config_dir else []
+        command = [sys.executable, "-P", "-m", "erbench", "run", *self._overrides, *flags]
+        done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **checkout.variables})
+        if not done.returncode:
+            return dict(yaml.safe_load(done.stdout))
+        logging.getLogger(__name__).warning("%s gets the installed configs: %s", checkout.revision, done.stderr.strip())
+        return None
 
 
-def _redefined(installed: Competitor, entry: dict[str, Any]) -> Competitor:
+def _redefined(installed: Competitor, entries: dict[str, Any]) -> Competitor:
+    """A competitor as a revision defines its name, if it does. The grid stays, so all revisions have the same runs."""
+    entry = entries.get(installed.entry, {})
     options = {**entry.get("options", {}), **installed.grid_point}
     if installed.is_command:
         command = [str(word) for word in entry.get("command") or installed.options["command"]]

@@ -52,6 +52,17 @@ def test_it_repeats_until_it_can_tell_or_says_that_it_cannot(seconds, budget, st
 
 
 @pytest.mark.slow
+def test_a_revision_whose_configs_do_not_compose_is_named(commit, stated_costs, caplog):
+    commit({"seconds": "1", "study/algorithm/other.yaml": ""})
+    commit({"study/algorithm/mine.yaml": "# @package algorithms.mine\ncommand: [sh, '{input}', '{out}']"})
+    settings = *OWN, "algorithm=mine", "--config-dir", "study"
+    *_, base, new = erbench("compare", "--revisions", "HEAD~1", "HEAD", *settings).stdout.splitlines()
+    assert ["configs failed to compose" in line for line in (base, new)] == [True, False]
+    assert "HEAD~1 gets the installed configs" in caplog.text
+    assert "no config 'algorithm/mine'" in caplog.text
+
+
+@pytest.mark.slow
 def test_a_commit_that_breaks_a_tracked_script_is_a_finding(commit):
     commit({"match.in": BY_NAME})
     commit({"match.in": "echo a typo >&2; exit 1"})
