@@ -81,14 +81,13 @@ class LearnedStudy(Study):
         else:
             sources = self._read[kind]
         frames = list(public_sets.made_fair(sources, variant, dataset.seed).values())
-        files = [data / f"{letter}.parquet" for letter, _ in zip(ascii_lowercase, frames, strict=False)]
-        for frame, file in zip(frames, files, strict=True):
-            frame.drop("cluster").write_parquet(file)
+        for number, frame in enumerate(frames):  # a to z, and then za, so that the names sort as the files do
+            frame.drop("cluster").write_parquet(data / f"{'z' * (number // 26)}{ascii_lowercase[number % 26]}.parquet")
         pl.concat(frame.select("id", "cluster") for frame in frames).write_parquet(gold := folder / "gold.parquet")
         return Problem(case="learned", dataset=name, records=sum(map(len, frames)), data=data, gold=gold)
 
     def task_input(self, problem: Problem, takes: str) -> list[Path]:
-        return sorted(problem.data.glob("?.parquet"))
+        return sorted(file for file in problem.data.iterdir() if file.stem not in self.keywords)
 
     def question(self, problem: Problem, competitor: Competitor) -> str | None:
         pipeline = competitor.options.get("pipeline")
