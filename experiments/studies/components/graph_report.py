@@ -18,7 +18,7 @@ def _bars(results: Sequence[ResultRow], unit: str, values_of: Callable[[ResultRo
     """A panel for each graph, with a bar for each entrant: the median of its values, under a line for their range."""
     rows = [row for row in results if values_of(row)]
     graphs, names = grouped(rows, _graph_of), list(grouped(rows, lambda row: row.name))
-    figure, panels = new_figure(len(graphs), height=0.35 + 0.15 * len(names))
+    figure, panels = new_figure(len(graphs), height=0.35 + 0.15 * max(len(names), 3))  # or titles leave no room
     figure.supxlabel(unit, fontsize="medium")
     for axes, (graph, of_graph) in zip(panels, graphs.items(), strict=True):
         for row in of_graph:

@@ -18,8 +18,10 @@ import erbench
 from erbench.algorithms.distributed.dataflow import Limits
 from erbench.algorithms.distributed.edge_lists import by_algorithm_2, by_star_rounds
 from erbench.algorithms.distributed.paper_components import plain_rounds
+from erbench.experiments.report.result_rows import rows_of
 from erbench.experiments.runner.composing import compose
-from erbench.experiments.runner.runs_file import Run
+from erbench.experiments.runner.runs_file import Run, migrated
+from erbench.experiments.studies.components.graph_report import graph_figures
 from erbench.experiments.studies.components.components_study import ComponentsStudy
 from erbench.experiments.studies.components.entrants import algorithm_2, star_rounds
 from erbench.experiments.studies.components.graph_shapes import matches, power_law, shuffled, simple
@@ -126,6 +128,14 @@ def test_only_the_right_partition_has_the_oracles_fingerprint(tmp_path):
     for malformed in (right.rename({"component": "entity"}), right.cast(pl.String), right.with_columns(component=None)):
         with pytest.raises(erbench.InputError, match="its answer needs"):
             measured(malformed)
+
+
+@pytest.mark.filterwarnings("error:constrained_layout not applied")
+@pytest.mark.parametrize("graphs", [1, 4])
+def test_the_figure_of_one_entrant_has_room_for_its_bars(graphs):
+    facts = {"algorithm": "union-find", "records": 9, "case": "components", "status": "ok", "seconds": 1.0}
+    [figure] = graph_figures(rows_of([migrated(facts | {"dataset": f"graph {n}"}) for n in range(graphs)]))
+    assert figure.drawn()["svg"].count(b", 9 edges") == graphs
 
 
 @pytest.mark.parametrize(("entrant", "address"), [(star_rounds, Path), (algorithm_2, Path.as_uri)], ids=["path", "uri"])
