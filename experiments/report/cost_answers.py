@@ -31,9 +31,11 @@ def fault_answers(rows: Sequence[ResultRow]) -> list[str]:
 
 
 def fairness_answers(rows: Sequence[ResultRow]) -> Iterator[str]:
-    """Which competitors had labels, and whose runs shared the machine."""
+    """Which competitors had labels, whose runs compiled on the clock, and whose shared the machine."""
     for labels, alike in grouped((row for row in plotted(rows) if row.labels), lambda row: row.labels).items():
         yield f"{listed(row.label for row in alike)} had labels: {labels}."
+    if compiling := [row.label for row in rows if any(run.has_compiled for run in row.repeats)]:
+        yield f"The time and memory of {listed(compiling)} include compiling, which every attempt did anew."
     if shared := [row for row in plotted(rows) if row.other_load]:
         yield (
             f"Runs of {listed(row.label for row in shared)} shared the machine with other work, which kept "

@@ -47,6 +47,8 @@ class Run:
     """The CPU time in user mode of all threads and child processes, during `seconds` and during `process_seconds`."""
     other_load: float | None = None
     """The mean number of cores that other processes kept busy while it ran."""
+    has_compiled: bool | None = None
+    """Whether its costs include compiling a kernel, as they did in every attempt."""
     stages: dict[str, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)
     execution: dict[str, Any] | None = None

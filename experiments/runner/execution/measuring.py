@@ -81,7 +81,8 @@ class Measurer:
             attempt, kernels = deepcopy(run), set(self._compiled.rglob("*"))
             (log := self._scratch / "imports").write_bytes(b"")
             self._take(attempt, competitor, folder, environment, log)
-            if set(self._compiled.rglob("*")) == kernels:
+            attempt.has_compiled = set(self._compiled.rglob("*")) != kernels
+            if not attempt.has_compiled:
                 break
         vars(run).update(vars(attempt), commit=run.commit or self._commit)
         lines = (os.fsdecode(line).partition(" ") for line in log.read_bytes().splitlines())

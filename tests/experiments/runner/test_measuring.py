@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from erbench.core.compiling.kernel_caches import SECOND_CACHE
 from erbench.core.provenance import git_commit
 from erbench.errors import InputError
+from erbench.experiments.report.cost_answers import fairness_answers
+from erbench.experiments.report.result_rows import rows_of
 from erbench.experiments.runner.composing import compose
 from erbench.experiments.runner.running import run_experiment
 
@@ -53,8 +56,20 @@ def test_no_recorded_run_has_compiled_a_kernel(cache, write, commit, monkeypatch
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
     [run] = run_experiment(compose([*LEARNED, "+algorithms.mine.function=compiles:alone"]), lambda *_: None)
-    assert (run.status, run.counters) == ("ok", {"compilations": 0}), run.error
+    assert (run.status, run.counters, run.has_compiled) == ("ok", {"compilations": 0}, False), run.error
     assert (run.commit, "processor" in run.machine, run.process_user_seconds > 0) == (git_commit(), True, True)
+
+
+@pytest.mark.slow
+def test_a_run_that_compiles_in_every_attempt_is_marked(write):
+    write("a.csv", "id,name,cluster\n1,Ann,x\n2,Ann,x\n")
+    write("compiles.sh", f'mkdir -p "${SECOND_CACHE}"; mktemp "${SECOND_CACHE}/XXXXXX"; echo 1 >> attempts')
+    entry = "+algorithms.mine.command=[sh,compiles.sh,'{input}','{out}']"
+    [run] = run_experiment(compose([*LEARNED, entry]), lambda *_: None)
+    assert (run.has_compiled, Path("attempts").read_text()) == (True, "1\n" * 3)
+    assert [*fairness_answers(rows_of([run]))] == [
+        "The time and memory of mine include compiling, which every attempt did anew."
+    ]
 
 
 @pytest.mark.slow
