@@ -18,7 +18,7 @@ def pandera(data: Path, rules: dict[str, Any], out: Path) -> dict[str, Any]:
     """Check `motor` with pandera, and with Polars expressions across columns. It has no fixes and no report."""
     import pandera.polars as pa
 
-    start, cells = time.perf_counter(), pl.read_csv(data, infer_schema=False, null_values=["N/A"])
+    start, cells = time.perf_counter(), pl.read_csv(data, infer_schema=False, null_values=["N/A"], glob=False)
     # A typed copy beside a column of text, so that `type` and `length` are checks like any other.
     copies, columns = {}, {}
     for name, rule in rules["columns"].items():
@@ -79,7 +79,7 @@ def pandera(data: Path, rules: dict[str, Any], out: Path) -> dict[str, Any]:
 
 
 def _motor_tables(folder: Path) -> list[tuple[list[pl.Expr], pl.LazyFrame]]:
-    models, products = (pl.scan_csv(folder / f"motor-{name}.csv") for name in ("models", "products"))
+    models, products = (pl.scan_csv(folder / f"motor-{name}.csv", glob=False) for name in ("models", "products"))
     return [
         ([pl.col("make").str.to_lowercase(), pl.col("model")], models.drop("price")),
         ([pl.col("cover")], products.select("cover", "days").unique()),

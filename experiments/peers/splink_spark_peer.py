@@ -7,6 +7,7 @@ from erbench.errors import InputError
 from erbench.experiments.peers.splink_peer import keys_and_rules, link
 from erbench.experiments.runner.tool import tool
 from erbench.runtimes.launch import started_spark
+from erbench.runtimes.uris import escape_glob
 
 
 @tool(takes="outline", runtime="spark")
@@ -27,11 +28,11 @@ def splink_on_spark(
         columns, rules = keys_and_rules(
             outline, tidy, "`", "array_compact(array_distinct(array({})))" if explode else None
         )
-        numbered = session.read.parquet(str(data)).selectExpr(
+        numbered = session.read.parquet(escape_glob(str(data))).selectExpr(
             "monotonically_increasing_id() AS unique_id", f"`{outline['id']}` AS id", *columns
         )
         numbered.write.parquet(f"{folder}/records")
-        records = session.read.parquet(f"{folder}/records")
+        records = session.read.parquet(escape_glob(f"{folder}/records"))
         api = SparkAPI(spark_session=session, break_lineage_method=lineage, register_udfs_automatically=False)
         clusters = link(api, records.drop("id"), records.select("unique_id"), rules).as_spark_dataframe()
         records.join(clusters, "unique_id").selectExpr("id", "cluster_id AS entity").write.parquet(str(out))

@@ -76,7 +76,7 @@ class CleaningStudy(Study):
         shared = {name: rule.model_dump(exclude_unset=True) for name, rule in columns.items()}
         for name, rule in columns.items():
             if rule.lookup:
-                shared[name]["lookup"] = sorted(set(pl.read_csv(rule.lookup.file)[name]))
+                shared[name]["lookup"] = sorted(set(pl.read_csv(rule.lookup.file, glob=False)[name]))
         return {"columns": shared, "folder": loaded.files[0].parent}
 
     def question(self, problem: Problem, competitor: Competitor) -> str:

@@ -7,6 +7,8 @@ import pytest
 
 import erbench
 from erbench import configs
+from erbench.experiments.runner.composing import compose
+from erbench.experiments.runner.running import run_experiment
 from erbench.experiments.runner.runs_file import read_runs
 
 # Each takes minutes as it is, or has a test of its own.
@@ -86,6 +88,19 @@ def test_pandera_flags_the_cells_that_the_engines_do(java):
     )
     assert [(run.status, run.checked_by) for run in runs] == [("ok", "other algorithms")] * 4
     assert {(row["missed"], row["sound rows flagged"]) for row in table("out", "cleaning")} == {("0", "0")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "experiment=cleaning ~algorithms.spark ~algorithms.mapreduce ~algorithms.serial ~algorithms.local",
+        "experiment=peers algorithm=[splink,recordlinkage] rules=case1",
+    ],
+)
+def test_a_peer_takes_no_path_for_a_pattern(overrides):
+    experiment = compose([*overrides.split(), "size=smoke", "records=100", "out='take [2]'"])
+    assert {(run.status, run.error) for run in run_experiment(experiment, lambda *_: None)} == {("ok", None)}
 
 
 def test_detection_is_scored_by_cell(write):
