@@ -65,39 +65,23 @@ def _grid_points(rows: Sequence[ResultRow]) -> ReportTable:
 
 
 def _growth(rows: Sequence[ResultRow]) -> ReportTable:
-    cells = []
-    for own in grouped(rows, lambda row: (row.question[:2], row.name)).values():
-        if len({row.run.records for row in own}) > 1 and (fitted := plotted(own)[-FITTED_SIZES:]):
-            slopes = [
-                exponent((row.run.records, row.seconds) for row in fitted),
-                exponent((row.run.records, row.run.comparisons) for row in fitted),
-            ]
-            last, limit = fitted[-1], next((r for r in own if r.met_a_limit), None)
-            stop = f"{limit.run.status} at {limit.run.records:,}" if limit else ""
-            cells.append(
-                (
-                    *last.question_cells[:2],
-                    last.name,
-                    *slopes,
-                    fitted[0].run.records,
-                    last.run.records,
-                    last.seconds,
-                    stop,
-                )
-            )
-    header = (
-        "data",
-        "case",
-        "algorithm",
-        "exponent of time",
-        "of comparisons",
-        "fitted from",
-        "to",
-        "seconds there",
-        "limit",
-    )
+    cells: list[dict[str, Cell]] = [
+        {
+            "data": dataset,
+            "case": str(case),
+            "algorithm": name,
+            "exponent of time": exponent((row.run.records, row.seconds) for row in fitted),
+            "of comparisons": exponent((row.run.records, row.run.comparisons) for row in fitted),
+            "fitted from": fitted[0].run.records,
+            "to": fitted[-1].run.records,
+            "seconds there": fitted[-1].seconds,
+            "limit": next((f"{row.run.status} at {row.run.records:,}" for row in series if row.met_a_limit), ""),
+        }
+        for ((dataset, case), name), series in grouped(rows, lambda row: (row.question[:2], row.name)).items()
+        if len({row.run.records for row in series}) > 1 and (fitted := plotted(series)[-FITTED_SIZES:])
+    ]
     caption = f"Slopes on logarithmic axes, over the {FITTED_SIZES} largest inputs. Below 1, start-up still counts."
-    return ReportTable("Growth", header, cells, caption)
+    return ReportTable.of("Growth", cells, caption)
 
 
 def _stages(results: Sequence[ResultRow]) -> ReportTable:

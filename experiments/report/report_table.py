@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import mean, stdev
 
@@ -45,6 +45,11 @@ class ReportTable:
     caption: str = ""
     leads: bool = False
     """Whether it comes before the long table of all runs."""
+
+    @classmethod
+    def of(cls, name: str, rows: Sequence[Mapping[str, Cell]], caption: str = "", leads: bool = False) -> "ReportTable":
+        """A table of rows that each have their cells by heading, all in one order."""
+        return cls(name, [*rows[0]] if rows else [], [[*row.values()] for row in rows], caption, leads)
 
     @property
     def is_text(self) -> list[bool]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from erbench.experiments.report.report_table import Cell, ReportTable
-from erbench.experiments.report.result_rows import QUESTION_HEADER, grouped
+from erbench.experiments.report.result_rows import grouped
 from erbench.experiments.report.scaling import OUTSIDE_STAGES, Curve
 
 _FIT = (
@@ -21,18 +21,8 @@ _CAPTIONS = {
 def scaling_tables(curves: Sequence[Curve]) -> Iterator[ReportTable]:
     """For each kind of scaling, a table with a row for each size of cluster, and one with a row for each stage."""
     for kind, of_kind in grouped(curves, lambda curve: curve.kind).items():
-        measures = (
-            "workers",
-            "workers used",
-            "seconds",
-            "speed-up",
-            "efficiency, %",
-            "rounds",
-            "serial share, %",
-            "misfit, %",
-        )
-        rows = [cells for curve in of_kind for cells in _by_workers(curve)]
-        yield ReportTable(f"{kind} scaling", (*QUESTION_HEADER, "algorithm", *measures), rows, _CAPTIONS[kind])
+        by_workers = [cells for curve in of_kind for cells in _by_workers(curve)]
+        yield ReportTable.of(f"{kind} scaling", by_workers, _CAPTIONS[kind])
 
         sizes = sorted({row.run.workers for curve in of_kind for row in curve.rows})
         times = (f"seconds on {size}" for size in sizes)
@@ -46,27 +36,25 @@ def scaling_tables(curves: Sequence[Curve]) -> Iterator[ReportTable]:
         yield ReportTable(f"{kind} scaling by stage", header, rows, caption)
 
 
-def _by_workers(curve: Curve) -> Iterator[tuple[Cell, ...]]:
+def _by_workers(curve: Curve) -> Iterator[dict[str, Cell]]:
     """The fit is of the whole curve, and stands in its last row."""
     seconds, misfit = curve.seconds, curve.misfit
-    fit = 100 * curve.law(seconds).serial_share, None if misfit is None else 100 * misfit
-    for row, speed_up, efficiency in zip(
-        curve.rows, curve.speed_ups(seconds), curve.efficiencies(seconds), strict=True
-    ):
-        measures = (
-            row.run.workers,
-            row.workers_used,
-            row.seconds,
-            speed_up,
-            100 * efficiency,
-            row.run.counters.get("rounds"),
-        )
-        yield (
-            *row.question_cells,
-            curve.label,
-            *measures,
-            *(fit if row is curve.rows[-1] and curve.has_grown else (None, None)),
-        )
+    for number, row in enumerate(curve.rows):
+        has_fit = row is curve.rows[-1] and curve.has_grown
+        yield {
+            "data": row.run.dataset,
+            "case": str(row.run.case),
+            "records": row.run.records,
+            "algorithm": curve.label,
+            "workers": row.run.workers,
+            "workers used": row.workers_used,
+            "seconds": row.seconds,
+            "speed-up": curve.speed_ups(seconds)[number],
+            "efficiency, %": 100 * curve.efficiencies(seconds)[number],
+            "rounds": row.run.counters.get("rounds"),
+            "serial share, %": 100 * curve.law(seconds).serial_share if has_fit else None,
+            "misfit, %": 100 * misfit if has_fit and misfit is not None else None,
+        }
 
 
 def _by_stage(curve: Curve, sizes: Sequence[int]) -> Iterator[tuple[Cell, ...]]:

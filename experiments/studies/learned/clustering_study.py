@@ -10,7 +10,7 @@ from erbench.api.shell import workbench
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.experiments.report.plots import Plot, lines_of
-from erbench.experiments.report.report_table import ReportTable
+from erbench.experiments.report.report_table import Cell, ReportTable
 from erbench.experiments.report.result_rows import ResultRow, grouped
 from erbench.experiments.runner.config import DatasetConfig
 from erbench.experiments.runner.study import Problem
@@ -75,30 +75,22 @@ class ClusteringStudy(LearnedStudy):
 
     @classmethod
     def tables(cls, results: Sequence[ResultRow]) -> Iterator[ReportTable]:
-        shown = ("pairwise", "precision"), ("pairwise", "recall"), ("pairwise",), ("b_cubed",), ("exact_cluster",)
-        cells = [
-            (
-                row.run.dataset,
-                row.run.records,
-                row.name,
-                row.run.entities,
-                *(mean_score(row, *score) for score in shown),
-            )
+        cells: list[dict[str, Cell]] = [
+            {
+                "data": row.run.dataset,
+                "records": row.run.records,
+                "tool": row.name,
+                "entities": row.run.entities,
+                "pair precision": mean_score(row, part="precision"),
+                "recall": mean_score(row, part="recall"),
+                "F1": mean_score(row),
+                "B-cubed F1": mean_score(row, "b_cubed"),
+                "exact cluster F1": mean_score(row, "exact_cluster"),
+            }
             for row in results
         ]
-        header = (
-            "data",
-            "records",
-            "tool",
-            "entities",
-            "pair precision",
-            "recall",
-            "F1",
-            "B-cubed F1",
-            "exact cluster F1",
-        )
         caption = "Over all records. Where entities overlap, B-cubed is the extended one of Amigó and colleagues."
-        yield ReportTable("Clustering", header, cells, caption, leads=True)
+        yield ReportTable.of("Clustering", cells, caption, leads=True)
 
     @classmethod
     def figures(cls, results: Sequence[ResultRow]) -> Iterator[Plot]:
