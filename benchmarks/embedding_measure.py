@@ -30,7 +30,7 @@ TEXT = ["tfidf", "containment", "numbers"]
 
 def opened(name: str, folder: str) -> Workbench:
     """A set's two files with their gold, under ids in a random order, so that ties do not favour the matches."""
-    left, right = public_sets.load(name, folder)
+    left, right = public_sets.load_by_source(name, folder).values()
     ids = np.split(np.random.default_rng(0).permutation(len(left) + len(right)), [len(left)])
     files = {"a": left.with_columns(id=ids[0]), "b": right.with_columns(id=ids[1])}
     gold = pl.concat(own.select("id", "cluster", source=pl.lit(source)) for source, own in files.items())

@@ -33,7 +33,7 @@ def scores(frames, **options):
 def public(name):
     if name not in FEBRL and not (DATA / name).exists():
         pytest.skip("set ERBENCH_DATA to the folder of docs/quality.md")
-    return public_sets.load(name, DATA)
+    return list(public_sets.load_by_source(name, DATA).values())
 
 
 def assert_right(found):

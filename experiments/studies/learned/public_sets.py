@@ -56,13 +56,8 @@ class SetConfig(Model):
         return self
 
 
-def load(name: str, folder: Folder) -> list[pl.DataFrame]:
-    """A labelled set's records, one frame for each file, with their true `cluster` and without their ids."""
-    return list(load_by_source(name, folder).values())
-
-
 def load_by_source(name: str, folder: Folder) -> Frames:
-    """The frames of `load`, by the names that their files have as sources.
+    """A labelled set's records, one frame for each file, with their true `cluster` and without their ids.
 
     The set's config is `folder/name/set.yaml`, or else the built-in one of that name.
     """

@@ -40,7 +40,7 @@ def problems(*overrides):
 
 
 def test_gold_as_a_file_or_as_a_column():
-    link, one = public_sets.load("link", "sets"), public_sets.load("one", "sets")
+    link, one = (list(public_sets.load_by_source(name, "sets").values()) for name in ("link", "one"))
     assert [frame.columns for frame in link + one] == [["name", "cluster"], ["holder", "cluster"], ["name", "cluster"]]
     assert entities(link) == [["Ann", "Ann"], ["Bob", "Robert"], ["Cy"]]
     assert entities(one) == [["Di", "Di"], ["Ed"], ["Fay"]]
@@ -62,7 +62,7 @@ def test_gold_as_a_file_or_as_a_column():
 def test_a_bad_config_is_refused(old, new, message, write):
     write("sets/link/set.yaml", LINK.replace(old, new))
     with pytest.raises(erbench.InputError, match=message):
-        public_sets.load("link", "sets")
+        public_sets.load_by_source("link", "sets")
 
 
 def test_a_set_may_have_more_files_than_there_are_letters(write):
