@@ -58,7 +58,7 @@ def pyjedai(folder: Path, files: list[Path], out: Path, gold: Path) -> dict[str,
         graphs = json.loads(Path(scratch, "pairs.json").read_text())
     schema = {"one": pl.Int32, "other": pl.Int32, "p": pl.Float64}
     rankings = {name: (pl.DataFrame(edges, schema, orient="row"), _THRESHOLDS) for name, edges in graphs.items()}
-    sides = (frame.select("id", file=number * (len(files) == 2)) for number, frame in enumerate(frames))
+    sides = (frame.select("id", file=number if len(files) == 2 else 0) for number, frame in enumerate(frames))
     measures = write_best(pl.concat(sides), rankings, gold, out, OffTheClock())
     measures["scores"]["chosen"] |= {"version": VERSION, "among": list(rankings)}
     return measures

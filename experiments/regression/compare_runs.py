@@ -112,7 +112,8 @@ def by_identity(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """The repeats of each run, by a name that the other side gives them too. A multirun's jobs are told apart."""
     named: dict[str, list[Run]] = {}
     for run, *labels in zip(runs, option_labels(runs), data_labels(runs), strict=True):
-        setting = f" ({', '.join(filter(None, labels))})" * any(labels) + f" ×{run.workers}" * (run.workers > 1)
+        setting = f" ({', '.join(filter(None, labels))})" if any(labels) else ""
+        setting += f" ×{run.workers}" if run.workers > 1 else ""
         named.setdefault(f"{run.algorithm}{setting}, case {run.case}, {run.records:,} of {run.dataset}", []).append(run)
     return named
 

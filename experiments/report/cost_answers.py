@@ -26,7 +26,7 @@ def fault_answers(rows: Sequence[ResultRow]) -> list[str]:
     for status, verb in (("wrong", "gave a wrong answer"), ("failed", "crashed")):
         if own := [row for row in rows if row.run.status == status]:
             count = sum(len(row.repeats) for row in own)
-            sentences.append(f"{listed(row.label for row in own)} {verb} in {count} run{'s' * (count != 1)}.")
+            sentences.append(f"{listed(row.label for row in own)} {verb} in {count} run{'' if count == 1 else 's'}.")
     return sentences
 
 

@@ -22,7 +22,7 @@ def sampling(rows: Sequence[ResultRow], subject: str) -> str:
     least, *others = sorted({len(row.repeats) for row in plotted(rows)} or {1})
     if not others:
         return f"{subject} is from a single run." if least == 1 else f"{subject} is the median of {least} repeats."
-    single = ", or from a single run where no range is shown" * (least == 1)
+    single = ", or from a single run where no range is shown" if least == 1 else ""
     return f"{subject} is the median of up to {others[-1]} repeats{single}."
 
 

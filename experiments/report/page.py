@@ -108,7 +108,7 @@ def _versions(runs: Sequence[Run]) -> list[str]:
 
 def _stem(folder: str, title: str, taken: dict[str, bytes]) -> str:
     stem = f"{folder}/{re.sub('[^a-z0-9]+', '-', re.sub(r'(?<=[0-9]),(?=[0-9])', '', title.lower())).strip('-')[:100]}"
-    return stem + f"-{len(taken)}" * any(name.rpartition(".")[0] == stem for name in taken)
+    return f"{stem}-{len(taken)}" if any(name.rpartition(".")[0] == stem for name in taken) else stem
 
 
 def _replace_files(folder: Path, files: dict[str, bytes]) -> None:

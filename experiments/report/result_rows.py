@@ -109,7 +109,7 @@ class ResultRow:
     @property
     def name(self) -> str:
         """The label, with the number of workers if there are several."""
-        return self.label + f" ×{self.run.workers}" * (self.run.workers > 1)
+        return f"{self.label} ×{self.run.workers}" if self.run.workers > 1 else self.label
 
     @property
     def question_cells(self) -> tuple[str, str, int]:

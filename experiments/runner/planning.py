@@ -28,13 +28,16 @@ def planned_runs(study: Study, scratch: Path, inventory: Inventory) -> Generator
     the machine's speed touches all competitors alike. A run's `key` does not yet cover what it will import.
     """
     cluster = as_far_as_permitted(study.experiment.cluster)
-    planner = _Planner(study, cluster, inventory)
+    shared = provenance.versions()
+    if provenance.package_of(module := type(study).__module__) != "erbench":
+        shared["study"] = inventory.digest_with_imports(module)
+    versions = {name: shared | _code_versions(competitor) for name, competitor in study.competitors.items()}
     for workers in filter(study.competitors_at, cluster.sizes):
         with ClusterSite(cluster, workers, scratch) as site, TemporaryDirectory(dir=scratch) as folder:
             for problem in study.problems(Path(folder).resolve(), workers):
                 with TemporaryDirectory(dir=scratch) as own:
                     measurer = Measurer(study, problem, site, Path(own).resolve(), scratch)
-                    for run in planner.runs(problem, workers):
+                    for run in _runs_of(study, problem, cluster, workers, versions):
                         yield run, measurer
 
 
@@ -55,52 +58,46 @@ def recorded(competitor: Competitor) -> dict[str, Any]:
     }
 
 
-class _Planner:
-    def __init__(self, study: Study, cluster: ClusterConfig, inventory: Inventory) -> None:
-        self._study, self._cluster, experiment = study, cluster, study.experiment
-        self._versions, self._machine = provenance.versions(), provenance.machine(experiment.machine)
-        if provenance.package_of(module := type(study).__module__) != "erbench":
-            self._versions["study"] = inventory.digest_with_imports(module)
-        self._code = {name: _code_versions(competitor) for name, competitor in study.competitors.items()}
-
-    def runs(self, problem: Problem, workers: int | None) -> Iterator[Run]:
-        experiment, case = self._study.experiment, problem.case
-        competitors = self._study.competitors_at(workers, problem.records)
-        digest = problem.tag.get("content") or _content_digest(problem)
-        dataset = without_secrets(asdict(experiment.dataset) | {"path": None, "gold": None})  # runs get published
-        repeats = range(experiment.size.repeats) if problem.repeat is None else [problem.repeat]
-        for repeat, (name, competitor) in product(repeats, competitors.items()):
-            config = {
-                "experiment": experiment.name,
-                "study": experiment.study,
-                "algorithm": recorded(competitor),
-                "rules": self._study.question(problem, competitor),
-                "dataset": dataset | {"truth": experiment.dataset.truth.get(case)},
-                "clock": experiment.clock.name,
-                "figures": list(experiment.figures),
-                "timeout": experiment.size.timeout,
-                "memory_mb": experiment.size.memory_mb,
-            }
-            if competitor.declared.runtime:
-                cluster = asdict(self._cluster) | {"workers": workers}
-                config |= {"cluster": without_secrets(cluster), "records_per_worker": experiment.records_per_worker}
-            versions = {**self._versions, **self._code[name], **problem.versions}
-            yield Run(
-                algorithm=name,
-                dataset=problem.dataset,
-                records=problem.records,
-                case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
-                workers=workers or 1,
-                cpu_share=self._cluster.cpu_share if workers else None,
-                separate_hosts=self._cluster.yarn if workers and self._cluster.is_started else None,
-                repeat=repeat,
-                key=provenance.digest_of(name, case, repeat, problem.dataset, digest, config, versions, self._machine),
-                data_digest=digest,
-                data=without_secrets({"content": digest, **problem.tag}),
-                config=config,
-                versions=versions,
-                machine=self._machine,
-            )
+def _runs_of(
+    study: Study, problem: Problem, cluster: ClusterConfig, workers: int | None, code: dict[str, dict[str, str]]
+) -> Iterator[Run]:
+    experiment, case, machine = study.experiment, problem.case, provenance.machine(study.experiment.machine)
+    competitors = study.competitors_at(workers, problem.records)
+    digest = problem.tag.get("content") or _content_digest(problem)
+    dataset = without_secrets(asdict(experiment.dataset) | {"path": None, "gold": None})  # runs get published
+    repeats = range(experiment.size.repeats) if problem.repeat is None else [problem.repeat]
+    for repeat, (name, competitor) in product(repeats, competitors.items()):
+        config = {
+            "experiment": experiment.name,
+            "study": experiment.study,
+            "algorithm": recorded(competitor),
+            "rules": study.question(problem, competitor),
+            "dataset": dataset | {"truth": experiment.dataset.truth.get(case)},
+            "clock": experiment.clock.name,
+            "figures": list(experiment.figures),
+            "timeout": experiment.size.timeout,
+            "memory_mb": experiment.size.memory_mb,
+        }
+        if competitor.declared.runtime:
+            config["cluster"] = without_secrets(asdict(cluster) | {"workers": workers})
+            config["records_per_worker"] = experiment.records_per_worker
+        versions = {**code[name], **problem.versions}
+        yield Run(
+            algorithm=name,
+            dataset=problem.dataset,
+            records=problem.records,
+            case=int(case[4:]) if re.fullmatch("case[0-9]+", case) else case,
+            workers=workers or 1,
+            cpu_share=cluster.cpu_share if workers else None,
+            separate_hosts=cluster.yarn if workers and cluster.is_started else None,
+            repeat=repeat,
+            key=provenance.digest_of(name, case, repeat, problem.dataset, digest, config, versions, machine),
+            data_digest=digest,
+            data=without_secrets({"content": digest, **problem.tag}),
+            config=config,
+            versions=versions,
+            machine=machine,
+        )
 
 
 def _code_versions(competitor: Competitor) -> dict[str, str]:

@@ -108,7 +108,7 @@ class DetectionStudy(Study):
 
 def _scores(results: Sequence[ResultRow]) -> dict[str, dict[str, Any]]:
     return {
-        run.dataset + f" (case {run.case})" * (run.case != "cleaning"): run.scores
+        run.dataset if run.case == "cleaning" else f"{run.dataset} (case {run.case})": run.scores
         for run in (row.run for row in results)
         if run.scores and "fixes" in run.scores
     }

@@ -20,6 +20,7 @@ from erbench.experiments.runner.config import Experiment
 from erbench.experiments.runner.study import Problem
 from erbench.tables import Input, ReadOptions, open_input
 from erbench.tables.header import find_column
+from erbench.tables.outputs import without_guards
 from erbench.tables.table import blank_rows
 from erbench.values.column_format import UnsettledError
 
@@ -76,8 +77,7 @@ class DirtyFile:
 
         Texts lose the apostrophe that guards them in a spreadsheet.
         """
-        rows = pl.read_csv(file, infer_schema=False, glob=False).fill_null("")
-        rows = rows.select(pl.all().str.replace(r"^'(['\s]*[=+\-@])", "$1"))
+        rows = pl.read_csv(file, infer_schema=False, glob=False).fill_null("").select(without_guards(pl.all()))
         positions = {name: find_column(self.header, name, self.problem.dataset) for name in rows["column"].unique()}
         position = pl.Series(pa.array(map(positions.get, rows["column"]), pa.int64()))
         return rows.with_columns(pl.col("row").cast(pl.Int64) - 1, position=position)

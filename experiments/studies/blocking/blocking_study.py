@@ -48,12 +48,13 @@ class BlockingStudy(LearnedStudy):
         self._truths: dict[Path, TruePairs] = {}
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
-        problems = [replace(problem, case="blocking", tag={}) for problem in super().problems(folder, workers)]
+        problems = [replace(problem, case="blocking") for problem in super().problems(folder, workers)]
         for problem in problems:
             assert problem.gold
-            self._truths[problem.data] = truth = TruePairs.read(sorted(problem.data.iterdir()), problem.gold)
+            files = self.task_input(problem, "blocking")
+            self._truths[problem.data] = truth = TruePairs.read(files, problem.gold)
             if not truth.total:
-                where = " across its files" * (len(list(problem.data.iterdir())) > 1)
+                where = " across its files" if len(files) > 1 else ""
                 raise InputError(f"{problem.dataset} has no true pair{where}, so there is none for a blocker to find.")
         yield from problems
 

@@ -77,12 +77,9 @@ class ComponentsStudy(Study):
         if unknown := [name for name in experiment.sets if name not in SHAPES]:
             raise InputError(f"sets: there is no shape {unknown[0]!r}. {suggest(unknown[0], SHAPES)}")
         self._cases = {name: load_rules(rules) for name, rules in experiment.cases.items()}
-        self._own = self._read_own(Path(experiment.dataset.path)) if experiment.dataset.path else None
-
-    def _read_own(self, path: Path) -> Edges:
-        if not len(graph := read_edges(path, self._options.ends)):
-            raise InputError(f"{path}: there is no edge between two vertices in it.")
-        return graph
+        self._own = read_edges(Path(experiment.dataset.path), self._options.ends) if experiment.dataset.path else None
+        if self._own is not None and not len(self._own):
+            raise InputError("there is no edge between two vertices in it.", path=experiment.dataset.path)
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
         for name, edges, make in self._graphs(folder):

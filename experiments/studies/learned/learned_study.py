@@ -144,4 +144,5 @@ def mean_score(row: ResultRow, measure: str = "pairwise", part: str = "f1") -> M
 def _chosen(run: Run) -> str:
     if not (chosen := (run.scores or {}).get("chosen")):
         return ""
-    return f"{chosen['ranking']}, from {chosen['threshold']:.9g}" + ", each other's best" * bool(chosen["mutual_best"])
+    choice = f"{chosen['ranking']}, from {chosen['threshold']:.9g}"
+    return f"{choice}, each other's best" if chosen["mutual_best"] else choice

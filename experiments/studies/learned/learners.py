@@ -49,10 +49,8 @@ def analyse_on_spark(
 def with_training_pairs(folder: Path, files: list[Path], out: Path, train: Path, valid: Path, seed: int) -> None:
     """Run `dedupe`'s default with the labelled pairs, less any non-match that their matches contradict."""
     pairs = pl.read_parquet([train, valid], glob=False)
-    ends, is_match = (
-        number_texts(pl.concat([pairs["id1"], pairs["id2"]])).reshape(2, -1),
-        pairs["match"].to_numpy() == 1,
-    )
+    ends = number_texts(pl.concat([pairs["id1"], pairs["id2"]])).reshape(2, -1)
+    is_match = pairs["match"].to_numpy() == 1
     closure = components_of(ends.size, ends[0][is_match], ends[1][is_match])
     is_consistent = is_match | np.not_equal(*closure[ends])
     dedupe(files, labels=pairs.filter(is_consistent), seed=seed, out=out)

@@ -107,7 +107,7 @@ def read_labelled(config: DatasetConfig, ignore: Sequence[str] = (), prefix: str
             known = [own for frame in frames.values() for own in frame.columns]
             raise InputError(f"ignore: there is no column {column!r}. {suggest(column, known)}")
     if config.gold:
-        ids = pl.concat(f"{name}:" * (len(frames) > 1) + frame[id_column] for name, frame in frames.items())
+        ids = pl.concat((f"{name}:" if len(frames) > 1 else "") + frame[id_column] for name, frame in frames.items())
         clusters, truth = true_clusters(ids, [source.inputs[0] for source in sources], config, prefix)
     else:
         truth = str(config.gold_cluster)
