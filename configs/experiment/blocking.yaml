@@ -1,5 +1,5 @@
 # @package _global_
-# Pair completeness against candidates and time. docs/blocking.md says how to add embeddings, your data or your blocker:
+# Pair completeness against candidates and time. docs/studies.md says how to add embeddings, your data or your blocker:
 # erbench run experiment=blocking size=small dataset.path=FOLDER
 defaults:
   - override /algorithm: []

@@ -1,5 +1,5 @@
 # @package _global_
-# Clustering algorithms on the same scored pairs. docs/matchers.md says how to add your pairs and your clusterer:
+# Clustering algorithms on the same scored pairs. docs/studies.md says how to add your pairs and your clusterer:
 # erbench run experiment=clustering size=small dataset.path=FOLDER
 defaults:
   - override /algorithm: []

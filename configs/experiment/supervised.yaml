@@ -1,5 +1,5 @@
 # @package _global_
-# Learning curves on fixed test pairs. docs/matchers.md says how to add your data and your matcher:
+# Learning curves on fixed test pairs. docs/studies.md says how to add your data and your matcher:
 # erbench run experiment=supervised size=small dataset.path=FOLDER
 defaults:
   - override /algorithm: [random-forest]
