@@ -74,7 +74,15 @@ def load_competitors(
     for combination in product(*config.grid.values()):
         point = dict(zip(config.grid, combination, strict=True))
         competitor = Competitor(
-            declared, function, shared | point, config.reference, config.approximate, name, point, asked, config.depends_on
+            declared,
+            function,
+            shared | point,
+            config.reference,
+            config.approximate,
+            name,
+            point,
+            asked,
+            config.depends_on,
         )
         competitors[f"{name} ({competitor.grid_label})" if point else name] = competitor
     return competitors

@@ -68,7 +68,9 @@ def test_a_bad_config_is_refused(old, new, message, write):
 def test_a_set_may_have_more_files_than_there_are_letters(write):
     names = [write(f"sets/many/{number}.csv", f"name,who\nn{number},1\n").name for number in range(54)]
     write("sets/many/set.yaml", f"files: {names}\ngold_cluster: who\n")
-    study = find_study("learned")(compose(["experiment=quality", "algorithm=dedupe", "dataset.path=sets", "sets=[many]"]))
+    study = find_study("learned")(
+        compose(["experiment=quality", "algorithm=dedupe", "dataset.path=sets", "sets=[many]"])
+    )
     [problem] = study.problems(Path("made"), None)
     files = study.task_input(problem, "files")
     assert [pl.read_parquet(file)["name"].item() for file in files] == [f"n{number}" for number in range(54)]
