@@ -103,7 +103,8 @@ def _runs_of(
 def _code_versions(competitor: Competitor) -> dict[str, str]:
     """Digests of its code, and of its `files`: those that its command, its options and its `depends_on` name."""
     versions = {"code": provenance.code_digest(*provenance.OWN_PACKAGES, provenance.package_of(competitor.function))}
-    named = [value for value in competitor.options.values() if isinstance(value, str)]
+    option_of = {value: option for option, value in competitor.options.items() if isinstance(value, str)}
+    named = list(option_of)
     if competitor.is_command:
         program, *words = competitor.options["command"]
         named += [shutil.which(program) or program, *words]
@@ -111,9 +112,9 @@ def _code_versions(competitor: Competitor) -> dict[str, str]:
     listed = [file for path in map(Path, competitor.depends_on) for file in (path, *sorted(path.rglob("*")))]
     named += [str(file) for file in listed if "__pycache__" not in file.parts]
     # Unlike Path.is_file, this bears a word that is too long for a path, such as a script given inline.
-    if files := [*map(Path, filter(os.path.isfile, named))]:
-        versions["files"] = provenance.digest_of(*map(provenance.file_digest, files))
-    return versions
+    files = filter(os.path.isfile, named)
+    digests = [without_secrets(provenance.file_digest(Path(file)), option_of.get(file, "")) for file in files]
+    return versions | {"files": provenance.digest_of(*digests)} if digests else versions
 
 
 def _content_digest(problem: Problem) -> str:

@@ -66,12 +66,14 @@ def test_any_changed_option_makes_a_run_new(name, values, is_hidden):
     assert (first.declared["options"] != {name: values[0]}) == is_hidden
 
 
-def test_a_guess_of_a_secret_cannot_be_tested_without_the_salt():
-    [first] = planned(options={"api_key": "xyzzy"})
+def test_a_guess_of_a_secret_cannot_be_tested_without_the_salt(write):
+    write("xyzzy.txt", "xyzzy")
+    [first] = planned(options={"password_file": "xyzzy.txt"})
     assert Path("cache/salt").stat().st_mode & 0o077 == 0
     Path("cache/salt").unlink()
-    [second] = planned(options={"api_key": "xyzzy"})
+    [second] = planned(options={"password_file": "xyzzy.txt"})
     assert first.key != second.key
+    assert first.versions["files"] != second.versions["files"]
     assert first.declared["options"] != second.declared["options"]
 
 
