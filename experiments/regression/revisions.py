@@ -116,11 +116,8 @@ class Trial:
         checkout, competitor = side.checkout, _redefined(self._study.competitors[planned.algorithm], side.entries or {})
         versions = planned.versions | {"code": checkout.version}
         versions.pop("files", None)  # those of the working tree
-        config = planned.config | {
-            "algorithm": recorded(competitor),
-            "supplied": [],
-            "composed": side.entries is not None,
-        }
+        config = planned.config | {"algorithm": recorded(competitor), "supplied": []}
+        config["composed"] = side.entries is not None
         run = replace(planned, trial=self._name, commit=checkout.commit, versions=versions, config=config)
         try:
             checkout.check_build()

@@ -70,20 +70,11 @@ def load_competitors(
         shared = config.options
     parameters = placeholders(config.command) if config.command else declared.signature.parameters
     asked = tuple(keyword for keyword in keywords if keyword in parameters and keyword not in {*shared, *config.grid})
+    base = Competitor(declared, function, {}, config.reference, config.approximate, name, {}, asked, config.depends_on)
     competitors = {}
     for combination in product(*config.grid.values()):
         point = dict(zip(config.grid, combination, strict=True))
-        competitor = Competitor(
-            declared,
-            function,
-            shared | point,
-            config.reference,
-            config.approximate,
-            name,
-            point,
-            asked,
-            config.depends_on,
-        )
+        competitor = base._replace(options=shared | point, grid_point=point)
         competitors[f"{name} ({competitor.grid_label})" if point else name] = competitor
     return competitors
 

@@ -39,9 +39,10 @@ def _bars(results: Sequence[ResultRow], unit: str, values_of: Callable[[ResultRo
 def graph_figures(results: Sequence[ResultRow]) -> list[Drawing]:
     """The seconds and the rounds of each entrant on each graph."""
     note = f"Each panel has its own scale. {stopped_note(results)}"
+    measures: dict[str, Callable[[ResultRow], list[float]]] = {"seconds": lambda row: row.times, "rounds": _rounds}
     return [
         Drawing(f"{unit.capitalize()} by graph", unit, "entrant", partial(_bars, results, unit, values_of), note)
-        for unit, values_of in (("seconds", _seconds), ("rounds", _rounds))
+        for unit, values_of in measures.items()
         if any(map(values_of, results))
     ]
 
@@ -75,10 +76,6 @@ def graph_answers(results: Sequence[ResultRow]) -> Iterator[str]:
 
 def _graph_of(row: ResultRow) -> str:
     return f"{row.run.dataset}, {row.run.records:,} edges"
-
-
-def _seconds(row: ResultRow) -> list[float]:
-    return row.times
 
 
 def _rounds(row: ResultRow) -> list[float]:
