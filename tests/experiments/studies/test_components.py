@@ -21,9 +21,9 @@ from erbench.algorithms.distributed.paper_components import plain_rounds
 from erbench.experiments.report.result_rows import rows_of
 from erbench.experiments.runner.composing import compose
 from erbench.experiments.runner.runs_file import Run, migrated
-from erbench.experiments.studies.components.graph_report import graph_figures
 from erbench.experiments.studies.components.components_study import ComponentsStudy
 from erbench.experiments.studies.components.entrants import algorithm_2, star_rounds
+from erbench.experiments.studies.components.graph_report import graph_figures
 from erbench.experiments.studies.components.graph_shapes import matches, power_law, shuffled, simple
 from erbench.runtimes.in_process import InProcess
 from erbench.runtimes.packets import received
