@@ -26,14 +26,16 @@ def fault_answers(rows: Sequence[ResultRow]) -> list[str]:
     for status, verb in (("wrong", "gave a wrong answer"), ("failed", "crashed")):
         if own := [row for row in rows if row.run.status == status]:
             count = sum(len(row.repeats) for row in own)
-            sentences.append(f"{listed(row.label for row in own)} {verb} in {count} run{'s' * (count != 1)}.")
+            sentences.append(f"{listed(row.label for row in own)} {verb} in {count} run{'' if count == 1 else 's'}.")
     return sentences
 
 
 def fairness_answers(rows: Sequence[ResultRow]) -> Iterator[str]:
-    """Which competitors had labels, and whose runs shared the machine."""
+    """Which competitors had labels, whose runs compiled on the clock, and whose shared the machine."""
     for labels, alike in grouped((row for row in plotted(rows) if row.labels), lambda row: row.labels).items():
         yield f"{listed(row.label for row in alike)} had labels: {labels}."
+    if compiling := [row.label for row in rows if any(run.has_compiled for run in row.repeats)]:
+        yield f"The time and memory of {listed(compiling)} include compiling, which every attempt did anew."
     if shared := [row for row in plotted(rows) if row.other_load]:
         yield (
             f"Runs of {listed(row.label for row in shared)} shared the machine with other work, which kept "

@@ -106,14 +106,15 @@ class Study(ABC):
         """Read what a competitor wrote, and fill in the run's `scores`, `counters` or `fingerprint`.
 
         Runs that have a fingerprint are judged against the oracle or each other. One that has none stays `ok`.
+        An `InputError` says what is wrong with the answer, and makes the run `failed`.
         """
 
     def task_input(self, problem: Problem, takes: str) -> Any:
         """A competitor's second argument, as plain data. The `problem` is as the competitor sees it, with no gold."""
         return None
 
-    def question(self, problem: Problem, competitor: Competitor) -> str:
-        """What a competitor is asked, as text. Those that are asked the same must give the same fingerprint."""
+    def question(self, problem: Problem, competitor: Competitor) -> str | None:
+        """What a competitor is asked, as text, or None if any answer will do. Those asked the same must agree."""
         return ""
 
     def oracle(self, problem: Problem) -> str | None:

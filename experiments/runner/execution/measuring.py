@@ -14,10 +14,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
+from polars.exceptions import PolarsError
 
 from erbench.core.compiling.kernel_caches import SECOND_CACHE
 from erbench.core.provenance import digest_of, git_commit
-from erbench.errors import InputError
+from erbench.errors import InputError, without_passwords
 from erbench.experiments.runner.command import CommandCall
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Clock
@@ -80,7 +81,8 @@ class Measurer:
             attempt, kernels = deepcopy(run), set(self._compiled.rglob("*"))
             (log := self._scratch / "imports").write_bytes(b"")
             self._take(attempt, competitor, folder, environment, log)
-            if set(self._compiled.rglob("*")) == kernels:
+            attempt.has_compiled = set(self._compiled.rglob("*")) != kernels
+            if not attempt.has_compiled:
                 break
         vars(run).update(vars(attempt), commit=run.commit or self._commit)
         lines = (os.fsdecode(line).partition(" ") for line in log.read_bytes().splitlines())
@@ -152,10 +154,11 @@ class Measurer:
                         call.convert_answer(out)
                     if not answer.exists():
                         raise InputError("it wrote no answer to `out`")
-                except InputError as error:
-                    run.status, run.error = "failed", str(error)
+                    self._study.measure(run, self._problem, answer)
+                except (InputError, PolarsError, FileNotFoundError, NotADirectoryError) as error:
+                    cause = str(error) if isinstance(error, InputError) else f"its answer cannot be read: {error}"
+                    run.status, run.error, run.fingerprint = "failed", cause.partition("\n")[0], None
                     return
-                self._study.measure(run, self._problem, answer)
             run.scores = (run.scores or {}) | measures.get("scores", {}) or None
 
     def _uploaded(self, files: HadoopFiles, folder: str, run: Run) -> str:
@@ -166,7 +169,7 @@ class Measurer:
         return uri
 
     def _explain(self, run: Run, ending: ProcessEnding, log: str) -> None:
-        last_line = (log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1]
+        last_line = without_passwords((log.strip().splitlines() or [f"it ended with exit code {ending.exit_code}"])[-1])
         if ending.limit == "timeout":
             run.status, run.error = "timeout", f"past the limit of {self._timeout:g} s"
         elif (run.peak_mb or 0) > self._memory_mb:

@@ -18,7 +18,7 @@ def _bars(results: Sequence[ResultRow], unit: str, values_of: Callable[[ResultRo
     """A panel for each graph, with a bar for each entrant: the median of its values, under a line for their range."""
     rows = [row for row in results if values_of(row)]
     graphs, names = grouped(rows, _graph_of), list(grouped(rows, lambda row: row.name))
-    figure, panels = new_figure(len(graphs), height=0.35 + 0.15 * len(names))
+    figure, panels = new_figure(len(graphs), height=0.35 + 0.15 * max(len(names), 3))  # or titles leave no room
     figure.supxlabel(unit, fontsize="medium")
     for axes, (graph, of_graph) in zip(panels, graphs.items(), strict=True):
         for row in of_graph:
@@ -39,9 +39,10 @@ def _bars(results: Sequence[ResultRow], unit: str, values_of: Callable[[ResultRo
 def graph_figures(results: Sequence[ResultRow]) -> list[Drawing]:
     """The seconds and the rounds of each entrant on each graph."""
     note = f"Each panel has its own scale. {stopped_note(results)}"
+    measures: dict[str, Callable[[ResultRow], list[float]]] = {"seconds": lambda row: row.times, "rounds": _rounds}
     return [
         Drawing(f"{unit.capitalize()} by graph", unit, "entrant", partial(_bars, results, unit, values_of), note)
-        for unit, values_of in (("seconds", _seconds), ("rounds", _rounds))
+        for unit, values_of in measures.items()
         if any(map(values_of, results))
     ]
 
@@ -75,10 +76,6 @@ def graph_answers(results: Sequence[ResultRow]) -> Iterator[str]:
 
 def _graph_of(row: ResultRow) -> str:
     return f"{row.run.dataset}, {row.run.records:,} edges"
-
-
-def _seconds(row: ResultRow) -> list[float]:
-    return row.times
 
 
 def _rounds(row: ResultRow) -> list[float]:
