@@ -8,6 +8,7 @@ entities then have a union-find of their own, and are made anew from the compone
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,10 +18,11 @@ from erbench.algorithms.disk_index.change_list import changes_since, log_changes
 from erbench.algorithms.disk_index.record_index import RecordIndex
 from erbench.algorithms.disk_index.store import Store
 from erbench.algorithms.disk_index.stored_overrides import (
+    entities_within,
     numbers_of,
     save_overrides,
     stored_overrides,
-    with_forced_matches,
+    whole_components,
 )
 from erbench.algorithms.disk_index.stored_records import RankedIds, StoredBatch, StoredRecords
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
@@ -33,7 +35,6 @@ from erbench.output.summary import LinkingValue
 from erbench.rules import Rules
 from erbench.source import Source, TableReport
 from erbench.splitting.match_graph import shares_of
-from erbench.splitting.overriding import Evidence, joined_by_overrides, located, overridden
 from erbench.tables.cells import from_polars
 
 _NO_NUMBERS = np.empty(0, np.int64)
@@ -165,34 +166,19 @@ class StoreUpdate:
     def _cluster_again(self, is_everything: bool) -> None:
         """Make entities of the components that this step has touched, and put each under its oldest record."""
         touched = np.unique(np.concatenate([*self._left, np.arange(self._first_new, self._records.end)]))
-        numbers = self._forest.members(self._held(None if is_everything else touched))
-        numbers = with_forced_matches(self._overrides, self._forest, self._records, numbers)
+        held, sources = self._held(None if is_everything else touched), list(self._store.facts["sources"])
+        numbers, components = whole_components(self._overrides, self._forest, self._records, held)
         self._dissolve(numbers[numbers < self._first_new])
-        components = self._forest.roots(numbers)
-        if len(self._overrides):
-            held = located(self._overrides, pl.Series(self._records.ranked_at(numbers).ids))
-            components = joined_by_overrides(components, held).astype(np.int64)
         for is_chosen in shares_of(components):
             chosen = numbers[is_chosen]
-            ranks, ids = self._records.ranked_at(chosen)
-            parts: Indices | Counts = components[is_chosen]
-            if self.rules.clusters_again:
-                from erbench.splitting.by_clustering import WholeComponents, clustered_again  # slow to import
-
-                batches = list(_batches(self._records.at(chosen)))
-                parts = clustered_again(self.rules, WholeComponents(batches, ids, parts, self._store.facts["sources"]))
-            if len(self._overrides):
-                parts = self._overridden(parts, pl.Series(ids), chosen)
+            (ranks, ids), batches_of = self._records.ranked_at(chosen), partial(self._flagged, chosen)
+            parts = entities_within(components[is_chosen], ids, batches_of, self.rules, self._overrides, sources)
             rows = pl.DataFrame({"number": chosen, "rank": ranks, "id": ids, "part": parts})
             roots = rows.select(pl.col("number").sort_by("rank", "id").first().over("part")).to_series().to_numpy()
             self._named.attach([(chosen[roots != chosen], roots[roots != chosen])])
 
-    def _overridden(self, parts: Indices | Counts, ids: pl.Series, numbers: Counts) -> Indices:
-        def evidence_among(is_chosen: Flags) -> Evidence:
-            batches = list(_batches(self._records.at(numbers[is_chosen])))
-            return Evidence.by_rules(self.rules, batches, np.flatnonzero(is_chosen))
-
-        return overridden(parts, ids, self._overrides, evidence_among)
+    def _flagged(self, numbers: Counts, is_chosen: Flags) -> list[Batch]:
+        return list(_batches(self._records.at(numbers[is_chosen])))
 
     def _entities(self, ids: pl.Series) -> pl.Series:
         return pl.Series(self._records.ranked_at(self._named.roots(self._forest.numbers(from_polars(ids)))).ids)

@@ -17,7 +17,7 @@ import pyarrow as pa
 from erbench.algorithms.disk_index.record_index import RecordIndex
 from erbench.algorithms.disk_index.similarity_index import Matches
 from erbench.algorithms.disk_index.store import Store
-from erbench.algorithms.disk_index.stored_overrides import stored_overrides, with_forced_matches
+from erbench.algorithms.disk_index.stored_overrides import entities_within, stored_overrides, whole_components
 from erbench.algorithms.disk_index.stored_records import StoredRecords
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, entity_forest
@@ -29,7 +29,6 @@ from erbench.rules import Rules
 from erbench.source import Source
 from erbench.source.numbering import needs_numbers
 from erbench.splitting.match_graph import Groups, shares_of
-from erbench.splitting.overriding import Evidence, joined_by_overrides, located, overridden
 from erbench.tables.cells import from_polars
 
 _RECORDS_AT_ONCE = 20_000
@@ -144,55 +143,40 @@ class _LookUp:
         reached, sizes = np.stack(self._reached(matched)), partial(np.bincount, minlength=len(batch))
         is_settled = np.any([sizes(rows) == sizes(reached[0]) for rows in cliques], axis=0)[reached[0]]
         copies, joined = _Links(*reached[:, ~is_settled]), [reached[:, is_settled]]
+        sources = list(dict.fromkeys([*self._store.facts["sources"], batch.source]))
         for is_chosen in shares_of(np.append(copies.rows, np.unique(copies.rows))):
             order = np.flatnonzero(is_chosen[: len(copies.rows)])
             order = order[np.argsort(copies.records[order], kind="stable")]
             rows, records = copies.rows[order], copies.records[order]
             new, places = np.unique(rows, return_inverse=True)
             batches, components = [batch.take(new), *self._copied(records)], np.append(new, rows)
-            parts: Indices | Counts = components
-            if self._rules.clusters_again:
-                from erbench.splitting.by_clustering import WholeComponents, clustered_again  # slow to import
-
-                ids = pa.concat_arrays(list(map(self._records.ids, batches)))
-                sources = list(dict.fromkeys([*self._store.facts["sources"], batch.source]))
-                parts = clustered_again(self._rules, WholeComponents(batches, ids, components, sources))
-            if len(self._overrides):
-                parts = self._overridden(batches, components, parts)
+            ids, pairs = self._ids_and_overrides(batches, components)
+            parts = entities_within(components, ids, partial(_flagged, batches), self._rules, pairs, sources)
             is_joined = parts[len(new) :] == parts[places]
             joined.append(np.stack([rows[is_joined], records[is_joined]]))
         return _Links(*np.hstack(joined))
 
     def _reached(self, matched: _Links) -> _Links:
         """All stored records that chains of matches, forced or not, would join to each new one."""
-        members = self._components.members(matched.records)
-        members = with_forced_matches(self._overrides, self._components, self._records, members)
-        labels: Indices | Counts = np.searchsorted(members, self._components.roots(members))
-        if len(self._overrides):
-            ids = pl.Series(self._records.ranked_at(members).ids)
-            labels = joined_by_overrides(labels, located(self._overrides, ids))
+        members, labels = whole_components(self._overrides, self._components, self._records, matched.records)
         touched = _Links(matched.rows, labels[np.searchsorted(members, matched.records)].astype(np.int64)).distinct()
         at, records = Groups(labels, members, len(members)).expanded(touched.records.astype(np.int32))
         return _Links(touched.rows[at], records)
 
-    def _overridden(self, batches: list[Batch], components: Counts, parts: Indices | Counts) -> Indices:
-        """The `parts` once the overrides hold. The first batch has the new records.
+    def _ids_and_overrides(self, batches: list[Batch], components: Counts) -> tuple[pa.Array, pl.DataFrame]:
+        """The ids of the new records, in the first batch, and of the copies in the others, and the overrides on those.
 
-        Each copy of a record has its component's number before its id, and so has each copy of an override.
+        If there are any, each component has its number before its ids, and so has its copy of each override.
         """
+        if not len(self._overrides):
+            return pa.concat_arrays(list(map(self._records.ids, batches))), self._overrides
         ids = [pl.Series(self._records.ids(batch)) for batch in batches]
         ids[0] = self._overridable_ids(batches[0]).fill_null(ids[0] + "\0")
         copies = pl.DataFrame({"prefix": pl.Series(components).cast(pl.String) + ":", "id1": pl.concat(ids)})
         pairs = copies.join(self._overrides, "id1").select(
             *((pl.col("prefix") + pl.col(end)).alias(end) for end in ("id1", "id2")), "match"
         )
-
-        def evidence_among(is_chosen: Flags) -> Evidence:
-            rows = map(np.flatnonzero, np.split(is_chosen, np.cumsum(list(map(len, batches)))[:-1]))
-            chosen = [batch.take(at) for batch, at in zip(batches, rows, strict=True) if len(at)]
-            return Evidence.by_rules(self._rules, chosen, np.flatnonzero(is_chosen))
-
-        return overridden(parts, copies["prefix"] + copies["id1"], pairs, evidence_among)
+        return from_polars(copies["prefix"] + copies["id1"]), pairs
 
     def _copied(self, numbers: Counts) -> Iterator[Batch]:
         """The records with these sorted numbers, each as often as its number stands."""
@@ -204,6 +188,11 @@ class _LookUp:
         """The id of each stored record, or null for -1."""
         is_known = numbers >= 0
         return self._records.ranked_at(numbers[is_known]).ids.take(pa.array(np.cumsum(is_known) - 1, mask=~is_known))
+
+
+def _flagged(batches: list[Batch], is_chosen: Flags) -> list[Batch]:
+    rows = map(np.flatnonzero, np.split(is_chosen, np.cumsum(list(map(len, batches)))[:-1]))
+    return [batch.take(at) for batch, at in zip(batches, rows, strict=True) if len(at)]
 
 
 def _first_equal(sought: Counts, among: Counts) -> Counts:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from erbench.algorithms.disk_index.store import Store
-from erbench.algorithms.disk_index.stored_overrides import stored_overrides, with_forced_matches
+from erbench.algorithms.disk_index.stored_overrides import stored_overrides, whole_components
 from erbench.algorithms.disk_index.stored_records import StoredRecords
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, entity_forest
@@ -59,4 +59,4 @@ def components_around(store: Store, rules: Rules, ids: list[str]) -> Counts:
         if number < 0:
             form = "Its ids are written source:id." if store.facts["by_source"] else ""
             raise InputError(f"it has no record {record!r}.", form, path=store.folder)
-    return with_forced_matches(stored_overrides(store), components, records, components.members(numbers))
+    return whole_components(stored_overrides(store), components, records, numbers)[0]
