@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from erbench.algorithms.disk_index.storage.mapped_arrays import MappedArray, MappedTexts
 from erbench.algorithms.disk_index.store import Store
-from erbench.algorithms.disk_index.stored_records import RankedIds, StoredRecords
+from erbench.algorithms.disk_index.stored_records import RankedIds, StoredRecords, steps_of
 from erbench.algorithms.disk_index.union_find import ParentLinks, StoredUnionFind
 from erbench.core.kernels import Bytes, Counts, Indices, Offsets, kernel, prefetch, text_buffers
 from erbench.core.threads import on_all_cores, spans
@@ -90,7 +90,7 @@ class EnteringRecords:
             self.components.join(positions, firsts[places])
         labels, rivals = self.components.labels(), self._rivals.mapped()
         for span in spans(len(labels), spill.ROWS_AT_ONCE):
-            rivals[labels[span][self._ranks.mapped()[span] >> 32 < self._step]] = 1
+            rivals[labels[span][steps_of(self._ranks.mapped()[span]) < self._step]] = 1
         for _, firsts, _, _ in map(_by_root, by_root):
             np.add.at(rivals, labels[firsts], 1)
         for roots, firsts, _, _ in map(_by_root, by_root):

@@ -24,11 +24,11 @@ from erbench.algorithms.disk_index.stored_overrides import (
     stored_overrides,
     whole_components,
 )
-from erbench.algorithms.disk_index.stored_records import RankedIds, StoredBatch, StoredRecords
+from erbench.algorithms.disk_index.stored_records import RankedIds, StoredBatch, StoredRecords, steps_of
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, entity_forest
 from erbench.core.kernels import Counts, Flags, Indices
-from erbench.errors import InputError, RepeatedIdError
+from erbench.errors import RepeatedIdError
 from erbench.features import Batch
 from erbench.features.overrides import passed_over_notes
 from erbench.output.summary import LinkingValue
@@ -90,7 +90,7 @@ class StoreUpdate:
         for batch in source.stream([]) if replace else ():
             known.append((numbers := self._forest.numbers(self._records.ids(batch)))[numbers >= 0])
         gone = self._make_way(np.unique(np.concatenate(known)), source.stream([]))
-        names = pl.DataFrame({"id": gone.ids, "step": gone.steps})
+        names = pl.DataFrame({"id": gone.ids, "step": steps_of(gone.ranks)})
         self._insert(source, most_pairs, names.filter(names["id"].is_in(self._separated["entity"].implode())))
         return self._finish(removed=pl.Series([], dtype=pl.String))
 
@@ -100,19 +100,13 @@ class StoreUpdate:
         A record that it had keeps its step, so the oldest record of each entity still gives the name.
         """
         self._make_way(_NO_NUMBERS, source.stream([]))
-        self._insert(source, most_pairs, before.select(id="record", step=pl.col("rank") // 2**32))
+        self._insert(source, most_pairs, before.select(id="record", step=steps_of(before["rank"].to_numpy())))
         self._separated = before
         return self._finish(removed=before["record"].filter(self._forest.numbers(from_polars(before["record"])) < 0))
 
     def remove(self, ids: pl.Series) -> pl.DataFrame:
         """Remove the records with these ids. If the store lacks any, it raises `InputError`."""
-        numbers = self._forest.numbers(from_polars(ids))
-        if len(unknown := ids.filter(numbers < 0).unique(maintain_order=True)):
-            more = f", nor {len(unknown) - 1:,} more of those given" if len(unknown) > 1 else ""
-            form = "Its ids are written source:id." if self._store.facts["by_source"] else ""
-            raise InputError(
-                f"it has no record {unknown[0]!r}{more}. Nothing was removed.", form, path=self._store.folder
-            )
+        numbers = self._forest.known_numbers(from_polars(ids), "Nothing was removed.")
         return self._finish(removed=pl.Series(self._make_way(np.unique(numbers), iter(())).ids))
 
     def _insert(self, source: Source, most_pairs: int, steps: pl.DataFrame) -> None:
@@ -136,7 +130,7 @@ class StoreUpdate:
         self._records.erase(numbers)
         self.rules, is_read_otherwise = self._totals.settle(coming)
         if is_read_otherwise:
-            self._separate(self._held(None))
+            self._separate(self._records.held(None))
         index = RecordIndex(self._store, self.rules, self._forest)
         index.relink(self._records.at(None if self._store.old or is_read_otherwise else touched))
         self.comparisons += index.comparisons
@@ -159,14 +153,10 @@ class StoreUpdate:
         self._separated = pl.concat([self._separated, _in_entities(self._records, numbers, self._named.roots(numbers))])
         self._named.separate(numbers)
 
-    def _held(self, numbers: Counts | None) -> Counts:
-        """Those of some sorted numbers, or of all, that have a record."""
-        return np.concatenate([_NO_NUMBERS, *(stored.numbers for stored in self._records.at(numbers, only=()))])
-
     def _cluster_again(self, is_everything: bool) -> None:
         """Make entities of the components that this step has touched, and put each under its oldest record."""
         touched = np.unique(np.concatenate([*self._left, np.arange(self._first_new, self._records.end)]))
-        held, sources = self._held(None if is_everything else touched), list(self._store.facts["sources"])
+        held, sources = self._records.held(None if is_everything else touched), list(self._store.facts["sources"])
         numbers, components = whole_components(self._overrides, self._forest, self._records, held)
         self._dissolve(numbers[numbers < self._first_new])
         for is_chosen in shares_of(components):
@@ -216,7 +206,7 @@ class StoreUpdate:
 def memberships(store: Store, rules: Rules) -> pl.DataFrame:
     """All of a store's records with their entities, as `changes_since` takes them."""
     records = StoredRecords(store, rules)
-    numbers = np.concatenate([_NO_NUMBERS, *(stored.numbers for stored in records.at(None, only=()))])
+    numbers = records.held(None)
     return _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
 
 

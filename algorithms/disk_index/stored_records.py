@@ -34,10 +34,10 @@ class RankedIds(NamedTuple):
     ranks: Counts
     ids: pa.LargeStringArray
 
-    @property
-    def steps(self) -> Indices:
-        """The step with which each record came."""
-        return (self.ranks >> 32).astype(np.int32)
+
+def steps_of(ranks: Counts) -> Indices:
+    """The steps with which the records of these ranks came."""
+    return (ranks >> 32).astype(np.int32)
 
 
 class StoredRecords:
@@ -97,6 +97,10 @@ class StoredRecords:
         for own, rows in self._rows.between(0, self.end, read) if numbers is None else self._rows.at(numbers, read):
             cells, source = rows.remove_column(rows.num_columns - 1), rows.schema.metadata[b"source"].decode()
             yield StoredBatch(own, rows.columns[-1].to_numpy(), Batch(cells, source, self._rules.markers))
+
+    def held(self, numbers: Counts | None) -> Counts:
+        """Those of some sorted numbers, or of all, that have a record."""
+        return np.concatenate([np.empty(0, np.int64), *(stored.numbers for stored in self.at(numbers, only=()))])
 
     def erase(self, numbers: Counts) -> None:
         """Drop the records with these sorted numbers. The commit erases their cells."""

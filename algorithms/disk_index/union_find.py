@@ -14,7 +14,7 @@ from erbench.core.digests import digest_texts, from_arrow, to_arrow
 from erbench.core.kernels import Counts
 from erbench.core.threads import spans
 from erbench.entities.spill import ROWS_AT_ONCE, Bucketed, Spill, spread
-from erbench.errors import repeated_id
+from erbench.errors import InputError, repeated_id
 
 ParentLinks = tuple[Counts, Counts]
 """The numbers of some records, and those of their parents."""
@@ -28,7 +28,7 @@ class StoredUnionFind:
     """
 
     def __init__(self, store: Store, records: StoredRecords, prefix: str = "") -> None:
-        self._folder, self._records, self._first_new = store.scratch, records, records.end
+        self._store, self._records, self._first_new = store, records, records.end
         self._ids, self._compresses = store.table("ids", 3), not store.is_read_only
         self._parents, self._children = store.table(f"{prefix}up", 2), store.table(f"{prefix}down", 2)
         self.growth = 0
@@ -48,8 +48,18 @@ class StoredUnionFind:
         """The number of each id's record, or -1 if the store has none."""
         return self.numbers_by_digest(digest_texts(ids))
 
+    def known_numbers(self, ids: pa.LargeStringArray, outcome: str = "") -> Counts:
+        """The number of each id's record. If the store lacks one, it raises an `InputError` with that `outcome`."""
+        numbers = self.numbers(ids)
+        if len(unknown := ids.filter(numbers < 0).unique()):
+            more = f", nor {len(unknown) - 1:,} more of those given" if len(unknown) > 1 else ""
+            cause = f"it has no record {unknown[0].as_py()!r}{more}. {outcome}".rstrip()
+            form = "Its ids are written source:id." if self._store.facts["by_source"] else ""
+            raise InputError(cause, form, path=self._store.folder)
+        return numbers
+
     def numbers_by_digest(self, digests: Rows) -> Counts:
-        """The same, from the ids' digests."""
+        """As `numbers`, from the ids' digests."""
         numbers, (at, rows) = np.full(len(digests), -1), self._ids.find(digests)
         numbers[at] = rows[:, 2]
         return numbers
@@ -86,7 +96,7 @@ class StoredUnionFind:
 
     def attach(self, links: Iterable[ParentLinks]) -> None:
         """Put records under older ones. A record that has a parent keeps it, so that must be in the same set by now."""
-        by_parent = Spill(self._folder)
+        by_parent = Spill(self._store.scratch)
         for children, parents in links:
             is_root = ~np.isin(children, self.parents(children)[0])
             children, parents = children[is_root], parents[is_root]

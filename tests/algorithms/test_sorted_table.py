@@ -17,7 +17,7 @@ def as_array(rows, width):
 
 
 def test_a_table_does_what_a_dictionary_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(sorted_table, "_FILLED_BYTES", 3 * 24)
+    monkeypatch.setattr(sorted_table, "PAGE_BYTES", 3 * 24)
     monkeypatch.setattr(sorted_table, "_PAGES_AT_ONCE", 2)
     monkeypatch.setattr(directory, "_MOST_IN_A_LEAF", 3)
     monkeypatch.setattr(sorted_table, "_MOST_KEYS_LISTED", 10)

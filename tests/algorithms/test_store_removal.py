@@ -42,7 +42,7 @@ def index_of(store):
 def small_chunks(monkeypatch):
     monkeypatch.setattr("erbench.algorithms.disk_index.stored_records._CHUNK", 4)
     monkeypatch.setattr("erbench.algorithms.disk_index.similarity_index._CHUNK", 3)
-    monkeypatch.setattr("erbench.algorithms.disk_index.storage.sorted_table._FILLED_BYTES", 120)
+    monkeypatch.setattr("erbench.algorithms.disk_index.storage.sorted_table.PAGE_BYTES", 120)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.tiered_table._MOST_RECENT", 6)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.sorted_table._PAGES_AT_ONCE", 3)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.directory._MOST_IN_A_LEAF", 2)

@@ -1,7 +1,6 @@
 """A store's records as the input of a resolution, for whatever works on one: merged records, and explanations."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,23 +11,20 @@ from erbench.algorithms.disk_index.stored_records import StoredRecords
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, entity_forest
 from erbench.core.kernels import Counts
-from erbench.errors import InputError
 from erbench.features.overrides import Overrides
 from erbench.rules import Rules
 from erbench.source import Source
 from erbench.tables.cells import from_polars
 
 
-class StoredSource(NamedTuple):
-    """Stored records in memory, under rules that read them as the store does."""
+def stored_source(
+    store: Store, rules: Rules, numbers: Counts | None, with_derived: bool
+) -> tuple[Source, pl.DataFrame]:
+    """The records with these sorted numbers, or all, in memory and under rules that read them as the store does.
 
-    source: Source
-    table: pl.DataFrame
-    """The `source`, `id` and `entity` of each record, in the order of the scan. An id is without its source."""
-
-
-def stored_source(store: Store, rules: Rules, numbers: Counts | None, with_derived: bool) -> StoredSource:
-    """The records with these sorted numbers, or all. Their derived columns are left out unless `with_derived`."""
+    Their derived columns are left out unless `with_derived`. The table has the `source`, `id` and `entity` of each, in
+    the order of the scan. An id there is without its source.
+    """
     records = StoredRecords(store, rules)
     entities, columns = entity_forest(store, records), (rules.id, *(rules.used if with_derived else rules.columns))
     empty = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
@@ -48,15 +44,11 @@ def stored_source(store: Store, rules: Rules, numbers: Counts | None, with_deriv
     names = {name: {column: column for column in empty.columns} for name in frames}
     source = Source(frames, replace(rules, sources=names, derived=() if with_derived else rules.derived))
     source.by_source = store.facts["by_source"]
-    return StoredSource(source, table.with_columns(entity=pl.Series(records.ranked_at(roots).ids)))
+    return source, table.with_columns(entity=pl.Series(records.ranked_at(roots).ids))
 
 
 def components_around(store: Store, rules: Rules, ids: list[str]) -> Counts:
     """The sorted numbers of all records that chains of matches join to these. An unknown id raises `InputError`."""
     components = StoredUnionFind(store, records := StoredRecords(store, rules))
-    numbers = components.numbers(from_polars(pl.Series(ids)))
-    for record, number in zip(ids, numbers, strict=True):
-        if number < 0:
-            form = "Its ids are written source:id." if store.facts["by_source"] else ""
-            raise InputError(f"it has no record {record!r}.", form, path=store.folder)
+    numbers = components.known_numbers(from_polars(pl.Series(ids)))
     return whole_components(stored_overrides(store), components, records, numbers)[0]

@@ -16,7 +16,7 @@ Words = NDArray[np.uint64]
 Rows = NDArray[np.uint64]
 """Shape (n, width). The first two words of a row are its key, and may be a digest."""
 
-_FILLED_BYTES, _PAGES_AT_ONCE = PAGE_BYTES, 4096
+_PAGES_AT_ONCE = 4096
 _MOST_KEYS_LISTED = 1 << 14
 _NO_BOUND = b"\xff" * 16
 _PAST_ANY_PLACE = b"\xff" * PLACE.size
@@ -106,7 +106,7 @@ class SortedTable:
         """Write rows in place of the pages with these bounds. Too full a page is cut, and an empty one goes."""
         old = np.frombuffer(b"".join(bounds), ">u8").astype(np.uint64).reshape(-1, 2)
         stops, new = np.empty(len(rows), np.int64), np.empty((len(rows), 2), np.uint64)
-        count = _cut(rows, old, _FILLED_BYTES // (8 * self.width), stops, new)
+        count = _cut(rows, old, PAGE_BYTES // (8 * self.width), stops, new)
         data, size = rows.reshape(-1).view("u1").data, 8 * self.width
         pages = [data[start * size : stop * size] for start, stop in pairwise([0, *stops[:count].tolist()])]
         places = dict(zip(_sortable(new[:count]).view("V16").tolist(), self._blobs.write_pages(pages), strict=True))
