@@ -25,6 +25,7 @@ class Mirror:
     def __init__(self, store, rules, empty, by_source):
         self.store, self.rules, self.empty, self.by_source = store, rules, empty, by_source
         self.rows, self.ages, self.names, self.step, self.overrides = {}, {}, {}, 0, {}
+        self.sources = {"s"}
         erbench.add(store, empty, rules=rules, by_source=by_source, source="s")
 
     def put(self, source, table):
@@ -49,12 +50,15 @@ class Mirror:
     def rebuild(self, rules, ids):
         rows = {one: self.rows[one] for one in ids}
         done = erbench.add(self.store, self._inputs(rows), rules=rules, rebuild=True)
-        self.rules = rules
+        self.rules, self.sources, self.rows = rules, set(self._inputs(rows)), {}
         self._check(done, rows, self.ages)
 
     def resolved(self, rows):
         overrides = as_overrides(self.overrides) if self.overrides else None
-        return erbench.resolve(self._inputs(rows), self.rules, algorithm="naive", overrides=overrides).table
+        inputs = self._inputs(rows)
+        if self.by_source and len(self.sources) == 1:  # one input, with the ids that it has in the store
+            inputs = {name: inputs[name].with_columns(id=f"{name}:" + pl.col("id")) for name in self.sources}
+        return erbench.resolve(inputs, self.rules, algorithm="naive", overrides=overrides).table
 
     def _inputs(self, rows):
         return {
@@ -65,6 +69,8 @@ class Mirror:
     def _check(self, done, rows, ages):
         found = erbench.export(self.store)
         now = names(found)
+        self.sources -= {source for source, _ in self.rows.values()}
+        self.sources |= {source for source, _ in rows.values()}
         assert (len(found), now.keys()) == (len(rows), rows.keys())
         assert (done.records, done.entities) == (len(rows), len(set(now.values())))
         if (expected := self.resolved(rows)) is not None:

@@ -42,6 +42,7 @@ def migrate(store: Store, rules: Rules) -> None:
     else:
         records.extend(_chunks_of_format_4(old, rules))
         _check_cells(old, records, rules)
+    store.facts["sources"] = records.source_sizes(None)
     _copy_changes(old, store)
     for table in (f"totals {number}" for number in range(len(rules.counting) if old.format == 4 else 0)):
         for number, (totals, stream) in enumerate(old.batches(table)):

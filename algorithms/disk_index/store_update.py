@@ -7,6 +7,7 @@ Where the rules cluster the closure's components again, or there are overrides, 
 entities then have a union-find of their own, and are made anew from the components that the step has touched.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -52,7 +53,7 @@ class StoreUpdate:
         """
         self._store, self._totals = store, StoredTotals(store, rules)
         self._step = store.facts["adds"] = store.facts.get("adds", 0) + 1
-        self._records = StoredRecords(store, rules)
+        self._records, self._source_sizes = StoredRecords(store, rules), Counter[str](store.facts.get("sources", {}))
         self._forest = StoredUnionFind(store, self._records)
         self._named = self._forest
         """The union-find whose roots name the entities."""
@@ -126,6 +127,7 @@ class StoreUpdate:
         touched = self._forest.members(numbers)
         self._separate(touched)
         self._totals.discount(_batches(self._records.at(numbers)))
+        self._source_sizes.subtract(self._records.source_sizes(numbers))
         self._forest.forget(gone.ids)
         self._records.erase(numbers)
         self.rules, is_read_otherwise = self._totals.settle(coming)
@@ -183,17 +185,21 @@ class StoreUpdate:
             yield steps, batch
 
     def _finish(self, removed: pl.Series) -> pl.DataFrame:
-        facts = self._store.facts
-        sources, growth = facts.get("sources", []), sum(reading.records for reading in self.readings) - self.erased
-        facts["sources"] = list(dict.fromkeys([*sources, *(reading.source for reading in self.readings)]))
+        facts, growth = self._store.facts, sum(reading.records for reading in self.readings) - self.erased
+        for reading in self.readings:
+            self._source_sizes[reading.source] += reading.records
+        # A source ends with its last record. One that came as an empty file counts, as it does in `resolve`.
+        sources = facts.get("sources", {})
+        facts["sources"] = {name: size for name, size in self._source_sizes.items() if size or not sources.get(name)}
         facts["records"] = facts.get("records", 0) + growth
         if self._new_overrides is not None:
             ends = numbers_of(self._new_overrides, self._forest)
             self._left.append(ends[ends >= 0])
             self.notes = passed_over_notes(self._new_overrides.filter(ends.min(axis=0) < 0))
         if self._named is not self._forest:
-            starts_linking = len(sources) == 1 < len(facts["sources"]) and any(one.links for one in self.rules.models)
-            self._cluster_again(is_everything=bool(self._store.old) or starts_linking)
+            links = any(saved.links for saved in self.rules.models)
+            starts_or_ends_link = links and (len(sources) > 1) != (len(facts["sources"]) > 1)
+            self._cluster_again(is_everything=bool(self._store.old) or starts_or_ends_link)
             self._named.growth += growth  # records come and go through the other union-find
         facts["entities"] = facts.get("entities", 0) + self._named.growth
         absorbed = np.concatenate([_NO_NUMBERS, *self._named.absorbed])

@@ -1,5 +1,6 @@
 """The records in a store. Their cells are kept, so that a split or a later format can work from them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -101,6 +102,10 @@ class StoredRecords:
     def held(self, numbers: Counts | None) -> Counts:
         """Those of some sorted numbers, or of all, that have a record."""
         return np.concatenate([np.empty(0, np.int64), *(stored.numbers for stored in self.at(numbers, only=()))])
+
+    def source_sizes(self, numbers: Counts | None) -> Counter[str]:
+        """How many of the records with these sorted numbers, or of all, each source has."""
+        return sum((Counter({batch.source: len(batch)}) for _, _, batch in self.at(numbers, only=())), Counter())
 
     def erase(self, numbers: Counts) -> None:
         """Drop the records with these sorted numbers. The commit erases their cells."""

@@ -89,11 +89,16 @@ def test_a_step_clusters_only_the_components_that_it_touches(trained, tmp_path, 
     assert 0 < max(sizes) < 8
 
 
-def test_a_link_starts_with_the_second_source(link, tmp_path):
+def test_a_link_starts_and_ends_with_the_second_source(link, tmp_path):
     (files, model), store = link, tmp_path / "store"
     twice = files["ours"][[0, 0]].with_columns(id=pl.Series([1, 2]))
     assert erbench.add(store, twice, rules=by(model), source="may", by_source=True).entities == 1
     assert erbench.add(store, files["ours"][1], source="june").changes.rows() == [("split", "may:1", "may:2", None)]
+    assert ("merged", "may:2", "may:1", None) in erbench.remove(store, "june:1").changes.rows()
+    with erbench.open_store(store) as opened:
+        assert opened.lookup(twice[0].with_columns(id=3), source="may")["entity"].to_list() == ["may:1"]
+        erbench.remove(store, ["may:1", "may:2"])
+        assert opened.merged().is_empty()
 
 
 def test_a_store_finds_its_model_when_either_or_both_have_moved(trained, tmp_path):

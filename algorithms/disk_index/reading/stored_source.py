@@ -28,7 +28,7 @@ def stored_source(
     records = StoredRecords(store, rules)
     entities, columns = entity_forest(store, records), (rules.id, *(rules.used if with_derived else rules.columns))
     empty = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-    parts = {name: ([empty], [np.empty(0, np.int64)]) for name in store.facts["sources"]}
+    parts = {name: ([empty], [np.empty(0, np.int64)]) for name in store.facts["sources"] or ["table"]}
     for stored in records.at(numbers):
         cells = pl.DataFrame(stored.batch.cells)
         parts[stored.batch.source][0].append(cells[[name for name in empty.columns if name in cells.columns]])
