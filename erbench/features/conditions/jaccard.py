@@ -17,15 +17,14 @@ from erbench.core.kernels import (
     list_buffers,
 )
 from erbench.features.condition import TOLERANCE
-from erbench.features.conditions.measure import Measure
-from erbench.features.conditions.token_index import Words, commonest, prefix_keys
+from erbench.features.conditions.token_index import TokenMeasure, Words, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking
 from erbench.values.tokens import token_lists
 
 
 @dataclass(frozen=True)
-class Jaccard(Measure):
+class Jaccard(TokenMeasure):
     """The condition that two texts' sets of tokens have a Jaccard similarity of at least `least`.
 
     A value is the sorted digests of its tokens, as two 64-bit words each.
@@ -47,8 +46,8 @@ class Jaccard(Measure):
         _score(*list_buffers(values, np.uint64), ones, others, self.least - TOLERANCE, False, scores)
         return scores >= self.least - TOLERANCE
 
-    def plans(self, sample: pa.Array | None) -> list[Plan]:
-        return [{"common": [] if sample is None else commonest(_tokens(sample)[1])}]
+    def tokens(self, values: pa.Array) -> Words:
+        return _tokens(values)[1]
 
     def keys(self, values: pa.Array, plan: Plan) -> Keys:
         (sizes, tokens), least = _tokens(values), self.least - TOLERANCE

@@ -26,8 +26,7 @@ from erbench.core.kernels import (
 from erbench.entities.candidates import BlockPairs, Side
 from erbench.features.condition import TOLERANCE
 from erbench.features.conditions.jaro_sieve import JaroSieve
-from erbench.features.conditions.measure import Measure
-from erbench.features.conditions.token_index import Words, commonest, prefix_keys
+from erbench.features.conditions.token_index import TokenMeasure, Words, prefix_keys
 from erbench.features.feature import Keys, Plan
 from erbench.features.fields import lacking
 
@@ -39,7 +38,7 @@ _PARTNERS_WORTH_SIFTING = 24
 
 
 @dataclass(frozen=True)
-class JaroWinkler(Measure):
+class JaroWinkler(TokenMeasure):
     """The condition that two texts have a Jaro-Winkler similarity of at least `least`."""
 
     least: float
@@ -60,8 +59,8 @@ class JaroWinkler(Measure):
         jaros = np.minimum(least, np.maximum((least - boosts) / (1 - boosts), _BOOSTED_ABOVE))
         return JaroSieve(candidates, values, jaros)
 
-    def plans(self, sample: pa.Array | None) -> list[Plan]:
-        return [{"common": [] if sample is None else commonest(_tokens(*list_buffers(sample), 0)[1])}]
+    def tokens(self, values: pa.Array) -> Words:
+        return _tokens(*list_buffers(values), 0)[1]
 
     def keys(self, values: pa.Array, plan: Plan) -> Keys:
         """For each length of the common prefix: that prefix, with the rarest characters of the rest.

@@ -3,23 +3,33 @@
 The order is rarest first, as a sample shows it. It decides how small the blocks are, and never what matches.
 """
 
+from abc import abstractmethod
+
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from erbench.core.digests import Digests, digest_pairs
 from erbench.core.kernels import Counts, Scores
 from erbench.entities.candidates import Side
-from erbench.features.feature import Keys
+from erbench.features.conditions.measure import Measure
+from erbench.features.feature import Keys, Plan
 
 Words = NDArray[np.uint64]
 _MOST_COMMON = 5_000
 
 
-def commonest(tokens: Words) -> list[int]:
-    """Return up to 5,000 of the most frequent tokens that occur more than once, with the commonest last."""
-    distinct, counts = np.unique(tokens, return_counts=True)
-    order = np.argsort(counts, kind="stable")[-_MOST_COMMON:]
-    return list(distinct[order[counts[order] > 1]].tolist())
+class TokenMeasure(Measure):
+    """A measure with this filter. Its plan lists the `common` tokens, which stand more than once, commonest last."""
+
+    @abstractmethod
+    def tokens(self, values: pa.Array) -> Words:
+        """Return the tokens of all these values."""
+
+    def plans(self, sample: pa.Array | None) -> list[Plan]:
+        distinct, counts = np.unique(np.empty(0) if sample is None else self.tokens(sample), return_counts=True)
+        order = np.argsort(counts, kind="stable")[-_MOST_COMMON:]
+        return [{"common": distinct[order[counts[order] > 1]].tolist()}]
 
 
 def prefix_keys(
@@ -29,7 +39,7 @@ def prefix_keys(
 
     Each set must share `as_larger` tokens with a set no larger than itself, and `as_smaller` with any other. So it
     probes with a longer prefix than it is indexed under. A last token, which all sets hold, is for those that need
-    share no other. `common` is from `commonest`, and only sets with equal `salts` can meet.
+    share no other. `common` is from a `TokenMeasure`'s plan, and only sets with equal `salts` can meet.
     """
     known = np.array(common, np.uint64)
     order = np.argsort(known)
