@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms.disk_index.storage.chunks import NumberedRows
-from erbench.algorithms.disk_index.storage.sorted_table import Rows, as_rows
+from erbench.algorithms.disk_index.storage.sorted_table import Rows, Words, among, as_rows
 from erbench.algorithms.disk_index.storage.tiered_table import TieredTable
 from erbench.algorithms.disk_index.store import Store
 from erbench.core.digests import Digests, from_arrow, to_arrow
@@ -17,7 +17,9 @@ from erbench.entities.candidates import BlockPairs
 from erbench.entities.spill import Spill
 from erbench.errors import InputError
 from erbench.features import Batch, Feature, Side, Values
+from erbench.features.conditions.token_index import TokenMeasure
 from erbench.features.conjunction import Conjunction
+from erbench.features.feature import Plan
 from erbench.features.index_choice import Sample, best_plan
 from erbench.features.key_index import hold_to_budget
 from erbench.features.spanning_matches import spanning_matches
@@ -70,17 +72,21 @@ class SimilarTuples:
         return self._rows.append(rows)
 
     def erase(self, numbers: Counts) -> None:
-        """Drop the tuples with these sorted numbers, and their keys."""
+        """Drop the tuples with these sorted numbers, their keys, and what the plan knows only of them."""
         if not len(numbers):
             return
         stale = Spill(self._store.scratch)
         self._spill_keys(self._rows.at(numbers), stale)
         for rows in stale:
             self._postings.delete(_as_postings(rows))
-        self._rows.erase(numbers)
         self._facts["tuples"] -= len(numbers)
+        self._facts["planned_for"] = min(self._facts["planned_for"], self._facts["tuples"])
         if not self._facts["tuples"]:
-            self._facts |= {"planned_for": 0, "plan": None}
+            self._facts["plan"] = None
+        elif isinstance(self._feature, Conjunction) and (plan := self._facts["plan"]):
+            if isinstance(measure := self._feature.conditions[plan["condition"]], TokenMeasure):
+                plan["common"] = self._still_held(measure, plan, numbers)
+        self._rows.erase(numbers)
 
     def link(self, join: Join, find: Callable[[int], Batch], most_pairs: float, with_old: bool) -> int:
         """Compare the appended tuples with each other, and `with_old` ones, join the matches, and index their keys.
@@ -159,6 +165,20 @@ class SimilarTuples:
             self._spill_keys(self._rows.between(0, self._first_new), old)
             for rows in old:
                 self._postings.put(_as_postings(rows))
+
+    def _still_held(self, measure: TokenMeasure, plan: Plan, erased: Counts) -> list[int]:
+        """The plan's tokens but for those that only the `erased` tuples hold. That changes no other tuple's keys."""
+
+        def held(wanted: Words, rows: pa.RecordBatch) -> Words:
+            tokens = measure.tokens(rows["tuple"].field(plan["condition"]))
+            return np.unique(tokens[np.isin(tokens, wanted)])
+
+        common = np.array(plan["common"], np.uint64)
+        lost = np.concatenate([held(common, rows) for _, rows in self._rows.at(erased)])
+        for numbers, rows in self._rows.between(0, self._rows.end) if len(lost) else ():
+            if not len(lost := np.setdiff1d(lost, held(lost, rows.filter(~among(numbers, erased))))):
+                break  # the tokens are common, so that is seldom long in coming
+        return list(common[~np.isin(common, lost)].tolist())
 
     def _spill_keys(self, tuples: Iterable[tuple[Counts, pa.RecordBatch]], spill: Spill) -> int:
         count = 0

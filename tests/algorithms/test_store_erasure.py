@@ -113,6 +113,32 @@ def test_no_digest_of_a_removed_record_stays_either(tmp_path, monkeypatch):
     assert {file.name: file.stat().st_mode & 0o077 for file in tmp_path.iterdir()} == dict.fromkeys(FILES, 0)
 
 
+@pytest.mark.parametrize("condition", [{"jaccard": "name", "min": 0.6}, {"jaro_winkler": "name", "min": 0.97}])
+def test_a_common_token_leaves_the_plan_with_its_last_value(condition, tmp_path, monkeypatch):
+    monkeypatch.setattr("erbench.algorithms.disk_index.similarity_index._CHUNK", 1)
+    monkeypatch.setattr("erbench.algorithms.disk_index.storage.chunks._CHUNKS_AT_ONCE", 1)
+    table = pl.DataFrame({"id": range(5), "name": ["zq abc", "abc def", "def ghi", "ghi abc", "def zq"]})
+    rules = load_rules({"features": {"f": {"when": [condition], "key": [condition]}}})
+    erbench.add(tmp_path, table, rules=rules)
+    [measure] = rules.features[0].conditions
+
+    def tokens(rows):
+        batch = Batch(rows.cast(pl.String).to_arrow().to_batches()[0], "table", rules.markers)
+        return set(measure.tokens(measure.values(batch).tuples).tolist())
+
+    def listed():
+        with opened(tmp_path) as index:
+            return index.facts["keys 0"]["plan"]["common"]
+
+    common, secret = listed(), tokens(table) - tokens(table[1:4])
+    assert set() < secret < set(common)
+    erbench.remove(tmp_path, 0)
+    assert listed() == common
+    erbench.remove(tmp_path, 4)
+    assert listed() == [token for token in common if token not in secret]
+    assert erbench.add(tmp_path, pl.DataFrame({"id": [5], "name": ["abc def f"]})).entities == 3
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("step", ["remove", "replace"])
 def test_after_a_kill_at_any_write_the_next_command_finishes_the_erasure(step, tmp_path):
