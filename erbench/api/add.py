@@ -85,7 +85,8 @@ def add(
 
     - `store`: the store's folder, which is made if it is not there.
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
-    - `rules`: a rule file's path, or a mapping of the same shape. A new store needs them, and keeps them.
+    - `rules`: a rule file's path, or a mapping of the same shape. A new store needs them, and keeps them. Later ones
+      may change `sources`, `merge`, `identifiers` and `keep`, and may come without `data`.
     - `overrides`: a table of `id1`, `id2` and `match`, or a list of them: pairs that always or never share an entity.
       The store keeps them, each in the place of an earlier answer on its pair. They may come without `data`.
     - `rebuild`: make the store anew from `data` alone, under any new `rules`. Its overrides and its list of changes
@@ -109,8 +110,8 @@ def add(
     [('split', '1', '3', None)]
     """
     given = None if rules is None else load_rules(rules)
-    if data is None and (rebuild or overrides is None):
-        raise InputError("Name all the files to rebuild the store from." if rebuild else "Give records or overrides.")
+    if data is None and (rebuild or replace or source or by_source or (overrides is None and rules is None)):
+        raise InputError("Name the files with the records.", "Only --rules and --overrides can come without them.")
     data = None if data is None else with_fetched(data, table, query)
     if data is not None and source is not None:
         if len(inputs := named_inputs(data)) > 1:

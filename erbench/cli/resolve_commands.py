@@ -104,7 +104,7 @@ def resolve(
 def add(
     store: Annotated[Path, typer.Argument(help="The store's folder. It is made if it is not there.")],
     files: Annotated[list[str] | None, typer.Argument(help="New records. With none, only write the outputs.")] = None,
-    rules: Annotated[str | None, typer.Option(help="For a new store or a rebuild. The store keeps them.")] = None,
+    rules: Annotated[str | None, typer.Option(help="A rule file, which the store keeps for later steps.")] = None,
     overrides: OverrideFile = None,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Make the store anew from these files. Overrides and names stay.")
@@ -133,7 +133,7 @@ def add(
     from erbench.source import named_inputs
     from erbench.source.database_tables import with_fetched
 
-    is_step = files or overrides or rebuild
+    is_step = files or rules or overrides or rebuild or replace or source or by_source
     if not (is_step or out or merged or merges or changes):
         raise InputError("Name a file to add, --overrides, or an output with --out, --merged, --changes or --merges.")
     rule_set = erbench.load_rules(rules) if rules else None

@@ -230,6 +230,24 @@ def test_a_store_says_what_it_lacks(store, tmp_path):
         opened.merged()
 
 
+def test_rules_count_without_a_file(tmp_path, write, monkeypatch):
+    def add(options):
+        CliRunner().invoke(app, f"add store {options} --merged m.csv".split(), catch_exceptions=False)
+        return pl.read_csv("m.csv")["phone"].to_list()
+
+    monkeypatch.chdir(tmp_path)
+    write("in.csv", "id,name,phone\n1,Eva,123\n2,Eva,45678\n3,Eva,123\n")
+    write("old.yaml", "{features: {f: [name]}, keep: [phone]}")
+    write("new.yaml", "{features: {f: [name]}, keep: [phone], merge: {phone: longest}}")
+    write("other.yaml", "features: {f: [phone]}")
+    assert [add("in.csv --rules old.yaml"), add("--rules new.yaml"), add("")] == [[123], [45678], [45678]]
+    with pytest.raises(InputError, match="made with other rules"):
+        add("--rules other.yaml")
+    for option in ("--replace", "--rebuild", "--source crm", "--by-source"):
+        with pytest.raises(InputError, match="Name the files"):
+            add(f"--rules new.yaml {option}")
+
+
 def test_a_read_only_folder_is_read_without_a_write(store, monkeypatch):
     """Permissions do not stop root, so every way to write is taken away."""
     erbench.add(
