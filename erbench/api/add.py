@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,8 @@ from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
 from erbench.core.permissions import inheriting_permissions, note_inputs
 from erbench.errors import InputError, RepeatedIdError, suggest
+from erbench.features.conjunction import conditions_of
+from erbench.features.equality import Equality
 from erbench.features.key_index import MOST_PAIRS
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
@@ -93,7 +95,7 @@ def add(
       stay, and each entity keeps the name of the one that it continues.
     - `replace`: a record whose id is in the store takes the place of that one, whose cells are erased. Entities split
       where only the old cells joined them. Without it, such an id is refused. In a store that is by source, each input
-      must be named as one of the store's sources.
+      must be named as one of the store's sources. So must one that you do not name, if the rules tell sources apart.
     - `source`: the name of the one input as a source. By default it is the file's stem.
     - `by_source`: for a new store, ids need be unique only within a source. Several inputs at that time imply it.
     - `table`, `query`: what to read of an input that is a SQLite or DuckDB file or a `postgresql://` URI.
@@ -254,8 +256,16 @@ def _checked_source(index: Store, data: Data, rules: Rules, options: ReadOptions
     names = [one.name for one in records.inputs]
     if index.facts["by_source"]:
         refuse_namesakes(list({*index.facts.get("sources", ()), *names}))
-        if replace and index.facts.get("records"):
-            _refuse_new_sources(names, index)
+    # A correction under a new name would stand beside its record, or take it out of a source that the rules go by.
+    is_tied = index.facts["by_source"] or (_tells_sources_apart(rules) and not isinstance(data, Mapping))
+    new = [name for name in names if name not in index.facts.get("sources", ())]
+    if replace and is_tied and new and index.facts.get("records"):
+        raise InputError(
+            f"the store has no source {new[0]!r} to correct. Nothing was added.",
+            f"{suggest(new[0], index.facts['sources'])} Name the source that its records belong to with --source, or "
+            "for a new source leave out --replace.",
+            path=index.folder,
+        )
     return records
 
 
@@ -265,15 +275,10 @@ def _read_overrides(tables: "OverrideFiles", index: Store) -> pl.DataFrame:
     return read_overrides(tables, index.facts["by_source"]).pairs
 
 
-def _refuse_new_sources(names: list[str], index: Store) -> None:
-    """A source is a part of each id, so the records of a new one would stand beside those that they are to correct."""
-    if new := [name for name in names if name not in index.facts["sources"]]:
-        raise InputError(
-            f"the store has no source {new[0]!r}, so its records could replace none. Nothing was added.",
-            f"{suggest(new[0], index.facts['sources'])} Name the source that they correct with --source, or for a new "
-            "source leave out --replace.",
-            path=index.folder,
-        )
+def _tells_sources_apart(rules: Rules) -> bool:
+    conditions = [condition for feature in rules.features for condition in conditions_of(feature) or ()]
+    has_same_source = any(isinstance(condition, Equality) and condition.same_source for condition in conditions)
+    return has_same_source or any(saved.training.duplicate_free for saved in rules.models)
 
 
 def _only(rules: Rules, sources: list[str]) -> Rules:

@@ -227,6 +227,15 @@ def test_corrections_of_a_source_that_the_store_lacks_are_refused(named, tmp_pat
     assert names(erbench.export(tmp_path)) == {"a:1": "a:1", "b:1": "b:1", "a:2": "a:2"}
 
 
+def test_a_correction_leaves_a_source_that_the_rules_go_by_only_when_told_to(write, tmp_path):
+    store, fix = tmp_path / "store", write("fix.csv", "id,a\n2,x\n")
+    erbench.add(store, write("crm.csv", "id,a\n1,x\n2,x\n"), rules={"features": {"f": [{"same_source": "a"}]}})
+    with pytest.raises(erbench.InputError, match=r"no source 'fix'.*'crm'.*--source"):
+        erbench.add(store, fix, replace=True)
+    assert erbench.add(store, fix, replace=True, source="crm").entities == 1
+    assert erbench.add(store, fix, replace=True, source="web").entities == 2
+
+
 @pytest.mark.parametrize(
     "ids",
     [

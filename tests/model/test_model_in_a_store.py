@@ -101,6 +101,14 @@ def test_a_link_starts_and_ends_with_the_second_source(link, tmp_path):
         assert opened.merged().is_empty()
 
 
+def test_a_correction_starts_no_link(link, tmp_path):
+    twice = link[0]["ours"][[0, 0]].with_columns(id=pl.Series([1, 2]))
+    erbench.add(tmp_path, twice, rules=by(link[1]), source="may")
+    with pytest.raises(InputError, match="no source 'table' to correct"):
+        erbench.add(tmp_path, twice[1], replace=True)
+    assert erbench.add(tmp_path, twice[1], replace=True, source="may").entities == 1
+
+
 def test_a_store_finds_its_model_when_either_or_both_have_moved(trained, tmp_path):
     records, model = trained("movers")
     (first := tmp_path / "first").mkdir()
