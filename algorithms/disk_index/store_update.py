@@ -102,7 +102,7 @@ class StoreUpdate:
         """
         self._make_way(_NO_NUMBERS, source.stream([]))
         self._insert(source, most_pairs, before.select(id="record", step=steps_of(before["rank"].to_numpy())))
-        self._separated = before
+        self._separated = before.drop("source")
         return self._finish(removed=before["record"].filter(self._forest.numbers(from_polars(before["record"])) < 0))
 
     def remove(self, ids: pl.Series) -> pl.DataFrame:
@@ -210,10 +210,12 @@ class StoreUpdate:
 
 
 def memberships(store: Store, rules: Rules) -> pl.DataFrame:
-    """All of a store's records with their entities, as `changes_since` takes them."""
+    """All of a store's records with their entities, as `changes_since` takes them, and with their `source`."""
     records = StoredRecords(store, rules)
     numbers = records.held(None)
-    return _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
+    sources = [pl.repeat(batch.source, len(batch), eager=True) for _, _, batch in records.at(None, only=())]
+    rows = _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
+    return rows.with_columns(source=pl.concat([pl.Series(dtype=pl.String), *sources]))
 
 
 def _in_entities(records: StoredRecords, numbers: Counts, roots: Counts) -> pl.DataFrame:

@@ -73,6 +73,7 @@ def add(
     overrides: "OverrideFiles | None" = None,
     replace: bool = False,
     rebuild: bool = False,
+    drop_sources: bool = False,
     source: str | None = None,
     by_source: bool = False,
     table: Selection = None,
@@ -93,6 +94,7 @@ def add(
       The store keeps them, each in the place of an earlier answer on its pair. They may come without `data`.
     - `rebuild`: make the store anew from `data` alone, under any new `rules`. Its overrides and its list of changes
       stay, and each entity keeps the name of the one that it continues.
+    - `drop_sources`: let a rebuild erase a whole source that `data` lacks. Otherwise it is taken for a forgotten file.
     - `replace`: a record whose id is in the store takes the place of that one, whose cells are erased. Entities split
       where only the old cells joined them. Without it, such an id is refused. In a store that is by source, each input
       must be named as one of the store's sources. So must one that you do not name, if the rules tell sources apart.
@@ -120,7 +122,7 @@ def add(
             raise InputError("--source names one input. Add the files one at a time, or give their folder.")
         data = {source: inputs[0][1]}
     with opened(Path(store), creates=data is not None) as index:
-        before, earlier_sources = None, index.facts.get("sources", [])
+        before = None
         if rebuild and not index.is_new:
             given = given or rules_of(index, None)
             before = _cleared(index)
@@ -139,11 +141,6 @@ def add(
         names = [one.name for one in records.inputs] if records is not None else []
         if before is None:
             migrate(index, rule_set)
-        elif index.facts["by_source"] and len(before) and not set(names) & set(earlier_sources):
-            cause = (
-                "none of these files is named as one of its sources, so every entity would end. Nothing was changed."
-            )
-            raise InputError(cause, suggest(names[0], earlier_sources), path=index.folder)
         adding = StoreUpdate(index, rule_set, None if overrides is None else _read_overrides(overrides, index))
         try:
             if records is None:
@@ -163,6 +160,8 @@ def add(
             if not index.facts["by_source"]:
                 error.advice += " If each file has its own ids, make the store with --by-source."
             raise
+        if before is not None and not drop_sources:
+            _refuse_lost_sources(before.filter(~pl.col("source").is_in(names)), changes, index)
         index.commit()
     summary = Summary.of(_only(adding.rules, names), names, adding.readings, {}, [], adding.linking_values, {})
     summary.notes.extend(adding.notes)
@@ -243,6 +242,14 @@ def _cleared(index: Store) -> pl.DataFrame:
     before = memberships(index, rules)
     index.clear()
     return before
+
+
+def _refuse_lost_sources(before: pl.DataFrame, changes: pl.DataFrame, index: Store) -> None:
+    is_removed = pl.col("record").is_in(changes["record"].drop_nulls().implode())
+    if len(lost := before.filter(is_removed.all().over("source"))["source"].unique(maintain_order=True)):
+        cause = f"these files have no record of {', '.join(map(repr, lost.head(5)))}. Nothing was changed."
+        advice = "Give the files of all its sources, under their names, or --drop-sources to erase the others."
+        raise InputError(cause, advice, path=index.folder)
 
 
 def _checked_source(index: Store, data: Data, rules: Rules, options: ReadOptions, replace: bool) -> Source:

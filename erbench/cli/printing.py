@@ -138,6 +138,8 @@ def print_addition(added: "Addition") -> None:
     _print_inputs(added.summary.inputs)
     if added.replaced:
         print(f"Replaced {_counted(added.replaced, 'record')}")
+    if removed := len(added.changes.filter(change="removed")):
+        print(f"Removed {_counted(removed, 'record')}")
     _print_store(added)
     _print_findings(added.summary)
 

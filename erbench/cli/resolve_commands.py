@@ -109,6 +109,7 @@ def add(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Make the store anew from these files. Overrides and names stay.")
     ] = False,
+    drop_sources: Annotated[bool, typer.Option("--drop-sources", help="Let a rebuild erase whole sources.")] = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="A record takes the place of the stored one with its id.")
     ] = False,
@@ -144,7 +145,7 @@ def add(
     check_store_outputs(store, read, out, merged, merges, changes, out_table=out_table)
     if is_step:
         options: dict[str, Any] = {"source": source, "by_source": by_source, "encoding": encoding, "sheet": sheet}
-        options |= given(overrides=overrides, most_pairs=most_pairs)
+        options |= given(overrides=overrides, most_pairs=most_pairs, drop_sources=drop_sources)
         with showing_progress():
             added = erbench.add(store, inputs or None, rules=rule_set, replace=replace, rebuild=rebuild, **options)
         print_addition(added)

@@ -238,7 +238,7 @@ def test_a_file_that_can_match_nothing_is_not_kept(rules, header, is_refused, wr
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("spare_kb", "option"), [(4, ""), (400, ""), (400, "--rebuild")])
+@pytest.mark.parametrize(("spare_kb", "option"), [(4, ""), (400, ""), (400, "--rebuild --drop-sources")])
 def test_a_full_disk_is_called_that(spare_kb, option, write, tmp_path):
     write("rules.yaml", "features: {f: [a]}")
     write("first.csv", "id,a\n0,x\n")

@@ -107,5 +107,17 @@ def test_a_rebuild_that_fails_leaves_the_old_store(tmp_path):
 
 def test_a_rebuild_under_other_names_of_the_sources_is_refused(tmp_path):
     erbench.add(tmp_path, {"crm": records(("1", "x", "p"))}, rules=BY_A, by_source=True)
-    with pytest.raises(erbench.InputError, match="every entity would end"):
+    with pytest.raises(erbench.InputError, match=r"no record of 'crm'.*under their names"):
         erbench.add(tmp_path, {"crm2": records(("1", "x", "p"))}, rules=BY_B, rebuild=True)
+
+
+def test_a_rebuild_erases_a_whole_source_only_when_told_to(tmp_path, write):
+    store, january = tmp_path / "store", write("january.csv", "id,a\n1,x\n2,y\n")
+    erbench.add(store, january, rules=BY_A)
+    erbench.add(store, write("february.csv", "id,a\n3,x\n4,z\n"))
+    erbench.add(store, write("fix.csv", "id,a\n2,w\n"), replace=True)
+    with pytest.raises(erbench.InputError, match=r"no record of 'february'\. Nothing was changed"):
+        erbench.add(store, january, rebuild=True)
+    assert len(erbench.export(store)) == 4
+    done = CliRunner().invoke(app, ["add", str(store), str(january), "--rebuild", "--drop-sources"])
+    assert "Removed 2 records\nThe store now holds 2 records" in done.stdout
