@@ -93,7 +93,15 @@ def test_element_checks(clean, rule, sound, faulty, engine):
 )
 def test_numbers_as_people_write_them(clean, cells):
     assert clean({"c": cells}, "business: {r: {check: 'c IN (1234567.5, -1234)'}}") == []
-    assert clean.found.rules[0].not_checked == 0
+    assert clean.found.rules[-1].not_checked == 0
+
+
+@pytest.mark.parametrize(("severity", "rejected"), [("error", 2), ("warn", 0)])
+def test_an_unreadable_cell_does_not_slip_past_a_rule(clean, severity, rejected):
+    rules = f"business: {{cap: {{check: claim <= 100 AND day < today, severity: {severity}}}}}"
+    columns = {"claim": ["5", "9OO", "7", ""], "day": ["2020-01-05", "2020-01-06", "2020-02-30", "2020-01-07"]}
+    assert clean(columns, rules) == [(2, "type", "claim", ""), (3, "type", "day", "")]
+    assert clean.found.rejected == rejected
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,7 @@ class CellChecker:
         self.lists = {
             name: frozenset(map(Form.EXACT.apply, values)) for name, values in lists.items() if values is not None
         }
-        self._is_plain_text = self.kind == "text" and not rule.scheme
-        self.is_typed = not self._is_plain_text and bool(rule.model_fields_set - {"required", "unique", "severity"})
-        """Whether the rules ask for the type. One that is only evident makes no cell an anomaly."""
+        self._is_typed = self.kind != "text" or bool(rule.scheme)
         self._matches = rule.pattern and matcher(rule.pattern)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,7 +81,7 @@ class CellChecker:
     def rules(self) -> list[str]:
         """The names of the checks that the column's rule asks for, such as `required` and `max`."""
         rule, has_open_cells = self.rule, self.column_format.open_cells[1] > 0
-        asked = {"required": rule.required, "type": self.is_typed, "ambiguous": self.is_typed and has_open_cells}
+        asked = {"required": rule.required, "type": self._is_typed, "ambiguous": self._is_typed and has_open_cells}
         asked |= {"format": bool(rule.format), "length": bool(rule.length), "pattern": bool(rule.pattern)}
         asked |= {"min": self.least is not None, "max": self.most is not None}
         return [name for name, is_asked in asked.items() if is_asked] + list(self.lists)
@@ -96,8 +94,8 @@ class CellChecker:
         rule, text = self.rule, Form.EXACT.apply(cell or "")
         if not text or (text in self.markers and text not in self.lists.get("allowed", ())):
             return CellVerdict(None, (Fault("required"),) * rule.required, True)
-        value, fault = (text, None) if self._is_plain_text else self._reader.read(text)
-        faults = [fault if fault.rule in self.rules else Fault("type")] if fault and self.is_typed else []
+        value, fault = self._reader.read(text) if self._is_typed else (text, None)
+        faults = [fault if fault.rule in self.rules else Fault("type")] if fault else []
         if rule.length and not rule.length[0] <= len(text) <= rule.length[1]:
             faults.append(Fault("length"))
         if self._matches and not self._matches.isinstance_python(text):
@@ -127,7 +125,7 @@ class CellChecker:
     def _vetted(self, fault: Fault, value: Any) -> Fault:
         if not fault.suggestion or (fixed := self.judge(fault.suggestion)).faults or fixed.is_missing:
             return Fault(fault.rule)
-        is_kept = self._is_plain_text or value is None or value == fixed.value
+        is_kept = not self._is_typed or value is None or value == fixed.value
         return fault._replace(is_sure=fault.is_sure and is_kept)
 
     def _limit(self, text: str | None, today: date) -> Any:
@@ -146,7 +144,7 @@ class CellChecker:
         """The typed values of each list, so that in a column of numbers 20.0 is 20. A list has its own convention."""
 
         def values(texts: frozenset[str]) -> set[Any]:
-            if self._is_plain_text or self.kind == "boolean":
+            if not self._is_typed or self.kind == "boolean":
                 return set()
             rule = self.rule.model_copy(update={"decimal": None})
             own = settle(self.kind, rule, Counter(texts), [self.column_format] * (self.kind in DATED))

@@ -18,7 +18,7 @@ from erbench.cleaning.checks.slips import FEW_TIMES
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.corrections import reason_column
 from erbench.cleaning.expressions import columns_in, evaluate
-from erbench.cleaning.format_sampling import NOTHING_CHOSEN, column_formats, markers_for, value_counts
+from erbench.cleaning.format_sampling import NOTHING_CHOSEN, column_formats, markers_for, stated_kind, value_counts
 from erbench.cleaning.loading import LoadedChecks
 from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
 from erbench.core.base_model import naming_the_setting
@@ -192,10 +192,10 @@ class _Compiler:
             )
             for name, used in self._table_columns.items()
         }
-        elements = [check for name, column in columns.items() for check in _element_checks(name, column.cell_checker)]
+        elements = [check for name in columns for check in _element_checks(name, columns[name].cell_checker, named)]
         elements += [Check("element", "unique", key, True, Unique(key)) for key in dict.fromkeys(keys)]
         checks = [one for check in elements + named for one in _with_earlier_faults(check, reason)]
-        notes = list(_type_notes(columns, self._typed)), list(_convention_notes(columns))
+        notes = list(_type_notes(columns)), list(_convention_notes(columns))
         rule_set = RuleSet(columns, checks, tables, self._today, self._positions, header, *notes)
         self._try(rule_set)
         return rule_set
@@ -289,9 +289,12 @@ def _exact_counts(names: list[str], markers: Markers, share: Input) -> dict[str,
     return counts
 
 
-def _element_checks(name: str, cell_checker: CellChecker) -> Iterator[Check]:
+def _element_checks(name: str, cell_checker: CellChecker, named: list[Check]) -> Iterator[Check]:
+    """A type that the column has only for the sake of the `named` rules rejects no row unless one of those does."""
     rule, rejects = cell_checker.rule, cell_checker.rule.severity == "error"
-    yield from (Check("element", own, (name,), rejects) for own in cell_checker.rules)
+    type_rejects = bool(stated_kind(rule)) or any(check.rejects and name in check.reads for check in named)
+    for asked in cell_checker.rules:
+        yield Check("element", asked, (name,), rejects and (type_rejects or asked == "required"))
     if rule.unique:
         yield Check("element", "unique", (name,), rejects, Unique((name,)))
     if far := rule.outliers:
@@ -313,10 +316,10 @@ def _with_earlier_faults(check: Check, reason: str | None) -> Iterator[Check]:
         yield replace(check, rejects=rejects, cross_row=Unchanged((*check.columns, reason)))
 
 
-def _type_notes(columns: Mapping[str, ColumnChecker], typed: set[str]) -> Iterator[str]:
+def _type_notes(columns: Mapping[str, ColumnChecker]) -> Iterator[str]:
     for name, column in columns.items():
         cell_checker = column.cell_checker
-        if name in typed and cell_checker.kind != "text" and not cell_checker.is_typed:
+        if cell_checker.kind != "text" and not stated_kind(cell_checker.rule):
             yield f"Column {name!r} has no `type`, and rules see it as a {cell_checker.kind}"
         if cell_checker.kind == "date" and cell_checker.column_format.has_times and not cell_checker.rule.format:
             yield f"Column {name!r} has times of day, which `type: date` leaves aside. `type: datetime` keeps them"
