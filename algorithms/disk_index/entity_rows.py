@@ -1,7 +1,7 @@
 """Reading a whole store as rows of `id` and `entity`."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,10 @@ from erbench.algorithms.disk_index.store import Store
 from erbench.algorithms.disk_index.stored_records import StoredBatch, StoredRecords
 from erbench.algorithms.disk_index.union_find import entity_forest, parents_by_number
 from erbench.core.kernels import Counts
-from erbench.core.threads import on_all_cores
+from erbench.core.threads import Outcome, on_all_cores
 from erbench.entities.naming import with_sources
 from erbench.features import Batch
 from erbench.rules import Rules
-
-Outcome = TypeVar("Outcome")
 
 
 class EntityRows(NamedTuple):

@@ -169,7 +169,7 @@ class RecordIndex:
         return [Spill(self._store.scratch) for _ in self._features]
 
     def _find(self, number: int) -> Batch:
-        return next(self._records.at(np.array([number]))).batch
+        return next(self._records.batches(np.array([number])))
 
     def _describe(self, value: _Shared) -> LinkingValue:
         feature = self._features[value.feature]

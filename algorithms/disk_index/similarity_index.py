@@ -75,9 +75,7 @@ class SimilarTuples:
         """Drop the tuples with these sorted numbers, their keys, and what the plan knows only of them."""
         if not len(numbers):
             return
-        stale = Spill(self._store.scratch)
-        self._spill_keys(self._rows.at(numbers), stale)
-        for rows in stale:
+        for rows in self._spilled_keys(self._rows.at(numbers)):
             self._postings.delete(_as_postings(rows))
         self._facts["tuples"] -= len(numbers)
         self._facts["planned_for"] = min(self._facts["planned_for"], self._facts["tuples"])
@@ -98,8 +96,7 @@ class SimilarTuples:
             return 0
         self._plan()
         old = self._postings if with_old else None
-        fresh = Spill(self._store.scratch)
-        keys = self._spill_keys(self._rows.between(self._first_new, self._rows.end), fresh)
+        fresh = self._spilled_keys(self._rows.between(self._first_new, self._rows.end))
 
         def groups(sifted: bool = False) -> Iterator[tuple[Counts, BlockPairs]]:
             with_pairs = (group for rows in fresh for group in _candidates(rows, old) if group[1].pairs)
@@ -110,11 +107,11 @@ class SimilarTuples:
             pairs = sum(candidates.pairs for _, candidates in groups(sifted=True))
         blocks = ((count, int(numbers[at])) for numbers, group in groups(sifts) for count, at in group.worst_blocks())
         hold_to_budget(self._feature, pairs, most_pairs, blocks, partial(map, partial(self._describe, find)))
-        compared = 0
+        work = 0
         for rows in fresh:
-            compared += sum(self._compare(*group, join) for group in _candidates(rows, old) if group[1].pairs)
+            work += len(rows) + sum(self._compare(*group, join) for group in _candidates(rows, old) if group[1].pairs)
             self._postings.put(_as_postings(rows))
-        return keys + compared
+        return work
 
     def matches(self, batch: Batch, values: Values, equal: tuple[Counts, Counts], most_pairs: int) -> Matches:
         """All matches of a batch's tuples with stored ones, by the keys and the test of `link`. Nothing is stored.
@@ -161,9 +158,7 @@ class SimilarTuples:
         self._facts |= {"plan": plan, "planned_for": self._facts["tuples"]}
         if plan != before:
             self._postings.clear()
-            old = Spill(self._store.scratch)
-            self._spill_keys(self._rows.between(0, self._first_new), old)
-            for rows in old:
+            for rows in self._spilled_keys(self._rows.between(0, self._first_new)):
                 self._postings.put(_as_postings(rows))
 
     def _still_held(self, measure: TokenMeasure, plan: Plan, erased: Counts) -> list[int]:
@@ -180,13 +175,12 @@ class SimilarTuples:
                 break  # the tokens are common, so that is seldom long in coming
         return list(common[~np.isin(common, lost)].tolist())
 
-    def _spill_keys(self, tuples: Iterable[tuple[Counts, pa.RecordBatch]], spill: Spill) -> int:
-        count = 0
+    def _spilled_keys(self, tuples: Iterable[tuple[Counts, pa.RecordBatch]]) -> Spill:
+        spill = Spill(self._store.scratch)
         for numbers, rows in tuples:
             postings = self._keys_of(numbers, rows["tuple"])
             spill.add(postings, postings["key"].to_numpy())
-            count += len(postings)
-        return count
+        return spill
 
     def _keys_of(self, numbers: Counts, tuples: pa.Array) -> pa.RecordBatch:
         keys = self._feature.planned(self._facts["plan"]).keys(tuples)

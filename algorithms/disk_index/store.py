@@ -109,7 +109,7 @@ def opened(folder: Path, creates: bool = False, scratch: Path | None = None) -> 
     if is_ours := creates and not folder.exists():
         folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds people's records
     if not folder.is_dir():
-        raise _not_a_store(folder) if folder.exists() else _no_store(folder)
+        raise _no_store(folder)
     refusal = "another command is using this store. Wait until it has ended."
     with _explaining_os_errors(folder), locked(folder, refusal), ExitStack() as stack:
         manifest = _recover(folder)
@@ -117,9 +117,7 @@ def opened(folder: Path, creates: bool = False, scratch: Path | None = None) -> 
         old = None
         if not manifest and (folder / OLD_FILES[0]).exists():
             old = OldStore(folder, stack)
-        elif not manifest and any(folder.iterdir()):
-            raise _not_a_store(folder)
-        elif not manifest and not creates:
+        elif not manifest and (any(folder.iterdir()) or not creates):
             raise _no_store(folder)
         if old and scratch:
             blobs = _nameless_blobs(scratch, stack)
@@ -158,8 +156,7 @@ def old_snapshot(folder: Path, keeping: ExitStack) -> Iterator[Store]:
     """
     with _explaining_os_errors(folder), ExitStack() as stack:
         if not (folder / OLD_FILES[0]).exists():
-            is_empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-            raise _no_store(folder) if is_empty else _not_a_store(folder)
+            raise _no_store(folder)
         scratch = Path(tempfile.gettempdir())
         yield Store(folder, scratch, _nameless_blobs(scratch, keeping), {}, OldStore(folder, stack))
 
@@ -191,7 +188,8 @@ def _recover(folder: Path) -> dict[str, Any]:
 
     Returns the manifest, which is empty if nothing has been committed in today's format.
     """
-    manifest, path = _read_manifest(folder), folder / FILE_NAME
+    manifest = _parsed((folder / _MANIFEST).read_bytes(), folder) if has_manifest(folder) else {}
+    path = folder / FILE_NAME
     if not path.exists():
         if manifest:
             raise damaged(folder, f"{FILE_NAME} is missing")
@@ -220,10 +218,6 @@ def _tidy(folder: Path, is_ours: bool) -> None:
     with suppress(InputError, OSError):
         if not _recover(folder) and is_ours:
             shutil.rmtree(folder)
-
-
-def _read_manifest(folder: Path) -> dict[str, Any]:
-    return _parsed((folder / _MANIFEST).read_bytes(), folder) if has_manifest(folder) else {}
 
 
 def _parsed(content: bytes, folder: Path) -> dict[str, Any]:
@@ -259,11 +253,9 @@ def _sync_folder(folder: Path) -> None:
 
 
 def _no_store(folder: Path) -> InputError:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        return InputError("this is not a store, or it has lost a file.", "Name a store, or a new folder.", path=folder)
     return InputError("there is no store here.", "Make one with `erbench add STORE FILE --rules RULES`.", path=folder)
-
-
-def _not_a_store(folder: Path) -> InputError:
-    return InputError("this is not a store, or it has lost a file.", "Name a store, or a new folder.", path=folder)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ entities then have a union-find of their own, and are made anew from the compone
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -25,7 +25,7 @@ from erbench.algorithms.disk_index.stored_overrides import (
     stored_overrides,
     whole_components,
 )
-from erbench.algorithms.disk_index.stored_records import RankedIds, StoredBatch, StoredRecords, steps_of
+from erbench.algorithms.disk_index.stored_records import RankedIds, StoredRecords, steps_of
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, entity_forest
 from erbench.core.kernels import Counts, Flags, Indices
@@ -126,7 +126,7 @@ class StoreUpdate:
         gone, self.erased = self._records.ranked_at(numbers), len(numbers)
         touched = self._forest.members(numbers)
         self._separate(touched)
-        self._totals.discount(_batches(self._records.at(numbers)))
+        self._totals.discount(self._records.batches(numbers))
         self._source_sizes.subtract(self._records.source_sizes(numbers))
         self._forest.forget(gone.ids)
         self._records.erase(numbers)
@@ -147,7 +147,7 @@ class StoreUpdate:
         self._forest.separate(numbers)
         if self._totals.before and not self._store.old:  # a migrated store has no index yet
             index = RecordIndex(self._store, self._totals.before, self._forest)
-            index.withdraw(_batches(self._records.at(numbers)))
+            index.withdraw(self._records.batches(numbers))
             self.comparisons += index.comparisons
 
     def _dissolve(self, numbers: Counts) -> None:
@@ -169,8 +169,8 @@ class StoreUpdate:
             roots = rows.select(pl.col("number").sort_by("rank", "id").first().over("part")).to_series().to_numpy()
             self._named.attach([(chosen[roots != chosen], roots[roots != chosen])])
 
-    def _flagged(self, numbers: Counts, is_chosen: Flags) -> list[Batch]:
-        return list(_batches(self._records.at(numbers[is_chosen])))
+    def _flagged(self, numbers: Counts, is_chosen: Flags) -> Iterator[Batch]:
+        return self._records.batches(numbers[is_chosen])
 
     def _entities(self, ids: pl.Series) -> pl.Series:
         return pl.Series(self._records.ranked_at(self._named.roots(self._forest.numbers(from_polars(ids)))).ids)
@@ -213,7 +213,7 @@ def memberships(store: Store, rules: Rules) -> pl.DataFrame:
     """All of a store's records with their entities, as `changes_since` takes them, and with their `source`."""
     records = StoredRecords(store, rules)
     numbers = records.held(None)
-    sources = [pl.repeat(batch.source, len(batch), eager=True) for _, _, batch in records.at(None, only=())]
+    sources = [pl.repeat(batch.source, len(batch), eager=True) for batch in records.batches(None, only=())]
     rows = _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
     return rows.with_columns(source=pl.concat([pl.Series(dtype=pl.String), *sources]))
 
@@ -222,7 +222,3 @@ def _in_entities(records: StoredRecords, numbers: Counts, roots: Counts) -> pl.D
     (ranks, ids), size = records.ranked_at(np.append(numbers, roots)), len(numbers)
     columns = {"record": ids[:size], "rank": ranks[:size], "entity": ids[size:], "entity rank": ranks[size:]}
     return pl.DataFrame(pa.table(columns))
-
-
-def _batches(records: Iterable[StoredBatch]) -> Iterator[Batch]:
-    return (stored.batch for stored in records)

@@ -3,7 +3,7 @@
 Overrides are kept by id, so they outlast their records and may come before them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -58,7 +58,7 @@ def whole_components(
 def entities_within(
     components: Indices | Counts,
     ids: pa.Array,
-    batches_of: Callable[[Flags], list[Batch]],
+    batches_of: Callable[[Flags], Iterable[Batch]],
     rules: Rules,
     pairs: pl.DataFrame,
     sources: list[str],
@@ -69,12 +69,12 @@ def entities_within(
     """
 
     def evidence_among(is_chosen: Flags) -> Evidence:
-        return Evidence.by_rules(rules, batches_of(is_chosen), np.flatnonzero(is_chosen))
+        return Evidence.by_rules(rules, list(batches_of(is_chosen)), np.flatnonzero(is_chosen))
 
     if rules.clusters_again:
         from erbench.splitting.by_clustering import WholeComponents, clustered_again  # slow to import
 
-        batches = batches_of(np.ones(len(ids), np.bool_))
+        batches = list(batches_of(np.ones(len(ids), np.bool_)))
         components = clustered_again(rules, WholeComponents(batches, ids, components, sources))
     return overridden(components, pl.Series(ids), pairs, evidence_among) if len(pairs) else components
 

@@ -42,7 +42,7 @@ def steps_of(ranks: Counts) -> Indices:
 
 
 class StoredRecords:
-    """The cells of a store's records, by their numbers. Iterating yields them all, in the order of their arrival."""
+    """The cells of a store's records, by their numbers, which rise in the order of their arrival."""
 
     def __init__(self, store: Store, rules: Rules) -> None:
         self._rows = NumberedRows(store.chunks("cells", "zstd"), _CHUNK)
@@ -86,9 +86,6 @@ class StoredRecords:
         """Store the chunks of the next numbered batch."""
         self._rows.extend(chunks)
 
-    def __iter__(self) -> Iterator[StoredBatch]:
-        return self.at(None)
-
     def at(self, numbers: Counts | None, only: Sequence[str] | None = None) -> Iterator[StoredBatch]:
         """Yield those of the records with these sorted numbers that have not been erased, or all for None.
 
@@ -99,13 +96,20 @@ class StoredRecords:
             cells, source = rows.remove_column(rows.num_columns - 1), rows.schema.metadata[b"source"].decode()
             yield StoredBatch(own, rows.columns[-1].to_numpy(), Batch(cells, source, self._rules.markers))
 
+    def batches(self, numbers: Counts | None, only: Sequence[str] | None = None) -> Iterator[Batch]:
+        """As `at`, without the records' numbers and steps."""
+        return (stored.batch for stored in self.at(numbers, only))
+
     def held(self, numbers: Counts | None) -> Counts:
         """Those of some sorted numbers, or of all, that have a record."""
         return np.concatenate([np.empty(0, np.int64), *(stored.numbers for stored in self.at(numbers, only=()))])
 
     def source_sizes(self, numbers: Counts | None) -> Counter[str]:
         """How many of the records with these sorted numbers, or of all, each source has."""
-        return sum((Counter({batch.source: len(batch)}) for _, _, batch in self.at(numbers, only=())), Counter())
+        sizes = Counter[str]()
+        for batch in self.batches(numbers, only=()):
+            sizes[batch.source] += len(batch)
+        return sizes
 
     def erase(self, numbers: Counts) -> None:
         """Drop the records with these sorted numbers. The commit erases their cells."""

@@ -40,7 +40,7 @@ class StoredTotals:
         self._in_force = [_as_totals(records, list(table)[:1]) for table in self._tables]
         self._removed = [_as_totals(0, list(table)[1:]) for table in self._tables]
         if store.old:  # it may have had other kinds of cells
-            self._in_force = _sums(self._counted(stored.batch for stored in StoredRecords(store, rules)), self._removed)
+            self._in_force = _sums(self._counted(StoredRecords(store, rules).batches(None)), self._removed)
         self.before = rules.given(self._in_force) if records else None
         """The rules by which the stored records were indexed, if any were."""
 
@@ -99,7 +99,7 @@ class StoredTotals:
             changed = [field for field in old.pool if old.reading(field, source) != new.reading(field, source)]
             if not changed and not self._has_become_unreadable(old, new, source):
                 continue
-            for _, _, batch in StoredRecords(self._store, after):
+            for batch in StoredRecords(self._store, after).batches(None):
                 if batch.source == source and _has_changed(_values(old, batch), now := _values(new, batch)):
                     yield _Misreading(column_label((changed or old.pool)[0], source), now is None)
 

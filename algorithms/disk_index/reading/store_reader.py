@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -14,10 +14,9 @@ from erbench.algorithms.disk_index.storage.blob_file import DamagedStoreError
 from erbench.algorithms.disk_index.store import Store, has_manifest, old_snapshot, snapshot
 from erbench.algorithms.disk_index.store_update import StoreUpdate
 from erbench.algorithms.disk_index.stored_rules import rules_of
+from erbench.core.threads import Outcome
 from erbench.errors import InputError
 from erbench.rules import Rules
-
-Answer = TypeVar("Answer")
 
 
 class StoreReader:
@@ -33,7 +32,7 @@ class StoreReader:
         """The facts that the rules were loaded from, and the rules."""
         self._copy: Store | None = None
 
-    def read(self, work: Callable[[Store, Rules], Answer]) -> Answer:
+    def read(self, work: Callable[[Store, Rules], Outcome]) -> Outcome:
         """Return what `work` gives for one state of the store and its rules. It may be called twice."""
         # A writer that is killed while it waits for us leaves the erasing to the next, which does not wait.
         with suppress(DamagedStoreError):
@@ -45,7 +44,7 @@ class StoreReader:
         self._copy = None
         self._keeping.close()
 
-    def _read(self, work: Callable[[Store, Rules], Answer]) -> Answer:
+    def _read(self, work: Callable[[Store, Rules], Outcome]) -> Outcome:
         if self._copy or not has_manifest(self._folder):
             with self._lock:  # so that the copy is not closed under another thread
                 if copy := self._old_copy():

@@ -28,9 +28,6 @@ class Chunks:
     def __len__(self) -> int:
         return int.from_bytes(last) + 1 if (last := self._directory.last_key) else 0
 
-    def __getitem__(self, number: int) -> pa.RecordBatch:
-        return self.read(self.place(number))
-
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return map(self.read, self._directory)
 
@@ -108,7 +105,7 @@ class NumberedRows:
     def erase(self, unwanted: Counts) -> None:
         """Write the chunks of the rows with these sorted numbers anew, without them."""
         for chunk in np.unique(unwanted // self.size).tolist():
-            rows = self._chunks[chunk]
+            rows = self._chunks.read(self._chunks.place(chunk))
             self._chunks.put(chunk, rows.take(np.flatnonzero(~among(rows.columns[-1].to_numpy(), unwanted))))
 
     def _read(self, chunks: Sequence[int], only: Sequence[str | int]) -> Iterator[tuple[Counts, pa.RecordBatch]]:

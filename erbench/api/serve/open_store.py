@@ -68,14 +68,13 @@ class OpenStore:
 
         def answers(store: Store, rules: Rules) -> pl.DataFrame:
             # Like a later add, a look-up may lack a column.
-            records = Source(data if source is None else {source: data}, rules, reading, (0, 1))
+            records = Source(data if source is None else {source: data}, rules, ReadOptions(encoding, sheet), (0, 1))
             if len(records.inputs) > 1:
                 raise InputError("A look-up takes one input. Give the files one at a time, or give their folder.")
             self._check_output(out, records.paths)
             refuse_unfit_columns(rules, [table.described() for table in records.tables], "none was looked up")
             return look_up(store, rules, records, why, most_pairs)
 
-        reading = ReadOptions(encoding, sheet)
         return self._written(self._reader.read(answers), out)
 
     @inheriting_permissions()
