@@ -24,6 +24,7 @@ OutTable = Annotated[str | None, typer.Option(help="The table to write, where --
 Merged = Annotated[str | None, typer.Option(help="Also write one merged record for each entity here.")]
 KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the input beside its entity.")]
 Master = Annotated[str | None, typer.Option(help="spark: the master. By default this machine.")]
+RunnerName = Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")]
 Partitions = Annotated[int | None, typer.Option(min=1, max=100_000, help="Clusters: tasks of a job.")]
 Conf = Annotated[list[str] | None, typer.Option(help="Clusters: NAME=VALUE, for Spark's conf or jobconf.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]

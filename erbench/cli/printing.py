@@ -138,19 +138,14 @@ def print_addition(added: "Addition") -> None:
     _print_inputs(added.summary.inputs)
     if added.replaced:
         print(f"Replaced {_counted(added.replaced, 'record')}")
-    if removed := len(added.changes.filter(change="removed")):
-        print(f"Removed {_counted(removed, 'record')}")
-    _print_store(added)
+    print_store_step(added)
     _print_findings(added.summary)
 
 
-def print_removal(removal: "Removal") -> None:
-    """Print how many records `remove` erased, the store's new size, and the first of the changes to its entities."""
-    print(f"Removed {_counted(removal.removed, 'record')}")
-    _print_store(removal)
-
-
-def _print_store(done: "Addition | Removal") -> None:
+def print_store_step(done: "Addition | Removal") -> None:
+    """Print how many records a step removed, the store's new size, and the first of the changes to its entities."""
+    if removed := len(done.changes.filter(change="removed")):
+        print(f"Removed {_counted(removed, 'record')}")
     print(f"The store now holds {_counted(done.records, 'record')} in {_counted(done.entities, 'entity')}")
     for change, heading in _CHANGE_HEADINGS.items():
         rows = done.changes.filter(change=change)

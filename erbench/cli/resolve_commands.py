@@ -1,7 +1,7 @@
 """The commands for people with records to resolve."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -24,6 +24,7 @@ from erbench.cli.options import (
     Queries,
     ResultOut,
     Roles,
+    RunnerName,
     Sheet,
     TableNames,
     as_conf,
@@ -63,7 +64,7 @@ def resolve(
     ] = None,
     store: Annotated[str | None, typer.Option(help="disk-index: keep the index in this folder, for `add`.")] = None,
     master: Master = None,
-    runner: Annotated[str | None, typer.Option(help="mapreduce: local, inline, hadoop-local or hadoop.")] = None,
+    runner: RunnerName = None,
     partitions: Partitions = None,
     conf: Conf = None,
     scratch: Annotated[str | None, typer.Option(help="A folder for scratch files, or on a cluster a URI.")] = None,
@@ -75,11 +76,9 @@ def resolve(
     from erbench.cli.printing import print_summary
     from erbench.tables.databases import place_of
 
-    named: dict[str, Any] = {"master": master, "runner": runner, "partitions": partitions, "scratch": scratch}
-    named |= {"modules": module, "environment": environment, "most_rounds": most_rounds}
-    named |= {"conf": as_conf(conf)}
-    named |= {"most_pairs": most_pairs, "memory": memory, "store": store}
-    options = given(**named)
+    options = given(master=master, runner=runner, partitions=partitions, scratch=scratch)
+    options |= given(modules=module, environment=environment, most_rounds=most_rounds, conf=as_conf(conf))
+    options |= given(most_pairs=most_pairs, memory=memory, store=store)
     with showing_progress():
         result = erbench.resolve(
             files,
@@ -144,7 +143,7 @@ def add(
     read = [*inputs, *(overrides or ()), *(rule_set.files if rule_set else ())]
     check_store_outputs(store, read, out, merged, merges, changes, out_table=out_table)
     if is_step:
-        options: dict[str, Any] = {"source": source, "by_source": by_source, "encoding": encoding, "sheet": sheet}
+        options = given(source=source, by_source=by_source, encoding=encoding, sheet=sheet)
         options |= given(overrides=overrides, most_pairs=most_pairs, drop_sources=drop_sources)
         with showing_progress():
             added = erbench.add(store, inputs or None, rules=rule_set, replace=replace, rebuild=rebuild, **options)
@@ -168,14 +167,14 @@ def remove(
 ) -> None:
     """Remove records from a store, erase their cells, and split the entities that only they held together."""
     from erbench.api.add import check_store_outputs
-    from erbench.cli.printing import print_removal
+    from erbench.cli.printing import print_store_step
 
     if (ids and file) or not (ids or file):
         raise InputError("Name the ids to remove, or else a file of them with --from.")
     check_store_outputs(store, [file] if file else [], out, changes, out_table=out_table)
     with showing_progress():
         removal = erbench.remove(store, file or ids or [], encoding=encoding, sheet=sheet)
-    print_removal(removal)
+    print_store_step(removal)
     _export(store, out, out_table, None, changes)
 
 

@@ -8,7 +8,7 @@ import typer
 
 import erbench
 from erbench.cli.cleaning_commands import Staged
-from erbench.cli.options import Encoding, Sheet, given
+from erbench.cli.options import Encoding, Out, Sheet, given
 from erbench.cli.resolve_commands import MostPairs
 from erbench.core.progress import showing_progress
 from erbench.errors import InputError
@@ -17,7 +17,7 @@ from erbench.errors import InputError
 def lookup(
     store: Annotated[Path, typer.Argument(help="The store's folder.")],
     file: Annotated[str, typer.Argument(help="The records to look up.")],
-    out: Annotated[Path, typer.Option(help="A .csv, .tsv, .parquet or .xlsx file to write.")],
+    out: Out,
     why: Annotated[bool, typer.Option("--why", help="Add the stored record that matches best, and why.")] = False,
     source: Annotated[str | None, typer.Option(help="The file's name as a source. By default its stem.")] = None,
     encoding: Encoding = None,
@@ -40,13 +40,14 @@ def serve(
         str, typer.Option(help="Anyone who reaches this address can use it: there is no login.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
-    most_mb: Annotated[float, typer.Option(min=0.001, help="The largest upload, in MB.")] = 50,
+    most_mb: Annotated[float | None, typer.Option(min=0.001, help="The largest upload, in MB. 50 by default.")] = None,
     staged: Staged = False,
 ) -> None:
     """Check files as they are uploaded, on a page or as JSON. Or look up records in a store, as JSON."""
-    from erbench.api.serve.local_server import LocalServer
+    from erbench.api.serve.local_server import MOST_MB, LocalServer
 
     server: LocalServer
+    most_mb = most_mb or MOST_MB
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         if rules and not store:
             from erbench.api.serve.checking import CheckServer
