@@ -51,16 +51,13 @@ class Conventions(NamedTuple):
         return column_format
 
 
-NOTHING_CHOSEN = Conventions()
-
-
 def column_formats(
     opened: Input,
     rules: Mapping[str, ColumnRule],
     typed: Collection[str],
     markers: Markers,
     is_whole: bool,
-    chosen: Conventions = NOTHING_CHOSEN,
+    chosen: Conventions | None = None,
 ) -> dict[str, ColumnFormat]:
     """Return the type and format of each column in `rules`, from its first cells or, with `is_whole`, from all.
 
@@ -85,7 +82,7 @@ def column_formats(
             found[name] = settle(kinds[name], rules[name], cells, alone)
         if found[name].open_cells[1] and not is_whole:
             raise UnsettledError
-        if found[name].open_cells[1]:
+        if found[name].open_cells[1] and chosen:
             found[name] = chosen.applied(found[name], rules[name], cells)
         try:
             refuse_if_ambiguous(found[name], rules[name], cells.total())

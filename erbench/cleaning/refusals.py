@@ -61,11 +61,6 @@ Options = dict[str, list[dict[str, Any]]]
 """For a setting, each `value` that may be right, with its `name` and a `sample` of the cells as it reads them."""
 
 
-def is_about(error: errors.InputError, file: Path) -> bool:
-    """Whether an error lies in the uploaded file, and not in the rules or the files that they name."""
-    return isinstance(error, RuleError) or str(error.path) == str(file)
-
-
 def worded(error: errors.InputError, name: str, file: Path, needed: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """Return the message for an error in the upload `name`, kept as `file`, and the other keys of the answer.
 

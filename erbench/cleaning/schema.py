@@ -143,7 +143,7 @@ class ColumnRule(Model):
         needs |= dict.fromkeys(("decimal", "unit", "outliers"), NUMERIC)
         for setting, kinds in (needs | dict.fromkeys(("min", "max"), (*NUMERIC, *DATED, "time"))).items():
             if getattr(self, setting) is not None and self.type not in (None, *kinds):
-                advice = " For the size of a text, use `length`." * (self.type == "text")
+                advice = " For the size of a text, use `length`." if self.type == "text" else ""
                 raise ValueError(f"this `{setting}` is for the type {' or '.join(kinds)}.{advice}")
         return self
 

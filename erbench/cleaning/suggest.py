@@ -191,7 +191,7 @@ def _pattern(counts: Counter[str]) -> str | None:
 
     def piece(run: re.Match[str]) -> str:
         letters = "[0-9]" if run[1] else "[A-Z]" if run[2] else "[a-z]" if run[3] else re.escape(run[0])
-        return letters + f"{{{len(run[0])}}}" * (len(run[0]) > 1)
+        return f"{letters}{{{len(run[0])}}}" if len(run[0]) > 1 else letters
 
     shapes = Counter[str]()
     for text, count in counts.items():

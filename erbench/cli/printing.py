@@ -58,7 +58,7 @@ def print_deduplication(found: "Deduplication", out: str, others: Iterable[objec
     shares = (f"{own.disagreeing:,} of {own.entities:,}" if own.entities else "" for own in found.columns)
     rows = [(own.name, own.role, share) for own, share in zip(found.columns, shares, strict=True)]
     _print_table(("column", "role", "entities in which it disagrees"), rows)
-    print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" * bool(found.choices))
+    print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" if found.choices else "")
     print_analyses(found.analyses)
     _print_notes(found.notes)
 
@@ -185,9 +185,8 @@ def _print_reasons(pair: "PairReasons") -> None:
     verdict = "were not near enough to be weighed"
     if pair.probability is not None:
         verdict = f"are one with a probability of {pair.probability:.3f}"
-    print(
-        "\n" + _shown(f"{pair.one} and {pair.other} {verdict}" + f". Looks like: {pair.relation}" * bool(pair.relation))
-    )
+    relation = f". Looks like: {pair.relation}" if pair.relation else ""
+    print("\n" + _shown(f"{pair.one} and {pair.other} {verdict}{relation}"))
     _print_table(
         ("field", pair.one, pair.other, "agreement", "adds"), [(*own[:4], f"{own.weight:+5.1f}") for own in pair.fields]
     )
@@ -261,7 +260,7 @@ def print_evaluation(evaluation: "Evaluation", worst: int) -> None:
         _print_clusters(("records", "missed pairs", "worst false splits"), evaluation.false_splits(worst))
     if evaluation.has_other:
         differences = evaluation.differences(max(worst, 1))
-        header = "records", "pairs only here", "only there", *["gain"] * bool(rival), "here", "there"
+        header = "records", "pairs only here", "only there", *(["gain"] if rival else []), "here", "there"
         _print_clusters(header, differences[:worst])
         if differences.is_empty():
             print("\nThe two results have the same entities.")
@@ -285,7 +284,7 @@ def _print_clusters(header: Sequence[str], listed: "pl.DataFrame") -> None:
     """A list of clusters is shown as `a, b | c`, with only the first ids of a large cluster."""
 
     def cluster(ids: list[str]) -> str:
-        return ", ".join(ids[:_IDS_SHOWN]) + f" and {len(ids) - _IDS_SHOWN:,} more" * (len(ids) > _IDS_SHOWN)
+        return ", ".join(ids[:_IDS_SHOWN]) + (f" and {len(ids) - _IDS_SHOWN:,} more" if ids[_IDS_SHOWN:] else "")
 
     rows = [[" | ".join(map(cluster, c)) if isinstance(c, list) else c for c in row] for row in listed.rows()]
     _print_table(header, rows, widest=80)
@@ -319,7 +318,7 @@ def print_run(study: "Study", run: "Run", is_new: bool) -> None:
     print(
         _shown(study.heading(run))
         + _shown(f"  {run.records:>11,} records  {name:<19} {outcome}  {run.fingerprint or ''}")
-        + _shown(f"  {run.dataset}" * (" " in run.dataset))
+        + _shown(f"  {run.dataset}" if " " in run.dataset else "")
         + ("" if is_new else "  (done before)"),
         flush=True,
     )

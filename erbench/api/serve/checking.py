@@ -16,10 +16,10 @@ import polars as pl
 
 from erbench.api.clean import clean_by
 from erbench.api.serve.local_server import JSON, MOST_MB, LocalServer, PostHandler, RefusalError
-from erbench.cleaning.checks.compiler import named_columns
+from erbench.cleaning.checks.compiler import RuleError, named_columns
 from erbench.cleaning.format_sampling import Conventions
 from erbench.cleaning.loading import ChecksLike, load_checks
-from erbench.cleaning.refusals import CHOICES, SPLIT_IT, convention_options, is_about, is_encoding, sheets_of, worded
+from erbench.cleaning.refusals import CHOICES, SPLIT_IT, convention_options, is_encoding, sheets_of, worded
 from erbench.cleaning.results.findings import Cleaning
 from erbench.cleaning.results.workbooks import WORKBOOKS, as_workbook, read_listed
 from erbench.core.templates import page_template
@@ -132,8 +132,8 @@ class CheckServer(LocalServer):
                 if not cleaning.rows:
                     raise EmptyFileError("there is only a header.", path=file)
             except InputError as error:
-                if not is_about(error, file):
-                    raise
+                if not isinstance(error, RuleError) and str(error.path) != str(file):
+                    raise  # it lies in the rules, or in a file that they name
                 message, more = worded(error, name, file, self.columns)
                 raise RefusalError(message, **more) from None
             yield file, cleaning

@@ -114,15 +114,11 @@ class PostHandler(BaseHTTPRequestHandler, ABC):
 
     def _send(self, status: int, kind: str, body: bytes, allowed: str = "") -> None:
         self.send_response(status)
-        headers = {
-            "Content-Type": kind,
-            "Content-Length": str(len(body)),
-            "Cache-Control": "no-store",
-        }
-        headers["Content-Security-Policy"] = (
-            f"default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'{allowed}"
-        )
-        for name, value in (headers | {"X-Content-Type-Options": "nosniff"}).items():
-            self.send_header(name, value)
+        policy = f"default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'{allowed}"
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("Content-Security-Policy", policy)
+        self.send_header("X-Content-Type-Options", "nosniff")
         self.end_headers()
         self.wfile.write(body)

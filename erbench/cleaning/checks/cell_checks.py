@@ -93,7 +93,7 @@ class CellChecker:
         """
         rule, text = self.rule, Form.EXACT.apply(cell or "")
         if not text or (text in self.markers and text not in self.lists.get("allowed", ())):
-            return CellVerdict(None, (Fault("required"),) * rule.required, True)
+            return CellVerdict(None, (Fault("required"),) if rule.required else (), True)
         value, fault = self._reader.read(text) if self._is_typed else (text, None)
         faults = [fault if fault.rule in self.rules else Fault("type")] if fault else []
         if rule.length and not rule.length[0] <= len(text) <= rule.length[1]:
@@ -147,7 +147,7 @@ class CellChecker:
             if not self._is_typed or self.kind == "boolean":
                 return set()
             rule = self.rule.model_copy(update={"decimal": None})
-            own = settle(self.kind, rule, Counter(texts), [self.column_format] * (self.kind in DATED))
+            own = settle(self.kind, rule, Counter(texts), [self.column_format] if self.kind in DATED else [])
             reader = self._reader._replace(rule=rule, column_format=own._replace(marks=own.marks[:1]))
             return {in_utc(reader.read(text)[0]) for text in texts} - {None}
 

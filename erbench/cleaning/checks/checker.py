@@ -135,11 +135,9 @@ class Checker:
                 faults, found.counts[number] = self._row_faults(number, rows, states[number])
             else:
                 judged = rows.judged(check.columns[0])
-                faults, needs_value = judged.faults.get(check.rule), check.rule in ("min", "max", "format")
-                found.counts[number] = (
-                    len(rows),
-                    judged.missing * (check.rule != "required") + judged.unreadable * needs_value,
-                )
+                missing = 0 if check.rule == "required" else judged.missing
+                unreadable = judged.unreadable if check.rule in ("min", "max", "format") else 0
+                faults, found.counts[number] = judged.faults.get(check.rule), (len(rows), missing + unreadable)
             if faults and len(faults.rows):
                 found.faults[number] = faults
                 found.is_rejected[faults.rows] |= check.rejects

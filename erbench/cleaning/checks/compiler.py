@@ -18,7 +18,7 @@ from erbench.cleaning.checks.slips import FEW_TIMES
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.corrections import reason_column
 from erbench.cleaning.expressions import columns_in, evaluate
-from erbench.cleaning.format_sampling import NOTHING_CHOSEN, column_formats, markers_for, stated_kind, value_counts
+from erbench.cleaning.format_sampling import column_formats, markers_for, stated_kind, value_counts
 from erbench.cleaning.loading import LoadedChecks
 from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
 from erbench.core.base_model import naming_the_setting
@@ -173,8 +173,8 @@ class _Compiler:
         else:
             reason = None
 
-        chosen, columns = self._upload or NOTHING_CHOSEN, {}
-        found = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole, chosen)
+        columns = {}
+        found = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole, self._upload)
         listed = [name for name, rule in self._rules.items() if rule.allowed or rule.lookup]
         counts = self._frequent([name for name in listed if is_fixing and found[name].kind == "text"])
         for name, rule in self._rules.items():
@@ -218,14 +218,14 @@ class _Compiler:
     def _named(self, level: Level, name: str, rule: NamedRule) -> list[Check]:
         check, when, fix = rule.check, rule.when, rule.fix
         reads = tuple(dict.fromkeys(self._read(path) for sql in (check, when, fix) if sql for path in columns_in(sql)))
-        sql = {"when": when, "reads": reads}
+        rejects = rule.severity == "error"
         if rule.key and rule.determines:
             if when and not reads:
                 raise InputError("`when` reads no column.")
             dependencies = [
                 Dependency(tuple(map(self._column, rule.key)), self._column(one)) for one in rule.determines
             ]
-            return [Check(level, name, (one.column,), rule.severity == "error", one, **sql) for one in dependencies]  # type: ignore[arg-type]
+            return [Check(level, name, (one.column,), rejects, one, when=when, reads=reads) for one in dependencies]
         keys = [
             self._column(key) for table in reads if table in self._table_columns for key in self._file.tables[table].key
         ]
@@ -234,7 +234,7 @@ class _Compiler:
             raise InputError(
                 "the rule reads no column. Put a text in single quotes, and a column's name in none or double."
             )
-        return [Check(level, name, (subjects[0],), rule.severity == "error", None, check, when, fix, reads)]
+        return [Check(level, name, (subjects[0],), rejects, None, check, when, fix, reads)]
 
     def _read(self, path: tuple[str, ...]) -> str:
         tables = {name.casefold(): name for name in self._file.tables}
@@ -298,13 +298,8 @@ def _element_checks(name: str, cell_checker: CellChecker, named: list[Check]) ->
     if rule.unique:
         yield Check("element", "unique", (name,), rejects, Unique((name,)))
     if far := rule.outliers:
-        yield Check(
-            "element",
-            "outlier",
-            (name,),
-            (far.severity or rule.severity) == "error",
-            Outliers((name,), far.beyond, far.log),
-        )
+        outliers = Outliers((name,), far.beyond, far.log)
+        yield Check("element", "outlier", (name,), (far.severity or rule.severity) == "error", outliers)
 
 
 def _with_earlier_faults(check: Check, reason: str | None) -> Iterator[Check]:

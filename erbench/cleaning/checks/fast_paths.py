@@ -77,7 +77,7 @@ class FastPath:
         if lengths.max(initial=0) <= FLOAT_DIGITS:
             return None
         has_fractions = column_format.kind == "number" and column_format.convention == "."
-        pattern = "-?(0|[1-9][0-9]*)" + r"(\.[0-9]*[1-9])?" * has_fractions
+        pattern = "-?(0|[1-9][0-9]*)" + (r"(\.[0-9]*[1-9])?" if has_fractions else "")
         fits = pl.Series(cells).str.contains(anchored(pattern)).fill_null(False).to_numpy()
         return pc.if_else(fits & (lengths > FLOAT_DIGITS) & (lengths <= MOST_DIGITS), cells, None)
 

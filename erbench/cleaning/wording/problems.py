@@ -116,7 +116,7 @@ def _of_cell(check: Check, cell_checker: CellChecker, cells: pa.LargeStringArray
     if check.rule == "length" and rule.length:
         least, most = rule.length
         span = least if least == most else f"at least {least}" if most >= 2**31 else f"{least} to {most}"
-        wanted = f"{subject} have {span} character{'s' * (most != 1)}, but "
+        wanted = f"{subject} have {span} {'character' if most == 1 else 'characters'}, but "
         return [wanted, *shown(cells), " has ", pc.utf8_length(pc.utf8_trim_whitespace(cells)).cast(cells.type)]
     if check.rule == "pattern" and rule.pattern:
         return [
