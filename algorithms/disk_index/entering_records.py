@@ -101,11 +101,8 @@ class EnteringRecords:
         self._forest.attach(self._links())
 
     def _links(self) -> Iterator[ParentLinks]:
-        numbers, labels, oldest = (
-            self._numbers.mapped(),
-            _MappedComponents(self._parents).labels(),
-            self._oldest.mapped(),
-        )
+        numbers, oldest = self._numbers.mapped(), self._oldest.mapped()
+        labels = _MappedComponents(self._parents).labels()
         _find_oldest(labels, self._ranks.mapped(), *text_buffers(self._ids.mapped()), oldest)
 
         def links(span: slice) -> ParentLinks:

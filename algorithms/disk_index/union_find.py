@@ -40,7 +40,8 @@ class StoredUnionFind:
         """Make a set of each newly stored record, from a spill of `bucketed_ids`. A repeated id is refused."""
         for rows, repeats in ids.map(_sorted_ids):
             if len(repeats := np.append(repeats, self._ids.find(rows)[0])):
-                raise repeated_id(self._records.ranked_at(_numbers(rows[repeats, 2]).min(keepdims=True)).ids[0].as_py())
+                first = rows[repeats, 2].astype(np.int64).min(keepdims=True)
+                raise repeated_id(self._records.ranked_at(first).ids[0].as_py())
             self._ids.put(rows)
             self.growth += len(rows)
 
@@ -91,7 +92,7 @@ class StoredUnionFind:
         """The sorted numbers of all records in the sets of these."""
         levels = [np.unique(self.roots(numbers))]
         while len(levels[-1]):
-            levels.append(_numbers(self._children.under(levels[-1])[:, 1]))
+            levels.append(self._children.under(levels[-1])[:, 1].astype(np.int64))
         return np.sort(np.concatenate(levels))
 
     def attach(self, links: Iterable[ParentLinks]) -> None:
@@ -148,8 +149,4 @@ def _sorted_ids(spilled: pa.RecordBatch) -> tuple[Rows, Counts]:
 
 
 def _links(rows: Rows) -> ParentLinks:
-    return _numbers(rows[:, 0]), _numbers(rows[:, 1])
-
-
-def _numbers(words: Rows) -> Counts:
-    return words.astype(np.int64)
+    return rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64)

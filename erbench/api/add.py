@@ -125,7 +125,8 @@ def add(
         before = None
         if rebuild and not index.is_new:
             given = given or rules_of(index, None)
-            before = _cleared(index)
+            before = memberships(index, _migrated_for_names(index))
+            index.clear()
         if data is not None and index.is_new:
             if given is None:
                 raise InputError("there is no store here yet.", "To make one, give --rules.", path=index.folder)
@@ -198,9 +199,7 @@ def export(
     beside = [] if out is None else Path(out).resolve().parents
     with opened(Path(store), scratch=next(filter(Path.is_dir, beside), Path(tempfile.gettempdir()))) as index:
         note_inputs([Path(store)])
-        # Names need none of the rules but the id, so a store opens even when the user's code is gone.
-        rules = Rules((), index.facts["rules"].get("id", "id"))
-        migrate(index, rules)  # never committed
+        rules = _migrated_for_names(index)  # never committed
         if merges is not None:
             write_tables((merges_among(rows).to_arrow() for rows in logged_changes(index)), Path(merges))
         if changes is not None:
@@ -235,13 +234,11 @@ def check_store_outputs(
     check_outputs(others if target else [out, *others], files)
 
 
-def _cleared(index: Store) -> pl.DataFrame:
-    """Clear a store, and return what `memberships` said of it. That needs none of its rules but the id."""
+def _migrated_for_names(index: Store) -> Rules:
+    """Migrate a store, and return the rules that its names need. With only the id, no code is imported."""
     rules = Rules((), index.facts["rules"].get("id", "id"))
     migrate(index, rules)
-    before = memberships(index, rules)
-    index.clear()
-    return before
+    return rules
 
 
 def _refuse_lost_sources(before: pl.DataFrame, changes: pl.DataFrame, index: Store) -> None:

@@ -83,10 +83,8 @@ def worded(error: errors.InputError, name: str, file: Path, needed: Sequence[str
         case errors.EmptyFileError():
             return f"{name} has no rows to check. Upload a file with its records under a row of headings.", more
         case errors.TooLargeError():
-            return (
-                f"{name} is too large: {error.cause} Delete what is not needed, or split it into smaller files.",
-                more,
-            )
+            advice = "Delete what is not needed, or split it into smaller files."
+            return f"{name} is too large: {error.cause} {advice}", more
         case errors.SheetError():
             return f"{name}: {error.cause} Choose the sheet.", {"choose": "sheet", "sheets": error.sheets}
         case errors.EncodingError():

@@ -32,6 +32,7 @@ class SortedTable:
 
     def __init__(self, directory: Directory, blobs: BlobFile, width: int) -> None:
         self._directory, self._blobs, self.width = directory, blobs, width
+        self._no_rows: Rows = np.empty((0, width), np.uint64)
 
     def __len__(self) -> int:
         """The number of rows, at the cost of reading the directory."""
@@ -76,10 +77,6 @@ class SortedTable:
     def clear(self) -> None:
         """Delete all rows."""
         self._directory.clear()
-
-    @property
-    def _no_rows(self) -> Rows:
-        return np.empty((0, self.width), np.uint64)
 
     def _stretches(self, lows: Rows, highs: Rows) -> Iterator[tuple[slice, list[bytes], Rows]]:
         """Yield the pages in which some sorted ranges of keys would lie, a limited number at a time.

@@ -20,7 +20,7 @@ from erbench.cleaning.corrections import reason_column
 from erbench.cleaning.expressions import columns_in, evaluate
 from erbench.cleaning.format_sampling import column_formats, markers_for, stated_kind, value_counts
 from erbench.cleaning.loading import LoadedChecks
-from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
+from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule, TableRule
 from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError, suggest
 from erbench.tables import Input
@@ -102,11 +102,8 @@ class RuleSet:
     def columns_behind(self, check: Check) -> list[str]:
         """Return the input's columns that a cross-row or SQL check reads, the keys of its joins included."""
         keys = [name for table in check.reads if table in self.tables for name in self.tables[table].key]
-        return [
-            *(check.cross_row.columns if check.cross_row else ()),
-            *keys,
-            *(n for n in check.reads if n in self.columns),
-        ]
+        compared = check.cross_row.columns if check.cross_row else ()
+        return [*compared, *keys, *(name for name in check.reads if name in self.columns)]
 
 
 def named_columns(rules: ChecksFile, label: str = "rules") -> list[str]:
@@ -163,9 +160,7 @@ class _Compiler:
             for name, own in getattr(self._file, level).items():
                 with naming_the_setting(f"{self._label}: {level}.{name}"):
                     named += self._named(level, name, own)
-        joins = {
-            name: {self._column(a): b for a, b in self._file.tables[name].key.items()} for name in self._table_columns
-        }
+        joins = {name: self._with_headings(self._file.tables[name]) for name in self._table_columns}
 
         header, reason = self._table.header, reason_column(self._table.header) if self._upload else None
         if reason and reason not in self._rules:
@@ -183,13 +178,7 @@ class _Compiler:
                 cell_checker = CellChecker(rule, found[name], self._markers, master, self._today, counts.get(name))
                 columns[name] = ColumnChecker(cell_checker)
         tables = {
-            name: Reference(
-                self._file.tables[name].model_copy(update={"key": joins[name]}),
-                used,
-                columns,
-                self._markers,
-                self._today,
-            )
+            name: Reference(joins[name], used, columns, self._markers, self._today)
             for name, used in self._table_columns.items()
         }
         elements = [check for name in columns for check in _element_checks(name, columns[name].cell_checker, named)]
@@ -214,6 +203,9 @@ class _Compiler:
         self._positions[heading := self._table.header[position]] = position
         self._rules.setdefault(heading, _NO_RULE)
         return heading
+
+    def _with_headings(self, table: TableRule) -> TableRule:
+        return table.model_copy(update={"key": {self._column(ours): theirs for ours, theirs in table.key.items()}})
 
     def _named(self, level: Level, name: str, rule: NamedRule) -> list[Check]:
         check, when, fix = rule.check, rule.when, rule.fix

@@ -57,13 +57,10 @@ class Reference:
         markers: Markers,
         today: Today,
     ) -> None:
-        self.key, types = (
-            list(rule.key),
-            {theirs: input_columns[ours].cell_checker.type for ours, theirs in rule.key.items()},
-        )
-        rows = typed_file(
-            rule.file, types | {name: types.get(name) for name in used}, rule.columns or {}, markers, today
-        )
+        self.key = list(rule.key)
+        key_types = {theirs: input_columns[ours].cell_checker.type for ours, theirs in rule.key.items()}
+        types = {name: key_types.get(name) for name in (*key_types, *used)}
+        rows = typed_file(rule.file, types, rule.columns or {}, markers, today)
         keys = rows.keys(list(rule.key.values()), Form.PLAIN)
         kept = np.flatnonzero(~is_missing(keys))
         firsts = kept[first_equal(keys[kept])]

@@ -73,10 +73,8 @@ class Wording:
             problem = texts_of(phrase, len(at))
             for name, is_due in self._due_to_others(check, at, faulty):
                 doubt = f"{name.strip()} must be corrected first, since the rule “{check.rule}” depends on it"
-                problem, other = (
-                    pc.if_else(is_due, pa.scalar(doubt, problem.type), problem),
-                    np.where(is_due, _NO_ROW, other),
-                )
+                problem = pc.if_else(is_due, pa.scalar(doubt, problem.type), problem)
+                other = np.where(is_due, _NO_ROW, other)
             texts.append(problem)
             others.append(other)
         return pa.concat_arrays(texts), np.concatenate(others)
@@ -119,11 +117,8 @@ def _of_cell(check: Check, cell_checker: CellChecker, cells: pa.LargeStringArray
         wanted = f"{subject} have {span} {'character' if most == 1 else 'characters'}, but "
         return [wanted, *shown(cells), " has ", pc.utf8_length(pc.utf8_trim_whitespace(cells)).cast(cells.type)]
     if check.rule == "pattern" and rule.pattern:
-        return [
-            f"{subject} be {form_of(rule.pattern)}, but is ",
-            *shown(cells),
-            forbidden_characters(rule.pattern, cells),
-        ]
+        strays = forbidden_characters(rule.pattern, cells)
+        return [f"{subject} be {form_of(rule.pattern)}, but is ", *shown(cells), strays]
     if check.rule == "allowed":
         is_quoted = cell_checker.kind in ("text", "boolean")
         listed = choices([[f"“{one}”" if is_quoted else one] for one in rule.allowed or ()])
