@@ -82,7 +82,8 @@ class SimilarTuples:
         if not self._facts["tuples"]:
             self._facts["plan"] = None
         elif isinstance(self._feature, Conjunction) and (plan := self._facts["plan"]):
-            if isinstance(measure := self._feature.conditions[plan["condition"]], TokenMeasure):
+            measure = self._feature.conditions[plan["condition"]]
+            if isinstance(measure, TokenMeasure):
                 plan["common"] = self._still_held(measure, plan, numbers)
         self._rows.erase(numbers)
 

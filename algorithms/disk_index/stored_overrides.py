@@ -4,6 +4,7 @@ Overrides are kept by id, so they outlast their records and may come before them
 """
 
 from collections.abc import Callable, Iterable
+
 import numpy as np
 import polars as pl
 import pyarrow as pa

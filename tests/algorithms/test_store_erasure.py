@@ -113,7 +113,7 @@ def test_no_digest_of_a_removed_record_stays_either(tmp_path, monkeypatch):
     assert {file.name: file.stat().st_mode & 0o077 for file in tmp_path.iterdir()} == dict.fromkeys(FILES, 0)
 
 
-@pytest.mark.parametrize("condition", [{"jaccard": "name", "min": 0.6}, {"jaro_winkler": "name", "min": 0.97}])
+@pytest.mark.parametrize("condition", [{"jaccard": "name", "min": 0.6}, {"jaro_winkler": "name", "min": 0.95}])
 def test_a_common_token_leaves_the_plan_with_its_last_value(condition, tmp_path, monkeypatch):
     monkeypatch.setattr("erbench.algorithms.disk_index.similarity_index._CHUNK", 1)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.chunks._CHUNKS_AT_ONCE", 1)
