@@ -309,7 +309,7 @@ def test_fuzzed_rules(section, content, entities):
     (("columns", {"pattern": "1"}), 2),
     (("columns", {"allowed": ["1", "2.5", "x"], "unique": "true"}), 0),
     (("business", {"check": "name IS NULL"}), 2),
-    (("business", {"when": "name IS NOT NULL", "check": "n > 1"}), 1),
+    (("business", {"when": "name IS NOT NULL", "check": "n > 1"}), 2),  # and the x among numbers
     (("business", {"key": "n", "determines": "name"}), 0),
 )
 def test_fuzzed_checks(tmp_path_factory, setting, rejected):
