@@ -27,7 +27,8 @@ class TokenMeasure(Measure):
         """Return the tokens of all these values."""
 
     def plans(self, sample: pa.Array | None) -> list[Plan]:
-        distinct, counts = np.unique(np.empty(0) if sample is None else self.tokens(sample), return_counts=True)
+        tokens = np.empty(0, np.uint64) if sample is None else self.tokens(sample)
+        distinct, counts = np.unique(tokens, return_counts=True)
         order = np.argsort(counts, kind="stable")[-_MOST_COMMON:]
         return [{"common": distinct[order[counts[order] > 1]].tolist()}]
 
