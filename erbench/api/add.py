@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,8 @@ from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
 from erbench.core.permissions import inheriting_permissions, note_inputs
 from erbench.errors import InputError, RepeatedIdError, suggest
+from erbench.features.conjunction import conditions_of
+from erbench.features.equality import Equality
 from erbench.features.key_index import MOST_PAIRS
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
@@ -72,6 +74,7 @@ def add(
     overrides: "OverrideFiles | None" = None,
     replace: bool = False,
     rebuild: bool = False,
+    drop_sources: bool = False,
     source: str | None = None,
     by_source: bool = False,
     table: Selection = None,
@@ -86,14 +89,16 @@ def add(
 
     - `store`: the store's folder, which is made if it is not there.
     - `data`: a path or a Polars, pandas or Arrow table; a list of them; or a mapping from source names to them.
-    - `rules`: a rule file's path, or a mapping of the same shape. A new store needs them, and keeps them.
+    - `rules`: a rule file's path, or a mapping of the same shape. A new store needs them, and keeps them. Later ones
+      may change `sources`, `merge`, `identifiers` and `keep`, and may come without `data`.
     - `overrides`: a table of `id1`, `id2` and `match`, or a list of them: pairs that always or never share an entity.
       The store keeps them, each in the place of an earlier answer on its pair. They may come without `data`.
     - `rebuild`: make the store anew from `data` alone, under any new `rules`. Its overrides and its list of changes
       stay, and each entity keeps the name of the one that it continues.
+    - `drop_sources`: let a rebuild erase a whole source that `data` lacks. Otherwise it is taken for a forgotten file.
     - `replace`: a record whose id is in the store takes the place of that one, whose cells are erased. Entities split
       where only the old cells joined them. Without it, such an id is refused. In a store that is by source, each input
-      must be named as one of the store's sources.
+      must be named as one of the store's sources. So must one that you do not name, if the rules tell sources apart.
     - `source`: the name of the one input as a source. By default it is the file's stem.
     - `by_source`: for a new store, ids need be unique only within a source. Several inputs at that time imply it.
     - `table`, `query`: the table or the SELECT to read from a SQLite or DuckDB file or a `postgresql://` URI.
@@ -110,18 +115,19 @@ def add(
     [('split', '1', '3', None)]
     """
     given = None if rules is None else load_rules(rules)
-    if data is None and (rebuild or overrides is None):
-        raise InputError("Name all the files to rebuild the store from." if rebuild else "Give records or overrides.")
+    if data is None and (rebuild or replace or source or by_source or (overrides is None and rules is None)):
+        raise InputError("Name the files with the records.", "Only --rules and --overrides can come without them.")
     data = None if data is None else with_fetched(data, table, query)
     if data is not None and source is not None:
         if len(inputs := named_inputs(data)) > 1:
             raise InputError("--source names one input. Add the files one at a time, or give their folder.")
         data = {source: inputs[0][1]}
     with opened(Path(store), creates=data is not None) as index:
-        before, earlier_sources = None, index.facts.get("sources", [])
+        before = None
         if rebuild and not index.is_new:
             given = given or rules_of(index, None)
-            before = _cleared(index)
+            before = memberships(index, _migrated_for_names(index))
+            index.clear()
         if data is not None and index.is_new:
             if given is None:
                 raise InputError("there is no store here yet.", "To make one, give --rules.", path=index.folder)
@@ -137,11 +143,6 @@ def add(
         names = [one.name for one in records.inputs] if records is not None else []
         if before is None:
             migrate(index, rule_set)
-        elif index.facts["by_source"] and len(before) and not set(names) & set(earlier_sources):
-            cause = (
-                "none of these files is named as one of its sources, so every entity would end. Nothing was changed."
-            )
-            raise InputError(cause, suggest(names[0], earlier_sources), path=index.folder)
         adding = StoreUpdate(index, rule_set, None if overrides is None else _read_overrides(overrides, index))
         try:
             if records is None:
@@ -161,6 +162,8 @@ def add(
             if not index.facts["by_source"]:
                 error.advice += " If each file has its own ids, make the store with --by-source."
             raise
+        if before is not None and not drop_sources:
+            _refuse_lost_sources(before.filter(~pl.col("source").is_in(names)), changes, index)
         index.commit()
     summary = Summary.of(_only(adding.rules, names), names, adding.readings, {}, [], adding.linking_values, {})
     summary.notes.extend(adding.notes)
@@ -197,9 +200,7 @@ def export(
     beside = [] if out is None else Path(out).resolve().parents
     with opened(Path(store), scratch=next(filter(Path.is_dir, beside), Path(tempfile.gettempdir()))) as index:
         note_inputs([Path(store)])
-        # Names need none of the rules but the id, so a store opens even when the user's code is gone.
-        rules = Rules((), index.facts["rules"].get("id", "id"))
-        migrate(index, rules)  # never committed
+        rules = _migrated_for_names(index)  # never committed
         if merges is not None:
             write_tables((merges_among(rows).to_arrow() for rows in logged_changes(index)), Path(merges))
         if changes is not None:
@@ -234,13 +235,19 @@ def check_store_outputs(
     check_outputs(others if target else [out, *others], files)
 
 
-def _cleared(index: Store) -> pl.DataFrame:
-    """Clear a store, and return what `memberships` said of it. That needs none of its rules but the id."""
+def _migrated_for_names(index: Store) -> Rules:
+    """Migrate a store, and return the rules that its names need. With only the id, no code is imported."""
     rules = Rules((), index.facts["rules"].get("id", "id"))
     migrate(index, rules)
-    before = memberships(index, rules)
-    index.clear()
-    return before
+    return rules
+
+
+def _refuse_lost_sources(before: pl.DataFrame, changes: pl.DataFrame, index: Store) -> None:
+    is_removed = pl.col("record").is_in(changes["record"].drop_nulls().implode())
+    if len(lost := before.filter(is_removed.all().over("source"))["source"].unique(maintain_order=True)):
+        cause = f"these files have no record of {', '.join(map(repr, lost.head(5)))}. Nothing was changed."
+        advice = "Give the files of all its sources, under their names, or --drop-sources to erase the others."
+        raise InputError(cause, advice, path=index.folder)
 
 
 def _checked_source(index: Store, data: Data, rules: Rules, options: ReadOptions, replace: bool) -> Source:
@@ -254,8 +261,16 @@ def _checked_source(index: Store, data: Data, rules: Rules, options: ReadOptions
     names = [one.name for one in records.inputs]
     if index.facts["by_source"]:
         refuse_namesakes(list({*index.facts.get("sources", ()), *names}))
-        if replace and index.facts.get("records"):
-            _refuse_new_sources(names, index)
+    # A correction under a new name would stand beside its record, or take it out of a source that the rules go by.
+    is_tied = index.facts["by_source"] or (_tells_sources_apart(rules) and not isinstance(data, Mapping))
+    new = [name for name in names if name not in index.facts.get("sources", ())]
+    if replace and is_tied and new and index.facts.get("records"):
+        raise InputError(
+            f"the store has no source {new[0]!r} to correct. Nothing was added.",
+            f"{suggest(new[0], index.facts['sources'])} Name the source that its records belong to with --source, or "
+            "for a new source leave out --replace.",
+            path=index.folder,
+        )
     return records
 
 
@@ -265,15 +280,10 @@ def _read_overrides(tables: "OverrideFiles", index: Store) -> pl.DataFrame:
     return read_overrides(tables, index.facts["by_source"]).pairs
 
 
-def _refuse_new_sources(names: list[str], index: Store) -> None:
-    """A source is a part of each id, so the records of a new one would stand beside those that they are to correct."""
-    if new := [name for name in names if name not in index.facts["sources"]]:
-        raise InputError(
-            f"the store has no source {new[0]!r}, so its records could replace none. Nothing was added.",
-            f"{suggest(new[0], index.facts['sources'])} Name the source that they correct with --source, or for a new "
-            "source leave out --replace.",
-            path=index.folder,
-        )
+def _tells_sources_apart(rules: Rules) -> bool:
+    conditions = [condition for feature in rules.features for condition in conditions_of(feature) or ()]
+    has_same_source = any(isinstance(condition, Equality) and condition.same_source for condition in conditions)
+    return has_same_source or any(saved.training.duplicate_free for saved in rules.models)
 
 
 def _only(rules: Rules, sources: list[str]) -> Rules:
