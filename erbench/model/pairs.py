@@ -11,7 +11,7 @@ from erbench.core.kernels import Counts, Flags, Indices, Similarities
 Rows = NDArray[np.intp]
 """Positions in a list of pairs."""
 OnPairs = Callable[[Indices, Indices], Similarities]
-"""A measure that is ready for one column: from two arrays of value numbers to similarities. It can be pickled."""
+"""A measure that is ready for one column: from two arrays of value numbers to similarities."""
 
 
 def union_of_keys(lists: Iterable[Counts]) -> Counts:

@@ -17,19 +17,19 @@ from erbench.tables.cells import from_polars
 
 
 def map_chunks(
-    description: str, work: Callable[..., Outcome], shared: Any, arrays: Sequence[NDArray[Any]], size: int
+    description: str, work: Callable[..., Outcome], arrays: Sequence[NDArray[Any]], size: int
 ) -> Iterator[tuple[slice, Outcome]]:
-    """Call `work(shared, *chunks)` on chunks of the arrays, and yield each chunk's slice and result, in order.
+    """Call `work(*chunks)` on chunks of the arrays, and yield each chunk's slice and result, in order.
 
     A chunk holds `size` positions along the arrays' last axis. `description` labels the progress bar.
     """
     parts = spans(arrays[0].shape[-1], size)
-    results = on_all_cores(lambda span: work(shared, *(array[..., span] for array in arrays)), parts)
+    results = on_all_cores(lambda span: work(*(array[..., span] for array in arrays)), parts)
     return zip(parts, track(results, description, len(parts)), strict=True)
 
 
 class Engine:
-    """The joins that a blocker can use. A pipe has them as `context.engine`."""
+    """The join that a blocker can use. A pipe has it as `context.engine`."""
 
     @staticmethod
     def pairs_sharing_a_key(keys: pl.DataFrame) -> Pairs:
@@ -37,9 +37,3 @@ class Engine:
         blocks, records = first_equal(digest_texts(from_polars(keys["key"]))), keys["record"].to_numpy()
         candidates = BlockPairs(blocks, records, np.full(len(records), Side.BOTH, np.uint8))
         return Pairs.distinct(candidates.listed(slice(0, candidates.pairs)))
-
-    @staticmethod
-    def pairs_in_window(keys: pl.DataFrame, window: int) -> Pairs:
-        """The pairs fewer than `window` places apart, once the rows are sorted by `key` and then `record`."""
-        ranked = np.asarray(keys.sort("key", "record")["record"].to_numpy())
-        return Pairs.distinct(*((ranked[:-gap], ranked[gap:]) for gap in range(1, min(window, len(ranked)))))

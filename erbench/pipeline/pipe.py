@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 import numpy as np
 
 from erbench.core.base_model import Model
-from erbench.core.kernels import Counts, Indices
+from erbench.core.kernels import Counts, Flags, Indices
 from erbench.errors import InputError, suggest
 from erbench.model.frozen_model import FrozenModel
+from erbench.model.pairs import Pairs
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine
 from erbench.pipeline.labels import Labels
@@ -53,6 +54,11 @@ class RunContext:
         The records of a duplicate-free source share a negative number. Any other record has its own.
         """
         return np.where(self.source_masks(corpus), ~corpus.origins, np.arange(len(corpus))).astype(np.int32)
+
+    def copies(self, corpus: Corpus) -> tuple[Flags, Pairs]:
+        """Which records are copies, and each with its original. They get no other pair, or they would crowd a block."""
+        is_copy = (corpus.originals != np.arange(len(corpus))) & (self.groups(corpus) >= 0)
+        return is_copy, Pairs(np.flatnonzero(is_copy).astype(np.int32), corpus.originals[is_copy])
 
 
 class Pipe(Model, Generic[In, Out]):

@@ -13,7 +13,7 @@ import erbench
 from erbench import InputError
 from erbench.pipeline import Compare, EmbeddingTopK, Encoder, Pipeline, Standard
 from erbench.pipeline.blocking import embedding_top_k
-from erbench.pipeline.blocking.embedding_top_k import VectorSearch, nearest_rows
+from erbench.pipeline.blocking.embedding_top_k import nearest_rows
 from erbench.pipeline.pipeline_file import load_pipeline
 from erbench.pipeline.prepare.embeddings import NORM, cosines
 from erbench.runtimes import shipping
@@ -46,7 +46,7 @@ def test_the_search_is_exact_and_ties_go_to_the_smaller_row(k, monkeypatch):
     vectors = np.r_[vectors, -vectors][rng.integers(40, size=50)]
     vectors = np.rint(NORM * vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.int16)
     groups, products = rng.integers(4, size=50, dtype=np.int32), vectors.astype(np.int64) @ vectors.T
-    for row, found in enumerate(nearest_rows(VectorSearch(vectors, groups, k), np.arange(50))):
+    for row, found in enumerate(nearest_rows(vectors, groups, k, np.arange(50))):
         others = sorted(np.flatnonzero(groups != groups[row]), key=lambda other: -products[row, other])
         assert found.tolist() == [*others, *[-1] * k][:k]
 

@@ -15,7 +15,7 @@ import erbench
 from erbench import InputError
 from erbench.generators.duplicates import Persons
 from erbench.pipeline import MetaBlocking, Pipeline, Workbench
-from erbench.pipeline.blocking import blockers, blocking_graph
+from erbench.pipeline.blocking import blockers, meta_blocking
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.pipeline_file import load_pipeline
 
@@ -97,7 +97,7 @@ def test_it_keeps_the_pairs_of_the_definition(rows, duplicate_free, pruning, oth
 @pytest.mark.parametrize("pipe", [MetaBlocking(k=3), MetaBlocking(pruning="wep", weights="ejs")], ids=["cnp", "wep"])
 def test_the_size_of_a_chunk_changes_nothing(pipe, monkeypatch):
     whole = listed(erbench.workbench(PERSONS, ignore=["cluster"]), pipe)
-    monkeypatch.setattr(blocking_graph, "RECORDS_AT_ONCE", 7)
+    monkeypatch.setattr(meta_blocking, "_RECORDS_AT_ONCE", 7)
     assert listed(erbench.workbench(PERSONS, ignore=["cluster"]), pipe) == whole != []
 
 

@@ -16,7 +16,7 @@ _PRIOR_PAIRS = 200
 
 
 class FieldComparison(NamedTuple):
-    """All that a worker needs to compare one field."""
+    """One field of some records, with its measure and its frequencies."""
 
     field: CodedField
     frequencies: Counts

@@ -13,18 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from erbench.core.digests import FACTORS
-from erbench.core.kernels import (
-    Characters,
-    Counts,
-    Flags,
-    Indices,
-    Offsets,
-    Scores,
-    Similarities,
-    fold,
-    kernel,
-    list_buffers,
-)
+from erbench.core.kernels import Characters, Counts, Indices, Offsets, Scores, Similarities, fold, kernel, list_buffers
 from erbench.features.conditions import jaccard, levenshtein
 from erbench.model.pairs import OnPairs, Pairs
 from erbench.model.roles.field_values import WordLists
@@ -51,50 +40,57 @@ class Operands(NamedTuple):
 
 
 OnValues = Callable[[Indices, Indices, Pairs], Similarities]
-"""Takes two arrays of values that differ, and the pairs of records that have them. It can be pickled."""
+"""Takes two arrays of values that differ, and the pairs of records that have them."""
 FieldMeasure = Callable[[Operands], OnValues]
 
 
 def _of_values(prepare: Callable[[pl.Series], OnPairs]) -> FieldMeasure:
-    return lambda operands: partial(_without_records, prepare(operands.values))
+    return lambda operands: _without_records(prepare(operands.values))
+
+
+def _without_records(measure: OnPairs) -> OnValues:
+    return lambda ones, others, _: measure(ones, others)
 
 
 @_of_values
 def equal(values: pl.Series) -> OnPairs:
     """For values of which one character makes another, as a size or a number with check digits: 1 or 0."""
-    return _equal
+    return lambda ones, others: np.asarray(ones == others, np.float32)
 
 
 @_of_values
 def document_number(values: pl.Series) -> OnPairs:
     """1 for one number with and without its letters, and else 0."""
-    letters, number = values.str.extract("^(.*) ").is_not_null(), values.str.extract(r"(\S*)$")
-    return partial(_document_number, _numbered(number), letters.to_numpy())
+    has_letters = values.str.extract("^(.*) ").is_not_null().to_numpy()
+    numbers = _numbered(values.str.extract(r"(\S*)$"))
+
+    def measure(ones: Indices, others: Indices) -> Similarities:
+        return np.asarray((numbers[ones] == numbers[others]) & ~(has_letters[ones] & has_letters[others]), np.float32)
+
+    return measure
 
 
-@_of_values
-def spelling(values: pl.Series) -> OnPairs:
+def by_edits(values: pl.Series, characters_for_an_edit: int = 20, longest: int = LONGEST_TEXT) -> OnPairs:
     """`SLIP` for two swapped characters or one edit, and else the share of characters that need none."""
-    return _by_edits(values)
-
-
-def _by_edits(values: pl.Series, characters_for_an_edit: int = 20, longest: int = LONGEST_TEXT) -> OnPairs:
     values = values.str.head(longest)
-    characters = _characters(values)
-    offsets, text = list_buffers(characters)
-    anagrams = np.zeros(len(values), np.uint64)
-    _sum_hashes(offsets, text, anagrams)
+    characters, anagrams = _characters(values), np.zeros(len(values), np.uint64)
+    _sum_hashes(*list_buffers(characters), anagrams)
     # A character of Chinese is a word, and two letters are too few to hold a slip.
     can_slip = ((values.str.len_chars() > 2) & ~values.str.contains(r"^[\p{Han}\p{Hangul}]{1,4}$")).to_numpy()
     lengths = values.str.len_chars().to_numpy().astype(np.float32)
-    return partial(
-        _spelling,
-        partial(levenshtein.similarities, characters),
-        lengths,
-        anagrams,
-        can_slip,
-        characters_for_an_edit,
-    )
+
+    def measure(ones: Indices, others: Indices) -> Similarities:
+        shares = levenshtein.similarities(characters, ones, others)
+        edits = np.rint((1 - shares) * np.maximum(lengths[ones], lengths[others]))
+        is_swap = (edits == 2) & (anagrams[ones] == anagrams[others])
+        is_slip = (edits == 1) | (shares >= 1 - 1 / characters_for_an_edit) | is_swap
+        alike = np.where(is_slip, SLIP, np.minimum(shares, SHORT_FORM) * (shares >= 0.5))
+        return np.where(edits == 0, SHORT_FORM, alike * (can_slip[ones] | can_slip[others]))
+
+    return measure
+
+
+spelling = _of_values(by_edits)
 
 
 def name(operands: Operands) -> OnValues:
@@ -108,28 +104,60 @@ def name(operands: Operands) -> OnValues:
     is_known = (lists.given_names.gather(lists.given_names[:-1].search_sorted(values)) == values).to_numpy()
     sounds = np.zeros(len(values), np.int64)
     sounds[is_known] = _numbered(_sound(values.filter(is_known)))
-    keys = np.append(short_forms.keys(), np.iinfo(np.int64).max)
-    return partial(_without_records, partial(_name, _by_edits(values), keys, is_known, sounds))
+    by_spelling, short_keys = by_edits(values), np.append(short_forms.keys(), np.iinfo(np.int64).max)
+
+    def measure(ones: Indices, others: Indices, _: Pairs) -> Similarities:
+        alike, keys = by_spelling(ones, others), Pairs(ones, others).keys()
+        are_two_names = is_known[ones] & is_known[others] & (sounds[ones] != sounds[others])  # as Mario and Maria
+        alike = np.where(are_two_names, np.minimum(alike, PARTLY), alike)
+        is_short_form = short_keys[np.searchsorted(short_keys, keys)] == keys
+        return np.where(is_short_form, np.maximum(alike, SHORT_FORM), alike)
+
+    return measure
 
 
 @_of_values
 def date(values: pl.Series) -> OnPairs:
     """For dates as YYYYMMDD: `SLIP` for one keystroke or a swap of day and month, and `PARTLY` for one other part."""
     digits = values.str.extract_groups(r"^(\d{4})(\d\d)(\d\d)$").struct.unnest()
-    return partial(_date, _by_edits(values), digits.cast(pl.Int32).fill_null(-1).to_numpy().T.copy())
+    by_spelling, parts = by_edits(values), digits.cast(pl.Int32).fill_null(-1).to_numpy().T.copy()
+
+    def measure(ones: Indices, others: Indices) -> Similarities:
+        alike, left, right = by_spelling(ones, others), parts[:, ones], parts[:, others]
+        agree = (left == right) & (left >= 0)
+        is_swapped = agree[0] & (left[1] == right[2]) & (left[2] == right[1])
+        partly = np.select([is_swapped, agree.sum(axis=0) == 2, agree[0]], np.array([SLIP, PARTLY, 0.3], np.float32))
+        return np.maximum(alike * (alike >= SLIP), partly)
+
+    return measure
 
 
 @_of_values
 def mail(values: pl.Series) -> OnPairs:
     """`SLIP` for one letter, `SHORT_FORM` for another domain, and `PARTLY` for other digits or a few edits."""
-    local, letters = values.str.extract("^([^@]*)"), values.str.replace_all(r"\d", "")
-    return partial(_mail, _by_edits(values), _numbered(local), _numbered(letters))
+    local_parts, letters = _numbered(values.str.extract("^([^@]*)")), _numbered(values.str.replace_all(r"\d", ""))
+    by_spelling = by_edits(values)
+
+    def measure(ones: Indices, others: Indices) -> Similarities:
+        alike = by_spelling(ones, others)
+        is_slip = (alike >= SLIP) & (letters[ones] != letters[others])
+        levels = [ones == others, is_slip, local_parts[ones] == local_parts[others], alike >= SHORT_FORM]
+        return np.select(levels, np.array([1, SLIP, SHORT_FORM, PARTLY], np.float32))
+
+    return measure
 
 
 @_of_values
 def word_set(values: pl.Series) -> OnPairs:
     """`SLIP` where one's words are among the other's, and else half the share of the fewer words that both have."""
-    return partial(_word_set, partial(jaccard.similarities, token_lists(_characters(values), 0)))
+    words = token_lists(_characters(values), 0)
+
+    def measure(ones: Indices, others: Indices) -> Similarities:
+        shares = jaccard.similarities(words, ones, others, of_smaller=True)
+        levels = [jaccard.similarities(words, ones, others) == 1, shares == 1]
+        return np.select(levels, [np.float32(1), SLIP], shares / 2 + 0.1 * (shares > 0)).astype(np.float32)
+
+    return measure
 
 
 @_of_values
@@ -167,13 +195,13 @@ def coverage(operands: Operands) -> OnValues:
 def wording(operands: Operands) -> OnValues:
     """By tokens, for a name in which a word that is added says less against a match than one that is replaced."""
     assert operands.tokens
-    return partial(_wording, operands.tokens.flattened(), None, _by_edits(operands.values, characters_for_an_edit=10))
+    return partial(_wording, operands.tokens.flattened(), None, by_edits(operands.values, characters_for_an_edit=10))
 
 
 def title(operands: Operands) -> OnValues:
     """As `wording`, but a word may have strayed to any column of the other record."""
     assert operands.tokens
-    return partial(_wording, operands.tokens, operands.records, _by_edits(operands.values, longest=300))
+    return partial(_wording, operands.tokens, operands.records, by_edits(operands.values, longest=300))
 
 
 def code_words(operands: Operands) -> OnValues:
@@ -184,19 +212,12 @@ def code_words(operands: Operands) -> OnValues:
 
 def cosine(operands: Operands) -> OnValues:
     """The TF-IDF cosine of the whole records, which stays below the level of equal ones."""
-    assert operands.records
-    return partial(_cosine, operands.records)
+    records = operands.records
+    assert records
+    return lambda ones, others, pairs: np.minimum(records.similarities(*pairs), 0.99)
 
 
 BY_TOKENS = coverage, wording, title, code_words
-
-
-def _without_records(measure: OnPairs, left: Indices, right: Indices, pairs: Pairs) -> Similarities:
-    return measure(left, right)
-
-
-def _cosine(records: TokenSets, left: Indices, right: Indices, pairs: Pairs) -> Similarities:
-    return np.minimum(records.similarities(*pairs), 0.99)
 
 
 def _shares(
@@ -214,19 +235,15 @@ def _coverage(values: TokenSets, left: Indices, right: Indices, pairs: Pairs) ->
 
 
 def _wording(
-    values: TokenSets, records: TokenSets | None, by_edits: OnPairs | None, left: Indices, right: Indices, pairs: Pairs
+    values: TokenSets, records: TokenSets | None, edits: OnPairs | None, left: Indices, right: Indices, pairs: Pairs
 ) -> Similarities:
     larger, smaller = _shares(values, records, left, right, pairs)
     is_slip = smaller >= SLIP
-    if by_edits:
+    if edits:
         rows = np.flatnonzero(~is_slip & (larger >= 0.25))
-        is_slip[rows] = by_edits(left[rows], right[rows]) >= SLIP
+        is_slip[rows] = edits(left[rows], right[rows]) >= SLIP
     levels = np.array([SLIP, SHORT_FORM, PARTLY, 0.3], np.float32)
     return np.select([is_slip, larger >= 0.93, larger >= 0.72, larger >= 0.45], levels)
-
-
-def _document_number(numbers: Counts, has_letters: Flags, ones: Indices, others: Indices) -> Similarities:
-    return np.asarray((numbers[ones] == numbers[others]) & ~(has_letters[ones] & has_letters[others]), np.float32)
 
 
 def _characters(values: pl.Series) -> pa.LargeListArray:
@@ -253,62 +270,6 @@ def _sound(names: pl.Series) -> pl.Series:
     return (
         plain.str.split("").list.eval(pl.element().filter(pl.element().ne_missing(pl.element().shift()))).list.join("")
     )
-
-
-def _equal(ones: Indices, others: Indices) -> Similarities:
-    return np.asarray(ones == others, np.float32)
-
-
-def _spelling(
-    by_edits: OnPairs,
-    lengths: Similarities,
-    anagrams: NDArray[np.uint64],
-    can_slip: Flags,
-    run: int,
-    ones: Indices,
-    others: Indices,
-) -> Similarities:
-    shares = by_edits(ones, others)
-    edits = np.rint((1 - shares) * np.maximum(lengths[ones], lengths[others]))
-    is_slip = (edits == 1) | (shares >= 1 - 1 / run) | ((edits == 2) & (anagrams[ones] == anagrams[others]))
-    alike = np.where(is_slip, SLIP, np.minimum(shares, SHORT_FORM) * (shares >= 0.5))
-    return np.where(edits == 0, SHORT_FORM, alike * (can_slip[ones] | can_slip[others]))
-
-
-def _name(
-    by_spelling: OnPairs, short_forms: Counts, is_known: Flags, sounds: Counts, ones: Indices, others: Indices
-) -> Similarities:
-    alike, keys = by_spelling(ones, others), Pairs(ones, others).keys()
-    are_two_names = is_known[ones] & is_known[others] & (sounds[ones] != sounds[others])  # as Mario and Maria
-    alike = np.where(are_two_names, np.minimum(alike, PARTLY), alike)
-    is_short_form = short_forms[np.searchsorted(short_forms, keys)] == keys
-    return np.where(is_short_form, np.maximum(alike, SHORT_FORM), alike)
-
-
-def _date(by_spelling: OnPairs, parts: Indices, ones: Indices, others: Indices) -> Similarities:
-    alike, left, right = by_spelling(ones, others), parts[:, ones], parts[:, others]
-    agree = (left == right) & (left >= 0)
-    is_swapped = agree[0] & (left[1] == right[2]) & (left[2] == right[1])
-    partly = np.select([is_swapped, agree.sum(axis=0) == 2, agree[0]], np.array([SLIP, PARTLY, 0.3], np.float32))
-    return np.maximum(alike * (alike >= SLIP), partly)
-
-
-def _mail(by_spelling: OnPairs, local_parts: Counts, letters: Counts, ones: Indices, others: Indices) -> Similarities:
-    alike = by_spelling(ones, others)
-    levels = [
-        ones == others,
-        (alike >= SLIP) & (letters[ones] != letters[others]),
-        local_parts[ones] == local_parts[others],
-        alike >= SHORT_FORM,
-    ]
-    return np.select(levels, np.array([1, SLIP, SHORT_FORM, PARTLY], np.float32))
-
-
-def _word_set(by_jaccard: "partial[Similarities]", ones: Indices, others: Indices) -> Similarities:
-    shares = by_jaccard(ones, others, of_smaller=True)
-    return np.select(
-        [by_jaccard(ones, others) == 1, shares == 1], [np.float32(1), SLIP], shares / 2 + 0.1 * (shares > 0)
-    ).astype(np.float32)
 
 
 def _by_distance(points: Scores, borders: Scores, ones: Indices, others: Indices) -> Similarities:

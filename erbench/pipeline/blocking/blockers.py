@@ -15,7 +15,7 @@ from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import fields_of
 from erbench.model.roles.role import Role
 from erbench.pipeline.blocking.key_pairs import pairs_by_keys
-from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch, TokenIndex, neighbours
+from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import Engine, map_chunks
 from erbench.pipeline.pipe import Pipe, RunContext
@@ -141,7 +141,8 @@ class SortedNeighbourhood(KeyBlocker):
 
     def paired(self, keys: pl.DataFrame) -> Pairs:
         self._allow(len(keys) * (min(self.window, len(keys)) - 1), "Narrow its window.")
-        return Engine.pairs_in_window(keys, self.window)
+        ranked = keys.sort("key", "record")["record"].to_numpy()
+        return Pairs.distinct(*((ranked[:-gap], ranked[gap:]) for gap in range(1, min(self.window, len(ranked)))))
 
 
 class SuffixArray(KeyBlocker):
@@ -181,14 +182,10 @@ class TopK(Blocker):
 
     def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
         self._allow(len(corpus) * min(self.k, len(corpus)), "Lower `k`.")
-        groups, records = context.groups(corpus), np.arange(len(corpus), dtype=np.int32)
-        # Copies would take up each other's places, so each is paired with its original alone.
-        is_copy = (corpus.originals != records) & (groups >= 0)
-        search = NeighbourSearch(
-            corpus.tokens, TokenIndex.of(corpus.tokens, is_copy, self.effort), groups, self.k, self.effort
-        )
-        found = map_chunks("Blocking", neighbours, search, [records[~is_copy]], 4096)
-        return Pairs.distinct((records[is_copy], corpus.originals[is_copy]), *(pairs for _, pairs in found))
+        is_copy, copies = context.copies(corpus)
+        search = NeighbourSearch(corpus.tokens, is_copy, context.groups(corpus), self.k, self.effort)
+        chunks = map_chunks("Blocking", search.neighbours, [np.flatnonzero(~is_copy).astype(np.int32)], 4096)
+        return Pairs.distinct(copies, *(pairs for _, pairs in chunks))
 
 
 class LearnedKeys(Blocker):
@@ -212,7 +209,7 @@ class LearnedKeys(Blocker):
         return [name for name, role in self.roles.items() if role != "bookkeeping"]
 
     def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
-        maker, records = KeyMaker(read_fields(corpus, self.roles).table), np.arange(len(corpus), dtype=np.int32)
-        is_copy = (corpus.originals != records) & (context.groups(corpus) >= 0)
-        found = pairs_by_keys(maker, self.keys, ~is_copy, lambda count: self._allow(count, "Drop a key."), self.window)
-        return Pairs.distinct(found, (records[is_copy], corpus.originals[is_copy]))
+        maker = KeyMaker(read_fields(corpus, self.roles).table)
+        is_copy, copies = context.copies(corpus)
+        keyed = pairs_by_keys(maker, self.keys, ~is_copy, lambda count: self._allow(count, "Drop a key."), self.window)
+        return Pairs.distinct(keyed, copies)

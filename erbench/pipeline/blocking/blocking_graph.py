@@ -9,11 +9,9 @@ import numpy as np
 import polars as pl
 
 from erbench.core.kernels import Counts, Indices, Offsets, Scores, kernel, step
-from erbench.core.threads import spans
 from erbench.values.folding import Distinct
 from erbench.values.tokens import joined_words
 
-RECORDS_AT_ONCE = 4096
 _ROUNDING = 1e-9
 """A mean of equal weights may come out a little above them."""
 
@@ -93,18 +91,14 @@ class Neighbourhoods(NamedTuple):
     """The other ends of the edges that are kept, record after record."""
 
 
-def pruned(task: tuple[BlockingGraph, Pruning], records: Indices) -> Neighbourhoods:
-    """Weigh and prune the edges of these records. The task is one value, so that it can be broadcast."""
-    graph, pruning = task
+def pruned(graph: BlockingGraph, pruning: Pruning, records: Indices) -> Neighbourhoods:
+    """Weigh and prune the edges of these records."""
     blocks, groups = graph[:2]
     degrees, totals, kept = np.empty(len(records), np.int64), np.empty(len(records)), np.empty(len(records), np.int64)
-    weights, seen, partners = np.zeros(len(groups)), np.empty(len(groups) + 1, np.int32), [np.empty(0, np.int32)]
-    for span in spans(len(records), RECORDS_AT_ONCE):
-        room = pruning.k * len(records[span]) or _most_edges(*blocks[:3], records[span])
-        out, results = np.empty(room, np.int32), (degrees[span], totals[span], kept[span])
-        count = _prune(*blocks[:4], *graph[1:], *pruning, records[span], weights, seen, *results, out)
-        partners.append(out[:count].copy())
-    return Neighbourhoods(degrees, totals, kept, np.concatenate(partners))
+    weights, seen = np.zeros(len(groups)), np.empty(len(groups) + 1, np.int32)
+    partners = np.empty(pruning.k * len(records) or _most_edges(*blocks[:3], records), np.int32)
+    count = _prune(*blocks[:4], *graph[1:], *pruning, records, weights, seen, degrees, totals, kept, partners)
+    return Neighbourhoods(degrees, totals, kept, partners[:count].copy())
 
 
 def _with_comparisons(members: pl.DataFrame) -> pl.DataFrame:

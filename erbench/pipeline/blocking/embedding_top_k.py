@@ -1,6 +1,7 @@
 """Blocking by the nearest neighbours of sentence embeddings."""
 
-from typing import Annotated, NamedTuple, Self
+from functools import partial
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -42,34 +43,23 @@ class EmbeddingTopK(Blocker):
         """Each record with each of its neighbours, and that neighbour's rank from 1: the least `k` that finds it."""
         self._allow(len(corpus) * min(self.k, len(corpus)), "Lower `k`.")
         embeddings, groups = self.encoder.of_records(corpus), context.groups(corpus)
-        records = np.arange(len(corpus), dtype=np.int32)
-        # Copies would take up each other's places, so each is paired with its original alone.
-        copies = records[is_copy := (corpus.originals != records) & (groups >= 0)]
-        searched = records[~is_copy & embeddings.any(axis=1)]
-        search = VectorSearch(embeddings[searched], groups[searched], self.k)
+        is_copy, copies = context.copies(corpus)
+        searched = np.flatnonzero(~is_copy & embeddings.any(axis=1)).astype(np.int32)
+        search = partial(nearest_rows, embeddings[searched], groups[searched], self.k)
         nearest = np.empty((len(searched), self.k), np.int32)
         with threadpool_limits(1):  # each core takes queries of its own
-            for span, own in map_chunks("Blocking", nearest_rows, search, [np.arange(len(searched))], 4 * _QUERIES):
-                nearest[span] = own
+            for span, neighbours in map_chunks("Blocking", search, [np.arange(len(searched))], 4 * _QUERIES):
+                nearest[span] = neighbours
         rows, places = np.nonzero(nearest >= 0)
-        ones, others = np.r_[copies, searched[rows]], np.r_[corpus.originals[copies], searched[nearest[rows, places]]]
-        return Pairs(ones, others), np.r_[np.ones(len(copies), np.int64), places + 1]
+        pairs = Pairs(np.r_[copies.ones, searched[rows]], np.r_[copies.others, searched[nearest[rows, places]]])
+        return pairs, np.r_[np.ones(len(copies.ones), np.int64), places + 1]
 
 
-class VectorSearch(NamedTuple):
-    """All that a worker needs to find the `k` nearest of a row, in one value that can be broadcast."""
-
-    embeddings: Embeddings
-    groups: Indices
-    k: int
-
-
-def nearest_rows(search: VectorSearch, queries: Counts) -> Indices:
+def nearest_rows(embeddings: Embeddings, groups: Indices, k: int, queries: Counts) -> Indices:
     """For each of some rows, the `k` of another group that have the largest products with it, from the largest.
 
     Ties go to the smaller row. Where there are too few, -1 fills the places.
     """
-    embeddings, groups, k = search
     best, asked = np.zeros((len(queries), k), np.int64), embeddings[queries].astype(np.float32)
     for rows in spans(len(embeddings), _RECORDS):
         others = embeddings[rows].astype(np.float32).T

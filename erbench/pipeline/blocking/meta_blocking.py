@@ -1,6 +1,7 @@
 """Meta-blocking: token blocking, with its blocks cleaned and its pairs weighted and pruned."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -10,19 +11,12 @@ from erbench.core.base_model import Fraction
 from erbench.core.kernels import Counts, Indices, Scores
 from erbench.model.pairs import Pairs
 from erbench.pipeline.blocking.blockers import Blocker
-from erbench.pipeline.blocking.blocking_graph import (
-    RECORDS_AT_ONCE,
-    BlockingGraph,
-    Neighbourhoods,
-    Pruning,
-    TokenBlocks,
-    pruned,
-)
+from erbench.pipeline.blocking.blocking_graph import BlockingGraph, Neighbourhoods, Pruning, TokenBlocks, pruned
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.engine import map_chunks
 from erbench.pipeline.pipe import RunContext
 
-_USUAL_K = 10
+_USUAL_K, _RECORDS_AT_ONCE = 10, 4096
 
 
 class MetaBlocking(Blocker):
@@ -92,8 +86,8 @@ def _rarity(own: Counts, total: int | np.integer) -> Scores:
 
 def _neighbourhoods(graph: BlockingGraph, pruning: Pruning) -> Iterator[tuple[Indices, Neighbourhoods]]:
     records = np.arange(len(graph.groups), dtype=np.int32)
-    for span, own in map_chunks("Blocking", pruned, (graph, pruning), [records], RECORDS_AT_ONCE):
-        yield records[span], own
+    for span, neighbourhoods in map_chunks("Blocking", partial(pruned, graph, pruning), [records], _RECORDS_AT_ONCE):
+        yield records[span], neighbourhoods
 
 
 def _degrees_and_totals(graph: BlockingGraph) -> tuple[Counts, Scores]:

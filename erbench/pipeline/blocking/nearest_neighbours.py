@@ -1,7 +1,5 @@
 """Each record's nearest neighbours by the cosine of TF-IDF, from an inverted index and at a bounded cost."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Offsets, Similarities, kernel, prefetch, step
@@ -12,41 +10,25 @@ _RESCORED = 3
 """For each neighbour wanted, so many of the most promising records get their exact cosine."""
 
 
-class TokenIndex(NamedTuple):
-    """An inverted index. The records that have token t are `postings[starts[t]:starts[t + 1]]`."""
+class NeighbourSearch:
+    """An inverted index of the sets that are not left out, by the tokens that between 2 and `effort` of them have."""
 
-    starts: Offsets
-    postings: Indices
-    """A token has none if it is in one record only, or in more than a search may visit."""
-
-    @classmethod
-    def of(cls, sets: TokenSets, is_left_out: Flags, effort: int) -> "TokenIndex":
-        """Index the sets that are not left out, by the tokens that between 2 and `effort` of them have."""
+    def __init__(self, sets: TokenSets, is_left_out: Flags, groups: Indices, k: int, effort: int) -> None:
+        self._sets, self._groups, self._k, self._effort = sets, groups, k, effort
         rows, starts = np.flatnonzero(~is_left_out), np.zeros(TOKENS + 2, np.int64)
         _count(sets.offsets, sets.entries, rows, effort, starts)
         postings = np.empty(starts[-1], np.int32)
         _fill(sets.offsets, sets.entries, rows, starts, starts[2:] > starts[1:-1], postings)
-        return cls(starts[:-1], postings)
+        self._index = starts[:-1], postings  # the records that have token t are postings[starts[t] : starts[t + 1]]
 
+    def neighbours(self, records: Indices) -> tuple[Indices, Indices]:
+        """Pairs of each of `records` with up to `k` nearest records of another group. Ties go to the smaller record.
 
-class NeighbourSearch(NamedTuple):
-    """All that a worker needs to find `k` neighbours of a record, in one value that can be broadcast."""
-
-    sets: TokenSets
-    tokens: TokenIndex
-    groups: Indices
-    k: int
-    effort: int
-
-
-def neighbours(search: NeighbourSearch, records: Indices) -> tuple[Indices, Indices]:
-    """Pairs of each of `records` with up to `k` nearest records of another group. Ties go to the smaller record.
-
-    The search is approximate: it visits the postings of the record's rarest tokens, `effort` of them at most.
-    """
-    found = np.full((len(records), search.k), -1, np.int32)
-    _search(*search.sets, *search.tokens, search.groups, records, search.effort, found)
-    return np.repeat(records, search.k)[found.ravel() >= 0], found[found >= 0]
+        The search is approximate: it visits the postings of the record's rarest tokens, `effort` of them at most.
+        """
+        nearest = np.full((len(records), self._k), -1, np.int32)
+        _search(*self._sets, *self._index, self._groups, records, self._effort, nearest)
+        return np.repeat(records, self._k)[nearest.ravel() >= 0], nearest[nearest >= 0]
 
 
 @kernel

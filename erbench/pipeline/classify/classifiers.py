@@ -45,8 +45,8 @@ def scored(vectors: Vectors, model: TrainedModel, context: RunContext) -> Scored
         logits, related = weighed(vectors, context, model)
     else:
         logits, related = np.empty(len(vectors.pairs.ones), np.float32), None
-        for span, found in map_chunks("Classifying", type(model).logits, model, [vectors.values], 1 << 17):
-            logits[span] = found
+        for span, chunk in map_chunks("Classifying", model.logits, [vectors.values], 1 << 17):
+            logits[span] = chunk
     known = with_labels(logits, context.labels.verdicts(vectors.pairs))
     return Scored(vectors, known, logits, model, related)
 

@@ -14,7 +14,7 @@ from erbench.model.mixture import Mixture
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD
 from erbench.model.tfidf import TokenSets, token_sets
-from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch, TokenIndex, neighbours
+from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch
 from erbench.pipeline.classify.inference import HOPELESS
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Bridges, Clusters, Scored
@@ -80,8 +80,8 @@ class _Pieces:
         """The pairs of clusters whose heads are near each other, and of which one is large."""
         numbers = np.full(len(self._members), -1, np.int32)
         numbers[self.heads] = np.arange(len(self.heads))
-        search = NeighbourSearch(tokens, TokenIndex.of(tokens, numbers < 0, _EFFORT), numbers, _NEIGHBOURS, _EFFORT)
-        ones, others = neighbours(search, self.heads[self._sizes >= assume.LARGE])
+        search = NeighbourSearch(tokens, numbers < 0, numbers, _NEIGHBOURS, _EFFORT)
+        ones, others = search.neighbours(self.heads[self._sizes >= assume.LARGE])
         return Pairs.distinct((numbers[ones], numbers[others]))
 
     def drawn(self, clusters: Indices, end: int) -> Indices:

@@ -66,10 +66,8 @@ class CompareByRole(Comparing):
     def values(self, corpus: Corpus, pairs: Pairs) -> Similarities:
         values = np.empty((len(self.features), len(pairs.ones)), np.float32)
         for number, (field, compared) in enumerate(zip(self.fields, self.prepared(corpus), strict=True)):
-            for span, found in map_chunks(
-                f"Comparing {field.name}", FieldComparison.features, compared, pairs, 1 << 16
-            ):
-                values[2 * number : 2 * number + 2, span] = found
+            for span, chunk in map_chunks(f"Comparing {field.name}", compared.features, pairs, 1 << 16):
+                values[2 * number : 2 * number + 2, span] = chunk
         return values
 
     def prepared(self, corpus: Corpus) -> Iterator[FieldComparison]:

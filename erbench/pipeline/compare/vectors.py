@@ -127,11 +127,9 @@ class Compare(Comparing):
         values, first = np.empty((len(self.features), len(pairs.ones)), np.float32), 0
         for column in self.measures:
             measures = [measure for own, measure in self.features if own == column]
-            prepared_column = _prepare_column(
-                corpus, column, measures, self.encoder or Encoder(), (totals or {}).get(column)
-            )
-            for span, found in map_chunks(f"Comparing {column}", _compared, prepared_column, pairs, 1 << 17):
-                values[first : first + len(measures), span] = found
+            prepared = _prepare_column(corpus, column, measures, self.encoder or Encoder(), (totals or {}).get(column))
+            for span, chunk in map_chunks(f"Comparing {column}", partial(_compared, *prepared), pairs, 1 << 17):
+                values[first : first + len(measures), span] = chunk
             first += len(measures)
         return values
 
@@ -159,8 +157,7 @@ def coded(cells: pl.Series) -> tuple[Indices, pl.Series, Counts]:
     return codes, values, np.bincount(codes[codes >= 0], minlength=len(values))
 
 
-def _compared(prepared_column: tuple[Indices, list[OnPairs]], ones: Indices, others: Indices) -> Similarities:
-    codes, measures = prepared_column
+def _compared(codes: Indices, measures: list[OnPairs], ones: Indices, others: Indices) -> Similarities:
     left, right = codes[ones], codes[others]
     present = np.flatnonzero((left >= 0) & (right >= 0))
     left, right, values = left[present], right[present], np.full((len(measures), len(ones)), np.nan, np.float32)
