@@ -15,7 +15,8 @@ from erbench.algorithms.finishing import ROWS
 from erbench.core.kernels import Indices
 from erbench.errors import InputError
 from erbench.metrics.gold import number_texts
-from erbench.pipeline.analysers import pairs_among, shared_pairs
+from erbench.metrics.scores import pairs_among
+from erbench.pipeline.analysers import shared_pairs
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import read_labels
 from erbench.runtimes.pieces import Piece

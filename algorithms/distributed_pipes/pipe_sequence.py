@@ -18,6 +18,7 @@ from erbench.algorithms.distributed_pipes.matching_jobs import classify, draw_ex
 from erbench.algorithms.distributed_pipes.reading_jobs import ReadingJobs
 from erbench.algorithms.distributed_pipes.record_ranges import RecordRanges
 from erbench.entities.fingerprint import add_fingerprints
+from erbench.metrics.scores import pairs_among
 from erbench.model.mixture import Mixture
 from erbench.pipeline import Closure, Compare, Pipe, Pipeline, Preprocess, TrainingSet, Workbench, analysers
 from erbench.pipeline.analysers import Analysis, Figures
@@ -124,7 +125,7 @@ class PipeSequence:
     def _block(self, records: RecordRanges, scan: Job) -> Job:
         free = self._pipeline.duplicate_free
         apart = [scan.counts[f"origin {n}"] for n, name in enumerate(records.sources) if free == "all" or name in free]
-        every, jobs = analysers.pairs_among(records.starts[-1:]) - analysers.pairs_among(apart), list[Job]()
+        every, jobs = pairs_among(records.starts[-1:]) - pairs_among(apart), list[Job]()
 
         def figures() -> Figures:
             counts, closed = jobs[0].counts, true_pairs_after_closure(self._runtime, jobs[0])

@@ -21,11 +21,12 @@ from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.features.overrides import passed_over_notes
 from erbench.model.logits import probability
+from erbench.model.roles.field_kinds import is_free_text
 from erbench.output.merged_records import MergedRecords
 from erbench.output.summary import inputs_of, odd_rows, size_bands
 from erbench.pipeline import CompareByRole, Pipeline
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.default.freezing import by_frozen_model, needs_neighbours, with_frozen_model
+from erbench.pipeline.default.freezing import by_frozen_model, with_frozen_model
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec
 from erbench.pipeline.prepare.read_fields import placeholder_cells
 from erbench.pipeline.review.columns import summarise_columns
@@ -94,11 +95,9 @@ def dedupe(
     >>> dedupe(pl.DataFrame({"id": [1, 2, 3, 4], "client": names})).table["entity"].to_list()
     ['1', '2', '1', '4']
     """
-    spec, given = (
-        pipeline_spec(pipeline, options),
-        {"threshold": threshold, "differ": differ or None, "same": same or None},
-    )
-    steering = {name: own for name, own in given.items() if own is not None}
+    spec = pipeline_spec(pipeline, options)
+    given = {"threshold": threshold, "differ": differ or None, "same": same or None}
+    steering = {name: value for name, value in given.items() if value is not None}
     documents = (save_pipeline, (".yaml", ".yml")), (save_model, (".json",)), (review, (".html", ".htm"))
     if engine not in ("local", "spark"):
         raise InputError(f"engine: there is no {engine!r}. Choose local or spark.")
@@ -161,7 +160,8 @@ def dedupe(
         if chosen.frozen:
             return outcome.model
         trained = with_frozen_model(outcome, bench.context(chosen), inputs.input_settings)
-        keeps_pipes = spec.pipeline.pipes or not trained.frozen or needs_neighbours(trained.frozen)
+        # In free text, a record's other neighbours tell much that a frozen model cannot see.
+        keeps_pipes = spec.pipeline.pipes or not trained.frozen or is_free_text(trained.frozen.reading.roles)
         return trained if keeps_pipes else by_frozen_model(trained)
 
     readings = inputs.source.census().readings

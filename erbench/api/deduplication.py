@@ -107,4 +107,5 @@ def draft_model(spec: PipelineSpec, path: PathLike, drafts: ExitStack) -> list[s
     """Write a model file, which appears when `drafts` closes. Returns a note if it holds values from the data."""
     holds_values = spec.pipeline.frozen is not None
     drafts.enter_context(replacing(Path(path), is_private=holds_values)).write_text(as_json(spec), "utf-8")
-    return [f"{path} holds the common values of the data, such as names, so only you may read it."] * holds_values
+    note = f"{path} holds the common values of the data, such as names, so only you may read it."
+    return [note] if holds_values else []

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-
-from erbench.core.kernels import Counts
+from numpy.typing import ArrayLike, NDArray
 
 ClusterNumbers = NDArray[np.integer]
 """For each record, the number of its cluster. Memory grows with the largest number."""
@@ -55,7 +53,7 @@ def score(found: ClusterNumbers, true: ClusterNumbers) -> Scores:
     shared, in_found, in_true = (overlaps[name].to_numpy() for name in ("shared", "in_found", "in_true"))
     found_sizes, true_sizes = np.bincount(found), np.bincount(true)
 
-    right_pairs, found_pairs, true_pairs = _pairs(shared), _pairs(found_sizes), _pairs(true_sizes)
+    right_pairs, found_pairs, true_pairs = map(pairs_among, (shared, found_sizes, true_sizes))
     exact = int(np.count_nonzero((shared == in_found) & (shared == in_true)))
     records = len(found)
     return Scores(
@@ -86,5 +84,7 @@ def overlaps_of(found: ClusterNumbers, true: ClusterNumbers) -> pl.DataFrame:
     )
 
 
-def _pairs(sizes: Counts) -> int:
-    return int((sizes * (sizes - 1) // 2).sum())
+def pairs_among(sizes: ArrayLike) -> int:
+    """The number of pairs inside groups of these sizes."""
+    counts = np.asarray(sizes, np.int64)
+    return int((counts * (counts - 1) // 2).sum())

@@ -59,15 +59,6 @@ def join_best_first(
     return repeats
 
 
-def greedy_matching(masks: Counts, pairs: Pairs, scores: Similarities) -> Counts:
-    """The positions of the pairs that a best-first closure takes with no threshold.
-
-    Between two duplicate-free sources they are a one-to-one matching, and with none a maximum spanning forest.
-    """
-    forest = ConstrainedUnionFind.of(masks, Pairs.distinct())
-    return np.flatnonzero(join_best_first(forest, pairs, scores, -1e6, np.inf) >= 0)
-
-
 def join_by_average(
     forest: ConstrainedUnionFind, pairs: Pairs, probabilities: Scores, share: float, reach: int
 ) -> None:
@@ -79,11 +70,8 @@ def join_by_average(
     for round_ in count():
         roots = components(forest)
         keys, edges = np.unique(Pairs(roots[ones], roots[others]).keys(), return_inverse=True)
-        ones, others, probabilities = (
-            (keys >> 32).astype(np.int32),
-            keys.astype(np.int32),
-            np.bincount(edges, probabilities).astype(np.float64),
-        )
+        ones, others = Pairs.of_keys(keys)
+        probabilities = np.bincount(edges, probabilities).astype(np.float64)
         smaller, larger = np.minimum(sizes[ones], sizes[others]), np.maximum(sizes[ones], sizes[others])
         shares = np.where(ones == others, 0, probabilities / smaller / np.minimum(larger, reach))
         if not len(rows := np.flatnonzero(shares >= share)):

@@ -76,14 +76,12 @@ class Matcher:
         def read(field: RoleField, statistics: FieldStatistics) -> list[pl.Series]:
             if field.kind == WHOLE_RECORD:
                 return [joined_words(pl.DataFrame([cells[name] for name in field.columns]))]
-            found = [
-                own.str.replace_all(_SEPARATOR, " ") if field.kind == "mail" else own for own in field.read(reader)
-            ]
-            return (
-                [own.set(own.is_in(statistics.placeholders), None) for own in found]
-                if statistics.placeholders
-                else found
-            )
+            columns = field.read(reader)
+            if field.kind == "mail":
+                columns = [column.str.replace_all(_SEPARATOR, " ") for column in columns]
+            if statistics.placeholders:
+                columns = [column.set(column.is_in(statistics.placeholders), None) for column in columns]
+            return columns
 
         return dict(zip(self.fields, map(read, self.fields, self.model.statistics), strict=True))
 
@@ -123,10 +121,8 @@ class Matcher:
 
     def features(self, table: FieldTable, pairs: Pairs) -> Similarities:
         """The features that `compare_by_role` gives, for pairs that are `in_order`, by the frozen frequencies."""
-        values, parts = (
-            np.empty((2 * len(self.fields), len(pairs.ones)), np.float32),
-            spans(len(pairs.ones), PAIRS_AT_ONCE),
-        )
+        values = np.empty((2 * len(self.fields), len(pairs.ones)), np.float32)
+        parts = spans(len(pairs.ones), PAIRS_AT_ONCE)
         for number, compared in enumerate(self.comparisons(table, pairs) if parts else ()):
 
             def compare(span: slice, compared: FieldComparison = compared, row: int = 2 * number) -> None:

@@ -1,6 +1,5 @@
 """A model file, as a rule file names it."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 from erbench.core.base_model import Model, Name, Pool, Texts
 from erbench.core.encoding import read_text
+from erbench.core.provenance import file_digest
 from erbench.errors import InputError
 from erbench.features import Feature
 from erbench.features.equality import Equality, EqualityFeature
@@ -91,11 +91,6 @@ class SavedModel:
     def digest(self) -> str:
         """A short hash of the file, by which a change to it can be noticed."""
         return file_digest(self.folder / self.name)
-
-
-def file_digest(path: Path) -> str:
-    """A short hash of a model file."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def read_model_file(path: Path) -> Any:

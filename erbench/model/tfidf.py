@@ -1,6 +1,6 @@
 """Texts as weighted sets of tokens, for TF-IDF. A text's tokens are its words and their character 3-grams."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -88,20 +88,12 @@ def token_sets_by(words: pl.Series, counts: TokenCounts) -> TokenSets:
 def _unweighted(words: Callable[[slice], pl.Series], rows: int) -> TokenSets:
     parts = list(on_all_cores(lambda span: hashed_words(words(span)), spans(rows, 1 << 14)))
     offsets = np.cumsum(np.concatenate([np.zeros(1, np.int64), *(sizes for sizes, _ in parts)]))
-    entries = np.empty(offsets[-1], np.uint32)
-    for start, part in _drained(parts):
-        entries[start : start + len(part)] = part
-    return TokenSets(offsets, entries, np.empty(rows, np.float32))
-
-
-def _drained(parts: list[tuple[Offsets, Entries]]) -> Iterator[tuple[int, Entries]]:
-    """Each part with its place, let go of as soon as it is copied."""
-    start = 0
-    parts.reverse()
-    while parts:
+    entries, end = np.empty(offsets[-1], np.uint32), int(offsets[-1])
+    while parts:  # each is let go of as soon as it is copied
         part = parts.pop()[1]
-        yield start, part
-        start += len(part)
+        entries[end - len(part) : end] = part
+        end -= len(part)
+    return TokenSets(offsets, entries, np.empty(rows, np.float32))
 
 
 @kernel

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from erbench.core.kernels import Flags, Indices, Similarities
+from erbench.core.kernels import Indices, Similarities
 from erbench.entities.components import components_of, size_counts
-from erbench.metrics import Score
+from erbench.metrics.scores import Score, pairs_among
 from erbench.model.pairs import Pairs
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.labels import Labels
@@ -107,12 +106,6 @@ def missing_values(values: Similarities) -> int:
     return sum(int(np.count_nonzero(np.isnan(row))) for row in values)
 
 
-def pairs_among(sizes: ArrayLike) -> int:
-    """The number of pairs inside groups of these sizes."""
-    counts = np.asarray(sizes, np.int64)
-    return int((counts * (counts - 1) // 2).sum())
-
-
 def pairs_in_closure(records: int, pairs: Pairs) -> int:
     """The number of pairs in the transitive closure of some pairs among so many records."""
     return pairs_among(np.bincount(components_of(records, *pairs)))
@@ -125,12 +118,9 @@ def shared_pairs(clusters: Indices, gold: Indices) -> int:
 
 def errors(examples: Examples, scored: Scored) -> Figures:
     """The shares of the training set and of the test set that a classifier gets wrong."""
-
-    def is_wrong(rows: Any) -> Flags:
-        return np.asarray((scored.model_logits[rows] >= 0) != examples.is_match[rows])
-
+    is_wrong = (scored.model_logits >= 0) != examples.is_match
     sets = {"training error": examples.training, "test error": examples.test}
-    return {name: float(is_wrong(rows).mean()) for name, rows in sets.items() if len(rows)}
+    return {name: float(is_wrong[rows].mean()) for name, rows in sets.items() if len(rows)}
 
 
 def _true_pairs(gold: Labels | None) -> int | None:

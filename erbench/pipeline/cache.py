@@ -47,9 +47,9 @@ class StageCache:
         """
         self._latest = dict([*self._latest.items(), (key, stage)][-_KEPT:])
         if self._folder and lasts and isinstance(stage, Candidates | Vectors):
-            arrays: dict[str, Any] = stage.pairs._asdict() | (
-                {"values": stage.values} if isinstance(stage, Vectors) else {}
-            )
+            arrays: dict[str, Any] = stage.pairs._asdict()
+            if isinstance(stage, Vectors):
+                arrays["values"] = stage.values
             with replacing(self._path(key)) as draft, draft.open("wb") as file:
                 np.savez(file, **arrays)
 

@@ -65,10 +65,8 @@ class Beliefs:
     A pair that `is_thin` can be a record's first partner in a duplicate-free source, but never a further one.
     """
 
-    def __init__(self, graph: PartnerGraph, is_thin: Flags | None = None) -> None:
-        self._kinds = graph.kinds[graph.ones].astype(np.int64) + len(graph.sizes) ** 2 * (
-            0 if is_thin is None else is_thin
-        )
+    def __init__(self, graph: PartnerGraph, is_thin: Flags | bool = False) -> None:
+        self._kinds = graph.kinds[graph.ones].astype(np.int64) + len(graph.sizes) ** 2 * is_thin
         # Only the nodes that have a pair are kept, so that a few pairs among many records cost little.
         is_used = np.zeros(len(graph.kinds), np.bool_)
         is_used[graph.ones] = is_used[graph.others] = True
@@ -79,17 +77,8 @@ class Beliefs:
     def log_priors(self, evidence: Scores, rates: Scores) -> Scores:
         """After a few more steps, what each pair's prior adds to `evidence`, which is its logit at a rate of 1."""
         graph, ratios = self._graph, np.exp(np.clip(evidence, -_SUREST, _SUREST))
-        priors = np.empty(len(ratios))
-        _propagate(
-            graph.ones,
-            graph.others,
-            self._kinds,
-            ratios,
-            self._with_thin(rates),
-            self._taken,
-            self._has_partner,
-            priors,
-        )
+        priors, rates = np.empty(len(ratios)), self._with_thin(rates)
+        _propagate(graph.ones, graph.others, self._kinds, ratios, rates, self._taken, self._has_partner, priors)
         return np.log(priors)
 
     def estimated_rates(self, matches: Scores, rates: Scores) -> Scores:

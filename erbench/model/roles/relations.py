@@ -7,16 +7,7 @@ from erbench.model.levels import CLOSE, MISSING
 from erbench.model.roles.field_kinds import KINDS, RoleField, Trait
 from erbench.model.roles.role import Entity
 
-EXACT: tuple[Trait, ...] = (
-    "given name",
-    "family name",
-    "name",
-    "birth",
-    "personal",
-    "gender",
-    "street",
-    "area",
-)
+EXACT: tuple[Trait, ...] = "given name", "family name", "name", "birth", "personal", "gender", "street", "area"
 """Two entities that differ in these are no more alike there than any two. In others they are, as house numbers are."""
 _SERIAL: tuple[Trait, ...] = "model", "edition", "document", "event date"
 """In these, one keystroke may make another entity."""

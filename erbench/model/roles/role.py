@@ -28,7 +28,7 @@ def entities_in(roles: Collection[Role], given: Entity | None = None) -> list[En
     entities = [given or entity_of(roles)]
     if entities == ["event"]:
         entities.append(entity_of([role for role in roles if role not in ("document_number", "event_date")]))
-    return entities + ["product"] * ("title" in roles and "product" not in entities)
+    return [*entities, "product"] if "title" in roles and "product" not in entities else entities
 
 
 def entity_of(roles: Collection[Role]) -> Entity:

@@ -107,13 +107,12 @@ class KeyLearner:
         codes = coded.codes[:, self._drawn]
         if not len(lengths := coded.values.gather(codes[codes >= 0]).str.len_chars()):
             return []
-        ends: list[Part] = [(field.name, "start"), (field.name, "end")]
-        either: list[Part] = [(field.name, "either")]
-        return [
-            (field.name, "whole"),
-            *ends * bool((lengths > END_LENGTH).sum() > len(lengths) / 3),
-            *either * (field.kind == "given name" and coded.counterparts is not None),
-        ]
+        parts: list[Part] = [(field.name, "whole")]
+        if (lengths > END_LENGTH).sum() > len(lengths) / 3:
+            parts += [(field.name, "start"), (field.name, "end")]
+        if field.kind == "given name" and coded.counterparts is not None:
+            parts.append((field.name, "either"))
+        return parts
 
     def _simulate(self, field: RoleField, parts: list[Part], seen: dict[Part, Flags]) -> dict[Part, Flags]:
         """How made-up matches agree in one field's parts: each as some match that was seen does, or as is usual."""

@@ -231,10 +231,8 @@ def _in_competition(
     agreement, rates = Agreement.of(values), _partner_rates(matcher.model, corpus.sources)
     masks = context.source_masks(corpus)
     graph = PartnerGraph.of(pairs, corpus.origins, masks, len(corpus.sources))
-    beliefs, evidence = (
-        Beliefs(graph, matcher.weigher.are_thin(agreement)),
-        matcher.odds(agreement, values).evidence,
-    )
+    beliefs = Beliefs(graph, matcher.weigher.are_thin(agreement))
+    evidence = matcher.odds(agreement, values).evidence
     known = with_verdicts(evidence, verdicts)
     for _ in range(ROUNDS):
         priors = beliefs.log_priors(known, rates)

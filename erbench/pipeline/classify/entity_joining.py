@@ -121,9 +121,7 @@ def _logits(scored: Scored, model: Mixture, across: Pairs, surplus: Scores, is_t
     values = scored.vectors.comparison.values(scored.corpus, across.take(is_near.repeat(draws)))
     agreement = Agreement.of(values)
     if is_text:
-        tells_apart = np.any(
-            [one.differs for one in model.classes if not one.is_same] or [[False] * len(model.fields)], axis=0
-        )
+        tells_apart = np.any([np.array(one.differs) & (not one.is_same) for one in model.classes], axis=0)
         levels = agreement.levels[:, tells_apart & [KINDS[field.kind].habit != "worded" for field in model.fields]]
         levels = levels.reshape(is_near.sum(), draws, levels.shape[1])
         has_conflict = ((levels < CLOSE - 1).sum(axis=1) > (levels <= EQUAL).sum(axis=1) / 2 + 1).any(axis=1)
@@ -134,10 +132,8 @@ def _logits(scored: Scored, model: Mixture, across: Pairs, surplus: Scores, is_t
             one if one.is_same else one.model_copy(update={"rate": min(one.rate, assume.MOST_RELATED)})
             for one in model.classes
         ]
-        weigher, unrelated = (
-            Weigher(model.model_copy(update={"classes": classes})),
-            np.full(len(agreement.levels), np.log(len(scored.corpus))),
-        )
+        weigher = Weigher(model.model_copy(update={"classes": classes}))
+        unrelated = np.full(len(agreement.levels), np.log(len(scored.corpus)))
         evidence = weigher.odds(weigher.classes(agreement), unrelated, np.zeros(len(unrelated), np.bool_)).evidence
         logits[is_near] = np.quantile(evidence.reshape(-1, draws), 2 / 3, axis=1)
     return logits

@@ -10,12 +10,7 @@ from pydantic import Field
 
 from erbench.core.base_model import Fraction, Texts
 from erbench.core.kernels import Flags, Indices, Scores
-from erbench.model.linkage import (
-    ConstrainedUnionFind,
-    components,
-    join_best_first,
-    join_by_average,
-)
+from erbench.model.linkage import ConstrainedUnionFind, components, join_best_first, join_by_average
 from erbench.model.logits import log_odds, probability
 from erbench.model.pairs import Pairs, Rows
 from erbench.pipeline.cluster.constraints import equal_pairs, refuse_if_parted, value_numbers

@@ -108,7 +108,7 @@ class Compare(Comparing):
         return [
             (column, measure)
             for column, measures in self.measures.items()
-            for measure in dict.fromkeys([*as_list(measures), *_IMPLIED * (column != WHOLE)])
+            for measure in dict.fromkeys(as_list(measures) if column == WHOLE else [*as_list(measures), *_IMPLIED])
         ]
 
     def columns_read(self) -> Sequence[str]:

@@ -11,7 +11,7 @@ from erbench.model.logits import probability
 from erbench.model.mixture import Mixture
 from erbench.model.preparation import Preparation
 from erbench.model.roles.field_comparison import FieldComparison
-from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField, is_free_text
+from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField
 from erbench.model.roles.role_measures import BY_TOKENS
 from erbench.model.tfidf import TokenCounts, token_sets
 from erbench.pipeline.blocking.key_learning import IN_A_MODEL
@@ -77,11 +77,6 @@ def by_frozen_model(trained: Pipeline[Corpus, Clusters]) -> Pipeline[Corpus, Clu
     return replace(trained, pipes=[*dates, ByModel(threshold=clustering.threshold), clustering])
 
 
-def needs_neighbours(model: FrozenModel) -> bool:
-    """Whether a model is for free text, where a record's other neighbours tell much that a frozen one cannot see."""
-    return is_free_text(model.reading.roles)
-
-
 def _clustering(pipeline: Pipeline[Any, Any]) -> Closure | Average | None:
     return next((pipe for pipe in pipeline.pipes if isinstance(pipe, Closure | Average)), None)
 
@@ -89,10 +84,8 @@ def _clustering(pipeline: Pipeline[Any, Any]) -> Closure | Average | None:
 def _statistics(field: RoleField, fields: CorpusFields, compared: FieldComparison, corpus: Corpus) -> FieldStatistics:
     values, frequencies, tokens = fields.table.fields[field].values, fields.frequencies[field], None
     if field.kind == WHOLE_RECORD:
-        frequencies, tokens = (
-            frequencies[:0],
-            _listed(TokenCounts.of(corpus.tokens, frequencies), corpus.tokens.norms.min()),
-        )
+        tokens = _listed(TokenCounts.of(corpus.tokens, frequencies), corpus.tokens.norms.min())
+        frequencies = frequencies[:0]
     elif KINDS[field.kind].measure in BY_TOKENS:
         tokens = _listed(TokenCounts.of(token_sets(values.to_frame(), frequencies), frequencies), 0)
     kept = _commonest(frequencies)

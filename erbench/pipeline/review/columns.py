@@ -33,10 +33,8 @@ def summarise_columns(
     def summarise(name: str) -> ColumnSummary:
         cells = (prepared if roles[name].endswith("date") else corpus).column(name).gather(joined)
         entities = clusters[joined[cells.is_not_null().to_numpy()]]
-        words, one_of_each = (
-            digest_texts(from_polars(as_words(cells.drop_nulls())))[:, 0],
-            np.empty(len(clusters), "u8"),
-        )
+        words = digest_texts(from_polars(as_words(cells.drop_nulls())))[:, 0]
+        one_of_each = np.empty(len(clusters), "u8")
         one_of_each[entities] = words
         disagreeing = np.count_nonzero(np.bincount(entities[words != one_of_each[entities]]))
         return ColumnSummary(name, roles[name], int((np.bincount(entities) > 1).sum()), int(disagreeing))

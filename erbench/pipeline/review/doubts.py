@@ -3,7 +3,7 @@
 import numpy as np
 
 from erbench.core.kernels import Indices, Scores
-from erbench.model.linkage import greedy_matching
+from erbench.model.linkage import ConstrainedUnionFind, join_best_first
 from erbench.model.logits import probability
 from erbench.model.pairs import Pairs, Rows
 from erbench.pipeline.stages import Scored
@@ -14,7 +14,8 @@ _LOOKED_AT = 5000
 def holding_pairs(scored: Scored, clusters: Indices) -> Rows:
     """The positions of the pairs that hold the clusters together: a maximum spanning tree of each."""
     inside = np.flatnonzero(clusters[scored.pairs.ones] == clusters[scored.pairs.others])
-    return inside[greedy_matching(np.zeros(len(clusters), np.int64), scored.pairs.take(inside), scored.logits[inside])]
+    forest = ConstrainedUnionFind.of(np.zeros(len(clusters), np.int64), Pairs.distinct())
+    return inside[join_best_first(forest, scored.pairs.take(inside), scored.logits[inside], -1e6, np.inf) >= 0]
 
 
 def weakest_joins(scored: Scored, clusters: Indices) -> Rows:
