@@ -66,7 +66,7 @@ def _keep(store: Store, rules: Rules) -> None:
 def _folder_of_files(store: Store) -> Path:
     """Where the rules' files are: as far from the store as they last were, if its models are there, or else unmoved."""
     if models := store.facts.get("models"):
-        from erbench.model.saved_model import file_digest  # slow to import
+        from erbench.core.provenance import file_digest  # slow to import
 
         folder, digests = Path(store.folder, models["folder"]).resolve(), store.facts["code"]
         if all((folder / name).is_file() and file_digest(folder / name) == digests[name] for name in models["names"]):
