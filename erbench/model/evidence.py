@@ -13,6 +13,9 @@ from erbench.model.mixture import Correction, Mixture
 _LEAST_SHARE = 1e-12
 _COPY = 15
 """The least evidence for a pair that is equal in everything."""
+_BY_CHANCE, _FEWEST_RECORDS = 5, 1000
+"""Equal records are no sure copies if so many records would have all their values by chance. A tiny file counts as so
+many records, or even its commonest values would pass."""
 SUREST_LOGIT = 12
 """A correction sees no logit beyond this, so that a few labels can turn any verdict."""
 
@@ -115,7 +118,7 @@ class Weigher:
     def are_copies(self, pairs: Agreement, records: int) -> Flags:
         """Which pairs are equal in every field, in values too rare together for several records to have by chance."""
         out = np.empty(len(pairs.levels), np.bool_)
-        _find_copies(*pairs, self._is_weighed, np.log(5 / max(records, 1000)), out)
+        _find_copies(*pairs, self._is_weighed, np.log(_BY_CHANCE / max(records, _FEWEST_RECORDS)), out)
         return out
 
     def are_thin(self, pairs: Agreement) -> Flags:

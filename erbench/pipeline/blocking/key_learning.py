@@ -25,7 +25,9 @@ _KEY_COST = 0.3
 _MOST_PAIRS, _MOST_KEYS = 30, 96
 """The candidate pairs and the keys that one record may cost in all."""
 _MOST_FIELDS, _MOST_MATCHES, _MOST_DRAWN, _SIMULATED = 12, 32_000, 50_000, 64_000
+"""These bound time and memory: the keys grow with the cube of the fields, and each has a bit for each match."""
 _PRIOR_MATCHES, _OF_AN_ENTITY = 30, 200
+"""The prior weighs as so many matches and one entity as at most so many, so that a few cannot choose the keys alone."""
 _CROWD = 0.01
 """So large a share of the records, equal in three telling fields, is boilerplate such as a shop's cash customer."""
 

@@ -22,6 +22,8 @@ from erbench.pipeline.stages import Bridges, Clusters, Scored
 _DRAWS = np.random.default_rng(0).random((2, 12))
 """Two clusters are weighed by a dozen pairs of their records, which lie at these shares of each."""
 _NEIGHBOURS, _EFFORT, _MOST_ROUNDS = 10, 10_000, 30
+_QUANTILE = 2 / 3
+"""The pair at this quantile speaks for two clusters. Pieces exist because many of their pairs do not match."""
 _STEEPNESS = 10
 """The logit that a whole unit of likeness is worth. It only ranks bridges beside other doubtful pairs."""
 
@@ -135,5 +137,5 @@ def _logits(scored: Scored, model: Mixture, across: Pairs, surplus: Scores, is_t
         weigher = Weigher(model.model_copy(update={"classes": classes}))
         unrelated = np.full(len(agreement.levels), np.log(len(scored.corpus)))
         evidence = weigher.odds(weigher.classes(agreement), unrelated, np.zeros(len(unrelated), np.bool_)).evidence
-        logits[is_near] = np.quantile(evidence.reshape(-1, draws), 2 / 3, axis=1)
+        logits[is_near] = np.quantile(evidence.reshape(-1, draws), _QUANTILE, axis=1)
     return logits

@@ -24,6 +24,8 @@ _SAMPLE = 60_000
 HOPELESS = -8
 """A pair that stays below this logit when its differences count for half is left out of the rounds."""
 _LABELLED = 25
+_UNSEEN_RECORDS = 10
+"""Added to the population, or in a tiny file any two records would be likely partners before a field is seen."""
 _MIDDLES, _WIDTHS = np.array([0.125, 0.375, 0.6, 0.775, 0.925, 1]), np.array([0.25, 0.25, 0.2, 0.15, 0.15, 0.05])
 
 
@@ -61,6 +63,7 @@ class Inference:
         self.graph = PartnerGraph.of(stage.pairs, corpus.origins, context.source_masks(corpus))
         self.population = max(round(self.graph.reach * (corpus.population or len(corpus)) / max(len(corpus), 1)), 1)
         """Among how many records a partner is sought, in the whole input."""
+        self.log_strangers = float(np.log(self.population + _UNSEEN_RECORDS))
         is_text = model.fields[-1].kind == WHOLE_RECORD
         self._look_alikes = _LookAlikes(stage, self.graph, model) if is_text else None
         unrelated, verdicts = self.unrelated(model, slice(None)), context.labels.verdicts(stage.pairs)
@@ -110,7 +113,7 @@ class Inference:
     def unrelated(self, model: Mixture, rows: Counts | slice) -> Scores:
         """The logarithm of how many unrelated records a record has, for each duplicate, that are this near it."""
         if not (near := self._look_alikes):
-            return np.broadcast_to(np.log(self.population + 10), len(self.graph.ones))[rows]
+            return np.broadcast_to(self.log_strangers, len(self.graph.ones))[rows]
         of_duplicates = np.log(np.maximum(model.agreement[0, -1], 1e-9) / _WIDTHS)
         return np.asarray(near.log_densities[rows] - np.interp(near.cosines[rows], _MIDDLES, of_duplicates))
 

@@ -112,7 +112,7 @@ def _commonest(counts: np.ndarray) -> np.ndarray:
 def _unrelated(inference: Inference, mixture: Mixture, logits: Scores, cosines: np.ndarray) -> list[float]:
     """For free text, the mean of the look-alikes that the pairs near each cosine had. Doubtful pairs count the most."""
     if mixture.fields[-1].kind != WHOLE_RECORD or not len(logits):
-        return [round(float(np.log(inference.population + 10)), 4)]
+        return [round(inference.log_strangers, 4)]
     own, doubts = inference.unrelated(mixture, inference.rows), probability(logits) * probability(-logits) + 0.01
     nearness = (
         np.exp(-(((np.nan_to_num(cosines) - knot) * _COSINES) ** 2) / 2) for knot in np.linspace(0, 1, _COSINES)
