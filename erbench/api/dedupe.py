@@ -26,6 +26,7 @@ from erbench.output.merged_records import MergedRecords
 from erbench.output.summary import inputs_of, odd_rows, size_bands
 from erbench.pipeline import CompareByRole, Pipeline
 from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.default.cautions import cautions
 from erbench.pipeline.default.freezing import by_frozen_model, with_frozen_model
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec
 from erbench.pipeline.prepare.read_fields import placeholder_cells
@@ -165,7 +166,7 @@ def dedupe(
         return trained if keeps_pipes else by_frozen_model(trained)
 
     readings = inputs.source.census().readings
-    notes += odd_rows(readings)
+    notes += odd_rows(readings) + cautions(clusters)
     roles = next((pipe.roles for pipe in outcome.pipeline.pipes if isinstance(pipe, CompareByRole)), {})
     roles = chosen.frozen.reading.roles if chosen.frozen else roles
 

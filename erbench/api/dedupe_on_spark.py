@@ -42,6 +42,7 @@ from erbench.output.summary import inputs_of, odd_rows
 from erbench.pipeline import Pipeline, Workbench
 from erbench.pipeline.analysers import Analysis, cluster_figures
 from erbench.pipeline.blocking.snowball import Snowball, are_drawn
+from erbench.pipeline.default.cautions import cautions
 from erbench.pipeline.default.freezing import by_frozen_model, with_frozen_model
 from erbench.pipeline.labels import Labels
 from erbench.pipeline.pipeline_file import PipelineSpec, as_json
@@ -97,6 +98,7 @@ class _Training:
     pipeline: PipelineSpec
     choices: list[str]
     analyses: list[Analysis]
+    notes: list[str]
 
 
 def dedupe_on_spark(
@@ -208,7 +210,7 @@ class _SparkRun:
         """Resolve by a frozen model: that of `spec`, or else one that the default trains on a sample."""
         if spec.pipeline.pipes:
             spec = spec._replace(pipeline=steered(spec.pipeline, steering))
-            training = _Training(spec, spec, [], [])
+            training = _Training(spec, spec, [], [], [])
         else:
             training = _trained(self._fetch, self._sources, spec, steering, options)
         notes, rules = self._save(training.pipeline, training.model), _rules_of(training.model, self._sources)
@@ -236,7 +238,7 @@ class _SparkRun:
             training.choices,
             analyses,
             training.pipeline.pipeline,
-            resolved.summary.notes + notes,
+            training.notes + resolved.summary.notes + notes,
             self._request.data,
             rules,
             table,
@@ -317,6 +319,11 @@ def _trained(
     population, draw = sum(reading.records for reading in readings), _Draw.of(only_ids, readings, seed)
 
     hints: Any = {name: value for name, value in options.items() if name in ("roles", "entity")}
+    unnamed = {(one.source, at + 1) for one in readings for at, name in enumerate(_names(one.header)) if not name}
+    left_out = [
+        f"{source}: column {number} has no header of its own, so Spark does not compare it. Give it one."
+        for source, number in sorted(() if settings.columns else unnamed)
+    ]
 
     def trained(tables: Mapping[str, pa.Table], own: InputSettings) -> tuple[OpenedInputs, _Training]:
         opened = open_inputs(tables, spec._replace(input_settings=own), None, hints)
@@ -327,8 +334,8 @@ def _trained(
         run, read = opened.bench.run(chosen), opened.inputs.input_settings
         model = by_frozen_model(with_frozen_model(run, opened.bench.context(chosen), read))
         choices.append(f"Trained on {len(corpus):,} of the {population:,} records")
-        known = read.of_a_model(corpus)
-        return opened, _Training(PipelineSpec(known, model), PipelineSpec(read, run.pipeline), choices, run.analyses)
+        specs = PipelineSpec(read.of_a_model(corpus), model), PipelineSpec(read, run.pipeline)
+        return opened, _Training(*specs, choices, run.analyses, left_out + cautions(run.output))
 
     opened, first = trained(_drawn(fetch, only_ids, _columns(readings, only_ids, sources), draw), settings)
     if draw.share >= 1:
@@ -395,8 +402,13 @@ def _columns(readings: Sequence[TableReport], rules: Rules, sources: list[str]) 
     spelt: dict[str, str] = {}
     columns: dict[str, dict[str, None]] = {source: {} for source in sources}
     for reading in sorted(readings, key=lambda reading: reading.label):
-        names = [cell.strip() for cell in reading.header]
-        folded, ids = [name.casefold() for name in names], {rules.id, rules.names_in(reading.source)[rules.id]}
-        kept = (name for name in names if name and folded.count(name.casefold()) == 1 and not names_found([name], ids))
+        ids = {rules.id, rules.names_in(reading.source)[rules.id]}
+        kept = (name for name in _names(reading.header) if name and not names_found([name], ids))
         columns[reading.source].update(dict.fromkeys(spelt.setdefault(n.casefold(), n) for n in kept))
     return {source: list(names) for source, names in columns.items()}
+
+
+def _names(header: Sequence[str]) -> list[str]:
+    """The name by which the workers can ask for each column, or "" if its header is empty or repeated."""
+    folded = [cell.strip().casefold() for cell in header]
+    return [cell.strip() if folded.count(name) == 1 else "" for cell, name in zip(header, folded, strict=True)]

@@ -44,6 +44,25 @@ def test_namesakes_in_a_file_with_no_duplicate_do_not_overrule_their_birth_dates
     assert deduplicated(maker.frame())[0].sizes == {1: 320}
 
 
+@pytest.mark.parametrize(("copies", "strangers"), [(20, 0), (200, 0), (0, 200)])
+def test_near_copies_that_fill_a_file_are_named_as_the_cause_of_its_pieces(copies, strangers):
+    maker = Maker(1)
+    one, *_ = people = [maker.person("Patrick", "Torres"), *(maker.person() for _ in range(strangers))]
+    rows = [(maker.typo("Patrick Torres"), maker.typo(one[STREET]), one[BORN]) for _ in range(copies)]
+    rows += [(f"{person[FIRST]} {person[LAST]}", person[STREET], person[BORN]) for person in people]
+    result = erbench.dedupe(pl.DataFrame(rows, ["name", "address", "born"], orient="row"))
+    assert [note.split(",")[0] for note in result.notes] == (
+        ["Much of the input is near copies of one record"] if copies else []
+    )
+
+
+@pytest.mark.parametrize(("last", "is_open"), [("07/08/1990", True), ("17/08/1990", False)])
+def test_a_column_that_leaves_day_and_month_open_is_named(last, is_open):
+    names, born = ["Eva Kiss", "Eva Kiss", "Bo Kim", "Ann Lee"], ["03/04/1970", "1970-04-03", "05/06/1980", last]
+    notes = erbench.dedupe(pl.DataFrame({"name": names, "born": born})).notes
+    assert [note.split(" whether")[0] for note in notes] == (["Column 'born' does not show"] if is_open else [])
+
+
 def test_columns_that_determine_each_other_count_once():
     people = ordinary_people(1)
     district = pl.col("City").rank("dense")

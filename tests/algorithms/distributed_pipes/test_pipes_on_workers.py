@@ -98,6 +98,20 @@ def test_a_window_crosses_any_number_of_ranges_even_empty_ones(in_process, write
     assert outcome(data, tmp_path, pipeline=pipeline, **in_process(6)) == outcome(data, tmp_path, pipeline=pipeline)
 
 
+def test_the_default_names_the_columns_that_the_workers_cannot_read(people, in_process, write, monkeypatch):
+    def resolve_here(data, rules, **options):
+        result = erbench.resolve(data, rules)
+        result.tasks = ()
+        return result
+
+    monkeypatch.setattr("erbench.api.dedupe_on_spark.resolve", resolve_here)
+    rows = people[:100]["id", "given_name", "family_name", "born", "ssn", "city", "zip"].write_csv(include_header=False)
+    data = write("in.csv", "id,given_name,family_name,born,,Place,place\n" + rows)
+    notes = erbench.dedupe(data, **in_process(2)).notes
+    assert [note.split(" has no header")[0] for note in notes] == [f"in: column {number}" for number in (5, 6, 7)]
+    assert erbench.dedupe(data, columns=["family_name", "born"], **in_process(2)).notes == []
+
+
 def test_bad_input_is_named_and_nothing_is_written(people, in_process, write, tmp_path):
     options = {"pipeline": DDUP, "out": tmp_path / "out.csv", **in_process(2)}
     with pytest.raises(erbench.InputError, match=r"gold\.csv: the id 'x' is not in the input"):
