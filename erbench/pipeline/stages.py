@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Similarities
 from erbench.model.linkage import ConstrainedUnionFind
 from erbench.model.pairs import Pairs, Rows
+from erbench.model.roles.field_table import FieldTable
 from erbench.pipeline.corpus import Corpus
 
 
@@ -21,6 +22,14 @@ class Comparator(Protocol):
 
     def values(self, corpus: Corpus, pairs: Pairs) -> Similarities:
         """The similarities of any pairs of the corpus: a row for each feature, and a column for each pair."""
+
+
+@runtime_checkable
+class RoleComparator(Protocol):
+    """A comparator that knows the columns' roles."""
+
+    def field_table(self, corpus: Corpus) -> FieldTable:
+        """The records' fields in the form in which they are compared, without placeholders."""
 
 
 class Scorer(Protocol):

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 import pytest
-from lookalikes import people_with_doubts
+from lookalikes import ordinary_people, people_with_doubts
 
 import erbench
 from erbench import InputError
@@ -41,6 +41,50 @@ def test_differ_parts_and_same_joins(people):
     assert len({entities(people, same=["Phone"])[name] for name in ("ann", "anne", "zoe")}) == 1
     with pytest.raises(InputError, match=r"must be one entity.*Drop one"):
         erbench.dedupe(people, same=["Phone"], differ=["FirstName"])
+
+
+@pytest.fixture(scope="module")
+def numbered():
+    """People with a number each. Three have copies: under another number, under none, with a slip, and respelt."""
+    people = ordinary_people(1).cast({"id": pl.String})
+    people = people.with_columns(ssn=(10**8 + pl.col("cluster") * 7_654_321 % (9 * 10**8)).cast(pl.String))
+    full = people.drop_nulls().unique("cluster", keep="none", maintain_order=True).drop("cluster")[:3]
+    ssn = full["ssn"]
+    copies = full[[0, 0, 0, 1, 1, 2, 2]].with_columns(
+        id=pl.Series(["a", "other", "none", "b", "slip", "c", "respelt"]),
+        ssn=pl.Series([ssn[0], "987000789", None, ssn[1], ssn[1][1:], ssn[2], f"0{ssn[2][:3]}-{ssn[2][3:]}"]),
+    )
+    return pl.concat([people.drop("cluster").filter(~pl.col("id").is_in(full["id"].implode())), copies])
+
+
+def test_a_named_identifier_parts_records_but_allows_for_slips(numbered, tmp_path):
+    model, roles = tmp_path / "m.json", {"ssn": "identifier"}
+    detected = entities(numbered.rename({"ssn": "vat"}))
+    assert detected["a"] == detected["other"]
+    named = entities(numbered, roles=roles, save_model=model, review=tmp_path / "r.html")
+    assert "differ in ssn, which is given as an identifier" in (tmp_path / "r.html").read_text("utf-8")
+    by_rules = dict(erbench.resolve(numbered, {"features": {"person": [{"model": str(model)}]}}).table.rows())
+    assert by_rules == entities(numbered, pipeline=model)
+    for entity in (named, by_rules):
+        assert entity["a"] != entity["other"]
+        assert (entity["b"], entity["c"]) == (entity["slip"], entity["respelt"])
+
+
+def test_a_named_identifier_holds_in_a_link_and_gives_way_to_a_label(numbered):
+    is_new, roles = pl.col("id").is_in(["other", "slip"]), {"ssn": "identifier"}
+    old = numbered.filter(~is_new).drop_nulls("ssn").unique("ssn", keep="first", maintain_order=True)
+    linked = erbench.dedupe({"old": old, "new": numbered.filter(is_new)}, roles=roles).table
+    entity = dict(linked["id", "entity"].rows())
+    assert (entity["old:a"] == entity["new:other"], entity["old:b"] == entity["new:slip"]) == (False, True)
+    labels = pl.DataFrame({"id1": ["a", "none"], "id2": ["none", "other"], "match": [1, 1]})
+    entity = entities(numbered, roles=roles, labels=labels)
+    assert entity["a"] == entity["other"]
+
+
+def test_identifiers_need_their_role(people):
+    pipes = ["top_k", {"compare": {"Phone": "equal"}}, "fellegi_sunter", {"closure": {"identifiers": "Phone"}}]
+    with pytest.raises(InputError, match="'Phone' needs the role `identifier`"):
+        erbench.dedupe(people, pipeline={"pipes": pipes})
 
 
 def test_same_holds_on_a_column_that_is_taken_for_bookkeeping(people):

@@ -73,6 +73,10 @@ class FrozenComparison(NamedTuple):
         """The features of any pairs of that corpus."""
         return self.matcher.features(self.table, in_order(pairs, self.hashes))
 
+    def field_table(self, corpus: Corpus) -> FieldTable:
+        """The fields of that corpus."""
+        return self.table
+
 
 class _Weighed(NamedTuple):
     pairs: Pairs

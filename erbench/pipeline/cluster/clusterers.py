@@ -13,7 +13,7 @@ from erbench.core.kernels import Flags, Indices, Scores
 from erbench.model.linkage import ConstrainedUnionFind, components, join_best_first, join_by_average
 from erbench.model.logits import log_odds, probability
 from erbench.model.pairs import Pairs, Rows
-from erbench.pipeline.cluster.constraints import equal_pairs, refuse_if_parted, value_numbers
+from erbench.pipeline.cluster.constraints import equal_pairs, identifier_numbers, refuse_if_parted, value_numbers
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Clusters, Scored
 
@@ -36,9 +36,13 @@ class Clustering(Pipe[Scored, Clusters]):
     """Columns in which no two records of an entity differ, where both have a value."""
     same: Texts | None = None
     """Columns in which an equal value makes two records one entity."""
+    identifiers: Texts | None = None
+    """Columns with the role `identifier`, in which the records of an entity differ only by slips of typing."""
+    threshold: Fraction = 0.5
+    """The probability from which a pair matches."""
 
     def columns_read(self) -> Sequence[str]:
-        return [*(self.differ or ()), *(self.same or ())]
+        return [*(self.differ or ()), *(self.same or ()), *(self.identifiers or ())]
 
     def run(self, stage: Scored, context: RunContext) -> Clusters:
         """Cluster the pairs, and then let each labelled match join its records' whole clusters.
@@ -47,11 +51,13 @@ class Clustering(Pipe[Scored, Clusters]):
         """
         corpus, labels = stage.corpus, context.labels
         apart = Pairs.distinct(stage.pairs.take(stage.logits == -np.inf), labels.non_matches)
-        start = ConstrainedUnionFind.of(context.source_masks(corpus), apart, value_numbers(corpus, self.differ or ()))
-        first, last = (
-            equal_pairs(corpus, self.same or (), context.components),
-            Pairs.distinct(stage.pairs.take(stage.logits == np.inf), labels.matches),
-        )
+        first = equal_pairs(corpus, self.same or (), context.components)
+        last = Pairs.distinct(stage.pairs.take(stage.logits == np.inf), labels.matches)
+        values = value_numbers(corpus, self.differ or ())
+        for name in self.identifiers or ():
+            numbers = identifier_numbers(stage, name, log_odds(self.threshold), Pairs.distinct(first, last))
+            values = np.column_stack([values, numbers])
+        start = ConstrainedUnionFind.of(context.source_masks(corpus), apart, values)
         logits = np.where(stage.logits == np.inf, stage.model_logits, stage.logits)
         while True:
             refuse_if_parted(corpus, _join_all(start, first))
@@ -79,7 +85,6 @@ class Closure(Clustering):
 
     kind = "closure"
 
-    threshold: Fraction = 0.5
     unless: Fraction | None = None
 
     def _clustered(self, stage: Scored, start: ConstrainedUnionFind) -> ConstrainedUnionFind:
@@ -97,8 +102,6 @@ class Average(Clustering):
 
     kind = "average"
 
-    threshold: Fraction = 0.5
-    """The probability from which a pair counts."""
     share: Fraction = 0.25
     reach: Annotated[int, Field(ge=1)] = 20
     """The most pairs that blocking can be expected to give one record."""

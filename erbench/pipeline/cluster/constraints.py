@@ -7,9 +7,13 @@ import numpy as np
 from erbench.core.digests import digest_pairs, of_numbers
 from erbench.core.kernels import Counts, Indices
 from erbench.entities.blocks import first_equal
+from erbench.entities.components import components_of
 from erbench.errors import InputError
 from erbench.model.pairs import Pairs
+from erbench.model.roles.field_kinds import RoleField
+from erbench.model.roles.role_measures import SLIP, by_edits
 from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.stages import RoleComparator, Scored
 from erbench.tables.cells import from_polars
 from erbench.values.normal_forms import Form, digest_column
 
@@ -25,6 +29,27 @@ def value_numbers(corpus: Corpus, columns: Sequence[str], components: Indices | 
         firsts = first_equal(digests if components is None else digest_pairs(digests, of_numbers(components)))
         numbers[:, at] = np.where(cells.is_null().to_numpy(), -1, firsts)
     return numbers
+
+
+def identifier_numbers(stage: Scored, column: str, least_logit: float, forced: Pairs) -> Indices:
+    """For each record a number for its identifier, or -1 for none. Two records with different numbers stay apart.
+
+    Records get one number if they are `forced` together, or if they match and their identifiers differ by a slip at
+    most. Slips between other records do not count, or they would chain any run of serial numbers.
+    """
+    comparison = stage.vectors.comparison
+    fields = comparison.field_table(stage.corpus).fields if isinstance(comparison, RoleComparator) else {}
+    if (field := fields.get(RoleField("identifier", (column,)))) is None:
+        raise InputError(f"identifiers: {column!r} needs the role `identifier`, under `compare_by_role`.")
+    [codes], (ones, others) = field.codes, stage.pairs
+    matches = stage.pairs.take((stage.logits >= least_logit) & (codes[ones] >= 0) & (codes[others] >= 0))
+    ours, theirs = codes[matches.ones], codes[matches.others]
+    alike = matches.take((ours == theirs) | (by_edits(field.values)(ours, theirs) >= SLIP))
+    groups, holders = components_of(len(codes), *Pairs.distinct(alike, forced)), np.flatnonzero(codes >= 0)
+    held, firsts = np.unique(groups[holders], return_index=True)
+    numbers = np.full(len(codes), -1, np.int32)
+    numbers[held] = codes[holders[firsts]]
+    return np.asarray(numbers[groups])
 
 
 def equal_pairs(corpus: Corpus, columns: Sequence[str], components: Indices | Counts | None = None) -> Pairs:

@@ -13,6 +13,7 @@ from erbench.model import assumptions
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_comparison import FieldComparison
 from erbench.model.roles.field_kinds import KINDS, RoleField, fields_of
+from erbench.model.roles.field_table import FieldTable
 from erbench.model.roles.role import Role
 from erbench.model.roles.role_measures import BY_TOKENS, Operands
 from erbench.model.tfidf import token_sets
@@ -69,6 +70,10 @@ class CompareByRole(Comparing):
             for span, chunk in map_chunks(f"Comparing {field.name}", compared.features, pairs, 1 << 16):
                 values[2 * number : 2 * number + 2, span] = chunk
         return values
+
+    def field_table(self, corpus: Corpus) -> FieldTable:
+        """The records' fields in the form in which they are compared, without placeholders."""
+        return read_fields(corpus, self.roles).table
 
     def prepared(self, corpus: Corpus) -> Iterator[FieldComparison]:
         """Yield the comparison of each field, with the frequencies and the chances that this corpus has."""

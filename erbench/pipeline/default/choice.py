@@ -100,9 +100,13 @@ def choose(
         reasons += [f"Blocking: each record's {top_k.k} nearest by TF-IDF"]
     scoring: Pipeline[Corpus, Scored] = Pipeline([*pipes, blocker, CompareByRole(roles=chosen), learner], free, seed)
     reasons.insert(0, _entity_reason(chosen, entity))
+    # A role that was only detected may be wrong, so it stays evidence and forbids nothing.
+    identifiers = tuple(name for name, role in given.items() if role == "identifier") or None
     if len(corpus.sources) > 1 and bench.context(scoring).source_masks(corpus).all():
-        return ChosenPipeline(scoring >> Closure(unless=None if duplicate_free else 0.5), reasons)
-    return ChosenPipeline(scoring >> CONSISTENT.model_copy(update={"reach": top_k.k}) >> JoinEntities(), reasons)
+        closure = Closure(unless=None if duplicate_free else 0.5, identifiers=identifiers)
+        return ChosenPipeline(scoring >> closure, reasons)
+    average = CONSISTENT.model_copy(update={"reach": top_k.k, "identifiers": identifiers})
+    return ChosenPipeline(scoring >> average >> JoinEntities(), reasons)
 
 
 def known_role(name: str) -> Role:

@@ -49,7 +49,7 @@ class Causes:
     def _forced(self, entity: Flags) -> str | None:
         for pair in zip(*_between(self._answers.matches, entity, entity), strict=True):
             return f"An earlier answer says that {self._both(*pair)} are the same, and they are in this entity."
-        for name, values in self._values("same"):
+        for name, values in self._same_values.items():
             held = values[entity & (values >= 0)]
             if len(np.unique(held)) < len(held):
                 return f"Records of their entity are equal in {name}, which is given under --same."
@@ -60,10 +60,14 @@ class Causes:
     def _forbidden(self, ours: Flags, theirs: Flags) -> str | None:
         for pair in zip(*_between(self._answers.non_matches, ours, theirs), strict=True):
             return f"An earlier answer says that {self._both(*pair)} are different."
-        for name, values in self._values("differ"):
+        if not (clustering := self._clustering) or (forest := self._result.forest) is None:
+            return None
+        columns = [f"{name}, which is given under --differ" for name in clustering.differ or ()]
+        columns += [f"{name}, which is given as an identifier" for name in clustering.identifiers or ()]
+        for column, values in zip(columns, forest.values.T, strict=True):
             first, second = values[ours].max(), values[theirs].max()
             if first != second and min(first, second) >= 0:
-                return f"Their entities differ in {name}, which is given under --differ."
+                return f"Their entities differ in {column}."
         return None
 
     def _taken(self, ours: Flags, theirs: Flags) -> str | None:
@@ -105,14 +109,9 @@ class Causes:
     def _votes(self) -> tuple[Rows, Scores]:
         return votes_of(self._scored, self._is_match)
 
-    def _values(self, setting: str) -> list[tuple[str, Indices]]:
-        """Each column under `same` or `differ`, with a number for each record's value."""
-        names = getattr(self._clustering, setting, None) or ()
-        return [(name, self._numbers[name]) for name in names]
-
     @cached_property
-    def _numbers(self) -> dict[str, Indices]:
-        names = self._context.constrained
+    def _same_values(self) -> dict[str, Indices]:
+        names = getattr(self._clustering, "same", None) or ()
         return dict(zip(names, value_numbers(self._result.corpus, names).T, strict=True))
 
     def _both(self, *records: Any) -> str:
