@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from erbench.entities.components import Components
+from erbench.entities.components import components_of
 from erbench.metrics.scores import ClusterNumbers, overlaps_of
 
 RESAMPLES = 1000
 """With so many, another seed moves an end by about a fiftieth of the interval's width."""
-_PERCENTILES = 2.5, 97.5
+_TAIL = 0.025
 _ONE = 1 << 24
 """Fractions are summed as whole multiples of 1 / this, so that the order of the records changes no sum."""
 _RATIOS = (
@@ -67,7 +67,13 @@ def score_intervals(found: ClusterNumbers, true: ClusterNumbers, seed: int = 0, 
     >>> 0.77 < low < 0.8 < high < 0.83
     True
     """
-    return _intervals(_resampled_scores([found], true, seed, replicas)[0])
+    tallies = _group_tallies([found], true)
+    low, high = _ends(_resampled_scores(tallies, seed, replicas)[0])
+    # No resample has an error that the data lacks. So no end is surer than Clopper and Pearson's for faultless groups.
+    groups = np.array([[(tallies[0][name] > 0).sum() for name in names[1::2]] for names in _RATIOS]).T
+    surest = np.where(groups > 0, _TAIL ** (replicas / np.maximum(groups, 1)), 0)
+    highest_low, lowest_high = (np.stack(_with_f1(*shares), axis=1) for shares in (surest, 1 - surest))
+    return _intervals(np.minimum(low, highest_low), np.maximum(high, lowest_high))
 
 
 def gain_intervals(found: ClusterNumbers, other: ClusterNumbers, true: ClusterNumbers, seed: int = 0) -> ScoreIntervals:
@@ -75,26 +81,29 @@ def gain_intervals(found: ClusterNumbers, other: ClusterNumbers, true: ClusterNu
 
     Both are scored on the same resamples. So a small gain can be certain although their own intervals overlap.
     """
-    ones, others = _resampled_scores([found, other], true, seed)
-    return _intervals(ones - others)
+    ones, others = _resampled_scores(_group_tallies([found, other], true), seed)
+    return _intervals(*_ends(ones - others))
 
 
-def _intervals(scores: NDArray[np.float64]) -> ScoreIntervals:
-    ends = np.moveaxis(np.percentile(scores, _PERCENTILES, axis=-1), 0, -1).tolist()
-    return ScoreIntervals(*(ScoreInterval(*(Interval(*own) for own in measure)) for measure in ends))
+def _ends(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(np.percentile(scores, (100 * _TAIL, 100 - 100 * _TAIL), axis=-1))
 
 
-def _resampled_scores(
-    results: Sequence[ClusterNumbers], true: ClusterNumbers, seed: int, replicas: int = 1
-) -> NDArray[np.float64]:
-    """Indexed by result, by measure, by precision, recall or F1, and by resample."""
+def _intervals(low: NDArray[np.float64], high: NDArray[np.float64]) -> ScoreIntervals:
+    ends = zip(low.tolist(), high.tolist(), strict=True)
+    return ScoreIntervals(*(ScoreInterval(*map(Interval, *measure)) for measure in ends))
+
+
+def _group_tallies(results: Sequence[ClusterNumbers], true: ClusterNumbers) -> list[pl.DataFrame]:
+    """For each result, the `_tallies` of the groups, which are the same for all results."""
     overlaps = [overlaps_of(found, true) for found in results]
-    groups = Components(int(true.max(initial=0)) + 1)
-    for own in overlaps:
-        ends = own.select(pl.col("true").cast(pl.Int32), first=pl.col("true").first().over("found").cast(pl.Int32))
-        groups.join(*(end.to_numpy(writable=True) for end in ends))
-    labels = groups.labels()
-    tallies = [_tallies(own.with_columns(group=labels[own["true"].to_numpy()])) for own in overlaps]
+    ties = pl.concat(one.select("true", first=pl.col("true").first().over("found")) for one in overlaps)
+    groups = components_of(int(true.max(initial=0)) + 1, *(end.to_numpy(writable=True) for end in ties.cast(pl.Int32)))
+    return [_tallies(one.with_columns(group=groups[one["true"].to_numpy()])) for one in overlaps]
+
+
+def _resampled_scores(tallies: Sequence[pl.DataFrame], seed: int, replicas: int = 1) -> NDArray[np.float64]:
+    """Indexed by result, by measure, by precision, recall or F1, and by resample."""
     beside = pl.concat([own.select(pl.all().name.suffix(f" {n}")) for n, own in enumerate(tallies)], how="horizontal")
 
     # Most groups are alike. Drawing how often each shape occurs is the same as drawing groups, and far cheaper.
@@ -106,7 +115,7 @@ def _resampled_scores(
         sums += drawn @ shapes.drop("len").to_numpy().astype(np.float64)
     totals = dict(zip(beside.columns, sums.T, strict=True))
     return np.array(
-        [[_scores(*(totals[f"{name} {n}"] for name in names)) for names in _RATIOS] for n in range(len(results))]
+        [[_scores(*(totals[f"{name} {n}"] for name in names)) for names in _RATIOS] for n in range(len(tallies))]
     )
 
 
@@ -130,6 +139,9 @@ def _tallies(overlaps: pl.DataFrame) -> pl.DataFrame:
 
 def _scores(*sums: NDArray[np.float64]) -> list[NDArray[np.float64]]:
     """`Score.of`, for many resamples at once."""
-    precision, recall = (np.divide(a, b, out=np.ones_like(a), where=b > 0) for a, b in (sums[:2], sums[2:]))
+    return _with_f1(*(np.divide(a, b, out=np.ones_like(a), where=b > 0) for a, b in (sums[:2], sums[2:])))
+
+
+def _with_f1(precision: NDArray[np.float64], recall: NDArray[np.float64]) -> list[NDArray[np.float64]]:
     both = precision + recall
     return [precision, recall, np.divide(2 * precision * recall, both, out=np.zeros_like(both), where=both > 0)]

@@ -60,6 +60,14 @@ def test_a_small_gain_is_certain_although_the_intervals_overlap():
     assert gain_intervals(found, found, true).pairwise.f1 == (0, 0)
 
 
-@pytest.mark.parametrize("records", [0, 1, 5])
-def test_a_result_with_no_error_has_no_doubt(records):
-    assert score_intervals(np.arange(records), np.arange(records)).b_cubed.f1 == (1, 1)
+@pytest.mark.parametrize(("entities", "low"), [(0, 0), (1, 0.025), (5, 0.4782), (1000, 0.9963)])
+def test_a_result_with_no_error_is_only_as_sure_as_its_size_allows(entities, low):
+    true = np.arange(2 * entities) // 2
+    for measure in vars(score_intervals(true, true)).values():
+        assert [*vars(measure).values()] == [pytest.approx((low, 1), abs=1e-4)] * 3
+
+
+def test_records_that_stand_alone_say_nothing_of_pairs():
+    true = np.r_[np.arange(10) // 2, 5:1000]
+    assert score_intervals(true, true).pairwise.f1 == pytest.approx((0.4782, 1), abs=1e-4)
+    assert score_intervals(np.arange(len(true)), true).pairwise.recall == pytest.approx((0, 0.5218), abs=1e-4)
