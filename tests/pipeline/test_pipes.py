@@ -199,6 +199,14 @@ def test_the_analysers_give_the_figures_of_the_paper(bench):
     assert clustering["F1"] == erbench.evaluate(result, PERSONS["id", "cluster"]).scores.pairwise.f1 > 0.9
 
 
+def test_fellegi_sunter_names_the_measures_that_it_does_not_weigh(caplog):
+    bench = erbench.workbench(PERSONS[:100])
+    bench.run(TopK(k=2) >> Compare(measures={"ssn": "equal"}) >> FellegiSunter())
+    assert caplog.messages == []
+    bench.run(TopK(k=2) >> Compare(measures={"*": "tfidf", "ssn": ["equal", "levenshtein"]}) >> FellegiSunter())
+    assert "and not tfidf of '*', levenshtein of 'ssn'." in caplog.text
+
+
 def test_fellegi_sunter_needs_no_labels_and_weighs_rare_values_more():
     # It takes the fields for independent, and so would learn that a match is a shared household.
     single = pl.DataFrame(Persons(1500, 3, largest_household=1).rows(np.arange(1500)))

@@ -1,5 +1,6 @@
 """Fellegi and Sunter's model, fitted by EM. It needs no labels."""
 
+import logging
 from typing import Annotated
 
 import numpy as np
@@ -42,6 +43,11 @@ class FellegiSunter(Classifier[Vectors]):
         if not firsts or any((column, "rarity") not in features for column in firsts):
             raise InputError("`fellegi_sunter` weighs columns. Give `compare` some, and not `compare_by_role`.")
         rows, rarities = list(firsts.values()), [features.index((column, "rarity")) for column in firsts]
+        if unread := [f"{how} of {what!r}" for row, (what, how) in enumerate(features) if row not in rows + rarities]:
+            logging.getLogger(__name__).warning(
+                f"`{self.kind}` weighs only each column's first measure, and not {', '.join(unread)}. "
+                "Drop those, or use a classifier with a `training_set`."
+            )
         records, candidates = max(len(stage.corpus), 1), len(stage.pairs.ones)
         random = Pairs.distinct(tuple(rng.integers(records, size=(2, _SAMPLE), dtype=np.int32)))
         u = _shares(levels_of(stage.comparison.values(stage.corpus, random)[rows]), None, 1 / 6)
