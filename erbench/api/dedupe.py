@@ -23,8 +23,8 @@ from erbench.features.overrides import passed_over_notes
 from erbench.model.logits import probability
 from erbench.model.roles.field_kinds import is_free_text
 from erbench.output.merged_records import MergedRecords
-from erbench.output.summary import inputs_of, odd_rows, size_bands
-from erbench.pipeline import CompareByRole, Pipeline
+from erbench.output.summary import inputs_of, large_entity_notes, odd_rows, size_bands
+from erbench.pipeline import Average, CompareByRole, Pipeline
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.default.cautions import cautions
 from erbench.pipeline.default.freezing import by_frozen_model, with_frozen_model
@@ -167,6 +167,9 @@ def dedupe(
 
     readings = inputs.source.census().readings
     notes += odd_rows(readings) + cautions(clusters)
+    sizes = size_counts(components)
+    if chosen.frozen and isinstance(chosen.pipes[-1], Average):
+        notes += large_entity_notes(sizes)
     roles = next((pipe.roles for pipe in outcome.pipeline.pipes if isinstance(pipe, CompareByRole)), {})
     roles = chosen.frozen.reading.roles if chosen.frozen else roles
 
@@ -175,7 +178,7 @@ def dedupe(
 
     result = Deduplication(
         inputs_of(corpus.sources, readings),
-        size_counts(components),
+        sizes,
         summarise_columns(corpus, outcome.output.scored.corpus, roles, components),
         choices,
         [opened.reading, *outcome.analyses],

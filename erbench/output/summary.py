@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from erbench.errors import suggest
+from erbench.model.assumptions import LARGE
 
 if TYPE_CHECKING:  # `clean` has an `InputSummary` too, and needs none of the code that matches records
     from erbench.rules import Rules
@@ -83,6 +84,7 @@ class Summary:
             column: {marker: n for (where, marker), n in seen if where == column and rules.is_missing(marker, column)}
             for column in rules.columns
         }
+        may_leave_pieces = any(not saved.links for saved in rules.models)
         return cls(
             records=sum(one.records for one in inputs),
             entities=sum(sizes.values()),
@@ -92,7 +94,7 @@ class Summary:
             linking_values=linking_values,
             markers={column: counts for column, counts in markers.items() if counts},
             conflicts={column: conflicts[column] for column in rules.identifiers if conflicts.get(column)},
-            notes=_notes(rules, sources, readings),
+            notes=_notes(rules, sources, readings) + large_entity_notes(sizes if may_leave_pieces else {}),
         )
 
 
@@ -132,6 +134,15 @@ def _notes(rules: Rules, sources: Sequence[str], readings: Sequence[TableReport]
             notes.append(f"{lacking[0].label}{more}: no column {column!r}, so it is missing there.{near}")
     notes += [f"`sources` names {name!r}, which is not an input." for name in rules.sources if name not in sources]
     return notes + odd_rows(readings)
+
+
+def large_entity_notes(sizes: Mapping[int, int]) -> list[str]:
+    """A note if a frozen model has made an entity so large that `join_entities` would look for its other pieces."""
+    note = (
+        f"The largest entity has {max(sizes, default=0):,} records, and a frozen model may leave such entities in "
+        "pieces. `dedupe` joins the pieces when it runs on one machine and without --model."
+    )
+    return [note] if max(sizes, default=0) >= LARGE else []
 
 
 def odd_rows(readings: Sequence[TableReport]) -> list[str]:

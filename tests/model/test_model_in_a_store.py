@@ -43,6 +43,14 @@ def test_overrides_hold_through_a_rebuild_under_a_model(siblings, people, tmp_pa
     mirror.rebuild({"features": {"phone": ["Téléphone"]}}, mirror.rows)
 
 
+@pytest.mark.parametrize("copies", [7, 8])
+def test_a_summary_says_when_a_frozen_model_may_leave_pieces(siblings, people, copies):
+    rows = pl.concat([people[:5], *[people[5]] * copies]).with_row_index("id")
+    for result in (erbench.dedupe(rows, pipeline=siblings.model), erbench.resolve(rows, by(siblings.model))):
+        notes = [note.split(",")[0] for note in result.summary.notes if "in pieces" in note]
+        assert notes == (["The largest entity has 8 records"] if copies == 8 else [])
+
+
 def test_overrides_outweigh_a_model_and_teach_it_nothing(trained, tmp_path):
     records, model = trained("movers")
     plain = groups(erbench.dedupe(records).table)
