@@ -38,7 +38,7 @@ from erbench.runtimes.pieces import is_uri, local_path
 from erbench.source import Data, all_collected, named_inputs
 from erbench.source.database_tables import Selection, output_table, refuse_databases, with_fetched
 from erbench.splitting.override_files import OverrideFiles, overrides_of
-from erbench.splitting.overriding import Evidence, located, overridden
+from erbench.splitting.overriding import Evidence, overridden
 from erbench.tables import ReadOptions, replacing, write_frame
 from erbench.tables.outputs import check_output, check_outputs
 
@@ -148,9 +148,8 @@ def dedupe(
     corpus, clusters = inputs.corpus, outcome.output
     if forced is not None:
         clusters = _overridden(clusters, forced)
-        notes += passed_over_notes(
-            forced.join(located(forced, corpus.ids), ["id1", "id2"], "anti", maintain_order="left")
-        )
+        is_present = pl.all_horizontal(pl.col("id1", "id2").is_in(corpus.ids.implode()))
+        notes += passed_over_notes(forced.filter(~is_present))
     components = clusters.components
     rows = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids.gather(components)})[inputs.records]
     rows = with_sources(rows, corpus.sources) if len(corpus.sources) > 1 else rows
