@@ -35,8 +35,8 @@ from erbench.pipeline.review.doubts import probabilities_in_context
 from erbench.pipeline.review.review_page import review_page
 from erbench.pipeline.stages import Clusters
 from erbench.runtimes.pieces import is_uri, local_path
-from erbench.source import Data, all_collected, named_inputs
-from erbench.source.database_tables import Selection, output_table, refuse_databases, with_fetched
+from erbench.source import Data, named_inputs
+from erbench.source.database_tables import Selection, with_databases
 from erbench.splitting.override_files import OverrideFiles, overrides_of
 from erbench.splitting.overriding import Evidence, overridden
 from erbench.tables import ReadOptions, replacing, write_frame
@@ -108,10 +108,7 @@ def dedupe(
     outputs |= {"save_pipeline": save_pipeline, "save_model": save_model}
     named = {**outputs, **options, "labels": labels, "overrides": overrides, "review": review}
     used = [name for name, value in named.items() if value is not None and value is not False]
-    if engine == "spark":
-        refuse_databases(engine, data, out)
-    target, data = output_table(out, out_table), with_fetched(all_collected(data), table, query)
-    out = None if target else out
+    data, out, target = with_databases(data, table, query, out, out_table, engine if engine == "spark" else None)
     read, notes = [options.get("gold"), *(one for _, one in named_inputs(data))], []
     if engine == "spark" and not (reason := needs_one_machine(spec.pipeline, steering, used)):
         addresses = [os.fspath(one) for one in (pipeline, *read) if isinstance(one, str | os.PathLike)]

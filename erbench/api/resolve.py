@@ -30,8 +30,8 @@ from erbench.rules import Rules, RulesLike, load_rules
 from erbench.runtimes.pieces import is_uri
 from erbench.runtimes.tasks import stage_seconds
 from erbench.runtimes.uris import normal_uri
-from erbench.source import Data, Source, all_collected, named_inputs
-from erbench.source.database_tables import Selection, output_table, refuse_databases, with_fetched
+from erbench.source import Data, Source, named_inputs
+from erbench.source.database_tables import Selection, with_databases
 from erbench.source.numbering import refuse_stale_numbers
 from erbench.source.start_from import starting_from
 from erbench.splitting import Entities, entities_of
@@ -157,11 +157,8 @@ def resolve(
     [('1', '1'), ('2', '2'), ('3', '1')]
     """
     rule_set, reading = load_rules(rules), ReadOptions(encoding, sheet)
-    run, data = _chosen_algorithm(algorithm, options, rule_set), all_collected(data)
-    if run.runtime is not None:
-        refuse_databases(run.runtime, data, out)
-    target, data = output_table(out, out_table), with_fetched(data, table, query)
-    out = None if target else out
+    run = _chosen_algorithm(algorithm, options, rule_set)
+    data, out, target = with_databases(data, table, query, out, out_table, run.runtime)
     if start_from is not None:
         rule_set = starting_from(start_from, rule_set, len(named_inputs(data)) > 1)
         refuse_stale_numbers(start_from, data, rule_set, reading)

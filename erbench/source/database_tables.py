@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from erbench.errors import InputError
-from erbench.source.input_names import Data, named_inputs
+from erbench.source.input_names import Data, all_collected, named_inputs
 from erbench.source.scan import Source
 from erbench.tables import Input, Table, TableLike, check_output
 from erbench.tables.databases import ENDINGS, database_at, is_database, place_of
@@ -122,6 +122,16 @@ def output_table(out: str | os.PathLike[str] | None, name: str | None) -> Output
     if not name:
         raise InputError("this is a database.", "Name the table to write with --out-table.", path=str(out))
     return OutputTable(out, name)
+
+
+def with_databases(
+    data: Data, table: Selection, query: Selection, out: Any, out_table: str | None, runtime: str | None
+) -> tuple[Data, Any, OutputTable | None]:
+    """The inputs with their rows fetched, `out` unless it is a database, and else its table. A `runtime` takes none."""
+    if runtime is not None:
+        refuse_databases(runtime, data, out)
+    target = output_table(out, out_table)
+    return with_fetched(all_collected(data), table, query), None if target else out, target
 
 
 def column_types(tables: Iterable[Table]) -> dict[str, str]:
