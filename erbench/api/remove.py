@@ -1,5 +1,6 @@
 """`remove`: a store forgets records."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -63,6 +64,11 @@ def remove(
         update = StoreUpdate(index, rules)
         changes = update.remove(texts)
         index.commit()
+    for saved in rules.models:
+        logging.getLogger(__name__).warning(
+            f"{saved.name} still holds each value that three or more of its training records had. "
+            "To erase those of a removed record, train the model without it, and rebuild the store."
+        )
     return Removal(update.erased, index.facts["records"], index.facts["entities"], changes, update.comparisons)
 
 

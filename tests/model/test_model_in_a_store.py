@@ -43,6 +43,12 @@ def test_overrides_hold_through_a_rebuild_under_a_model(siblings, people, tmp_pa
     mirror.rebuild({"features": {"phone": ["Téléphone"]}}, mirror.rows)
 
 
+def test_a_removal_says_that_the_model_keeps_its_values(siblings, caplog, tmp_path):
+    erbench.add(tmp_path / "store", siblings.rows, rules=by(siblings.model))
+    erbench.remove(tmp_path / "store", ["1"])
+    assert f"{siblings.model} still holds each value" in caplog.text
+
+
 @pytest.mark.parametrize("copies", [7, 8])
 def test_a_summary_says_when_a_frozen_model_may_leave_pieces(siblings, people, copies):
     rows = pl.concat([people[:5], *[people[5]] * copies]).with_row_index("id")
