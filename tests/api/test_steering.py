@@ -75,7 +75,7 @@ def test_a_named_identifier_holds_in_a_link_and_gives_way_to_a_label(numbered):
     old = numbered.filter(~is_new).drop_nulls("ssn").unique("ssn", keep="first", maintain_order=True)
     linked = erbench.dedupe({"old": old, "new": numbered.filter(is_new)}, roles=roles).table
     entity = dict(linked["id", "entity"].rows())
-    assert (entity["old:a"] == entity["new:other"], entity["old:b"] == entity["new:slip"]) == (False, True)
+    assert (entity["a"] == entity["other"], entity["b"] == entity["slip"]) == (False, True)
     labels = pl.DataFrame({"id1": ["a", "none"], "id2": ["none", "other"], "match": [1, 1]})
     entity = entities(numbered, roles=roles, labels=labels)
     assert entity["a"] == entity["other"]
