@@ -25,7 +25,9 @@ _KEY_COST = 0.3
 _MOST_PAIRS, _MOST_KEYS = 30, 96
 """The candidate pairs and the keys that one record may cost in all."""
 _MOST_FIELDS, _MOST_MATCHES, _MOST_DRAWN, _SIMULATED = 12, 32_000, 50_000, 64_000
+"""These bound time and memory: the keys grow with the cube of the fields, and each has a bit for each match."""
 _PRIOR_MATCHES, _OF_AN_ENTITY = 30, 200
+"""The prior weighs as so many matches and one entity as at most so many, so that a few cannot choose the keys alone."""
 _CROWD = 0.01
 """So large a share of the records, equal in three telling fields, is boilerplate such as a shop's cash customer."""
 
@@ -107,13 +109,12 @@ class KeyLearner:
         codes = coded.codes[:, self._drawn]
         if not len(lengths := coded.values.gather(codes[codes >= 0]).str.len_chars()):
             return []
-        ends: list[Part] = [(field.name, "start"), (field.name, "end")]
-        either: list[Part] = [(field.name, "either")]
-        return [
-            (field.name, "whole"),
-            *ends * bool((lengths > END_LENGTH).sum() > len(lengths) / 3),
-            *either * (field.kind == "given name" and coded.counterparts is not None),
-        ]
+        parts: list[Part] = [(field.name, "whole")]
+        if (lengths > END_LENGTH).sum() > len(lengths) / 3:
+            parts += [(field.name, "start"), (field.name, "end")]
+        if field.kind == "given name" and coded.counterparts is not None:
+            parts.append((field.name, "either"))
+        return parts
 
     def _simulate(self, field: RoleField, parts: list[Part], seen: dict[Part, Flags]) -> dict[Part, Flags]:
         """How made-up matches agree in one field's parts: each as some match that was seen does, or as is usual."""

@@ -73,6 +73,10 @@ class FrozenComparison(NamedTuple):
         """The features of any pairs of that corpus."""
         return self.matcher.features(self.table, in_order(pairs, self.hashes))
 
+    def field_table(self, corpus: Corpus) -> FieldTable:
+        """The fields of that corpus."""
+        return self.table
+
 
 class _Weighed(NamedTuple):
     pairs: Pairs
@@ -231,10 +235,8 @@ def _in_competition(
     agreement, rates = Agreement.of(values), _partner_rates(matcher.model, corpus.sources)
     masks = context.source_masks(corpus)
     graph = PartnerGraph.of(pairs, corpus.origins, masks, len(corpus.sources))
-    beliefs, evidence = (
-        Beliefs(graph, matcher.weigher.are_thin(agreement)),
-        matcher.odds(agreement, values).evidence,
-    )
+    beliefs = Beliefs(graph, matcher.weigher.are_thin(agreement))
+    evidence = matcher.odds(agreement, values).evidence
     known = with_verdicts(evidence, verdicts)
     for _ in range(ROUNDS):
         priors = beliefs.log_priors(known, rates)
