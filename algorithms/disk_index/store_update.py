@@ -7,7 +7,9 @@ Where the rules cluster the closure's components again, or there are overrides, 
 entities then have a union-find of their own, and are made anew from the components that the step has touched.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,23 +19,23 @@ from erbench.algorithms.disk_index.change_list import changes_since, log_changes
 from erbench.algorithms.disk_index.record_index import RecordIndex
 from erbench.algorithms.disk_index.store import Store
 from erbench.algorithms.disk_index.stored_overrides import (
+    entities_within,
     numbers_of,
     save_overrides,
     stored_overrides,
-    with_forced_matches,
+    whole_components,
 )
-from erbench.algorithms.disk_index.stored_records import RankedIds, StoredBatch, StoredRecords
+from erbench.algorithms.disk_index.stored_records import RankedIds, StoredRecords, steps_of
 from erbench.algorithms.disk_index.stored_totals import StoredTotals
 from erbench.algorithms.disk_index.union_find import StoredUnionFind, entity_forest
 from erbench.core.kernels import Counts, Flags, Indices
-from erbench.errors import InputError, RepeatedIdError
+from erbench.errors import RepeatedIdError
 from erbench.features import Batch
 from erbench.features.overrides import passed_over_notes
 from erbench.output.summary import LinkingValue
 from erbench.rules import Rules
 from erbench.source import Source, TableReport
 from erbench.splitting.match_graph import shares_of
-from erbench.splitting.overriding import Evidence, joined_by_overrides, located, overridden
 from erbench.tables.cells import from_polars
 
 _NO_NUMBERS = np.empty(0, np.int64)
@@ -51,7 +53,7 @@ class StoreUpdate:
         """
         self._store, self._totals = store, StoredTotals(store, rules)
         self._step = store.facts["adds"] = store.facts.get("adds", 0) + 1
-        self._records = StoredRecords(store, rules)
+        self._records, self._source_sizes = StoredRecords(store, rules), Counter[str](store.facts.get("sources", {}))
         self._forest = StoredUnionFind(store, self._records)
         self._named = self._forest
         """The union-find whose roots name the entities."""
@@ -89,7 +91,7 @@ class StoreUpdate:
         for batch in source.stream([]) if replace else ():
             known.append((numbers := self._forest.numbers(self._records.ids(batch)))[numbers >= 0])
         gone = self._make_way(np.unique(np.concatenate(known)), source.stream([]))
-        names = pl.DataFrame({"id": gone.ids, "step": gone.steps})
+        names = pl.DataFrame({"id": gone.ids, "step": steps_of(gone.ranks)})
         self._insert(source, most_pairs, names.filter(names["id"].is_in(self._separated["entity"].implode())))
         return self._finish(removed=pl.Series([], dtype=pl.String))
 
@@ -99,19 +101,13 @@ class StoreUpdate:
         A record that it had keeps its step, so the oldest record of each entity still gives the name.
         """
         self._make_way(_NO_NUMBERS, source.stream([]))
-        self._insert(source, most_pairs, before.select(id="record", step=pl.col("rank") // 2**32))
-        self._separated = before
+        self._insert(source, most_pairs, before.select(id="record", step=steps_of(before["rank"].to_numpy())))
+        self._separated = before.drop("source")
         return self._finish(removed=before["record"].filter(self._forest.numbers(from_polars(before["record"])) < 0))
 
     def remove(self, ids: pl.Series) -> pl.DataFrame:
         """Remove the records with these ids. If the store lacks any, it raises `InputError`."""
-        numbers = self._forest.numbers(from_polars(ids))
-        if len(unknown := ids.filter(numbers < 0).unique(maintain_order=True)):
-            more = f", nor {len(unknown) - 1:,} more of those given" if len(unknown) > 1 else ""
-            form = "Its ids are written source:id." if self._store.facts["by_source"] else ""
-            raise InputError(
-                f"it has no record {unknown[0]!r}{more}. Nothing was removed.", form, path=self._store.folder
-            )
+        numbers = self._forest.known_numbers(from_polars(ids), "Nothing was removed.")
         return self._finish(removed=pl.Series(self._make_way(np.unique(numbers), iter(())).ids))
 
     def _insert(self, source: Source, most_pairs: int, steps: pl.DataFrame) -> None:
@@ -130,12 +126,13 @@ class StoreUpdate:
         gone, self.erased = self._records.ranked_at(numbers), len(numbers)
         touched = self._forest.members(numbers)
         self._separate(touched)
-        self._totals.discount(_batches(self._records.at(numbers)))
+        self._totals.discount(self._records.batches(numbers))
+        self._source_sizes.subtract(self._records.source_sizes(numbers))
         self._forest.forget(gone.ids)
         self._records.erase(numbers)
         self.rules, is_read_otherwise = self._totals.settle(coming)
         if is_read_otherwise:
-            self._separate(self._held(None))
+            self._separate(self._records.held(None))
         index = RecordIndex(self._store, self.rules, self._forest)
         index.relink(self._records.at(None if self._store.old or is_read_otherwise else touched))
         self.comparisons += index.comparisons
@@ -150,7 +147,7 @@ class StoreUpdate:
         self._forest.separate(numbers)
         if self._totals.before and not self._store.old:  # a migrated store has no index yet
             index = RecordIndex(self._store, self._totals.before, self._forest)
-            index.withdraw(_batches(self._records.at(numbers)))
+            index.withdraw(self._records.batches(numbers))
             self.comparisons += index.comparisons
 
     def _dissolve(self, numbers: Counts) -> None:
@@ -158,41 +155,22 @@ class StoreUpdate:
         self._separated = pl.concat([self._separated, _in_entities(self._records, numbers, self._named.roots(numbers))])
         self._named.separate(numbers)
 
-    def _held(self, numbers: Counts | None) -> Counts:
-        """Those of some sorted numbers, or of all, that have a record."""
-        return np.concatenate([_NO_NUMBERS, *(stored.numbers for stored in self._records.at(numbers, only=()))])
-
     def _cluster_again(self, is_everything: bool) -> None:
         """Make entities of the components that this step has touched, and put each under its oldest record."""
         touched = np.unique(np.concatenate([*self._left, np.arange(self._first_new, self._records.end)]))
-        numbers = self._forest.members(self._held(None if is_everything else touched))
-        numbers = with_forced_matches(self._overrides, self._forest, self._records, numbers)
+        held, sources = self._records.held(None if is_everything else touched), list(self._store.facts["sources"])
+        numbers, components = whole_components(self._overrides, self._forest, self._records, held)
         self._dissolve(numbers[numbers < self._first_new])
-        components = self._forest.roots(numbers)
-        if len(self._overrides):
-            held = located(self._overrides, pl.Series(self._records.ranked_at(numbers).ids))
-            components = joined_by_overrides(components, held).astype(np.int64)
         for is_chosen in shares_of(components):
             chosen = numbers[is_chosen]
-            ranks, ids = self._records.ranked_at(chosen)
-            parts: Indices | Counts = components[is_chosen]
-            if self.rules.clusters_again:
-                from erbench.splitting.by_clustering import WholeComponents, clustered_again  # slow to import
-
-                batches = list(_batches(self._records.at(chosen)))
-                parts = clustered_again(self.rules, WholeComponents(batches, ids, parts, self._store.facts["sources"]))
-            if len(self._overrides):
-                parts = self._overridden(parts, pl.Series(ids), chosen)
+            (ranks, ids), batches_of = self._records.ranked_at(chosen), partial(self._flagged, chosen)
+            parts = entities_within(components[is_chosen], ids, batches_of, self.rules, self._overrides, sources)
             rows = pl.DataFrame({"number": chosen, "rank": ranks, "id": ids, "part": parts})
             roots = rows.select(pl.col("number").sort_by("rank", "id").first().over("part")).to_series().to_numpy()
             self._named.attach([(chosen[roots != chosen], roots[roots != chosen])])
 
-    def _overridden(self, parts: Indices | Counts, ids: pl.Series, numbers: Counts) -> Indices:
-        def evidence_among(is_chosen: Flags) -> Evidence:
-            batches = list(_batches(self._records.at(numbers[is_chosen])))
-            return Evidence.by_rules(self.rules, batches, np.flatnonzero(is_chosen))
-
-        return overridden(parts, ids, self._overrides, evidence_among)
+    def _flagged(self, numbers: Counts, is_chosen: Flags) -> Iterator[Batch]:
+        return self._records.batches(numbers[is_chosen])
 
     def _entities(self, ids: pl.Series) -> pl.Series:
         return pl.Series(self._records.ranked_at(self._named.roots(self._forest.numbers(from_polars(ids)))).ids)
@@ -207,17 +185,21 @@ class StoreUpdate:
             yield steps, batch
 
     def _finish(self, removed: pl.Series) -> pl.DataFrame:
-        facts = self._store.facts
-        sources, growth = facts.get("sources", []), sum(reading.records for reading in self.readings) - self.erased
-        facts["sources"] = list(dict.fromkeys([*sources, *(reading.source for reading in self.readings)]))
+        facts, growth = self._store.facts, sum(reading.records for reading in self.readings) - self.erased
+        for reading in self.readings:
+            self._source_sizes[reading.source] += reading.records
+        # A source ends with its last record. One that came as an empty file counts, as it does in `resolve`.
+        sources = facts.get("sources", {})
+        facts["sources"] = {name: size for name, size in self._source_sizes.items() if size or not sources.get(name)}
         facts["records"] = facts.get("records", 0) + growth
         if self._new_overrides is not None:
             ends = numbers_of(self._new_overrides, self._forest)
             self._left.append(ends[ends >= 0])
             self.notes = passed_over_notes(self._new_overrides.filter(ends.min(axis=0) < 0))
         if self._named is not self._forest:
-            starts_linking = len(sources) == 1 < len(facts["sources"]) and any(one.links for one in self.rules.models)
-            self._cluster_again(is_everything=bool(self._store.old) or starts_linking)
+            links = any(saved.links for saved in self.rules.models)
+            starts_or_ends_link = links and (len(sources) > 1) != (len(facts["sources"]) > 1)
+            self._cluster_again(is_everything=bool(self._store.old) or starts_or_ends_link)
             self._named.growth += growth  # records come and go through the other union-find
         facts["entities"] = facts.get("entities", 0) + self._named.growth
         absorbed = np.concatenate([_NO_NUMBERS, *self._named.absorbed])
@@ -228,17 +210,15 @@ class StoreUpdate:
 
 
 def memberships(store: Store, rules: Rules) -> pl.DataFrame:
-    """All of a store's records with their entities, as `changes_since` takes them."""
+    """All of a store's records with their entities, as `changes_since` takes them, and with their `source`."""
     records = StoredRecords(store, rules)
-    numbers = np.concatenate([_NO_NUMBERS, *(stored.numbers for stored in records.at(None, only=()))])
-    return _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
+    numbers = records.held(None)
+    sources = [pl.repeat(batch.source, len(batch), eager=True) for batch in records.batches(None, only=())]
+    rows = _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
+    return rows.with_columns(source=pl.concat([pl.Series(dtype=pl.String), *sources]))
 
 
 def _in_entities(records: StoredRecords, numbers: Counts, roots: Counts) -> pl.DataFrame:
     (ranks, ids), size = records.ranked_at(np.append(numbers, roots)), len(numbers)
     columns = {"record": ids[:size], "rank": ranks[:size], "entity": ids[size:], "entity rank": ranks[size:]}
     return pl.DataFrame(pa.table(columns))
-
-
-def _batches(records: Iterable[StoredBatch]) -> Iterator[Batch]:
-    return (stored.batch for stored in records)

@@ -21,11 +21,13 @@ from erbench.entities.naming import with_sources
 from erbench.errors import InputError
 from erbench.features.overrides import passed_over_notes
 from erbench.model.logits import probability
+from erbench.model.roles.field_kinds import is_free_text
 from erbench.output.merged_records import MergedRecords
-from erbench.output.summary import inputs_of, odd_rows, size_bands
-from erbench.pipeline import CompareByRole, Pipeline
+from erbench.output.summary import inputs_of, large_entity_notes, odd_rows, size_bands
+from erbench.pipeline import Average, CompareByRole, Pipeline
 from erbench.pipeline.corpus import Corpus
-from erbench.pipeline.default.freezing import by_frozen_model, needs_neighbours, with_frozen_model
+from erbench.pipeline.default.cautions import cautions
+from erbench.pipeline.default.freezing import by_frozen_model, with_frozen_model
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec
 from erbench.pipeline.prepare.read_fields import placeholder_cells
 from erbench.pipeline.review.columns import summarise_columns
@@ -33,10 +35,10 @@ from erbench.pipeline.review.doubts import probabilities_in_context
 from erbench.pipeline.review.review_page import review_page
 from erbench.pipeline.stages import Clusters
 from erbench.runtimes.pieces import is_uri, local_path
-from erbench.source import Data, all_collected, named_inputs
-from erbench.source.database_tables import Selection, output_table, refuse_databases, with_fetched
+from erbench.source import Data, named_inputs
+from erbench.source.database_tables import Selection, with_databases
 from erbench.splitting.override_files import OverrideFiles, overrides_of
-from erbench.splitting.overriding import Evidence, located, overridden
+from erbench.splitting.overriding import Evidence, overridden
 from erbench.tables import ReadOptions, replacing, write_frame
 from erbench.tables.outputs import check_output, check_outputs
 
@@ -94,11 +96,9 @@ def dedupe(
     >>> dedupe(pl.DataFrame({"id": [1, 2, 3, 4], "client": names})).table["entity"].to_list()
     ['1', '2', '1', '4']
     """
-    spec, given = (
-        pipeline_spec(pipeline, options),
-        {"threshold": threshold, "differ": differ or None, "same": same or None},
-    )
-    steering = {name: own for name, own in given.items() if own is not None}
+    spec = pipeline_spec(pipeline, options)
+    given = {"threshold": threshold, "differ": differ or None, "same": same or None}
+    steering = {name: value for name, value in given.items() if value is not None}
     documents = (save_pipeline, (".yaml", ".yml")), (save_model, (".json",)), (review, (".html", ".htm"))
     if engine not in ("local", "spark"):
         raise InputError(f"engine: there is no {engine!r}. Choose local or spark.")
@@ -108,10 +108,7 @@ def dedupe(
     outputs |= {"save_pipeline": save_pipeline, "save_model": save_model}
     named = {**outputs, **options, "labels": labels, "overrides": overrides, "review": review}
     used = [name for name, value in named.items() if value is not None and value is not False]
-    if engine == "spark":
-        refuse_databases(engine, data, out)
-    target, data = output_table(out, out_table), with_fetched(all_collected(data), table, query)
-    out = None if target else out
+    data, out, target = with_databases(data, table, query, out, out_table, engine if engine == "spark" else None)
     read, notes = [options.get("gold"), *(one for _, one in named_inputs(data))], []
     if engine == "spark" and not (reason := needs_one_machine(spec.pipeline, steering, used)):
         addresses = [os.fspath(one) for one in (pipeline, *read) if isinstance(one, str | os.PathLike)]
@@ -148,9 +145,8 @@ def dedupe(
     corpus, clusters = inputs.corpus, outcome.output
     if forced is not None:
         clusters = _overridden(clusters, forced)
-        notes += passed_over_notes(
-            forced.join(located(forced, corpus.ids), ["id1", "id2"], "anti", maintain_order="left")
-        )
+        is_present = pl.all_horizontal(pl.col("id1", "id2").is_in(corpus.ids.implode()))
+        notes += passed_over_notes(forced.filter(~is_present))
     components = clusters.components
     rows = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids.gather(components)})[inputs.records]
     rows = with_sources(rows, corpus.sources) if len(corpus.sources) > 1 else rows
@@ -161,11 +157,15 @@ def dedupe(
         if chosen.frozen:
             return outcome.model
         trained = with_frozen_model(outcome, bench.context(chosen), inputs.input_settings)
-        keeps_pipes = spec.pipeline.pipes or not trained.frozen or needs_neighbours(trained.frozen)
+        # In free text, a record's other neighbours tell much that a frozen model cannot see.
+        keeps_pipes = spec.pipeline.pipes or not trained.frozen or is_free_text(trained.frozen.reading.roles)
         return trained if keeps_pipes else by_frozen_model(trained)
 
     readings = inputs.source.census().readings
-    notes += odd_rows(readings)
+    notes += odd_rows(readings) + cautions(clusters)
+    sizes = size_counts(components)
+    if chosen.frozen and isinstance(chosen.pipes[-1], Average):
+        notes += large_entity_notes(sizes)
     roles = next((pipe.roles for pipe in outcome.pipeline.pipes if isinstance(pipe, CompareByRole)), {})
     roles = chosen.frozen.reading.roles if chosen.frozen else roles
 
@@ -174,7 +174,7 @@ def dedupe(
 
     result = Deduplication(
         inputs_of(corpus.sources, readings),
-        size_counts(components),
+        sizes,
         summarise_columns(corpus, outcome.output.scored.corpus, roles, components),
         choices,
         [opened.reading, *outcome.analyses],

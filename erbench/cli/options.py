@@ -24,6 +24,7 @@ OutTable = Annotated[str | None, typer.Option(help="The table to write, where --
 Merged = Annotated[str | None, typer.Option(help="Also write one merged record for each entity here.")]
 KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Write the input's columns too.")]
 Master = Annotated[str | None, typer.Option(help="Spark's master URL. By default this machine.")]
+RunnerName = Annotated[str | None, typer.Option(help="MapReduce's runner: local, inline, hadoop-local or hadoop.")]
 Partitions = Annotated[int | None, typer.Option(min=1, max=100_000, help="On a cluster, the tasks in a job.")]
 Conf = Annotated[list[str] | None, typer.Option(help="NAME=VALUE: a setting for Spark or Hadoop.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", help="Compare only these columns.")]

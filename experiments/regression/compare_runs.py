@@ -112,7 +112,8 @@ def by_identity(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """The repeats of each run, by a name that the other side gives them too. A multirun's jobs are told apart."""
     named: dict[str, list[Run]] = {}
     for run, *labels in zip(runs, option_labels(runs), data_labels(runs), strict=True):
-        setting = f" ({', '.join(filter(None, labels))})" * any(labels) + f" ×{run.workers}" * (run.workers > 1)
+        setting = f" ({', '.join(filter(None, labels))})" if any(labels) else ""
+        setting += f" ×{run.workers}" if run.workers > 1 else ""
         named.setdefault(f"{run.algorithm}{setting}, case {run.case}, {run.records:,} of {run.dataset}", []).append(run)
     return named
 
@@ -123,6 +124,8 @@ def _origin(side: str, runs: Sequence[Run]) -> str:
     packages = ", ".join(sorted({package for run in runs for package in run.config.get("supplied", ())}))
     code = runs[0].versions["code"].replace("uncommitted", "uncommitted files")
     origin = f"imported {packages} from {code}" if packages else f"started in {code}, and imported only installed code"
+    if not runs[0].config.get("composed", True):
+        origin += ". Its own configs failed to compose, so a change in them was not compared"
     return as_markdown_text(f"The {side} runs {origin}.") + "\n"
 
 
@@ -141,8 +144,10 @@ def _faults(before: Sequence[Run], after: Sequence[Run]) -> Iterator[str]:
         old, new = before[0].data, after[0].data
         causes = ", ".join(name for name in ("faker", "generator", "parameters") if old.get(name) != new.get(name))
         yield f"the data differs (in its {causes or 'content'}), so the answers cannot be compared. Record a new base"
-    elif known := {run.fingerprint for run in _ok(before) if not run.is_approximate}:
-        yield from ["the fingerprint changed"] * any(run.fingerprint not in {None, *known} for run in after)
+        return
+    known = {run.fingerprint for run in _ok(before) if not run.is_approximate}  # a randomised tool has several
+    if len(known) == 1 and any(run.fingerprint not in {None, *known} for run in after):
+        yield "the fingerprint changed"
 
 
 def _same_data(before: Sequence[Run], after: Sequence[Run]) -> bool:

@@ -42,7 +42,7 @@ def index_of(store):
 def small_chunks(monkeypatch):
     monkeypatch.setattr("erbench.algorithms.disk_index.stored_records._CHUNK", 4)
     monkeypatch.setattr("erbench.algorithms.disk_index.similarity_index._CHUNK", 3)
-    monkeypatch.setattr("erbench.algorithms.disk_index.storage.sorted_table._FILLED_BYTES", 120)
+    monkeypatch.setattr("erbench.algorithms.disk_index.storage.sorted_table.PAGE_BYTES", 120)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.tiered_table._MOST_RECENT", 6)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.sorted_table._PAGES_AT_ONCE", 3)
     monkeypatch.setattr("erbench.algorithms.disk_index.storage.directory._MOST_IN_A_LEAF", 2)
@@ -225,6 +225,15 @@ def test_corrections_of_a_source_that_the_store_lacks_are_refused(named, tmp_pat
     assert names(erbench.export(tmp_path)) == {"a:1": "a:1", "a:2": "a:1", "b:1": "b:1"}
     assert erbench.add(tmp_path, fixes[0], source="a", replace=True).replaced == 1
     assert names(erbench.export(tmp_path)) == {"a:1": "a:1", "b:1": "b:1", "a:2": "a:2"}
+
+
+def test_a_correction_leaves_a_source_that_the_rules_go_by_only_when_told_to(write, tmp_path):
+    store, fix = tmp_path / "store", write("fix.csv", "id,a\n2,x\n")
+    erbench.add(store, write("crm.csv", "id,a\n1,x\n2,x\n"), rules={"features": {"f": [{"same_source": "a"}]}})
+    with pytest.raises(erbench.InputError, match=r"no source 'fix'.*'crm'.*--source"):
+        erbench.add(store, fix, replace=True)
+    assert erbench.add(store, fix, replace=True, source="crm").entities == 1
+    assert erbench.add(store, fix, replace=True, source="web").entities == 2
 
 
 @pytest.mark.parametrize(

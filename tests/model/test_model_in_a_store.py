@@ -43,6 +43,20 @@ def test_overrides_hold_through_a_rebuild_under_a_model(siblings, people, tmp_pa
     mirror.rebuild({"features": {"phone": ["Téléphone"]}}, mirror.rows)
 
 
+def test_a_removal_says_that_the_model_keeps_its_values(siblings, caplog, tmp_path):
+    erbench.add(tmp_path / "store", siblings.rows, rules=by(siblings.model))
+    erbench.remove(tmp_path / "store", ["1"])
+    assert f"{siblings.model} still holds each value" in caplog.text
+
+
+@pytest.mark.parametrize("copies", [7, 8])
+def test_a_summary_says_when_a_frozen_model_may_leave_pieces(siblings, people, copies):
+    rows = pl.concat([people[:5], *[people[5]] * copies]).with_row_index("id")
+    for result in (erbench.dedupe(rows, pipeline=siblings.model), erbench.resolve(rows, by(siblings.model))):
+        notes = [note.split(",")[0] for note in result.summary.notes if "in pieces" in note]
+        assert notes == (["The largest entity has 8 records"] if copies == 8 else [])
+
+
 def test_overrides_outweigh_a_model_and_teach_it_nothing(trained, tmp_path):
     records, model = trained("movers")
     plain = groups(erbench.dedupe(records).table)
@@ -89,11 +103,24 @@ def test_a_step_clusters_only_the_components_that_it_touches(trained, tmp_path, 
     assert 0 < max(sizes) < 8
 
 
-def test_a_link_starts_with_the_second_source(link, tmp_path):
+def test_a_link_starts_and_ends_with_the_second_source(link, tmp_path):
     (files, model), store = link, tmp_path / "store"
     twice = files["ours"][[0, 0]].with_columns(id=pl.Series([1, 2]))
     assert erbench.add(store, twice, rules=by(model), source="may", by_source=True).entities == 1
     assert erbench.add(store, files["ours"][1], source="june").changes.rows() == [("split", "may:1", "may:2", None)]
+    assert ("merged", "may:2", "may:1", None) in erbench.remove(store, "june:1").changes.rows()
+    with erbench.open_store(store) as opened:
+        assert opened.lookup(twice[0].with_columns(id=3), source="may")["entity"].to_list() == ["may:1"]
+        erbench.remove(store, ["may:1", "may:2"])
+        assert opened.merged().is_empty()
+
+
+def test_a_correction_starts_no_link(link, tmp_path):
+    twice = link[0]["ours"][[0, 0]].with_columns(id=pl.Series([1, 2]))
+    erbench.add(tmp_path, twice, rules=by(link[1]), source="may")
+    with pytest.raises(InputError, match="no source 'table' to correct"):
+        erbench.add(tmp_path, twice[1], replace=True)
+    assert erbench.add(tmp_path, twice[1], replace=True, source="may").entities == 1
 
 
 def test_a_store_finds_its_model_when_either_or_both_have_moved(trained, tmp_path):

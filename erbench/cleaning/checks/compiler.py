@@ -18,9 +18,9 @@ from erbench.cleaning.checks.slips import FEW_TIMES
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.corrections import reason_column
 from erbench.cleaning.expressions import columns_in, evaluate
-from erbench.cleaning.format_sampling import NOTHING_CHOSEN, column_formats, markers_for, value_counts
+from erbench.cleaning.format_sampling import column_formats, markers_for, stated_kind, value_counts
 from erbench.cleaning.loading import LoadedChecks
-from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule
+from erbench.cleaning.schema import ChecksFile, ColumnRule, NamedRule, TableRule
 from erbench.core.base_model import naming_the_setting
 from erbench.errors import InputError, suggest
 from erbench.tables import Input
@@ -102,11 +102,8 @@ class RuleSet:
     def columns_behind(self, check: Check) -> list[str]:
         """Return the input's columns that a cross-row or SQL check reads, the keys of its joins included."""
         keys = [name for table in check.reads if table in self.tables for name in self.tables[table].key]
-        return [
-            *(check.cross_row.columns if check.cross_row else ()),
-            *keys,
-            *(n for n in check.reads if n in self.columns),
-        ]
+        compared = check.cross_row.columns if check.cross_row else ()
+        return [*compared, *keys, *(name for name in check.reads if name in self.columns)]
 
 
 def named_columns(rules: ChecksFile, label: str = "rules") -> list[str]:
@@ -163,9 +160,7 @@ class _Compiler:
             for name, own in getattr(self._file, level).items():
                 with naming_the_setting(f"{self._label}: {level}.{name}"):
                     named += self._named(level, name, own)
-        joins = {
-            name: {self._column(a): b for a, b in self._file.tables[name].key.items()} for name in self._table_columns
-        }
+        joins = {name: self._with_headings(self._file.tables[name]) for name in self._table_columns}
 
         header, reason = self._table.header, reason_column(self._table.header) if self._upload else None
         if reason and reason not in self._rules:
@@ -173,8 +168,8 @@ class _Compiler:
         else:
             reason = None
 
-        chosen, columns = self._upload or NOTHING_CHOSEN, {}
-        found = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole, chosen)
+        columns = {}
+        found = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole, self._upload)
         listed = [name for name, rule in self._rules.items() if rule.allowed or rule.lookup]
         counts = self._frequent([name for name in listed if is_fixing and found[name].kind == "text"])
         for name, rule in self._rules.items():
@@ -183,19 +178,13 @@ class _Compiler:
                 cell_checker = CellChecker(rule, found[name], self._markers, master, self._today, counts.get(name))
                 columns[name] = ColumnChecker(cell_checker)
         tables = {
-            name: Reference(
-                self._file.tables[name].model_copy(update={"key": joins[name]}),
-                used,
-                columns,
-                self._markers,
-                self._today,
-            )
+            name: Reference(joins[name], used, columns, self._markers, self._today)
             for name, used in self._table_columns.items()
         }
-        elements = [check for name, column in columns.items() for check in _element_checks(name, column.cell_checker)]
+        elements = [check for name in columns for check in _element_checks(name, columns[name].cell_checker, named)]
         elements += [Check("element", "unique", key, True, Unique(key)) for key in dict.fromkeys(keys)]
         checks = [one for check in elements + named for one in _with_earlier_faults(check, reason)]
-        notes = list(_type_notes(columns, self._typed)), list(_convention_notes(columns))
+        notes = list(_type_notes(columns)), list(_convention_notes(columns))
         rule_set = RuleSet(columns, checks, tables, self._today, self._positions, header, *notes)
         self._try(rule_set)
         return rule_set
@@ -215,17 +204,20 @@ class _Compiler:
         self._rules.setdefault(heading, _NO_RULE)
         return heading
 
+    def _with_headings(self, table: TableRule) -> TableRule:
+        return table.model_copy(update={"key": {self._column(ours): theirs for ours, theirs in table.key.items()}})
+
     def _named(self, level: Level, name: str, rule: NamedRule) -> list[Check]:
         check, when, fix = rule.check, rule.when, rule.fix
         reads = tuple(dict.fromkeys(self._read(path) for sql in (check, when, fix) if sql for path in columns_in(sql)))
-        sql = {"when": when, "reads": reads}
+        rejects = rule.severity == "error"
         if rule.key and rule.determines:
             if when and not reads:
                 raise InputError("`when` reads no column.")
             dependencies = [
                 Dependency(tuple(map(self._column, rule.key)), self._column(one)) for one in rule.determines
             ]
-            return [Check(level, name, (one.column,), rule.severity == "error", one, **sql) for one in dependencies]  # type: ignore[arg-type]
+            return [Check(level, name, (one.column,), rejects, one, when=when, reads=reads) for one in dependencies]
         keys = [
             self._column(key) for table in reads if table in self._table_columns for key in self._file.tables[table].key
         ]
@@ -234,7 +226,7 @@ class _Compiler:
             raise InputError(
                 "the rule reads no column. Put a text in single quotes, and a column's name in none or double."
             )
-        return [Check(level, name, (subjects[0],), rule.severity == "error", None, check, when, fix, reads)]
+        return [Check(level, name, (subjects[0],), rejects, None, check, when, fix, reads)]
 
     def _read(self, path: tuple[str, ...]) -> str:
         tables = {name.casefold(): name for name in self._file.tables}
@@ -289,19 +281,17 @@ def _exact_counts(names: list[str], markers: Markers, share: Input) -> dict[str,
     return counts
 
 
-def _element_checks(name: str, cell_checker: CellChecker) -> Iterator[Check]:
+def _element_checks(name: str, cell_checker: CellChecker, named: list[Check]) -> Iterator[Check]:
+    """A type that the column has only for the sake of the `named` rules rejects no row unless one of those does."""
     rule, rejects = cell_checker.rule, cell_checker.rule.severity == "error"
-    yield from (Check("element", own, (name,), rejects) for own in cell_checker.rules)
+    type_rejects = bool(stated_kind(rule)) or any(check.rejects and name in check.reads for check in named)
+    for asked in cell_checker.rules:
+        yield Check("element", asked, (name,), rejects and (type_rejects or asked == "required"))
     if rule.unique:
         yield Check("element", "unique", (name,), rejects, Unique((name,)))
     if far := rule.outliers:
-        yield Check(
-            "element",
-            "outlier",
-            (name,),
-            (far.severity or rule.severity) == "error",
-            Outliers((name,), far.beyond, far.log),
-        )
+        outliers = Outliers((name,), far.beyond, far.log)
+        yield Check("element", "outlier", (name,), (far.severity or rule.severity) == "error", outliers)
 
 
 def _with_earlier_faults(check: Check, reason: str | None) -> Iterator[Check]:
@@ -313,10 +303,10 @@ def _with_earlier_faults(check: Check, reason: str | None) -> Iterator[Check]:
         yield replace(check, rejects=rejects, cross_row=Unchanged((*check.columns, reason)))
 
 
-def _type_notes(columns: Mapping[str, ColumnChecker], typed: set[str]) -> Iterator[str]:
+def _type_notes(columns: Mapping[str, ColumnChecker]) -> Iterator[str]:
     for name, column in columns.items():
         cell_checker = column.cell_checker
-        if name in typed and cell_checker.kind != "text" and not cell_checker.is_typed:
+        if cell_checker.kind != "text" and not stated_kind(cell_checker.rule):
             yield f"Column {name!r} has no `type`, and rules see it as a {cell_checker.kind}"
         if cell_checker.kind == "date" and cell_checker.column_format.has_times and not cell_checker.rule.format:
             yield f"Column {name!r} has times of day, which `type: date` leaves aside. `type: datetime` keeps them"

@@ -14,7 +14,7 @@ from erbench.model.mixture import Mixture
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD
 from erbench.model.tfidf import TokenSets, token_sets
-from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch, TokenIndex, neighbours
+from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch
 from erbench.pipeline.classify.inference import HOPELESS
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Bridges, Clusters, Scored
@@ -22,6 +22,8 @@ from erbench.pipeline.stages import Bridges, Clusters, Scored
 _DRAWS = np.random.default_rng(0).random((2, 12))
 """Two clusters are weighed by a dozen pairs of their records, which lie at these shares of each."""
 _NEIGHBOURS, _EFFORT, _MOST_ROUNDS = 10, 10_000, 30
+_QUANTILE = 2 / 3
+"""The pair at this quantile speaks for two clusters. Pieces exist because many of their pairs do not match."""
 _STEEPNESS = 10
 """The logit that a whole unit of likeness is worth. It only ranks bridges beside other doubtful pairs."""
 
@@ -80,8 +82,8 @@ class _Pieces:
         """The pairs of clusters whose heads are near each other, and of which one is large."""
         numbers = np.full(len(self._members), -1, np.int32)
         numbers[self.heads] = np.arange(len(self.heads))
-        search = NeighbourSearch(tokens, TokenIndex.of(tokens, numbers < 0, _EFFORT), numbers, _NEIGHBOURS, _EFFORT)
-        ones, others = neighbours(search, self.heads[self._sizes >= assume.LARGE])
+        search = NeighbourSearch(tokens, numbers < 0, numbers, _NEIGHBOURS, _EFFORT)
+        ones, others = search.neighbours(self.heads[self._sizes >= assume.LARGE])
         return Pairs.distinct((numbers[ones], numbers[others]))
 
     def drawn(self, clusters: Indices, end: int) -> Indices:
@@ -121,9 +123,7 @@ def _logits(scored: Scored, model: Mixture, across: Pairs, surplus: Scores, is_t
     values = scored.vectors.comparison.values(scored.corpus, across.take(is_near.repeat(draws)))
     agreement = Agreement.of(values)
     if is_text:
-        tells_apart = np.any(
-            [one.differs for one in model.classes if not one.is_same] or [[False] * len(model.fields)], axis=0
-        )
+        tells_apart = np.any([np.array(one.differs) & (not one.is_same) for one in model.classes], axis=0)
         levels = agreement.levels[:, tells_apart & [KINDS[field.kind].habit != "worded" for field in model.fields]]
         levels = levels.reshape(is_near.sum(), draws, levels.shape[1])
         has_conflict = ((levels < CLOSE - 1).sum(axis=1) > (levels <= EQUAL).sum(axis=1) / 2 + 1).any(axis=1)
@@ -134,10 +134,8 @@ def _logits(scored: Scored, model: Mixture, across: Pairs, surplus: Scores, is_t
             one if one.is_same else one.model_copy(update={"rate": min(one.rate, assume.MOST_RELATED)})
             for one in model.classes
         ]
-        weigher, unrelated = (
-            Weigher(model.model_copy(update={"classes": classes})),
-            np.full(len(agreement.levels), np.log(len(scored.corpus))),
-        )
+        weigher = Weigher(model.model_copy(update={"classes": classes}))
+        unrelated = np.full(len(agreement.levels), np.log(len(scored.corpus)))
         evidence = weigher.odds(weigher.classes(agreement), unrelated, np.zeros(len(unrelated), np.bool_)).evidence
-        logits[is_near] = np.quantile(evidence.reshape(-1, draws), 2 / 3, axis=1)
+        logits[is_near] = np.quantile(evidence.reshape(-1, draws), _QUANTILE, axis=1)
     return logits

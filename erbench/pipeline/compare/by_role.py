@@ -13,6 +13,7 @@ from erbench.model import assumptions
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_comparison import FieldComparison
 from erbench.model.roles.field_kinds import KINDS, RoleField, fields_of
+from erbench.model.roles.field_table import FieldTable
 from erbench.model.roles.role import Role
 from erbench.model.roles.role_measures import BY_TOKENS, Operands
 from erbench.model.tfidf import token_sets
@@ -66,11 +67,13 @@ class CompareByRole(Comparing):
     def values(self, corpus: Corpus, pairs: Pairs) -> Similarities:
         values = np.empty((len(self.features), len(pairs.ones)), np.float32)
         for number, (field, compared) in enumerate(zip(self.fields, self.prepared(corpus), strict=True)):
-            for span, found in map_chunks(
-                f"Comparing {field.name}", FieldComparison.features, compared, pairs, 1 << 16
-            ):
-                values[2 * number : 2 * number + 2, span] = found
+            for span, chunk in map_chunks(f"Comparing {field.name}", compared.features, pairs, 1 << 16):
+                values[2 * number : 2 * number + 2, span] = chunk
         return values
+
+    def field_table(self, corpus: Corpus) -> FieldTable:
+        """The records' fields in the form in which they are compared, without placeholders."""
+        return read_fields(corpus, self.roles).table
 
     def prepared(self, corpus: Corpus) -> Iterator[FieldComparison]:
         """Yield the comparison of each field, with the frequencies and the chances that this corpus has."""
