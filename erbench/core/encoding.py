@@ -25,10 +25,6 @@ _NOISE = defaultdict(lambda: 0.015, {"mac-roman": 0.0, "cp850": 0.005})
 _ASCII, _STRETCH = bytes(range(128)), 1 << 19
 _WORD = re.compile(rb"(?<![@-~\x80-\xff])(?=[@-~]*+[\x80-\xff])(?:[@-~\x80-\xff]{2,}|[^\0-\xbf\xd7\xd8\xe0\xe8\xe9])")
 """A word beyond ASCII. An East Asian letter's second byte may be any from `@`. Alone, £, ×, Ø, à, è and é are usual."""
-_NOT_WESTERN = re.compile(r"[ÞþÐðÝ¬¯¹]|õ(?!e)|[a-z][À-Þ]|[a-z]{2}’[a-ce-kn-qu]|[A-Za-z][‚„†‡ˆ‰‹›˜¢-©±¶¸¼-¾][A-Za-z]")
-"""What cp1252 makes of other code pages' letters: a rare letter, or inside a word a capital or a sign."""
-_SHORT = 200
-"""Bytes. chardet cannot tell code pages apart by so few, so cp1252's reading of them must also look Western."""
 _ASK = "Name the file's encoding with --encoding."
 
 
@@ -68,8 +64,7 @@ def choose_encoding(content: bytes, path: Path) -> str:
     if not scores:
         raise NotATableError("this is not text.", "Save it as CSV, or end its name in .xlsx or .parquet.", path=path)
     usual = scores.get(_USUAL, 0)
-    looks_garbled = len(sample) <= _SHORT and _NOT_WESTERN.search(sample.decode(_USUAL, "replace"))
-    if not looks_garbled and all(score <= usual + _NOISE[name] for name, score in scores.items()):
+    if all(score <= usual + _NOISE[name] for name, score in scores.items()):
         return _USUAL
     (best, top), (_, second), *_ = *scores.items(), (_USUAL, 0)
     lead = _ROUT if best in _EAST_ASIAN else _LEAD  # which make letters of each other's bytes

@@ -28,10 +28,6 @@ def table(names, rows_of_ascii=0):
         "£12.50",
         "€5",
         "O’Brien",
-        "we’ll",
-        "dell’Acqua",
-        "Simões",
-        "12m², Nº 5, Mª Luz",
         "Acme®",
         "a – b",
         "10 × 20",
@@ -83,23 +79,6 @@ def test_an_unsure_file_is_refused_with_its_readings():
     with pytest.raises(EncodingError, match=r"unsure.*--encoding") as raised:
         choose_encoding(table("Zoë Smith").encode("mac-roman"), Path("in.csv"))
     assert (raised.value.samples["mac-roman"], raised.value.samples["cp1252"]) == (["Zoë Smith"], ["Zo‘ Smith"])
-
-
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [
-        ("García", "mac-roman"),
-        ("Győr", "cp1250"),
-        ("Żagań", "cp1250"),
-        ("Erdoğan", "cp1254"),
-        ("Krastiņš", "cp1257"),
-        ("Gävle", "cp850"),
-        ("Elbląg", "iso8859-2"),
-    ],
-)
-def test_one_word_that_cp1252_would_garble_is_refused(name, encoding):
-    with pytest.raises(EncodingError, match="unsure"):
-        choose_encoding(table(name).encode(encoding), Path("in.csv"))
 
 
 @pytest.mark.parametrize("letters", ["М, Ж, Ж", "м, ж"])
