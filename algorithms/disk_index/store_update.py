@@ -212,10 +212,13 @@ class StoreUpdate:
 def memberships(store: Store, rules: Rules) -> pl.DataFrame:
     """All of a store's records with their entities, as `changes_since` takes them, and with their `source`."""
     records = StoredRecords(store, rules)
-    numbers = records.held(None)
-    sources = [pl.repeat(batch.source, len(batch), eager=True) for batch in records.batches(None, only=())]
+    held, sources = [_NO_NUMBERS], [pl.Series(dtype=pl.String)]
+    for stored in records.at(None, only=()):
+        held.append(stored.numbers)
+        sources.append(pl.repeat(stored.batch.source, len(stored.batch), eager=True))
+    numbers = np.concatenate(held)
     rows = _in_entities(records, numbers, entity_forest(store, records).roots(numbers))
-    return rows.with_columns(source=pl.concat([pl.Series(dtype=pl.String), *sources]))
+    return rows.with_columns(source=pl.concat(sources))
 
 
 def _in_entities(records: StoredRecords, numbers: Counts, roots: Counts) -> pl.DataFrame:
