@@ -39,7 +39,8 @@ def scaling_tables(curves: Sequence[Curve]) -> Iterator[ReportTable]:
 def _by_workers(curve: Curve) -> Iterator[dict[str, Cell]]:
     """The fit is of the whole curve, and stands in its last row."""
     seconds, misfit = curve.seconds, curve.misfit
-    for number, row in enumerate(curve.rows):
+    gains = zip(curve.rows, curve.speed_ups(seconds), curve.efficiencies(seconds), strict=True)
+    for row, speed_up, efficiency in gains:
         has_fit = row is curve.rows[-1] and curve.has_grown
         yield {
             "data": row.run.dataset,
@@ -49,8 +50,8 @@ def _by_workers(curve: Curve) -> Iterator[dict[str, Cell]]:
             "workers": row.run.workers,
             "workers used": row.workers_used,
             "seconds": row.seconds,
-            "speed-up": curve.speed_ups(seconds)[number],
-            "efficiency, %": 100 * curve.efficiencies(seconds)[number],
+            "speed-up": speed_up,
+            "efficiency, %": 100 * efficiency,
             "rounds": row.run.counters.get("rounds"),
             "serial share, %": 100 * curve.law(seconds).serial_share if has_fit else None,
             "misfit, %": 100 * misfit if has_fit and misfit is not None else None,
