@@ -23,7 +23,6 @@ from hypothesis import strategies as st
 
 import erbench
 from erbench import InputError
-from erbench.core.memory import group_limits
 from erbench.pipeline.pipeline_file import PIPES
 from erbench.values.dates import date_readings
 from erbench.values.numbers import number_readings
@@ -93,22 +92,6 @@ def test_clean_has_the_same_limit_on_a_cell(quote, write, tmp_path):
     table = write("in.csv", f"id,name\n1,a\n2,{quote}{'x' * 20_000_000}{quote}\n")
     with pytest.raises(InputError, match=r"line 3.*16 MB"):
         erbench.clean(table, {"columns": {"id": "integer"}}, out=tmp_path / "out")
-
-
-@pytest.mark.parametrize(
-    ("groups", "files", "limit"),
-    [
-        ("0::/", {"memory.max": "3000"}, 3000),
-        ("0::/jobs/7", {"jobs/7/memory.max": "max", "jobs/memory.max": "2000"}, 2000),
-        ("4:memory:/jobs/7\n3:cpu:/\n0::/", {"memory/jobs/7/memory.limit_in_bytes": "1000"}, 1000),
-        ("4:memory:/docker/a1", {"memory/memory.limit_in_bytes": "500"}, 500),
-        ("0::/", {"memory.max": "max"}, None),
-    ],
-)
-def test_the_memory_of_a_container_or_a_batch_job(groups, files, limit, write, tmp_path):
-    for name, content in files.items():
-        write(name, content + "\n")
-    assert min(group_limits(write("groups", groups + "\n"), tmp_path), default=None) == limit
 
 
 def test_the_budget_is_half_of_a_cap_on_the_process():

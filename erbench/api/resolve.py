@@ -19,8 +19,10 @@ from erbench.algorithms.request import DistributedResult, Request
 from erbench.algorithms.summarise import summarise
 from erbench.core.deferred_imports import pl
 from erbench.core.kernels import as_indices
+from erbench.core.memory import keeping_to
 from erbench.core.permissions import inheriting_permissions
 from erbench.core.progress import timed
+from erbench.core.threads import core_count, on_cores
 from erbench.entities.fingerprint import add_fingerprints, fingerprint
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
@@ -66,6 +68,7 @@ class LocalResolution(Resolution):
         super().__init__(request.data, request.rules)
         self.stages, self.comparisons, self.counters = stages, closure.comparisons, closure.counters
         self._entities, self._closure, self._source = entities, closure, source
+        self._cores = core_count()  # what is made later keeps to the run's budget too
 
     def write(self, out: Path) -> None:
         """Write the table to a file. All cores make its pieces, and it is never whole in memory."""
@@ -84,12 +87,14 @@ class LocalResolution(Resolution):
     @cached_property
     def summary(self) -> Summary:  # type: ignore[override]
         """The figures that the command prints. It reads some of the input again, so that must still be there."""
-        return summarise(self._source, self._closure, self._entities)
+        with on_cores(self._cores):
+            return summarise(self._source, self._closure, self._entities)
 
     @cached_property
     def fingerprint(self) -> str:  # type: ignore[override]
         """A digest of the partition, which is summed slice by slice and so never needs the table whole."""
-        return add_fingerprints(self._entities.map_slices(lambda rows: fingerprint(pl.DataFrame(rows))))
+        with on_cores(self._cores):
+            return add_fingerprints(self._entities.map_slices(lambda rows: fingerprint(pl.DataFrame(rows))))
 
 
 class DistributedResolution(Resolution):
@@ -166,7 +171,8 @@ def resolve(
             "only spark and mapreduce write to URIs, and keep no columns there.", "Give a path.", path=str(out)
         )
     if merged is None and not keep_columns and not target:
-        return _run(run, request)
+        with keeping_to(options.get("memory")):
+            return _run(run, request)
 
     from erbench.output.merged_records import MergedRecords
 

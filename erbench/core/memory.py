@@ -3,13 +3,12 @@
 import mmap
 import os
 import re
-import resource
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -17,10 +16,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from erbench.core.machine import THREAD_BYTES, default_budget, threads_within
+from erbench.core.threads import core_count, on_cores
 from erbench.errors import InputError
 
-_OVERHEAD = 600_000_000
-"""Libraries, and the batches in flight."""
+_LIBRARY_BYTES = 300_000_000
 _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -36,27 +36,9 @@ def bytes_of(amount: str) -> int:
     return int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS[found[2]])
 
 
-@cache
-def _available() -> int:
-    """The machine's memory, or what a container, a batch system or `ulimit -d` grants of it."""
-    whole = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    own, _ = resource.getrlimit(resource.RLIMIT_DATA)
-    limits = [whole, *group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))]
-    return min(limits if own == resource.RLIM_INFINITY else [own, *limits])
-
-
-def group_limits(groups: Path, mount: Path) -> Iterator[int]:
-    """Yield the memory limits, in bytes, of this process's control group and all above it, in cgroups v1 or v2.
-
-    `groups` is a file like /proc/self/cgroup, and `mount` is where the hierarchy is mounted.
-    """
-    for line in groups.read_text().splitlines() if groups.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
-            own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                with suppress(OSError, ValueError):  # a container may not see it, and "max" means no limit
-                    yield int((mount / controllers / folder / name).read_text())
+def keeping_to(memory: str | None) -> AbstractContextManager[None]:
+    """Work on no more cores, inside the block, than an amount of memory such as `4GB` has room for."""
+    return on_cores(threads_within(bytes_of(memory))) if memory else nullcontext()
 
 
 class MemoryBudget:
@@ -64,7 +46,7 @@ class MemoryBudget:
 
     def __init__(self, memory: str | None = None, scratch: str | None = None) -> None:
         """`memory` is an amount such as `4GB`, by default half of what there is. `scratch` is the files' folder."""
-        self._budget = (bytes_of(memory) if memory else _available() // 2) - _OVERHEAD
+        self._budget = (bytes_of(memory) if memory else default_budget()) - _LIBRARY_BYTES - THREAD_BYTES * core_count()
         self.scratch, self._lock, self._used, self._written = scratch, threading.RLock(), 0, 0
         self.spilled = 0
         """Bytes that went to disk."""

@@ -6,6 +6,8 @@ import os
 import signal
 from pathlib import Path
 
+from erbench.core.machine import default_budget, threads_within, visible_cores
+
 _is_own = False
 
 
@@ -25,6 +27,9 @@ def own_the_process() -> None:
     gc.set_threshold(1_000_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # to find them, it would read every installed package
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or NumPy's idle threads spin for a tenth of a second
+    if (threads := threads_within(default_budget())) < visible_cores():
+        for pool in ("OMP_NUM_THREADS", "POLARS_MAX_THREADS"):  # Arrow and BLAS both read the first
+            os.environ.setdefault(pool, str(threads))
     atexit.register(gc.freeze)
 
 

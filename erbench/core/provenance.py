@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from erbench.core.threads import core_count
+from erbench.core.machine import usable_cores
 
 OWN_PACKAGES = ("erbench", "erbench.algorithms", "erbench.experiments", "erbench.generators")
 
@@ -77,7 +77,7 @@ def machine(name: str | None = None) -> dict[str, Any]:
         "system": platform.system(),
         "architecture": platform.machine(),
         "processor": _processor(),
-        "cores": core_count(),
+        "cores": usable_cores(),
         "memory_gb": round(psutil.virtual_memory().total / 1e9),
     } | ({"name": name} if name else {})
 

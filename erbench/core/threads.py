@@ -1,35 +1,39 @@
 """Work on all cores. Threads are enough, because the kernels and Arrow release the GIL."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from erbench.core.machine import default_budget, threads_within
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_is_confined = ContextVar("is_confined", default=False)
+_cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 @contextmanager
-def on_one_core() -> Iterator[None]:
-    """Make `core_count` 1 inside the block: for a task on a cluster, whose neighbours have the other cores."""
-    before = _is_confined.get()
-    _is_confined.set(True)
+def on_cores(count: int) -> Iterator[None]:
+    """Make `core_count` this number inside the block, and in the threads that `on_all_cores` starts there."""
+    before = _cores.get()
+    _cores.set(count)
     try:
         yield
     finally:
-        _is_confined.set(before)
+        _cores.set(before)
+
+
+def on_one_core() -> AbstractContextManager[None]:
+    """Make `core_count` 1 inside the block: for a task on a cluster, whose neighbours have the other cores."""
+    return on_cores(1)
 
 
 def core_count() -> int:
-    """The number of cores that this process may use, or 1 inside `on_one_core`."""
-    if _is_confined.get():
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many threads should work at once: one for each usable core, as far as the memory allows."""
+    return _cores.get() or threads_within(default_budget())
 
 
 def on_all_cores(work: Callable[[Item], Outcome], items: Iterable[Item], spare: int = 0) -> Iterator[Outcome]:
@@ -43,7 +47,7 @@ def on_all_cores(work: Callable[[Item], Outcome], items: Iterable[Item], spare: 
         yield from map(work, items)
         return
     pending: deque[Future[Outcome]] = deque()
-    pool = ThreadPoolExecutor(threads + spare)
+    pool = ThreadPoolExecutor(threads + spare, initializer=_cores.set, initargs=(threads,))
     try:
         for item in items:
             pending.append(pool.submit(work, item))

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from erbench.core.threads import core_count
+from erbench.core.machine import usable_cores
 from erbench.errors import InputError, suggest
 from erbench.experiments.runner.competitor import Competitor
 from erbench.experiments.runner.config import Clock, ClusterConfig, Experiment
@@ -61,9 +61,9 @@ def check_cluster(experiment: Experiment) -> None:
     if any(len(config.shares(workers)) != workers for workers in config.workers):
         advice = f"Give cluster.workers=[{len(shares)}], or one number."
         raise InputError("a list must have a share for each worker.", advice, setting="cluster.cpu_share")
-    if (total := math.fsum(shares)) > core_count():
+    if (total := math.fsum(shares)) > usable_cores():
         raise InputError(
-            f"cluster.cpu_share: {len(shares)} workers need {total:g} cores and this machine has {core_count()}, "
+            f"cluster.cpu_share: {len(shares)} workers need {total:g} cores and this machine has {usable_cores()}, "
             "so they would not get their shares. Give smaller shares, or fewer workers."
         )
     if experiment.clock is not Clock.work:
