@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from erbench.core.encoding import choose_encoding, count_lines, decode, is_utf8, printable
 from erbench.core.kernels import allocate
+from erbench.core.threads import core_count, on_all_cores
 from erbench.errors import EmptyFileError, InputError, NotATableError, TooLargeError
 from erbench.tables.cells import is_blank_text
 from erbench.tables.header import (
@@ -52,7 +53,8 @@ class DelimitedTable(Table):
         self._has_quotes |= self._converted is not None
         self._size = path.stat().st_size if self._converted is None else len(self._converted)
         start = self._read_header(wanted)
-        self._bounds = [start, *self._block_ends(start)]
+        blocks = list(self._blocks(start))
+        self._bounds, self._are_padded = [start, *(end for end, _ in blocks)], [is_padded for _, is_padded in blocks]
         self.parts = len(self._bounds) - 1
         self.reading = f"{encoding}, {SEPARATORS[self._separator]}"
 
@@ -111,7 +113,7 @@ class DelimitedTable(Table):
                 f"the header does not end within {_HEAD >> 20} MB.", "Check the file's line ends.", path=self.label
             )
         decode(b"".join(lines[self.lines_above : below]), "utf-8", self._path, lambda: self.lines_above + 1)
-        if not self._quoting.whole_rows("".join(texts[self.lines_above : below]).encode()):
+        if not self._quoting.whole_rows("".join(texts[self.lines_above : below]).encode())[0]:
             raise self._unclosed_quote(self.lines_above + 1)
         # Some programs end every row with a separator, but not the header. One row alone proves no such habit.
         rows = csv.reader(texts[below:], delimiter=self._separator, skipinitialspace=True)
@@ -119,22 +121,30 @@ class DelimitedTable(Table):
         self._widest = max(len(self.header), min(widths) if len(widths) > 1 else 0)
         return sum(map(len, lines[:below]))
 
-    def _block_ends(self, start: int) -> Iterator[int]:
+    def _blocks(self, start: int) -> Iterator[tuple[int, bool]]:
+        """Yield the end of each block of whole rows, and whether it has spaces around quoted cells."""
+
+        def whole_rows(span: tuple[int, int]) -> tuple[int, bool]:
+            length = span[1] - span[0]
+            return self._quoting.whole_rows(self._bytes(span[0], length)) if self._has_quotes else (length, False)
+
         # Each part has a fixed cost, and a very large file has enough of them for all cores anyway.
         size = usual = BLOCK_BYTES * (2 if self._size > 64 * BLOCK_BYTES else 1)
         while start < self._size:
-            is_last = start + size >= self._size
-            # With no quote in the file, any line end is a row's end, so only the block's last bytes need be read.
-            skipped = max(min(size, self._size - start) - _TAIL, 0) * (not self._has_quotes and size == usual)
-            block = self._bytes(start + skipped, size - skipped)
-            # A carriage return at the very end may be the first half of a line end.
-            lines = block if is_last else block[: max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1]
-            if length := self._quoting.whole_rows(lines):
-                start, size = start + skipped + length, usual
-                yield start
-            elif not is_last and size < LONGEST_ROW:
+            # Few line ends are inside quotes. So each core checks a block, on the guess that a row starts there.
+            guesses = [start, self._last_line_end(start, size)]
+            while self._has_quotes and len(guesses) <= core_count() and guesses[-1] < self._size:
+                guesses.append(self._last_line_end(guesses[-1], usual))
+            for number, (length, is_padded) in enumerate(on_all_cores(whole_rows, list(pairwise(guesses)))):
+                if guesses[number] != start or not length:
+                    break
+                start += length
+                yield start, is_padded
+            if start > guesses[0]:
+                size = usual
+            elif start + size < self._size and size < LONGEST_ROW:
                 size *= 2
-            elif lines:
+            elif lines := self._bytes(start, guesses[1] - start):
                 raise self._unclosed_quote(self._line_at(start + self._quoting.open_quote(lines)))
             else:
                 raise TooLargeError(
@@ -143,6 +153,17 @@ class DelimitedTable(Table):
                     path=self.label,
                     line=self._line_at(start),
                 )
+
+    def _last_line_end(self, start: int, size: int) -> int:
+        """Where the last whole line of so many bytes ends, which is at `start` if there is none."""
+        if start + size >= self._size:
+            return self._size
+        for first in (max(start, start + size - _TAIL), start):
+            block = self._bytes(first, start + size - first)
+            # A carriage return at the very end may be the first half of a line end.
+            if length := max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1:
+                return first + length
+        return start
 
     def _plain_rows(self, part: int) -> PlainRows | None:
         start, end = self._bounds[part : part + 2]
@@ -211,7 +232,8 @@ class DelimitedTable(Table):
 
     def _block(self, part: int) -> bytes:
         start, end = self._bounds[part : part + 2]
-        return self._quoting.unpadded(self._bytes(start, end - start))
+        block = self._bytes(start, end - start)
+        return self._quoting.unpadded(block) if self._are_padded[part] else block
 
     def _bytes(self, start: int, size: int) -> bytes:
         if self._converted is not None:
