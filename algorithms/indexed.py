@@ -1,10 +1,15 @@
 """The tuned algorithm: Molnár's Algorithm 1 on one machine, with hashing for its sort and union-find for its graph.
 
-One scan radix-partitions every feature's tuples. Then, feature by feature, the records that share a tuple are joined to
-the first of them, so no block is ever listed as pairs. That settles a decisive feature. Any other goes on to compare
-its distinct tuples wherever they share a key.
+A scan radix-partitions a feature's tuples. Then the records that share a tuple are joined to the first of them, so no
+block is ever listed as pairs. That settles a decisive feature. Any other goes on to compare its distinct tuples
+wherever they share a key.
+
+Where the input is stored by column, each feature is scanned in its turn, into the memory that the one before has left.
+Otherwise one scan serves them all.
 """
 
+from functools import reduce
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +19,12 @@ from erbench.algorithms import Closure, Links, SharedValue
 from erbench.core.kernels import Indices
 from erbench.core.memory import MemoryBudget
 from erbench.core.progress import track
-from erbench.core.threads import on_all_cores, spans
+from erbench.core.threads import core_count, on_all_cores, spans
 from erbench.entities.blocks import Blocks, Partitioner, RadixPartitions, first_equal, for_all_blocks
 from erbench.entities.candidates import BlockPairs
-from erbench.entities.components import Components, Marks, count_marks, mark_firsts, no_marks
+from erbench.entities.components import Components, Marks, count_marks, no_marks
 from erbench.features import Batch, Feature, Values
+from erbench.features.conjunction import conditions_of
 from erbench.features.equality import sole_column
 from erbench.features.key_index import MOST_PAIRS, KeyIndex
 from erbench.output.summary import COMMONEST_KEPT
@@ -48,24 +54,26 @@ def indexed(
     if memory or scratch:
         source.budget = MemoryBudget(memory, scratch)
     features = source.features()
-    scanned = _scan(features, source)
+    scanned = {} if source.is_read_by_column else _scan(features, source)
     components, comparisons, links = Components(len(source)), 0, []
-    for feature in track(features, "Linking", len(features)):
-        batches = scanned.pop(feature)
-        linked = no_marks(len(source))
-        firsts = no_marks(len(source)) if not rules.splits and sole_column(feature) in rules.identifiers else None
-        merges, commonest = _join_equal_tuples([batch.partitions for batch in batches], components, linked, firsts)
-        comparisons += sum(batch.partitions.size for batch in batches)
-        if values_to_compare := [batch.values for batch in batches if batch.values]:
-            more, compared = _compare(feature, values_to_compare, source, components, linked, most_pairs)
-            merges, comparisons = merges + more, comparisons + compared
-        links.append(Links(feature, count_marks(linked), merges, commonest, firsts))
+    for number, feature in enumerate(track(features, "Linking", len(features))):
+        if feature not in scanned:
+            waiting = [other for other in features[number + 1 :] if other not in scanned]
+            scanned |= _scan([feature, *_sharing_a_column(feature, waiting, rules)], source)
+        links_of_feature, compared = _link(feature, scanned.pop(feature), source, components, most_pairs)
+        links.append(links_of_feature)
+        comparisons += compared
     return Closure(
         components.labels(),
         comparisons,
         {"spilled_bytes": spilled} if (spilled := source.budget.spilled) else {},
         links,
     )
+
+
+def _sharing_a_column(feature: Feature, others: list[Feature], rules: Rules) -> list[Feature]:
+    columns = set(rules.origins(feature.columns)[0])
+    return [other for other in others if columns.intersection(rules.origins(other.columns)[0])]
 
 
 def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanned]]:
@@ -78,29 +86,45 @@ def _scan(features: list[Feature], source: Source) -> dict[Feature, list[_Scanne
         )
 
     scanned: dict[Feature, list[_Scanned]] = {feature: [] for feature in features}
-    for start, found in source.scan(lambda batch: [partition(feature, batch) for feature in features]):
-        for feature, (partitions, values) in zip(features, found, strict=True):
+    columns = [column for feature in features for column in feature.columns]
+    with_ids = not all(map(conditions_of, features))  # a built-in condition reads only its columns
+    for start, outcomes in source.scan(lambda batch: [partition(one, batch) for one in features], columns, with_ids):
+        for feature, (partitions, values) in zip(features, outcomes, strict=True):
             renumbered = values._replace(rows=values.rows + start) if values else None
             scanned[feature].append(_Scanned(partitions._replace(start=start), renumbered))
     return scanned
 
 
-def _join_equal_tuples(
-    partitions: list[RadixPartitions], components: Components, linked: Marks, firsts: Marks | None
-) -> tuple[int, list[SharedValue]]:
-    """Join the records that share a tuple. Returns the number of merges, and the tuples with the most records."""
+def _link(
+    feature: Feature, batches: list[_Scanned], source: Source, components: Components, most_pairs: int
+) -> tuple[Links, int]:
+    """Join the records that a feature matches. Returns what it linked, and its comparisons."""
+    records, rules = len(source), source.rules
+    marks_firsts = not rules.splits and sole_column(feature) in rules.identifiers
+    # Threads that marked one bit set would keep taking its cache lines from each other.
+    bit_sets = [(no_marks(records), no_marks(records if marks_firsts else 0)) for _ in range(core_count())]
+    idle: SimpleQueue[tuple[Marks, Marks]] = SimpleQueue()
+    for pair in bit_sets:
+        idle.put(pair)
 
     def join(blocks: Blocks) -> tuple[int, list[SharedValue]]:
-        merges = components.join(blocks.records, blocks.first_records(), linked)
-        if firsts is not None:
-            mark_firsts(blocks.records, blocks.firsts, firsts)
+        marks = idle.get()
+        try:
+            merges = components.join_blocks(blocks.records, blocks.firsts, *marks)
+        finally:
+            idle.put(marks)
         largest = blocks.largest(COMMONEST_KEPT)
         return merges, [SharedValue(size, int(blocks.records[at]), blocks.digests[at].copy()) for size, at in largest]
 
-    outcomes = for_all_blocks(partitions, join)
+    outcomes = for_all_blocks([batch.partitions for batch in batches], join)
+    linked, firsts = (reduce(np.bitwise_or, marks) for marks in zip(*bit_sets, strict=True))
     shared = (value for _, values in outcomes for value in values)
     commonest = sorted(shared, key=lambda value: (-value.records, value.first_record))[:COMMONEST_KEPT]
-    return sum(merges for merges, _ in outcomes), commonest
+    merges, comparisons = sum(merges for merges, _ in outcomes), sum(batch.partitions.size for batch in batches)
+    if values_to_compare := [batch.values for batch in batches if batch.values]:
+        more, compared = _compare(feature, values_to_compare, source, components, linked, most_pairs)
+        merges, comparisons = merges + more, comparisons + compared
+    return Links(feature, count_marks(linked), merges, commonest, firsts if marks_firsts else None), comparisons
 
 
 def _compare(

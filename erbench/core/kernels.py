@@ -46,7 +46,7 @@ def step(function: Function) -> Function:
 
 def allocate(shape: int | tuple[int, int], dtype: DTypeLike) -> NDArray[Any]:
     """An uninitialised array from Arrow's pool, which reuses freed pages without asking the system for new ones."""
-    count = shape if isinstance(shape, int) else shape[0] * shape[1]
+    count = shape[0] * shape[1] if isinstance(shape, tuple) else shape
     return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype).reshape(shape)
 
 

@@ -16,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from erbench.core.kernels import allocate
 from erbench.core.machine import THREAD_BYTES, default_budget, threads_within
 from erbench.core.threads import core_count, on_cores
 from erbench.errors import InputError
@@ -73,7 +74,7 @@ class MemoryBudget:
         """An uninitialised array. Past the budget it is a mapped file, whose pages the system can take back."""
         size = prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
         if not size or self.has(size):
-            self.try_reserve(array := np.empty(shape, dtype), size, np.inf)
+            self.try_reserve(array := allocate(shape, dtype), size, np.inf)
             return array
         with self.writing(size), tempfile.TemporaryFile(dir=self.scratch) as file:
             for start in range(0, size, 1 << 24):  # for a full disk, a mapped page would get a signal and no error

@@ -4,7 +4,6 @@ One hash table over everything would miss the cache at every key. So each batch 
 its digests' top byte while it is still in the cache. The partitions are grouped afterwards, each with a small table.
 """
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -21,7 +20,7 @@ from erbench.entities.spill import BUCKETS, Bucketed, Spill
 Outcome = TypeVar("Outcome")
 
 _KEYS_AT_ONCE = 50_000
-_LARGEST_CHUNK = 1 << 23
+_SORTED_AT_ONCE = 1 << 18
 _LOADED_AT_ONCE = 1 << 22
 _SHARE_OF_PARTITIONS = 0.7
 """Of the memory budget. The rest is for the ids and the components, which are read in any order."""
@@ -46,34 +45,17 @@ class RadixPartitions(NamedTuple):
 
 
 class Partitioner:
-    """Splits batches of digests into radix partitions, on any thread.
-
-    The partitions are most of a run's memory. They are packed into a few large chunks: left among short-lived arrays,
-    they took a third more.
-    """
+    """Splits batches of digests into radix partitions, on any thread. They are most of a run's memory."""
 
     def __init__(self, budget: MemoryBudget | None = None) -> None:
-        self._lock, self._budget = threading.Lock(), budget
-        self._digests, self._records = np.empty((0, 2), np.uint64), np.empty(0, np.int32)
-        self._partitioned, self._spill = 0, Spill(budget.scratch if budget else None)
+        self._budget, self._spill = budget, Spill(budget.scratch if budget else None)
 
     def partition(self, digests: Digests, records: Indices) -> RadixPartitions:
         """Sort a batch's digests and their records by partition, stably. Past the budget, the result is on disk."""
         count = len(digests)
-        with self._lock:
-            if count > len(self._records):
-                size = max(count, min(4 * self._partitioned, _LARGEST_CHUNK))
-                records_chunk = np.empty(size, np.int32)
-                if not self._budget or self._budget.try_reserve(records_chunk, 20 * size, _SHARE_OF_PARTITIONS):
-                    self._digests, self._records = np.empty((size, 2), np.uint64), records_chunk
-            if fits := count <= len(self._records):
-                room = self._digests[:count], self._records[:count]
-                self._digests, self._records = self._digests[count:], self._records[count:]
-            else:
-                room = allocate((count, 2), np.uint64), allocate(count, np.int32)
-            self._partitioned += count
+        room = allocate((count, 2), np.uint64), allocate(count, np.int32)
         _partition(digests, records, *room, bounds := np.zeros(BUCKETS + 2, np.int64))
-        if fits or not self._budget:
+        if not (self._budget and count) or self._budget.try_reserve(room[1], 20 * count, _SHARE_OF_PARTITIONS):
             return RadixPartitions(*room, bounds)
         with self._budget.writing(20 * count):
             rows = pa.record_batch({"digest": to_arrow(room[0]), "record": room[1]})
@@ -88,10 +70,6 @@ class Blocks(NamedTuple):
     records: Indices
     firsts: Indices
     """For each position, the first position with the same digest."""
-
-    def first_records(self) -> Indices:
-        """For each position, the first record of its block."""
-        return self.records.take(self.firsts)
 
     def largest(self, count: int) -> list[tuple[int, int]]:
         """Size and first position of the `count` largest blocks of two or more. The earlier record wins a tie."""
@@ -142,7 +120,7 @@ def first_equal(digests: Digests) -> Indices:
     firsts, partitioner = np.empty(len(digests), np.int32), Partitioner()
 
     def note(blocks: Blocks) -> None:
-        firsts[blocks.records] = blocks.first_records()
+        firsts[blocks.records] = blocks.records.take(blocks.firsts)
 
     def partition(span: slice) -> RadixPartitions:
         return partitioner.partition(digests[span], np.arange(span.start, span.stop, dtype=np.int32))
@@ -152,14 +130,23 @@ def first_equal(digests: Digests) -> Indices:
 
 
 def any_repeat(words: NDArray[np.uint64]) -> bool:
-    """Whether a word stands twice. It sorts the array in place, which takes less memory than partitions."""
-    if len(words) < 2:
-        return False
-    # A Bloom filter before the sort gains little at 13 million words, and loses at 100 million.
-    middle = len(words) // 2
-    words.partition(middle)
-    list(on_all_cores(np.ndarray.sort, (words[:middle], words[middle:])))
-    return bool((words[1:] == words[:-1]).any())
+    """Whether a word of digests stands twice. It sorts the array in place, which takes less memory than partitions.
+
+    Stretches of the array are sorted, and then each range of values is gathered from them all and sorted again.
+    """
+    stretches = [words[span] for span in spans(len(words), _SORTED_AT_ONCE)]
+    count = min(len(stretches), BUCKETS)
+    least = np.arange(count, dtype=np.uint64) * np.uint64((2**64 - 1) // max(count, 1))
+
+    def sort(stretch: NDArray[np.uint64]) -> list[NDArray[np.uint64]]:
+        stretch.sort()
+        return np.split(stretch, stretch.searchsorted(least[1:]))
+
+    def has_repeat(pieces: Sequence[NDArray[np.uint64]]) -> bool:
+        (gathered := np.concatenate(pieces)).sort()
+        return bool((gathered[1:] == gathered[:-1]).any())
+
+    return any(on_all_cores(has_repeat, list(zip(*on_all_cores(sort, stretches), strict=True))))
 
 
 @kernel

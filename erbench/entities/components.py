@@ -40,16 +40,25 @@ class Components:
     def join(self, ones: ArrayLike, others: ArrayLike, touched: Marks | None = None) -> int:
         """Add an edge from `ones[i]` to `others[i]` for every `i`, and return how many joined two components.
 
-        Ends of edges, loops aside, are marked in `touched`. Many threads may call this at once. Ends that are not
-        the numbers of records, or are not equally many, raise `InputError`, and nothing is joined.
+        Ends of edges, loops aside, are marked in `touched`. Many threads may call this at once, each with a `touched`
+        that no other has. Ends that are not the numbers of records, or are not equally many, raise `InputError`, and
+        nothing is joined.
         """
         ones, others = as_index_pairs(ones, others, records := len(self._parents), "The records to join")
         if touched is not None and (touched.dtype != np.int32 or touched.shape != (-(-records // 32),)):
             raise InputError(f"`touched` must be a bit set from `no_marks({records})`.")
         lefts, rights = allocate(len(ones), np.int32), allocate(len(ones), np.int32)
         count = _drop_loops(ones, others, lefts, rights)
-        marks = no_marks(0) if touched is None else touched
-        return _join(self._parents, lefts[:count], rights[:count], marks)
+        return _join(self._parents, lefts[:count], rights[:count], no_marks(0) if touched is None else touched)
+
+    def join_blocks(self, records: Indices, firsts: Indices, touched: Marks, first_records: Marks) -> int:
+        """`join` each record to `records[firsts]`, and mark the records that come first, unless that set is empty.
+
+        This is an engine's inner loop, so nothing is checked.
+        """
+        lefts, rights = allocate(len(records), np.int32), allocate(len(records), np.int32)
+        count = _list_edges(records, firsts, first_records, lefts, rights)
+        return _join(self._parents, lefts[:count], rights[:count], touched)
 
     def unsettled_pairs(
         self, ones: Indices, others: Indices, records: Indices, touched: Marks
@@ -119,12 +128,15 @@ def _count_marked_twice(components: Indices, marks: Marks, once: Marks, twice: M
 
 
 @kernel
-def mark_firsts(records: Indices, firsts: Indices, marks: Marks) -> None:
-    """Mark the records that stand at the first position of their block. Many threads may mark at once."""
+def _list_edges(records: Indices, firsts: Indices, first_records: Marks, lefts: Indices, rights: Indices) -> int:
+    count = np.uint64(0)
     for position in range(len(records)):
-        prefetch(marks, records[min(position + 16, len(records) - 1)] >> 5)
-        if firsts[position] == position:
-            _mark(marks, records[position])
+        record, first = records[position], records[np.uint64(firsts[position])]
+        if len(first_records):
+            first_records[np.uint64(record >> 5)] |= (firsts[position] == position) << (record & 31)
+        lefts[count], rights[count] = record, first
+        count += np.uint64(record != first)
+    return int(np.int64(count))
 
 
 @kernel
@@ -173,13 +185,6 @@ def _is_marked(marks: Marks, record: int) -> bool:
     return bool(marks[record >> 5] >> (record & 31) & 1)
 
 
-@step
-def _mark(marks: Marks, record: int) -> None:
-    while not _is_marked(marks, record):
-        word = marks[record >> 5]
-        compare_and_swap(marks, record >> 5, word, np.int32(word | 1 << (record & 31)))  # type: ignore[arg-type]
-
-
 @kernel
 def _join(parents: Indices, ones: Indices, others: Indices, touched: Marks) -> int:
     merges = 0
@@ -193,8 +198,8 @@ def _join(parents: Indices, ones: Indices, others: Indices, touched: Marks) -> i
         prefetch(parents, parents[others[near]])
         one, other = ones[edge], others[edge]
         if len(touched):
-            _mark(touched, one)
-            _mark(touched, other)
+            touched[np.uint64(one >> 5)] |= 1 << (one & 31)
+            touched[np.uint64(other >> 5)] |= 1 << (other & 31)
         while True:
             one, other = _root(parents, one), _root(parents, other)
             if one == other:

@@ -64,7 +64,7 @@ class BatchReport:
     """What the first scan notes about a batch: its origin, its markers of missing values, and its suspicious ids."""
 
     origin: BatchOrigin
-    markers: dict[str, Counter[str]]
+    markers: Counter[tuple[str, str]]
     odd_ids: list[str]
 
     def add_to(self, report: TableReport) -> None:
@@ -72,8 +72,7 @@ class BatchReport:
         report.records += len(self.origin.rows)
         report.empty_rows += self.origin.empty_rows
         report.odd_ids += self.odd_ids
-        for column, seen in self.markers.items():
-            report.markers.update({(column, marker): count for marker, count in seen.items()})
+        report.markers.update(self.markers)
 
 
 @dataclass(frozen=True)
@@ -89,6 +88,8 @@ class Census:
     readings: list[TableReport]
     origins: list[BatchOrigin]
     starts: list[int]
+    uncounted: set[str]
+    """The columns that no scan has read yet, so that the reports lack their markers."""
 
     def locate(self, record: int) -> tuple[BatchOrigin, int]:
         """Return the origin of the batch that holds the record of this number, and the record's position in it."""

@@ -1,5 +1,6 @@
 """Reading the inputs in batches, with the columns that the rules use."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from itertools import islice
@@ -67,6 +68,8 @@ class Source:
             for bound in self.tables
             for part in range(bound.table.parts * number // shares, -(-bound.table.parts * (number + 1) // shares))
         ]
+        self.is_read_by_column = len(self._parts) > core_count() and all(one.table.is_columnar for one in self.tables)
+        """Whether several scans of a few columns each cost no more than one of them all."""
         self._census: Census | None = None
         self.budget = MemoryBudget()
         """For what grows with the records. An algorithm may set another before the first scan."""
@@ -90,40 +93,49 @@ class Source:
         return other
 
     def scan(
-        self, work: Callable[[Batch], Outcome], only: Sequence[str] | None = None
+        self, work: Callable[[Batch], Outcome], only: Sequence[str] | None = None, with_ids: bool = True
     ) -> Iterator[tuple[int, Outcome]]:
         """Apply `work` to every batch, on all cores, and yield in order its first record's number and the outcome.
 
-        Empty batches yield nothing. After the first scan, `only` can limit which columns are read.
+        Empty batches yield nothing. `only` and `with_ids` say which columns `work` needs, though a batch may have more.
         """
-        is_first_scan = self._census is None
-        columns = None if is_first_scan else only
-        # The census digests every column, which few parts can do on all cores.
-        digests_ahead = is_first_scan and len(self._parts) <= core_count()
+        census = self._census
+        if only is None or not (census or self.is_read_by_column):
+            only = self._used
+        # Only the ids tell an empty row from a record.
+        if with_ids or not census or any(reading.empty_rows for reading in census.readings):
+            names = [self.rules.id, *only]
+        else:
+            names = list(only)
+        uncounted = [name for name in self.rules.origins(only)[0] if not census or name in census.uncounted]
 
-        def scan_part(place: tuple[BoundTable, int]) -> list[tuple[int, Outcome, tuple[BatchReport, IdChunk] | None]]:
+        def scan_part(place: tuple[BoundTable, int]) -> list[tuple[BatchReport, IdChunk | None, Outcome]]:
             outcomes = []
-            for origin, batch in self._read(*place, columns):
-                if digests_ahead and len(batch) > _WORTH_THREADS:
-                    list(on_all_cores(batch.digests, self._columns))
-                report = (self._report(origin, batch), self._ids(batch)) if is_first_scan else None
-                outcomes.append((len(batch), work(batch), report))
+            for origin, batch in self._read(*place, names):
+                if len(self._parts) <= core_count() and len(batch) > _WORTH_THREADS:
+                    list(on_all_cores(batch.digests, uncounted))  # few parts would leave cores idle
+                report = self._report(origin, batch, uncounted, checks_ids=not census)
+                outcomes.append((report, None if census else self._ids(batch), work(batch)))
             return outcomes
 
         start, reports, ids = 0, [], []
         for outcomes in track(on_all_cores(scan_part, self._parts), "Reading", len(self._parts)):
-            for length, outcome, report in outcomes:
-                if start + length > MOST_RECORDS:
+            for report, id_chunk, outcome in outcomes:
+                if start + (length := len(report.origin.rows)) > MOST_RECORDS:
                     raise TooLargeError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
-                if report:
-                    reports.append(report[0])
-                    ids.append(report[1])
+                reports.append(report)
+                if id_chunk:
+                    ids.append(id_chunk)
                 if length:
                     yield start, outcome
                 start += length
-        if is_first_scan:
-            pa.default_memory_pool().release_unused()  # memory peaks here, and the scan's buffers are free
-            self._census = self._sum_up(reports, Ids.joining(ids, self.budget))
+        if census:
+            readings = dict(zip(self.tables, census.readings, strict=True))
+            for report in reports:
+                readings[report.origin.bound].markers.update(report.markers)
+        else:
+            self._census = census = self._sum_up(reports, Ids.joining(ids, self.budget))
+        census.uncounted.difference_update(uncounted)
 
     def stream(self, readings: list[TableReport]) -> Iterator[Batch]:
         """Yield the batches one by one, keeping nothing of a record, and add a report on each table to `readings`.
@@ -133,8 +145,8 @@ class Source:
         own = {bound: bound.described() for bound in self.tables}
         readings += own.values()
         for place in track(self._parts, "Reading", len(self._parts)):
-            for origin, batch in self._read(*place):
-                self._report(origin, batch).add_to(own[origin.bound])
+            for origin, batch in self._read(*place, [self.rules.id, *self._used]):
+                self._report(origin, batch, self._columns, checks_ids=True).add_to(own[origin.bound])
                 if len(batch):
                     yield batch
 
@@ -143,20 +155,24 @@ class Source:
         return (batch for _, batch in self.scan(lambda batch: batch))
 
     def census(self) -> Census:
-        """Return the ids and the reports on the tables. This takes a scan if none has been finished."""
-        if self._census is None:
-            list(self.scan(len))
+        """Return the ids and the reports on the tables. This takes a scan of any columns that none has read."""
+        if self._census is None or self._census.uncounted:
+            list(self.scan(len, sorted(self._census.uncounted) if self._census else None))
         assert self._census
         return self._census
 
     def __len__(self) -> int:
-        return len(self.census().ids)
+        if self._census is None:
+            list(self.scan(len, []))
+        assert self._census
+        return len(self._census.ids)
 
     def counted_rules(self) -> Rules:
         """Return the rules, ready to run. If features need totals, the first call takes a scan to sum their counts."""
         if counting := self.rules.counting:
-            counts = [found for _, found in self.scan(lambda batch: [feature.count(batch) for feature in counting])]
-            totals = [Totals.summing(len(self), [found[n] for found in counts]) for n in range(len(counting))]
+            columns = [column for feature in counting for column in feature.columns]
+            counts = list(self.scan(lambda batch: [feature.count(batch) for feature in counting], columns))
+            totals = [Totals.summing(len(self), [items[n] for _, items in counts]) for n in range(len(counting))]
             self.rules = self.rules.given(totals)
         return self.rules
 
@@ -170,9 +186,10 @@ class Source:
     def records(self, numbers: Sequence[int], only: Sequence[str] | None = None) -> list[Batch]:
         """Return the record of each number as a batch of one. Their parts are read again, `only` in some columns."""
         places = list(map(self.census().locate, numbers))
+        names = [self.rules.id, *(self._used if only is None else only)]
 
         def read(origin: BatchOrigin) -> Batch:
-            return next(islice(self._read(origin.bound, origin.part, only), origin.batch, None))[1]
+            return next(islice(self._read(origin.bound, origin.part, names), origin.batch, None))[1]
 
         origins = list(dict.fromkeys(origin for origin, _ in places))
         batches = dict(zip(origins, on_all_cores(read, origins), strict=True))
@@ -201,20 +218,19 @@ class Source:
                 raise no_id_column(self.rules, table)
         return BoundTable(source, table, positions)
 
-    def _read(
-        self, bound: BoundTable, part: int, only: Sequence[str] | None = None
-    ) -> Iterator[tuple[BatchOrigin, Batch]]:
-        columns, derived = self.rules.origins([self.rules.id, *(self._used if only is None else only)])
-        table, positions = bound.table, sorted({bound.positions[name] for name in columns if name in bound.positions})
+    def _read(self, bound: BoundTable, part: int, names: Sequence[str]) -> Iterator[tuple[BatchOrigin, Batch]]:
+        columns, derived = self.rules.origins(names)
+        present = [name for name in columns if name in bound.positions] or [self.rules.id]  # one must tell the length
+        table, positions = bound.table, sorted({bound.positions[name] for name in present})
         first_row, empty_rows = 0, None
         for number, arrays in enumerate(table.read(part, positions)):
             start, stop = self._own_rows(table, part, whole := len(arrays[0]))
             found, length = {at: array[start:stop] for at, array in zip(positions, arrays, strict=True)}, stop - start
             first_row += start
-            absent = pa.nulls(length, pa.large_string())
+            absent = pa.nulls(length, pa.large_string()) if set(columns) - set(present) else None
             cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in columns})
             rows: Indices | range = range(first_row, first_row + length)
-            if (no_id := is_blank(cells[self.rules.id])).any():
+            if self.rules.id in columns and (no_id := is_blank(cells[self.rules.id])).any():
                 empty_rows = table.empty_rows(part) if empty_rows is None else empty_rows
                 if len(faulty := np.flatnonzero(no_id & ~empty_rows[first_row : first_row + length])):
                     raise InputError(
@@ -236,10 +252,12 @@ class Source:
         start, stop = (min(max(table.parts * edge - part * shares, 0), shares) for edge in (number, number + 1))
         return rows * start // shares, rows * stop // shares
 
-    def _report(self, origin: BatchOrigin, batch: Batch) -> BatchReport:
-        heading = origin.bound.table.header[origin.bound.positions[self.rules.id]]
-        markers = {column: batch.column(column).markers_seen() for column in self._columns}
-        ids = batch.cells[self.rules.id]
+    def _report(self, origin: BatchOrigin, batch: Batch, columns: Sequence[str], checks_ids: bool) -> BatchReport:
+        seen = {name: batch.column(name).markers_seen() for name in columns}
+        markers = Counter({(name, marker): count for name in columns for marker, count in seen[name].items()})
+        if not checks_ids:
+            return BatchReport(origin, markers, [])
+        heading, ids = origin.bound.table.header[origin.bound.positions[self.rules.id]], batch.cells[self.rules.id]
         return BatchReport(origin, markers, [ids[row].as_py() for row in Words([heading, *_ODD_IDS]).rows_in(ids)])
 
     def _ids(self, batch: Batch) -> IdChunk:
@@ -251,7 +269,7 @@ class Source:
         for report in reports:
             report.add_to(readings[report.origin.bound])
         starts = np.cumsum([0, *(len(origin.rows) for origin in origins)])[:-1].tolist()
-        census = Census(*ids, list(readings.values()), origins, starts)
+        census = Census(*ids, list(readings.values()), origins, starts, set(self._columns))
         if repeat := ids.first_repeat(self.budget):
             raise self._repeated_id(census, *repeat)
         return census

@@ -52,7 +52,7 @@ class _WithColumns(Table):
 class _WithFolderCells(_WithColumns):
     def __init__(self, table: Table, cells: FolderCells) -> None:
         super().__init__(table, [name for name, _ in cells])
-        self._cells = cells
+        self._cells, self.is_columnar = cells, table.is_columnar
 
     def _added(self, part: int, records_before: int, is_empty: Flags) -> list[pa.Array]:
         firsts = pa.array(np.zeros(len(is_empty), np.int8), mask=is_empty)

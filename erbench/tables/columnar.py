@@ -30,6 +30,8 @@ def open_parquet(path: Path, metadata: pq.FileMetaData | None = None) -> Iterato
 class ParquetTable(Table):
     """A Parquet file, whose parts are its row groups. A damaged one raises `InputError`."""
 
+    is_columnar = True
+
     def __init__(self, path: Path) -> None:
         self._path, self.label = path, printable(path)
         try:
@@ -71,6 +73,8 @@ class ParquetTable(Table):
 
 class MemoryTable(Table):
     """An Arrow table in memory, cut into parts of `BATCH_ROWS` rows. Messages call it by `label`."""
+
+    is_columnar = True
 
     def __init__(self, table: pa.Table, label: str) -> None:
         self._table, self.label, self.header = table, label, Header(table.column_names)

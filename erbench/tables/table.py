@@ -82,6 +82,8 @@ class Table(ABC):
     """The choices that the reader made, for the user to check."""
     has_order: bool = True
     """Whether its rows come in the same order each time that it is opened, so that a row's number means something."""
+    is_columnar: bool = False
+    """Whether reading its columns a few at a time costs no more than reading them together."""
     header_is_row: bool = False
     """Set by a caller that reads the header as data, so that a row like it is no second header."""
 
