@@ -13,6 +13,7 @@ from erbench.algorithms import find_algorithm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+os.environ["ERBENCH_COMPILE_AHEAD"] = "0"  # or what a command prints would depend on the tests before it
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ app.command()(experiment_commands.history)
 def main() -> None:
     """Run the command line. Bad input, a failed job or a lack of memory ends in one message and exit status 2."""
     supervise()
-    own_the_process()
+    own_the_process("".join(sys.argv[1:2]))
     unwind_on_termination()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

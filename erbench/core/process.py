@@ -8,7 +8,7 @@ from pathlib import Path
 
 from erbench.core.machine import default_budget, threads_within, visible_cores
 
-_is_own = False
+_is_own, _command = False, ""
 
 
 def cache_folder() -> Path:
@@ -16,14 +16,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "erbench").absolute()  # noqa: PTH111 - it must not fail with no home
 
 
-def own_the_process() -> None:
+def own_the_process(command: str = "") -> None:
     """Declare that erbench is this process's program and not a library in it, and tune the process for one command.
 
     The garbage collector runs seldom, and skips its last pass at exit: imports make a million objects that live to the
     end, and searching them for cycles would be a third of a small run.
     """
-    global _is_own
-    _is_own = True
+    global _is_own, _command
+    _is_own, _command = True, command
     gc.set_threshold(1_000_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # to find them, it would read every installed package
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or NumPy's idle threads spin for a tenth of a second
@@ -36,6 +36,11 @@ def own_the_process() -> None:
 def is_own_process() -> bool:
     """Whether `own_the_process` has been called."""
     return _is_own
+
+
+def command_name() -> str:
+    """The command that a user gave on the command line. It is empty in a worker, and in anyone else's program."""
+    return _command
 
 
 def unwind_on_termination() -> None:

@@ -21,7 +21,7 @@ import numpy as np
 
 from erbench.core.compiling.kernel_parts import KernelStep, repr_digest
 from erbench.core.compiling.machine_code import ArgumentType, MachineCode, argument_type, host, uses_loader
-from erbench.core.process import cache_folder
+from erbench.core.process import cache_folder, command_name
 
 KERNELS: list["Kernel"] = []
 """All kernels of the modules that have been imported."""
@@ -44,12 +44,15 @@ class Kernel(KernelStep):
         KERNELS.append(self)
 
     def __call__(self, *arguments: Any) -> Any:
-        types = argument_type(arguments)
+        return self.compiled_for(argument_type(arguments))(*arguments)
+
+    def compiled_for(self, types: ArgumentType) -> Callable[..., Any]:
+        """The function for a tuple of arguments of these types, which is loaded or compiled at the first call."""
         if types not in self._loaded:
             with _loading:
                 if types not in self._loaded:
                     self._loaded[types] = self._by_loader(types) if uses_loader() else self._by_stock_numba(types)
-        return self._loaded[types](*arguments)
+        return self._loaded[types]
 
     @cached_property
     def folder(self) -> str:
@@ -59,6 +62,7 @@ class Kernel(KernelStep):
     def _by_loader(self, types: ArgumentType) -> Callable[..., Any]:
         name = f"{self.folder}/{repr_digest(types, host(), _libraries())}"
         if (code := self._read(name)) is None:
+            _announce_compiling()
             from erbench.core.compiling.kernel_compiler import compile_kernel
 
             self._keep(name, code := tuple(compile_kernel(self, types)))
@@ -73,7 +77,8 @@ class Kernel(KernelStep):
         if numba.config.DISABLE_JIT:
             return interpreted(self)
         name = f"{self.folder}/{repr_digest(types, numba.__version__, numba.config.BOUNDSCHECK, _libraries())}.stock"
-        kept = self._read(name) or {}
+        if not (kept := self._read(name) or {}):
+            _announce_compiling()
         dispatcher, files = stock_dispatcher(self, types, kept)
         if files != kept:
             self._keep(name, files)
@@ -111,6 +116,14 @@ def cached_machine_code() -> dict[str, bytes]:
     """
     paths = (path for kernel in KERNELS for path in sorted((cache_folder() / kernel.folder).glob("*")))
     return {path.relative_to(cache_folder()).as_posix(): path.read_bytes() for path in paths if not path.suffix}
+
+
+@cache
+def _announce_compiling() -> None:
+    if command := command_name():
+        from erbench.core.compiling.first_use import compile_ahead
+
+        compile_ahead(command)
 
 
 def _caches() -> list[Path]:
