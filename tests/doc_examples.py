@@ -1,8 +1,8 @@
 """Runs the code blocks of a page of the docs, today's or a release's, as a reader would.
 
 A block whose first line is `# NAME` is that file. A command must succeed and leave the files that it names. What needs
-a cluster, a person or many minutes is only parsed: an experiment as far as its composed config, and any other command
-as far as its options. Of a synopsis, the options must exist.
+a cluster, a person or many minutes is only parsed: an experiment that is to be recorded, or is above the size `smoke`,
+as far as its composed config, and any other command as far as its options. Of a synopsis, the options must exist.
 """
 
 import re
@@ -22,18 +22,19 @@ from erbench.cli import app
 
 ROOT = Path(__file__).parents[1]
 CLIENTS = "id,name,born,phone\n{0}1,Eva Kiss,1970-03-02,1\n{0}2,EVA KISS,1970-03-02,2\n"
+LONG_EXPERIMENTS = ("size=small", "size=paper", "out=results/", "experiment=cluster")
 OUTPUT_OPTIONS = ("--out", "--merged", "--merges")
 
 
-def run_examples(page, folder, *, as_printed=True, with_experiments=False, with_java=False):
+def run_examples(page, folder, *, as_printed=True, with_experiments=True, with_java=False):
     """Run the blocks of a page's text in turn, in a folder that then holds their results.
 
     With `as_printed`, a command must also print what the page shows. The other two switches run the experiments, and
-    Spark and Hadoop on this machine, which are otherwise only parsed.
+    the commands that name Spark or Hadoop, which are otherwise only parsed.
     """
     write_usual_files(folder)
     only_parsed = ("audit", "history", "label", "serve", *(() if with_experiments else ("run",)))
-    needs_more = ("://", "--revisions", *(() if with_java else ("spark", "mapreduce")))
+    needs_more = ("://", "--revisions", *LONG_EXPERIMENTS, *(() if with_java else ("spark", "mapreduce")))
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if named := re.fullmatch(r"# (\S+\.\w+)\n(.*)", block, re.DOTALL):
             path = folder / named[1]

@@ -1,7 +1,7 @@
 """The docs' examples work, their links lead somewhere, and the index and the reference leave nothing out.
 
-Most examples are run, and must print what they show. Those that need a cluster, a person or many minutes are only
-parsed, as are the `erbench run` lines. doc_examples.py has the rules.
+Examples are run, and must print what they show. Those that need a cluster, a person or many minutes are only parsed.
+doc_examples.py has the rules. Tables of figures must be those that doc_tables.py works out from the recorded runs.
 """
 
 import re
@@ -11,6 +11,7 @@ import pytest
 import erbench
 import erbench.pipeline
 from doc_examples import ROOT, run_examples
+from doc_tables import MARKED_TABLE, with_recorded_rows
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 
@@ -23,8 +24,17 @@ PAGES = sorted((ROOT / "docs").glob("*.md"))
         if page.stem not in ("extending", "own-code")  # test_project runs those
     ],
 )
-def test_examples(page, tmp_path):
+def test_examples(page, request, tmp_path):
+    if page.stem == "studies":
+        request.getfixturevalue("quick_java")
     run_examples(page.read_text(encoding="utf-8"), tmp_path)
+
+
+def test_tables_are_those_of_the_recorded_runs():
+    for page in [ROOT / "README.md", *PAGES]:
+        text = page.read_text(encoding="utf-8")
+        assert text.count("<!-- from the runs") == len(MARKED_TABLE.findall(text)), page.name
+        assert text == with_recorded_rows(text), f"{page.name}: run `python tests/doc_tables.py`"
 
 
 def test_the_index_lists_every_page():

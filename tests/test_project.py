@@ -48,7 +48,7 @@ def test_the_examples_of_own_code_run(tmp_path):
 
 @pytest.mark.slow
 def test_the_examples_of_extending_run(quick_java, tmp_path):
-    run_examples((ROOT / "docs/extending.md").read_text(encoding="utf-8"), tmp_path, with_experiments=True)
+    run_examples((ROOT / "docs/extending.md").read_text(encoding="utf-8"), tmp_path)
     assert len((tmp_path / "mine.py").read_text().splitlines()) < 50
     runs = [run for run in read_runs(tmp_path / "mine/runs.jsonl") if run.algorithm == "mine"]
     assert [(run.status, run.checked_by, run.seconds > 0) for run in runs] == [
