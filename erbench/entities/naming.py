@@ -15,7 +15,6 @@ from erbench.core.kernels import (
     Indices,
     Offsets,
     allocate,
-    as_texts,
     count_bits,
     kernel,
     load_word,
@@ -69,11 +68,7 @@ class Naming(NamedTuple):
         """Apply `work`, on all cores, to the columns `id` and `entity` in one or more pieces, in the records' order."""
 
         def piece(span: slice) -> Outcome:
-            (offsets, data), named_after = text_buffers(self.ids), self.named_after[span]
-            starts, ends = allocate(len(named_after), np.int64), allocate(len(named_after) + 1, np.int64)
-            _measure(offsets, named_after, starts, ends)
-            _copy(data, starts, ends, names := allocate(int(ends[-1]) + 8, np.uint8))
-            return work(pa.table([self.ids[span], as_texts(ends, names)], ["id", "entity"]))
+            return work(pa.table([self.ids[span], take_texts(self.ids, self.named_after[span])], ["id", "entity"]))
 
         return on_all_cores(piece, spans(len(self.ids), _AT_ONCE) or [slice(0, 0)])
 
@@ -86,6 +81,16 @@ def entity_names(ids: pa.LargeStringArray, components: Indices) -> pl.DataFrame:
     [('10', '9'), ('9', '9'), ('11', '11')]
     """
     return pl.concat(Naming.of(ids, components, MemoryBudget()).map_slices(pl.DataFrame))
+
+
+def take_texts(texts: pa.LargeStringArray, rows: Indices) -> pa.LargeStringArray:
+    """`texts.take(rows)`, for rows that are known to exist. It reads ahead, and so is several times as fast."""
+    offsets, data = text_buffers(texts)
+    starts, ends = allocate(len(rows), np.int64), allocate(len(rows) + 1, np.int64)
+    _measure(offsets, rows, starts, ends)
+    _copy(data, starts, ends, taken := allocate(int(ends[-1]) + 8, np.uint8))
+    validity = texts.is_valid().take(rows).buffers()[1] if texts.null_count else None
+    return pa.LargeStringArray.from_buffers(len(rows), pa.py_buffer(ends), pa.py_buffer(taken), validity)
 
 
 def are_ascending(ids: pa.LargeStringArray) -> bool:
