@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +24,13 @@ from erbench.tables.table import BATCH_ROWS
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _ENDINGS = (*_SEPARATORS, ".parquet", ".xlsx")
+
+
+class CsvText(NamedTuple):
+    """A table that is already encoded for a CSV or TSV file."""
+
+    header: bytes
+    lines: list[bytes]
 
 
 def check_output(out: Path, inputs: Iterable[Path] = (), endings: Sequence[str] = _ENDINGS) -> None:
@@ -133,7 +141,7 @@ def without_guards(texts: pl.Expr) -> pl.Expr:
 
 
 def write_tables(
-    tables: Iterable[pa.Table | pl.DataFrame],
+    tables: Iterable[pa.Table | pl.DataFrame | CsvText],
     out: Path,
     footer: Callable[[], dict[str, str]] = dict,
     drafts: ExitStack | None = None,
@@ -146,9 +154,12 @@ def write_tables(
     with ExitStack() as stack, (drafts or stack).enter_context(replacing(out)).open("wb") as file:
         if separator := separator_of(out):
             for number, table in enumerate(tables):
-                pl.DataFrame(table).write_csv(file, separator=separator, include_header=not number)
+                if isinstance(table, CsvText):
+                    file.writelines(table.lines if number else [table.header, *table.lines])
+                else:
+                    pl.DataFrame(table).write_csv(file, separator=separator, include_header=not number)
             return
-        rest = (table if isinstance(table, pa.Table) else table.to_arrow() for table in tables)
+        rest = (table if isinstance(table, pa.Table) else cast("pl.DataFrame", table).to_arrow() for table in tables)
         first = next(rest)
         if is_workbook(out):
             from erbench.tables.xlsx.workbook_writer import write_workbook
