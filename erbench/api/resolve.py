@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -22,7 +23,7 @@ from erbench.core.kernels import as_indices
 from erbench.core.permissions import inheriting_permissions
 from erbench.core.progress import timed
 from erbench.entities.fingerprint import add_fingerprints, fingerprint
-from erbench.entities.naming import with_sources
+from erbench.entities.naming import Naming, with_sources
 from erbench.errors import InputError
 from erbench.output.result_table import ResultTable
 from erbench.output.summary import Summary
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from erbench.splitting.override_files import OverrideFiles
 
 
-class Resolution(ResultTable):
+class Resolution(ResultTable, ABC):
     """What `resolve` returns, whichever algorithm ran."""
 
     summary: Summary
@@ -55,6 +56,25 @@ class Resolution(ResultTable):
     """How many comparisons the algorithm counted."""
     counters: dict[str, int]
     """Whatever else the algorithm counted, by name."""
+    _with_columns: Callable[[], pl.DataFrame] | None = None
+
+    @cached_property
+    def table(self) -> pl.DataFrame:  # type: ignore[override]
+        """The whole result in memory: `id`, `entity`, `source` where there are several inputs, and any kept columns.
+
+        It is made on first use. If the kept columns went to a file, that reads the input again.
+        """
+        return self._with_columns() if self._with_columns else self._entity_table()
+
+    def write(self, out: Path) -> None:
+        """Write the table to a file."""
+        write_frame(self.table, out)
+
+    @abstractmethod
+    def _entity_table(self) -> pl.DataFrame: ...
+
+    def _rows(self) -> pl.DataFrame | Naming:
+        return self._entity_table()
 
 
 class LocalResolution(Resolution):
@@ -68,7 +88,7 @@ class LocalResolution(Resolution):
         self._entities, self._closure, self._source = entities, closure, source
 
     def write(self, out: Path) -> None:
-        """Write the table to a file. All cores make its pieces, and it is never whole in memory."""
+        """Write the entities to a file. All cores make its pieces, and it is never whole in memory."""
         needs_polars = separator_of(out) or len(self._source.inputs) > 1
         write_tables(self._entities.map_slices(self._frame if needs_polars else lambda rows: rows), out)
 
@@ -76,10 +96,11 @@ class LocalResolution(Resolution):
         sources = [one.name for one in self._source.inputs]
         return with_sources(pl.DataFrame(rows), sources) if len(sources) > 1 else pl.DataFrame(rows)
 
-    @cached_property
-    def table(self) -> pl.DataFrame:  # type: ignore[override]
-        """The whole result in memory: `id` and `entity`, and `source` where there are several inputs."""
+    def _entity_table(self) -> pl.DataFrame:
         return pl.concat(self._entities.map_slices(self._frame))
+
+    def _rows(self) -> pl.DataFrame | Naming:
+        return self._entities.rows if isinstance(self._entities.rows, Naming) else self._entity_table()
 
     @cached_property
     def summary(self) -> Summary:  # type: ignore[override]
@@ -106,9 +127,7 @@ class DistributedResolution(Resolution):
         self._table, self._out = outcome.table, request.out
         self.stages = outcome.stages | stage_seconds(self.tasks)
 
-    @cached_property
-    def table(self) -> pl.DataFrame:  # type: ignore[override]
-        """The whole result, fetched into this machine's memory from the output file or from Spark."""
+    def _entity_table(self) -> pl.DataFrame:
         if self._out:
             return read_frame(self._out)
         if self._table is not None:
@@ -173,18 +192,23 @@ def resolve(
     if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(data))]):
         raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
     source = Source(data, rule_set, reading)
-    outputs = check_outputs([out, merged], source.paths)
+    check_outputs([out, merged], source.paths)
     if target:
         target.check(source.inputs, source.paths)
     records = MergedRecords(source)
-    result = _run(run, replace(request, out=None))
-    frames = [] if merged is None else [records.merged(result.table)]
+    result = _run(run, replace(request, out=None), source)
+    rows = result._rows()
     if keep_columns:
-        result.table = records.beside(result.table)
-    frames[:0] = [] if out is None else [result.table]
+        result._with_columns = lambda: records.beside(rows)
+        if out is None:
+            result.table = records.beside(rows)
     with ExitStack() as drafts:  # both files, or neither
-        for frame, path in zip(frames, outputs, strict=True):
-            write_frame(frame, path, drafts)
+        if merged is not None:
+            records.write_merged(rows, Path(merged), drafts)
+        if out is not None and keep_columns:
+            records.write_beside(rows, Path(out), drafts)
+        elif out is not None:
+            result.write(Path(out))
         if target:
             target.write_result(result.table.to_arrow(), source)
     return result
@@ -213,12 +237,12 @@ def _chosen_algorithm(algorithm: str | Callable[..., Any], options: dict[str, An
     return run
 
 
-def _run(run: Algorithm, request: Request) -> Resolution:
+def _run(run: Algorithm, request: Request, source: Source | None = None) -> Resolution:
     if run.takes == "request":
         return DistributedResolution(request, run(request))
     stages: dict[str, float] = {}
     with timed(stages, "open"):
-        source = Source(request.data, request.rules, request.options)
+        source = Source(request.data, request.rules, request.options) if source is None else source
         if request.out is not None:
             check_output(Path(request.out), source.paths)
     with timed(stages, "closure"):

@@ -1,33 +1,105 @@
 """The input's own columns in the output: beside each record's entity, or merged into one record for each entity."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from erbench.core.kernels import Counts
-from erbench.core.threads import on_all_cores, on_one_core, spans
+from erbench.core.digests import digest_texts
+from erbench.core.kernels import Counts, Indices, allocate
+from erbench.core.memory import MemoryBudget
+from erbench.core.threads import Outcome, on_all_cores
+from erbench.entities.blocks import first_equal
+from erbench.entities.naming import Naming, take_texts, with_sources
 from erbench.errors import InputError, suggest
 from erbench.features.conditions.date_orders import date_conditions
 from erbench.model.roles.headers import addresses_among
+from erbench.output.csv_text import for_writing
 from erbench.output.survivorship import ColumnGroup, surviving_cells
 from erbench.rules.schema import MergeRule, RuleFile
 from erbench.source import Source
-from erbench.source.whole_records import WholeRecords, apart
+from erbench.source.whole_records import Cells, WholeRecords, apart
+from erbench.tables.cells import from_polars, is_blank
 from erbench.tables.header import Header, find_column
+from erbench.tables.outputs import CsvText, separator_of, write_tables
 from erbench.values.dates import OpenDateError, moments
 from erbench.values.text_column import TextColumn
 
-_ENTITIES_AT_ONCE = 10_000
+Result = pl.DataFrame | Naming
+"""Each record's entity: a table of `id`, `entity` and any `source`, or the naming of the source's records."""
+
+_RECORDS_AT_ONCE = 40_000
+_MOST_BUCKETS = 512
+"""Each bucket is gathered from every batch, so with no limit the time would grow with the square of the records."""
+_SHARE_OF_BUDGET = 0.5
+"""For the records that wait to be merged. Those that are being merged need room too."""
+
+
+class _Memberships(NamedTuple):
+    """A result's rows, in the order of their `records`. The name of row `n`'s entity is `names[entities[n]]`."""
+
+    records: Indices
+    entities: Indices
+    names: pa.LargeStringArray
+
+    def within(self, start: int, count: int) -> tuple[Indices, Indices]:
+        """The rows of so many records from `start` on: each one's position among those records, and its entity."""
+        rows = slice(*np.searchsorted(self.records, np.array([start, start + count], np.int32)))
+        return self.records[rows] - np.int32(start), self.entities[rows]
+
+    def in_order_of_names(self) -> "_Memberships":
+        """The same rows, with the entities numbered from 0 by their names: shorter first, then by bytes."""
+        numbers = np.zeros(len(self.names), np.int32)
+        numbers[self.entities] = 1
+        used = np.flatnonzero(numbers).astype(np.int32)
+        names = pl.DataFrame({"name": take_texts(self.names, used)})
+        used = used[names.select(pl.arg_sort_by(pl.col("name").str.len_chars(), "name")).to_series().to_numpy()]
+        numbers[used] = np.arange(len(used))
+        return _Memberships(self.records, numbers[self.entities], take_texts(self.names, used))
+
+
+class _Buckets:
+    """Rows of one schema in numbered buckets, on disk past the budget. Any thread may add to them.
+
+    A `Spill` would map its file, and the pages around each of many small pieces would then count as memory in use.
+    """
+
+    def __init__(self, budget: MemoryBudget, count: int) -> None:
+        self._budget, self._schema = budget, pa.schema([])
+        self._pieces: list[list[pa.RecordBatch | tuple[int, int]]] = [[] for _ in range(count)]
+
+    def add(self, columns: list[pa.Array], bounds: Counts) -> None:
+        """Add the rows from `bounds[n]` to `bounds[n + 1]` to bucket `n`."""
+        rows = pa.record_batch(columns, list(map(str, range(len(columns)))))
+        self._schema, fits = rows.schema, self._budget.try_reserve(self, rows.nbytes, _SHARE_OF_BUDGET)
+        for bucket in np.flatnonzero(np.diff(bounds)).tolist():
+            piece = rows[bounds[bucket] : bounds[bucket + 1]]
+            if not fits:
+                data = np.frombuffer(piece.serialize(), np.uint8)
+                piece = self._budget.put(data), len(data)
+            self._pieces[bucket].append(piece)
+
+    def rows(self, bucket: int) -> pa.RecordBatch:
+        """The rows of a bucket that has any, in no fixed order."""
+        pieces = self._pieces[bucket]
+        return pa.concat_batches([self._read(*piece) if isinstance(piece, tuple) else piece for piece in pieces])
+
+    def _read(self, place: int, size: int) -> pa.RecordBatch:
+        self._budget.fill(data := allocate(size, np.uint8), place)
+        return pa.ipc.read_record_batch(pa.py_buffer(data), self._schema)
 
 
 class MergedRecords:
     """Adds the input's cells to a result, under the merge policies of the source's rules.
 
-    Making one checks the columns that the policies name. The input is read whole on first use, and kept in memory.
-    Its columns go by number there, since Polars takes one such as `*` or `^price$` for a pattern.
+    Making one checks the columns that the policies name. Each use reads the input again, a batch at a time.
     """
 
     def __init__(self, source: Source) -> None:
@@ -37,55 +109,96 @@ class MergedRecords:
         single = {group.columns[0]: group for group in self._groups[1:] if len(group.columns) == 1}
         self._addresses = [[single[column] for column in address] for address in addresses_among(single)]
 
-    def beside(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The result `table` with each record's input columns after its own.
+    def beside(self, result: Result) -> pl.DataFrame:
+        """The result's rows in the order of the input, each followed by its record's columns.
 
         An input column that could be taken for one of the result's gets a number.
         """
-        rows, names = self._rows_of(table), apart(self.columns[1:], ("id", "entity", "source"))
-        return table.hstack(
-            [cells.alias(name) for cells, name in zip(self._cells[rows, 1:], names.values(), strict=True)]
-        )
+        return pl.concat(self._map_beside(pl.DataFrame, result))
 
-    def merged(self, table: pl.DataFrame, placeholders: Mapping[str, pl.Series] = {}) -> pl.DataFrame:
-        """One row for each entity of the result `table`: its name, its size, and the surviving cell of each column.
+    def write_beside(self, result: Result, out: Path, drafts: ExitStack) -> None:
+        """Write the table of `beside`, which is never whole in memory."""
+        write_tables(self._map_beside(partial(for_writing, out), result), out, drafts=drafts)
+
+    def merged(self, result: Result, placeholders: Mapping[str, pl.Series] = {}) -> pl.DataFrame:
+        """One row for each entity of the result: its name, its size, and the surviving cell of each column.
 
         Ties are taken from one record, which is chosen by its cells, so row order makes no difference. Where records
         are merged, the `placeholders` of a column count as missing.
         """
-        rows, entities = self._rows_of(table), table["entity"]
-        merged = entities.value_counts(name="records").sort(pl.col("entity").str.len_chars(), "entity")
-        names = apart(self.columns, merged.columns)
-        if merged.is_empty():
-            return merged.hstack([pl.Series(name, [], pl.String) for name in names.values()])
-        numbered = entities.to_frame().join(merged.with_row_index("number"), "entity", maintain_order="left")
-        numbers = numbered["number"].to_numpy().astype(np.int32)
-        order, starts = np.argsort(numbers), np.append(0, merged["records"].cast(pl.Int64).cum_sum())
-        cells, rules = self._cells, dict.fromkeys(group.rule for group in self._groups)
-        times = {rule: self._times(rule.by, rule.format, table, rows) for rule in rules if rule.by}
+        return pl.concat(self._map_merged(pl.DataFrame, result, placeholders))
 
-        def merge(span: slice) -> pl.DataFrame:
-            """A few whole entities, which fit in the cache. A record that is alone is only copied."""
-            own = order[starts[span.start] : starts[span.stop]]
-            are_merged = np.diff(starts[span.start : span.stop + 1]) > 1
-            within = numbers[own] - span.start
-            alone, rivals = rows[own[~are_merged[within]]], rows[own[are_merged[within]]]
-            kept = cells[alone].select(pl.when(pl.all().str.contains(r"\S")).then(pl.all()))
-            if len(rivals):
-                columns = dict(zip(self.columns, cells[rivals], strict=True))
-                for name in placeholders.keys() & columns.keys():
-                    columns[name] = columns[name].set(columns[name].is_in(placeholders[name].implode()), None)
-                entities = (np.cumsum(are_merged, dtype=np.int32) - 1)[within[are_merged[within]]]
-                own_times = {rule: ranks[rivals] for rule, ranks in times.items()}
-                with on_one_core():
-                    found = surviving_cells(
-                        columns, entities, self._groups, self._addresses, own_times, self._rules.markers
-                    )
-                kept.vstack(pl.DataFrame(dict(zip(kept.columns, found, strict=True))), in_place=True)
-            kept = kept[np.argsort(np.argsort(are_merged, kind="stable"))]
-            return merged[span].hstack([column.alias(name) for column, name in zip(kept, names.values(), strict=True)])
+    def write_merged(
+        self, result: Result, out: Path, drafts: ExitStack, placeholders: Mapping[str, pl.Series] = {}
+    ) -> None:
+        """Write the table of `merged`, within the source's memory budget."""
 
-        return pl.concat(on_all_cores(merge, spans(len(merged), _ENTITIES_AT_ONCE)))
+        def encoded(rows: pa.Table) -> pa.Table | CsvText:
+            sizes = rows["records"].cast(pa.large_string()) if separator_of(out) else rows["records"]
+            return for_writing(out, rows.set_column(1, "records", sizes))
+
+        write_tables(self._map_merged(encoded, result, placeholders), out, drafts=drafts)
+
+    def _map_beside(self, work: Callable[[pa.Table], Outcome], result: Result) -> Iterator[Outcome]:
+        members, names = self._memberships(result), apart(self.columns[1:], ("id", "entity", "source"))
+        sources = [one.name for one in self._source.inputs]
+
+        def piece(start: int, cells: Cells) -> Outcome:
+            rows, entities = members.within(start, count := len(cells[self._rules.id]))
+            ids, *others = cells.values() if len(rows) == count else (take_texts(c, rows) for c in cells.values())
+            table = pa.table({"id": ids, "entity": take_texts(members.names, entities)})
+            table = with_sources(pl.DataFrame(table), sources).to_arrow() if self._source.by_source else table
+            return work(pa.table([*table.columns, *others], [*table.column_names, *names.values()]))
+
+        return self._records.scan(piece)
+
+    def _map_merged(
+        self, work: Callable[[pa.Table], Outcome], result: Result, placeholders: Mapping[str, pl.Series]
+    ) -> Iterator[Outcome]:
+        """A scan puts the records into buckets of whole entities, and all cores then merge a bucket at a time."""
+        members = self._memberships(result).in_order_of_names()
+        sizes, headings = np.bincount(members.entities), ["entity", "records"]
+        headings += apart(self.columns, headings).values()
+        if not len(sizes):
+            nothing = [members.names] * len(self.columns)
+            return iter([work(pa.table([members.names, sizes.astype(np.uint32), *nothing], headings))])
+        times = {rule: self._times(rule.by, rule.format) for rule in {g.rule: None for g in self._groups} if rule.by}
+        at_once = max(_RECORDS_AT_ONCE, len(members.records) // _MOST_BUCKETS)
+        bucket_of = ((np.cumsum(sizes) - sizes) // at_once).astype(np.uint16)
+        buckets = _Buckets(self._source.budget, count := int(bucket_of[-1]) + 1)
+
+        def distribute(start: int, cells: Cells) -> None:
+            rows, entities = members.within(start, len(cells[self._rules.id]))
+            order = np.argsort(targets := bucket_of[entities], kind="stable")
+            rows, bounds = rows[order], np.searchsorted(targets[order], np.arange(count + 1))
+            texts = (take_texts(column, rows).fill_null("") for column in cells.values())
+            buckets.add([entities[order], rows + start, *texts], bounds)
+
+        def merge(bucket: int) -> Outcome:
+            span = slice(*np.searchsorted(bucket_of, np.array([bucket, bucket + 1], np.uint16)))
+            kept = self._survivors(buckets.rows(bucket), sizes[span], times, placeholders)
+            return work(pa.table([members.names[span], sizes[span].astype(np.uint32), *kept], headings))
+
+        list(self._records.scan(distribute))
+        return on_all_cores(merge, np.unique(bucket_of).tolist())
+
+    def _survivors(
+        self, rows: pa.RecordBatch, sizes: Counts, times: dict[MergeRule, Counts], placeholders: Mapping[str, pl.Series]
+    ) -> list[pa.LargeStringArray]:
+        """The cells that a bucket's entities keep, given their `sizes`. A record that is alone is only copied."""
+        entities, records, *columns = rows.columns
+        order, is_alone = np.argsort(entities.to_numpy()).astype(np.int32), np.repeat(sizes == 1, sizes)
+        alone, rivals = order[is_alone], order[~is_alone]
+        kept = [pc.if_else(is_blank(texts := take_texts(column, alone)), None, texts) for column in columns]
+        if not len(rivals):
+            return kept
+        cells = {name: take_texts(column, rivals) for name, column in zip(self.columns, columns, strict=True)}
+        for name in placeholders.keys() & cells.keys():
+            cells[name] = pc.if_else(pc.is_in(cells[name], from_polars(placeholders[name])), "", cells[name])
+        ranks = {rule: ranks[records.to_numpy()[rivals]] for rule, ranks in times.items()}
+        merged = surviving_cells(cells, sizes[sizes > 1], self._groups, self._addresses, ranks, self._rules.markers)
+        places = np.argsort(np.argsort(sizes > 1, kind="stable")).astype(np.int32)
+        return [take_texts(pa.concat_arrays(parts), places) for parts in zip(kept, merged, strict=True)]
 
     def _column_groups(self) -> list[ColumnGroup]:
         """Every column in one group. Combined values that share a column are one, under the first rule to name it."""
@@ -123,24 +236,21 @@ class MergedRecords:
             raise InputError(f"merge.{setting}: there is no column {name!r}. {suggest(name, self.columns)}")
         return self.columns[position]
 
-    def _times(self, column: str, format: str | None, table: pl.DataFrame, rows: Counts) -> Counts:
-        """For each row of the input, the rank of its date or number in this column, or 0 if it has none."""
-        texts = TextColumn(self._named(column), self._rules.markers).texts()
-        sources = np.zeros(len(texts), np.int64)
-        names = [one.name for one in self._source.inputs]
-        if len(names) > 1:
-            sources[rows] = table["source"].cast(pl.Enum(names)).to_physical().to_numpy()
-        parts = [texts.filter(sources == number) for number in range(len(names))]
+    def _times(self, column: str, format: str | None) -> Counts:
+        """For each record, the rank of its date or number in this column, or 0 if it has none."""
+        batches = self._records.scan(lambda _, cells: TextColumn(cells[column], self._rules.markers).texts(), [column])
+        texts, names = pa.concat_arrays(list(batches)), [one.name for one in self._source.inputs]
+        readings = self._source.census().readings
+        ends = np.cumsum([sum(table.records for table in readings if table.source == name) for name in names])
+        parts = [texts[start:end] for start, end in pairwise([0, *ends])]
         found = [self._moments(part, column, format, name) for part, name in zip(parts, names, strict=True)]
         are_numbers = {
             own.cast(pl.Float64).equals(pl.Series(part).cast(pl.Float64, strict=False))
             for own, part in zip(found, parts, strict=True)
             if len(names) > 1 and own.count()
         }
-        if len(are_numbers) > 1:  # a number has no place among dates, so read all as one kind or refuse them
-            times = moments(texts, format, f"merge, column {column!r}")
-        else:
-            times = pl.concat(found).gather(np.argsort(np.argsort(sources, kind="stable"), kind="stable"))
+        # A number has no place among dates, so a mix is read as one kind or refused.
+        times = moments(texts, format, f"merge, column {column!r}") if len(are_numbers) > 1 else pl.concat(found)
         return times.rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
     def _moments(self, texts: pa.LargeStringArray, column: str, format: str | None, source: str) -> pl.Series:
@@ -154,20 +264,14 @@ class MergedRecords:
             stated = conventions[column].format if column in conventions else None
             return moments(texts, format or stated, label, conventions.values(), self._rules.lead)
 
-    @cached_property
-    def _cells(self) -> pl.DataFrame:
-        """The whole input, with numbers for the names of its columns."""
-        return pl.DataFrame({str(number): column for number, column in enumerate(self._records.read())})
-
-    def _named(self, column: str) -> pl.Series:
-        return self._cells.to_series(self.columns.index(column))
-
-    def _rows_of(self, table: pl.DataFrame) -> Counts:
-        """The input's row for each row of the result."""
-        ids = self._named(self._rules.id)
-        wanted = table["source"] + ":" + table["id"] if self._source.by_source else table["id"]
-        rows = np.arange(len(ids))
+    def _memberships(self, result: Result) -> _Memberships:
+        if isinstance(result, Naming):
+            return _Memberships(np.arange(len(result.ids), dtype=np.int32), result.named_after, result.ids)
+        ids, names = self._source.census().ids, from_polars(result["entity"])
+        wanted = from_polars(result["source"] + ":" + result["id"] if self._source.by_source else result["id"])
+        records, entities = np.arange(len(ids), dtype=np.int32), first_equal(digest_texts(names))
         if ids.equals(wanted):
-            return rows
-        places = pl.DataFrame({"id": ids, "row": rows})
-        return pl.DataFrame({"id": wanted}).join(places, "id", maintain_order="left")["row"].to_numpy()
+            return _Memberships(records, entities, names)
+        records = first_equal(np.concatenate([digest_texts(ids), digest_texts(wanted)]))[len(ids) :]
+        order = np.argsort(records, kind="stable")
+        return _Memberships(records[order], entities[order], names)

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from erbench.core.digests import Digests, digest_pairs, digest_texts, is_missing, of_numbers
-from erbench.core.kernels import Counts, Flags, Indices
-from erbench.entities.blocks import first_equal
-from erbench.features.fields import lacking
+from erbench.core.kernels import Counts, Flags, kernel
 from erbench.rules.schema import MergeRule
+from erbench.source.whole_records import Cells
 from erbench.tables.cells import is_blank
 from erbench.values.missing import Markers
 from erbench.values.text_column import TextColumn
 
-_SEPARATOR = " | "
+_SEPARATOR = pa.scalar(" | ", pa.large_string())
 _EMPTY, _MARKER, _VALUE = range(3)
 """What a cell may hold, from the least wanted to the most."""
 _NO_DONOR = -1
@@ -34,24 +35,24 @@ class ColumnGroup(NamedTuple):
 
 
 def surviving_cells(
-    cells: dict[str, pl.Series],
-    entities: Indices,
+    cells: Cells,
+    sizes: Counts,
     groups: Sequence[ColumnGroup],
     addresses: Sequence[Sequence[ColumnGroup]],
     times: dict[MergeRule, Counts],
     markers: Markers,
-) -> list[pl.Series]:
+) -> list[pa.LargeStringArray]:
     """Return, for each column of `cells`, the cell that each entity keeps, as docs/merging.md defines it.
 
-    The first column holds the ids. `entities` numbers the rows' entities from 0, in ascending order. Each of
-    `addresses` lists the groups that are its parts. `times` gives each `newest` rule a rank for each row, which is 0
-    where there is no date.
+    The rows lie in entities of these `sizes`. The first column holds the ids, and no cell is null. Each of `addresses`
+    lists the groups that are its parts. `times` gives each `newest` rule a rank for each row, which is 0 where there
+    is no date.
     """
     id, *others = cells
-    records = _Records(entities, [cells[name] for name in (*others, id)])
-    columns = {name: _Column(own, None if name == id else markers) for name, own in cells.items()}
+    records = _Records(sizes, [cells[name] for name in (*others, id)])
+    columns = {name: _Column(texts, None if name == id else markers, records) for name, texts in cells.items()}
     votes = {group: _Vote(group, columns, records, times.get(group.rule)) for group in groups}
-    kept: dict[str, pl.Series] = {}
+    kept: Cells = {}
     for vote in votes.values():
         if vote.policy == "all":
             kept |= vote.joined()
@@ -67,47 +68,47 @@ def surviving_cells(
 class _Records:
     """Rows that lie entity by entity."""
 
-    def __init__(self, entities: Indices, columns: list[pl.Series]) -> None:
-        self.entities, self.count, self._own = entities, int(entities[-1]) + 1, of_numbers(entities)
-        self.rows = np.arange(len(entities))
-        keys = pl.DataFrame({str(number): key for number, key in enumerate([entities, *columns])}).fill_null("")
-        self.precedence = np.empty(len(entities), np.int64)
+    def __init__(self, sizes: Counts, columns: list[pa.LargeStringArray]) -> None:
+        self.bounds, self.entities = np.append(0, np.cumsum(sizes)), np.repeat(np.arange(len(sizes)), sizes)
+        self.rows, self._starts = np.arange(len(self.entities)), self.bounds[self.entities]
+        self.precedence = np.empty_like(self.rows)
         """Is highest for the row whose cells come first by their bytes. It settles what nothing else does."""
-        self.precedence[keys.select(pl.arg_sort_by(keys.columns)).to_series()] = -self.rows
+        self.precedence[_order_by(self.entities, *columns)] = -self.rows
+        self._slots = 2 << max(int(sizes.max()).bit_length(), 10)
 
-    def first_equal(self, digests: Digests, rows: Counts | slice = slice(None)) -> Indices:
-        """For each of these rows, the position among them of the first that has the same entity and digest."""
-        return first_equal(digest_pairs(self._own[rows], digests[rows]))
+    def first_equal(self, digests: Digests) -> Counts:
+        """For each row, the first of its entity that has the same digest."""
+        _find_firsts(digests, self._starts, np.full(self._slots, -1), firsts := np.empty_like(self.rows))
+        return firsts
 
-    def best(self, rows: Counts, *ranks: np.ndarray, within: Indices | None = None) -> Counts:
+    def first_equal_in_all(self, columns: list[Counts]) -> Counts:
+        """For each row, the first of its entity that equals it in all columns, from the `first_equal` of each."""
+        return columns[0] if len(columns) == 1 else self.first_equal(reduce(digest_pairs, map(of_numbers, columns)))
+
+    def best(self, rows: Counts, *ranks: np.ndarray, within: Counts | None = None) -> Counts:
         """Those of `rows` that rank highest in their entity, or `within` a smaller group. Later ranks break ties."""
+        rows, groups = rows.copy(), self.entities if within is None else within
         for rank in ranks:
-            groups, own = (self.entities if within is None else within)[rows], rank[rows].astype(np.int64, copy=False)
-            np.maximum.at(highest := np.full(len(self.entities), np.iinfo(np.int64).min), groups, own)
-            rows = rows[own == highest[groups]]
+            rows = rows[: _keep_highest(rows, groups, rank.astype(np.int64, copy=False), np.empty_like(groups))]
         return rows
 
 
 class _Column:
     """A column's cells, with what each holds. Without `markers` it is of ids, which are compared as written."""
 
-    def __init__(self, cells: pl.Series, markers: Markers | None) -> None:
-        texts = TextColumn(cells, markers or Markers())
-        self.cells, self.spellings = cells, digest_texts(texts.cells.fill_null(""))
-        self.values = texts.digests() if markers else self.spellings
-        self.holds = np.full(len(cells), _VALUE, np.int8)
-        missing = np.flatnonzero(is_missing(self.values))
-        self.holds[missing] = np.where(is_blank(texts.cells.take(missing)), _EMPTY, _MARKER)
-        self.values[missing] = lacking(1)
+    def __init__(self, cells: pa.LargeStringArray, markers: Markers | None, records: _Records) -> None:
+        spellings = digest_texts(cells)
+        values = TextColumn(cells, markers).digests() if markers else spellings
+        self.cells, self.holds = cells, np.int8(_VALUE) - is_missing(values) * (np.int8(1) + is_blank(cells))
+        self.same_value, self.same_spelling = records.first_equal(values), records.first_equal(spellings)
 
     def lengths(self) -> Counts:
         """The characters in each trimmed cell."""
-        return self.cells.str.strip_chars().str.len_chars().fill_null(0).to_numpy().astype(np.int64)
+        return pl.Series(self.cells).str.strip_chars().str.len_chars().to_numpy().astype(np.int64)
 
-    def at(self, rows: Counts) -> pl.Series:
+    def at(self, rows: Counts) -> pa.LargeStringArray:
         """The cells of these rows, with null for an empty one and for `_NO_DONOR`."""
-        cells, is_empty = self.cells[rows], (self.holds[rows] == _EMPTY) | (rows == _NO_DONOR)
-        return cells.set(pl.Series(is_empty), None) if is_empty.any() else cells
+        return self.cells.take(pa.array(rows, mask=(self.holds[rows] == _EMPTY) | (rows == _NO_DONOR)))
 
 
 class _Vote:
@@ -120,88 +121,73 @@ class _Vote:
         self._columns = {name: columns[name] for name in group.columns}
         parts = self._parts = list(self._columns.values())
         self._holds = reduce(np.maximum, (part.holds for part in parts))
-        self._wholeness = self._holds.astype(np.int64)
-        for pool in group.required:
-            self._wholeness += reduce(np.logical_or, (columns[name].holds == _VALUE for name in pool))
-        same_value = records.first_equal(reduce(digest_pairs, (part.values for part in parts)))
-        spellings = reduce(digest_pairs, (part.spellings for part in parts))
-        # Most rows are spelt as the first with their value is, so only the others are grouped again.
-        respelt = np.flatnonzero(~is_missing(spellings ^ spellings.take(same_value, axis=0)))
-        self._same_spelling = same_value.copy()
-        self._same_spelling[respelt] = respelt[records.first_equal(spellings, respelt)]
-        # Markers have no normal form, so where a record has nothing else, their spelling stands for it.
+        self._pools = [reduce(np.logical_or, (columns[n].holds == _VALUE for n in pool)) for pool in group.required]
+        self._same_spelling = records.first_equal_in_all([part.same_spelling for part in parts])
         self.has_value = self._holds == _VALUE
+        # Markers have no normal form, so where a record has nothing else, their spelling stands for it.
+        same_value = records.first_equal_in_all([part.same_value for part in parts])
         self.same_value = np.where(self.has_value, same_value, self._same_spelling)
         """For each row, the first of its entity that has the same value."""
-        holders = np.bincount(self.same_value)[self.same_value]
-        self.support = np.where(self.has_value, holders, 0)
+        self.holders = np.bincount(self.same_value).take(self.same_value)
         """For each row, how many of the entity's records have its value."""
-        self.merit = times if times is not None else self._lengths() if self.policy == "longest" else holders
+        self.merit = times if times is not None else self._lengths() if self.policy == "longest" else self.holders
         """For each row, how much the policy likes its value."""
 
-    def winners(self) -> Flags:
-        """Which rows have a value that the policy prefers no other to."""
-        flags = np.zeros(len(self._holds), np.bool_)
-        flags[self._records.best(self._records.rows, self._wholeness, self.merit)] = True
-        return flags
+    def winners(self) -> Counts:
+        """The rows that have a value which the policy prefers no other to. A whole value goes before all merit."""
+        wholeness = sum(self._pools, self._holds.astype(np.int64))
+        return self._records.best(self._records.rows, wholeness << 40 | self.merit)
 
-    def taken_from(self, donors: Counts) -> dict[str, pl.Series]:
+    def taken_from(self, donors: Counts) -> Cells:
         """The cells of each entity's donor, or of a record that has the donor's value more fully or better spelt."""
-        records, donor = self._records, donors[self._records.entities]
-        rows = np.flatnonzero((self._same_spelling != self._same_spelling[donor]) & (donor != _NO_DONOR))
+        records, donor = self._records, donors.take(self._records.entities)
+        is_rival = (self._same_spelling != self._same_spelling.take(donor)) & (donor != _NO_DONOR)
         for part in self._parts:
-            rows = rows[(part.holds[donor[rows]] != _VALUE) | is_missing(part.values[rows] ^ part.values[donor[rows]])]
-        rows = np.append(rows, donor[rows])
-        ranks = [np.sum([part.holds == held for part in self._parts], axis=0) for held in (_VALUE, _MARKER)]
-        ranks += [self._spelt_alike()] if self.policy == "most_frequent" else []
-        rows = records.best(rows, *ranks, donor == records.rows, records.precedence)
+            is_rival &= (part.holds.take(donor) != _VALUE) | (part.same_value == part.same_value.take(donor))
         chosen = donors.copy()
-        chosen[records.entities[rows]] = rows
+        if len(rows := np.flatnonzero(is_rival)):
+            ranks = [sum(part.holds == held for part in self._parts) for held in (_VALUE, _MARKER)]
+            ranks += [self._spelt_alike()] if self.policy == "most_frequent" else []
+            rows = records.best(np.append(rows, donor[rows]), *ranks, donor == records.rows, records.precedence)
+            chosen[records.entities[rows]] = rows
         return {name: column.at(chosen) for name, column in self._columns.items()}
 
-    def joined(self) -> dict[str, pl.Series]:
+    def joined(self) -> Cells:
         """Every value of each entity, shortest first. The nth piece of each column is from the same record."""
         records = self._records
         rows = records.best(records.rows, self._holds)
         rows = records.best(rows, self._spelt_alike(), records.precedence, within=self.same_value)
-        pieces = pl.DataFrame({str(number): part.at(rows) for number, part in enumerate(self._parts)})
-        piece = pl.col(pieces.columns)
-        joined = (
-            pieces.with_columns(entity=records.entities[rows], length=self._lengths()[rows])
-            .sort("entity", "length", *pieces.columns)
-            .group_by("entity", maintain_order=True)
-            .agg(pl.when(piece.is_not_null().any()).then(piece.fill_null("").str.join(_SEPARATOR)))
-        )
-        return dict(zip(self._columns, joined.drop("entity"), strict=True))
+        pieces = [part.at(rows).fill_null("") for part in self._parts]
+        order = _order_by(records.entities[rows], self._lengths()[rows], *pieces)
+        bounds, joined = np.searchsorted(rows, records.bounds), {}
+        for (name, part), texts in zip(self._columns.items(), pieces, strict=True):
+            lists = pa.LargeListArray.from_arrays(bounds, texts.take(order))
+            is_empty = np.maximum.reduceat(part.holds[rows], bounds[:-1]) == _EMPTY
+            joined[name] = pc.if_else(is_empty, None, pc.binary_join(lists, _SEPARATOR))
+        return joined
 
     def _lengths(self) -> Counts:
         # A marker adds nothing to the length of a combined value.
-        return np.asarray(np.sum([part.lengths() * (part.holds == self._holds) for part in self._parts], axis=0))
+        return reduce(np.add, (part.lengths() * (part.holds == self._holds) for part in self._parts))
 
     def _spelt_alike(self) -> Counts:
-        return np.bincount(self._same_spelling)[self._same_spelling]
+        return np.bincount(self._same_spelling).take(self._same_spelling)
+
+
+def _order_by(*keys: Counts | pa.LargeStringArray) -> Counts:
+    rows = pa.record_batch({str(number): key for number, key in enumerate(keys)})
+    return np.asarray(pc.sort_indices(rows, [(name, "ascending") for name in rows.column_names]), np.int64)
 
 
 def _donors(votes: list[_Vote], records: _Records) -> Counts:
-    """For each vote and entity, the winning row that gives the value. A greedy set cover keeps those rows few.
-
-    The record that wins the most votes gives all of them. The votes that are left go round again.
-    """
-    donors = np.tile(np.searchsorted(records.entities, np.arange(records.count)), (len(votes), 1))
-    if not votes:
-        return donors
-    open_wins, support = np.stack([vote.winners() for vote in votes]), reduce(np.add, (v.support for v in votes))
-    rows, wins = records.rows, np.zeros(len(support), np.int64)
-    while len(rows):
-        wins[rows] = open_wins[:, rows].sum(axis=0)
-        rows = rows[wins[rows] > 0]
-        leaders = records.best(rows, wins, support, records.precedence)
-        settled = np.zeros(donors.shape, np.bool_)
-        won, places = np.nonzero(open_wins[:, leaders])
-        entities = records.entities[leaders[places]]
-        donors[won, entities], settled[won, entities] = leaders[places], True
-        open_wins[:, rows] &= ~settled[:, records.entities[rows]]
-    return donors
+    """For each vote and entity, the winning row that gives the value."""
+    wins, support = np.zeros((len(votes), len(records.rows)), np.bool_), np.zeros_like(records.rows)
+    for flags, vote in zip(wins, votes, strict=True):
+        flags[vote.winners()] = True
+        support += vote.holders * vote.has_value
+    donors = np.full((len(records.bounds) - 1, len(votes)), _NO_DONOR)
+    _cover(records.bounds, wins, support, records.precedence, donors)
+    return donors.T.copy()
 
 
 def _keep_one_address(parts: list[_Vote], donors: dict[_Vote, Counts], records: _Records) -> None:
@@ -225,3 +211,49 @@ def _keep_one_address(parts: list[_Vote], donors: dict[_Vote, Counts], records: 
         is_equal = part.has_value & (values == values[own][entities]) & (own != _NO_DONOR)[entities]
         fits &= is_equal | ~part.has_value
         agrees |= is_equal
+
+
+@kernel
+def _find_firsts(digests: Digests, starts: Counts, slots: Counts, firsts: Counts) -> None:
+    """Open addressing. A slot is free if it holds a row from before its entity's start, so none is ever cleared."""
+    mask = np.uint64(len(slots) - 1)
+    for row in range(len(starts)):
+        low, high, slot = digests[row, 0], digests[row, 1], digests[row, 1] & mask
+        while True:
+            first = slots[slot] if slots[slot] >= starts[row] else row
+            if (digests[first, 0] ^ low) | (digests[first, 1] ^ high) == 0:
+                break
+            slot = (slot + np.uint64(1)) & mask
+        firsts[row] = slots[slot] = first
+
+
+@kernel
+def _keep_highest(rows: Counts, groups: Counts, ranks: Counts, highest: Counts) -> int:
+    """Move the rows that rank highest in their groups to the front, and return their number."""
+    for row in rows:
+        highest[groups[row]] = ranks[row]
+    for row in rows:
+        highest[groups[row]] = max(highest[groups[row]], ranks[row])
+    count = 0
+    for row in rows:
+        rows[count] = row
+        count += ranks[row] == highest[groups[row]]
+    return count
+
+
+@kernel
+def _cover(bounds: Counts, wins: Flags, support: Counts, precedence: Counts, donors: Counts) -> None:
+    """A greedy set cover. The row that wins the most open votes gives all of them, and the rest go round again."""
+    for entity in range(len(donors)):
+        chosen, open_votes = donors[entity], len(wins)
+        while open_votes:
+            leader, most = 0, 0
+            for row in range(bounds[entity], bounds[entity + 1]):
+                count = 0
+                for vote in range(len(wins)):
+                    count += wins[vote, row] & (chosen[vote] == _NO_DONOR)
+                if (count, support[row], precedence[row]) > (most, support[leader], precedence[leader]):
+                    leader, most = row, count
+            for vote in range(len(wins)):
+                chosen[vote] = leader if wins[vote, leader] & (chosen[vote] == _NO_DONOR) else chosen[vote]
+            open_votes -= most

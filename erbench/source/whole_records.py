@@ -1,20 +1,25 @@
-"""Every column of every input, as text, in memory."""
+"""Every column of every input, as text."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from itertools import count
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain, count
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from erbench.core.threads import on_all_cores
+from erbench.core.threads import Outcome, on_all_cores
+from erbench.errors import InputError
 from erbench.source import BoundTable, Source
 from erbench.tables.cells import is_blank, is_blank_text
 from erbench.tables.header import find_column
 
+Cells = dict[str, pa.LargeStringArray]
+"""Some records' columns by name, with the id first."""
+
 
 class WholeRecords:
-    """A reader of all the columns of a source's tables, aligned in one frame.
+    """A reader of all the columns of a source's tables, aligned by name.
 
     Columns of different files are one where the rules or their names say so. `columns` lists them, with the id first.
     """
@@ -23,22 +28,44 @@ class WholeRecords:
         self._source, self._rules = source, source.rules
         self.columns = [self._rules.id]
         self._names = {bound: self._names_in(bound) for bound in source.tables}
+        self._parts = [(bound, part) for bound in source.tables for part in range(bound.table.parts)]
 
     def read(self) -> pl.DataFrame:
         """Return all records in the order of the scan. With several sources, an id is formatted as `source:id`."""
+        batches = on_all_cores(lambda part: list(map(pl.DataFrame, self._batches(*part, self.columns))), self._parts)
+        return pl.concat([pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), *chain.from_iterable(batches)])
 
-        def read_part(place: tuple[BoundTable, int]) -> list[pl.DataFrame]:
-            bound, frames = place[0], []
-            prefix = f"{bound.source}:" if self._source.by_source else ""
-            for arrays in bound.table.read(place[1], range(len(bound.table.header))):
-                has_id = ~is_blank(ids := arrays[at := bound.positions[self._rules.id]])
-                arrays[at] = pc.utf8_replace_slice(ids, 0, 0, prefix) if prefix else ids
-                frames.append(pl.DataFrame(dict(zip(self._names[bound], arrays, strict=True))).filter(has_id))
-            return frames
+    def scan(self, work: Callable[[int, Cells], Outcome], only: Sequence[str] | None = None) -> Iterator[Outcome]:
+        """Yield `work(start, cells)` for one or more batches, in order and computed on all cores.
 
-        places = [(bound, part) for bound in self._source.tables for part in range(bound.table.parts)]
-        frames = [frame for own in on_all_cores(read_part, places) for frame in own]
-        return pl.concat([pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String)), *frames], how="diagonal")
+        `start` is the number of the batch's first record. `cells` has all the columns, or the id and `only` some.
+        """
+        census, columns = self._source.census(), self.columns if only is None else [self._rules.id, *only]
+        origins = zip(census.origins, census.starts, strict=True)
+        starts = {(origin.bound, origin.part): start for origin, start in origins if origin.batch == 0}
+
+        def scan_part(part: tuple[BoundTable, int]) -> Iterator[Outcome]:
+            start = starts[part]
+            for cells in self._batches(*part, columns):
+                if not (ids := cells[self._rules.id]).equals(census.ids[start : start + len(ids)]):
+                    raise InputError("it was changed while erbench was using it.", path=part[0].table.label)
+                yield work(start, cells)
+                start += len(ids)
+
+        if not starts:
+            return iter([work(0, dict.fromkeys(columns, pa.array([], pa.large_string())))])
+        return chain.from_iterable(on_all_cores(lambda part: list(scan_part(part)), starts))
+
+    def _batches(self, bound: BoundTable, part: int, columns: Sequence[str]) -> Iterator[Cells]:
+        wanted = set(columns)
+        positions = {name: position for position, name in enumerate(self._names[bound]) if name in wanted}
+        for arrays in bound.table.read(part, list(positions.values())):
+            cells, absent = dict(zip(positions, arrays, strict=True)), pa.nulls(len(arrays[0]), pa.large_string())
+            is_empty = is_blank(ids := cells[self._rules.id])
+            if self._source.by_source:
+                cells[self._rules.id] = pc.utf8_replace_slice(ids, 0, 0, f"{bound.source}:")
+            cells = {name: cells.get(name, absent) for name in columns}
+            yield {name: column.filter(~is_empty) for name, column in cells.items()} if is_empty.any() else cells
 
     def _names_in(self, bound: BoundTable) -> list[str]:
         """For each of a table's columns, its name in the output. New ones are added to `columns`."""

@@ -36,7 +36,7 @@ RULES = {"features": {"ssn": ["ssn"]}}
 )
 @pytest.mark.parametrize("at_once", [1, 10])
 def test_a_policy_in_any_row_order(policy, column, expected, at_once, tmp_path, monkeypatch):
-    monkeypatch.setattr("erbench.output.merged_records._ENTITIES_AT_ONCE", at_once)
+    monkeypatch.setattr("erbench.output.merged_records._RECORDS_AT_ONCE", at_once)
     table, written = pl.read_csv(CLIENTS.encode(), infer_schema=False), set()
     for seed in range(5):
         shuffled = table.sample(fraction=1, shuffle=True, seed=seed)
@@ -211,7 +211,7 @@ def merged_by_definition(records, groups):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_merged_records_are_those_of_the_definition(seed, merge, monkeypatch):
-    monkeypatch.setattr("erbench.output.merged_records._ENTITIES_AT_ONCE", 25)
+    monkeypatch.setattr("erbench.output.merged_records._RECORDS_AT_ONCE", 80)
     rng, policies = random.Random(seed), ["most_frequent", "longest", "all", "newest"]
     cells = [None, "", " ", "None", "n/a", "x", "X", "x ", "y", "yy", "Yy", "é"]
     entities = [
