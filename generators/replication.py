@@ -4,8 +4,7 @@ Within a copy, two values are equal exactly when the originals were. Across copi
 exactly k times the entities.
 """
 
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -13,31 +12,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from erbench.core.digests import is_missing
-from erbench.core.threads import spans
+from erbench.core.digests import HIGH_BITS, is_missing, word_at
+from erbench.core.kernels import Bytes, Flags, Offsets, allocate, kernel, store_word, text_buffers
+from erbench.core.threads import on_all_cores, spans
+from erbench.entities.naming import take_texts
 from erbench.errors import InputError
 from erbench.features import Batch
 from erbench.generators.rng import Numbers, permuted
+from erbench.generators.sampling import RowsInMemory, RowSource
 from erbench.generators.shifting import Shift
 from erbench.generators.treatments import Treatment, Treatments
 from erbench.tables.cells import as_text, trim
 from erbench.tables.table import BATCH_ROWS
 from erbench.values.folding import WHOLE_FLOAT, plain_texts
 from erbench.values.lists import write_lists
-from erbench.values.normal_forms import Form
+from erbench.values.normal_forms import Form, digest_column
 from erbench.values.text_column import TextColumn
+
+Kinds = NDArray[np.int8]
 
 _KEPT_IN_MEMORY = 500_000
 _NO_TAG, _LETTER_TAG, _DIGIT_TAG, _TAG_ON_ITEMS = range(4)
-
-
-class RowSource(Protocol):
-    """A table, any rows of which can be made on demand."""
-
-    size: int
-
-    def rows(self, numbers: Numbers) -> pa.Table:
-        """The rows at these positions, counted from 0, in the order given."""
+_EACH_BYTE = np.uint64(0x0101010101010101)
 
 
 class Replicas:
@@ -60,58 +56,75 @@ class Replicas:
         self._shift = Shift(treatments, map(self._shiftable, rows), copies)
         numbers = [f"~{copy:0{len(str(copies - 1))}}" for copy in range(copies)]
         letters = [tag.translate(str.maketrans("0123456789", "abcdefghij")) for tag in numbers]
-        self._tags = pa.array([*[""] * copies, *letters, *numbers, *[""] * copies], pa.large_string())
-        self._fetch: Callable[[Numbers], pa.Table] = self._prepared
-        if original.size <= _KEPT_IN_MEMORY:
-            self._fetch = self._prepared(np.arange(original.size)).take
+        self._width, self._tags = len(numbers[0]), np.array([letters, numbers], "S8").view(np.uint64)
+        self._kept = None
+        if isinstance(original, RowsInMemory) or original.size <= _KEPT_IN_MEMORY:
+            table = original.rows(np.arange(original.size))
+            prepared = on_all_cores(lambda name: self._prepared(name, table[name]), table.column_names)
+            self._kept = dict(zip(table.column_names, prepared, strict=True))
 
     def rows(self, numbers: Numbers) -> pa.Table:
         """The rows at these positions of the shuffled copies, each tagged or shifted for its own copy."""
         row, copy = np.divmod(permuted(numbers, self.size, self._seed, "replicas"), self._copies)
-        prepared, columns = self._fetch(row), {}
-        for name in prepared.column_names:
-            texts, kinds = prepared[name].flatten()
+        columns = {}
+        for name, texts, kinds in self._fetched(row):
             treatment = self._treatments.get(name, Treatment.TAG)
             if treatment is Treatment.TAG:
-                texts = self._tagged(texts.combine_chunks(), kinds.to_numpy(), copy)
+                texts = self._tagged(texts, kinds, copy)
             elif treatment is Treatment.SHIFT:
-                texts = pc.if_else(pc.equal(kinds, _NO_TAG), texts, self._shift(texts.combine_chunks(), copy))
+                texts = pc.if_else(kinds == _NO_TAG, texts, self._shift(texts, copy))
             columns[name] = texts
         return pa.table(columns)
 
-    def _tagged(self, texts: pa.LargeStringArray, kinds: NDArray[np.int8], copy: Numbers) -> pa.LargeStringArray:
-        tags = self._tags.take(kinds.astype(np.int64) * self._copies + copy)
-        texts = pc.binary_join_element_wise(texts, tags, pa.scalar("", pa.large_string()))
+    def _fetched(self, rows: Numbers) -> Iterator[tuple[str, pa.LargeStringArray, Kinds]]:
+        if self._kept is None:
+            table = self._original.rows(rows)
+            return ((name, *self._prepared(name, table[name])) for name in table.column_names)
+        # Fetching in rising order and shuffling in the cache is twice as fast as fetching at random.
+        rising, places = np.unique(rows.astype(np.int32), return_inverse=True)
+        return (
+            (name, take_texts(take_texts(texts, rising), places.astype(np.int32)), kinds.take(rising).take(places))
+            for name, (texts, kinds) in self._kept.items()
+        )
+
+    def _tagged(self, texts: pa.LargeStringArray, kinds: Kinds, copy: Numbers) -> pa.LargeStringArray:
+        offsets, data = text_buffers(texts)
+        ends = allocate(len(offsets), np.int64)
+        tagged = allocate(int(offsets[-1] - offsets[0]) + self._width * len(texts) + 8, np.uint8)
+        _append_tags(offsets, data, kinds, copy, self._tags, self._width, ends, tagged)
+        validity = pc.invert(texts.is_null()).buffers()[1] if texts.null_count else None
+        texts = pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(tagged), validity)
         if (is_list := kinds == _TAG_ON_ITEMS).any():
             rows, items, _ = TextColumn(texts.filter(is_list), self._markers).items()
-            tagged = self._tagged(trim(items.cells), _kinds_of_tags(items), copy[is_list][rows])
-            texts = pc.replace_with_mask(texts, is_list, write_lists(np.bincount(rows), tagged))
+            tagged_items = self._tagged(trim(items.cells), _kinds_of_tags(items)[0], copy[is_list][rows])
+            texts = pc.replace_with_mask(texts, is_list, write_lists(np.bincount(rows), tagged_items))
         return texts
 
-    def _prepared(self, numbers: Numbers) -> pa.Table:
-        """For each cell, the text to tag and the kind of tag."""
-        batch, columns = self._batch(numbers), {}
-        for name, texts in zip(batch.cells.column_names, batch.cells.columns, strict=True):
-            kinds = np.full(len(texts), _DIGIT_TAG, np.int8)
+    def _prepared(self, name: str, cells: pa.ChunkedArray) -> tuple[pa.LargeStringArray, Kinds]:
+        """For each cell of a column, the text to tag and the kind of tag."""
+        texts = as_text(cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
+        kinds = np.full(len(texts), _DIGIT_TAG, np.int8)
+        if name == self._id_column:
+            return texts, kinds
+        is_padded = False
+        for span in spans(len(texts), BATCH_ROWS):
+            column = TextColumn(texts[span], self._markers)
             if name in self._tagged_digits:
-                _refuse_whole_floats(name, batch.column(name).items().column)
-            if name != self._id_column:
-                kinds, texts = _kinds_of_tags(batch.column(name)), trim(texts)  # or a last space would move inside
-                kinds[batch.column(name).items().is_list & (kinds != _NO_TAG)] = _TAG_ON_ITEMS
-            columns[name] = pa.StructArray.from_arrays([texts, pa.array(kinds)], ["text", "kind"])
-        return pa.table(columns)
+                _refuse_whole_floats(name, column.items().column)
+            kinds[span], has_padding = _kinds_of_tags(column)
+            is_padded |= has_padding
+            if column.has_lists:
+                kinds[span][column.items().is_list & (kinds[span] != _NO_TAG)] = _TAG_ON_ITEMS
+        return trim(texts) if is_padded else texts, kinds  # or a last space would move inside
 
     def _shiftable(self, numbers: Numbers) -> Batch:
-        batch = self._batch(numbers)
-        for name in batch.cells.column_names:
+        table = self._original.rows(numbers)
+        cells = pa.record_batch({name: as_text(table[name].combine_chunks()) for name in table.column_names})
+        batch = Batch(cells, "", self._markers)
+        for name in table.column_names:
             if self._treatments.get(name) is Treatment.SHIFT and batch.has_lists([name]):
                 raise InputError(f"The column {name!r} holds lists, which cannot be shifted. Use one replica.")
         return batch
-
-    def _batch(self, numbers: Numbers) -> Batch:
-        table = self._original.rows(numbers)
-        cells = pa.record_batch({name: as_text(table[name].combine_chunks()) for name in table.column_names})
-        return Batch(cells, "", self._markers)
 
 
 def _refuse_whole_floats(name: str, items: TextColumn) -> None:
@@ -123,6 +136,46 @@ def _refuse_whole_floats(name: str, items: TextColumn) -> None:
         )
 
 
-def _kinds_of_tags(column: TextColumn) -> NDArray[np.int8]:
-    kinds = np.where(is_missing(column.digests(Form.DIGITS)), _LETTER_TAG, _DIGIT_TAG)
-    return np.where(column.is_missing(), _NO_TAG, kinds).astype(np.int8)
+def _kinds_of_tags(column: TextColumn) -> tuple[Kinds, bool]:
+    """The kind of tag for each cell, and whether any cell has white space around it."""
+    has_digit, is_unusual = np.empty((2, len(column.cells)), np.bool_)
+    _survey(*text_buffers(column.cells), has_digit, is_unusual)
+    unusual = column.cells.take(rows := np.flatnonzero(is_unusual))
+    has_digit[rows] = ~is_missing(digest_column(unusual, Form.DIGITS))
+    return ~column.is_missing() * (np.int8(_LETTER_TAG) + has_digit), not trim(unusual).equals(unusual)
+
+
+@kernel
+def _survey(offsets: Offsets, data: Bytes, has_digit: Flags, is_unusual: Flags) -> None:
+    """Look for the digits of ASCII, eight bytes at a time. A text is unusual if it is not ASCII, or may be padded."""
+    for row in range(len(has_digit)):
+        start, end = offsets[row], offsets[row + 1]
+        digits, bits = np.uint64(0), np.uint64(0)
+        for position in range(start, end, 8):
+            word = word_at(data, position, end)
+            bits |= word
+            digits |= ~((word ^ _EACH_BYTE * np.uint64(ord("0"))) + _EACH_BYTE * np.uint64(128 - 10))
+        has_digit[row] = digits & HIGH_BITS != 0
+        is_unusual[row] = bits & HIGH_BITS != 0 or (start < end and min(data[start], data[end - 1]) <= ord(" "))
+
+
+@kernel
+def _append_tags(
+    offsets: Offsets,
+    data: Bytes,
+    kinds: Kinds,
+    copy: Numbers,
+    tags: NDArray[np.uint64],
+    width: int,
+    ends: Offsets,
+    out: Bytes,
+) -> None:
+    """`tags` has a word for each copy, in a row of letters and a row of digits."""
+    size = ends[0] = 0
+    for row in range(len(kinds)):
+        start, end = offsets[row], offsets[row + 1]
+        for position in range(start, end, 8):
+            store_word(out, size + position - start, word_at(data, position, end))
+        store_word(out, size + end - start, tags[kinds[row] >> 1, copy[row]])
+        size += end - start + width * ((kinds[row] == _LETTER_TAG) | (kinds[row] == _DIGIT_TAG))
+        ends[row + 1] = size

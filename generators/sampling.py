@@ -1,13 +1,16 @@
 """Smaller data sets, as in Molnár §7: records at random, or whole groups of them, which keeps more of the matches."""
 
+from typing import Protocol
+
 import numpy as np
 import pyarrow as pa
 
 from erbench.core.digests import Digests, constant, digest_pairs, is_missing
 from erbench.core.threads import on_all_cores, spans
+from erbench.entities.naming import take_texts
 from erbench.errors import InputError, suggest
-from erbench.generators.replication import RowSource
 from erbench.generators.rng import Numbers, permuted
+from erbench.source.whole_records import Cells, WholeRecords
 from erbench.tables.cells import as_text
 from erbench.tables.header import find_column
 from erbench.tables.table import BATCH_ROWS
@@ -16,60 +19,84 @@ from erbench.values.normal_forms import Form, digest_column
 from erbench.values.text_column import TextColumn
 
 
+class RowSource(Protocol):
+    """A table, any rows of which can be made on demand."""
+
+    size: int
+
+    def rows(self, numbers: Numbers) -> pa.Table:
+        """The rows at these positions, counted from 0, in the order given."""
+
+
 class RowsInMemory(RowSource):
     """A `RowSource` over an Arrow table."""
 
     def __init__(self, table: pa.Table) -> None:
         # Polars gives its texts as views, of which Arrow cannot take rows.
         fields = [own.with_type(pa.large_string()) if own.type == pa.string_view() else own for own in table.schema]
-        self.size, self._table = len(table), table.cast(pa.schema(fields)).combine_chunks()
+        self.size, self.table = len(table), table.cast(pa.schema(fields)).combine_chunks()
+
+    @classmethod
+    def of_records(cls, records: WholeRecords, numbers: Numbers) -> "RowsInMemory":
+        """Read the records that have these sorted numbers, and hold no others."""
+
+        def take(start: int, cells: Cells) -> Cells:
+            first, end = np.searchsorted(numbers, [start, start + len(cells[records.columns[0]])])
+            rows = (numbers[first:end] - start).astype(np.int32)
+            return {name: take_texts(texts, rows) for name, texts in cells.items()}
+
+        batches = list(records.scan(take))
+        columns = on_all_cores(lambda name: pa.concat_arrays([cells.pop(name) for cells in batches]), records.columns)
+        return cls(pa.table(list(columns), records.columns))
 
     def rows(self, numbers: Numbers) -> pa.Table:
-        return self._table.take(numbers)
+        is_stretch = len(numbers) and (np.diff(numbers) == 1).all()
+        return self.table.slice(numbers[0], len(numbers)) if is_stretch else self.table.take(numbers)
 
 
 class RowSubset(RowSource):
-    """Some rows of another `RowSource`, in the order that they have there."""
+    """The rows of another `RowSource` that have some sorted numbers."""
 
     def __init__(self, original: RowSource, numbers: Numbers) -> None:
-        self.size, self._original, self._numbers = len(numbers), original, np.sort(numbers)
+        self.size, self._original, self._numbers = len(numbers), original, numbers
 
     def rows(self, numbers: Numbers) -> pa.Table:
         return self._original.rows(self._numbers[numbers])
 
 
-def sampled(original: RowSource, size: int, seed: int, by: str | None, markers: Markers) -> RowSource:
-    """A random sample of `size` records, or with `by` of whole groups that share a value of that column.
+def sampled(count: int, size: int, seed: int, values: Digests | None) -> Numbers:
+    """The sorted numbers of `size` records out of `count`: at random, or in whole groups that share one of `values`.
 
-    Only the last group may be cut short, and records that lack the value come last. A smaller sample is part of a
+    Only the last group may be cut short, and records that lack a value come last. A smaller sample is part of a
     larger one with the same seed.
     """
-    if not 0 <= size <= original.size:
-        raise InputError(
-            f"records: give a number from 0 to {original.size:,}, which is how many there are to draw from."
-        )
-    if by is None:
-        return RowSubset(original, permuted(np.arange(size), original.size, seed, "sample"))
-    values = _digests(original, by, markers)
-    sort_keys = digest_pairs(constant(str(seed), len(values)), values)[:, 0]
-    return RowSubset(original, np.argsort(sort_keys - np.uint64(1), kind="stable")[:size])
+    if not 0 <= size <= count:
+        raise InputError(f"records: give a number from 0 to {count:,}, which is how many there are to draw from.")
+    if values is None:
+        return np.sort(permuted(np.arange(size), count, seed, "sample"))
+    keys = digest_pairs(constant(str(seed), count), values)[:, 0] - np.uint64(1)
+    last = np.sort(keys)[:size].max(initial=0)
+    is_drawn = keys < last
+    is_drawn[np.flatnonzero(keys == last)[: size - is_drawn.sum()]] = True
+    return np.flatnonzero(is_drawn)
 
 
-def selected(original: RowSource, column: str, value: str, markers: Markers) -> RowSource:
-    """All the records that hold one value, such as the family name Smith."""
-    values, wanted = (
-        _digests(original, column, markers),
-        digest_column(pa.array([value], pa.large_string()), Form.PLAIN),
-    )
+def selected(values: Digests, column: str, value: str) -> Numbers:
+    """The numbers of the records that hold one value, such as the family name Smith, among a column's `values`."""
+    wanted = digest_column(pa.array([value], pa.large_string()), Form.PLAIN)
     if not len(numbers := np.flatnonzero(is_missing(values ^ wanted) & ~is_missing(values))):
         raise InputError(f"No record has {value!r} as its {column}.")
-    return RowSubset(original, numbers)
+    return numbers
 
 
-def _digests(original: RowSource, column: str, markers: Markers) -> Digests:
-    header = original.rows(np.arange(0)).column_names
+def column_values(original: RowSource | WholeRecords, column: str, markers: Markers) -> Digests:
+    """The digest of each record's value in a column."""
+    header = original.columns if isinstance(original, WholeRecords) else original.rows(np.arange(0)).column_names
     if (position := find_column(header, column, "the data")) is None:
         raise InputError(f"There is no column {column!r} to sample by. {suggest(column, header)}")
+    if isinstance(original, WholeRecords):
+        name = header[position]
+        return np.concatenate(list(original.scan(lambda _, cells: TextColumn(cells[name], markers).digests(), [name])))
 
     def read(span: slice) -> Digests:
         cells = as_text(original.rows(np.arange(span.start, span.stop)).column(position).combine_chunks())

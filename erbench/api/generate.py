@@ -3,7 +3,6 @@
 import inspect
 import json
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,14 +20,16 @@ from erbench.generators import tags
 from erbench.generators.clients import Clients
 from erbench.generators.duplicates import Cartesian, Corrupt, Persons
 from erbench.generators.motor import Motor
-from erbench.generators.replication import Replicas, RowSource
-from erbench.generators.sampling import RowsInMemory, sampled, selected
+from erbench.generators.replication import Replicas
+from erbench.generators.sampling import RowsInMemory, RowSource, RowSubset, column_values, sampled, selected
 from erbench.generators.treatments import Treatments
+from erbench.output.csv_text import for_writing
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Source
 from erbench.source.whole_records import WholeRecords
 from erbench.tables import ReadOptions, TableLike, check_output, write_tables
 from erbench.tables.inputs import to_arrow
+from erbench.tables.outputs import CsvText
 
 KINDS = {"clients": Clients, "persons": Persons, "corrupt": Corrupt, "cartesian": Cartesian, "motor": Motor}
 MOST_REPLICAS = 1_000_000
@@ -76,7 +77,8 @@ def generate(
             )
         write_tables(map(data.faults, spans(records, _ROW_GROUP) or [slice(0, 0)]), faults_beside(Path(out)))
     if population is not None:
-        data = sampled(data, records, seed, by, rule_set.markers)
+        values = None if by is None else column_values(data, by, rule_set.markers)
+        data = RowSubset(data, sampled(population, records, seed, values))
     parameters = {"kind": kind, "population": population, "by": by, **options, "table": None}
     return _write(data, Path(out), seed, replicas, rule_set, parameters)
 
@@ -122,10 +124,13 @@ def sample(
     rule_set = replace(rule_set, id=id_column, id_is_named=True) if id_column else rule_set
     source = Source(data, rule_set, ReadOptions(encoding, sheet))
     check_output(Path(out), source.paths)
-    source.census()  # which checks the ids
-    rows: RowSource = RowsInMemory(WholeRecords(source).read().to_arrow())
-    rows = rows if where is None else selected(rows, *where, rule_set.markers)
-    rows = rows if records is None else sampled(rows, records, seed, by, rule_set.markers)
+    whole, numbers = WholeRecords(source), np.arange(len(source))
+    if where is not None:
+        numbers = selected(column_values(whole, where[0], rule_set.markers), *where)
+    if records is not None:
+        values = None if by is None else column_values(whole, by, rule_set.markers).take(numbers, axis=0)
+        numbers = numbers[sampled(len(numbers), records, seed, values)]
+    rows = RowsInMemory.of_records(whole, numbers)
     return _write(rows, Path(out), seed, replicas, rule_set, {"kind": "sample", "by": by, "where": where and where[0]})
 
 
@@ -150,21 +155,18 @@ def _write(data: RowSource, out: Path, seed: int, replicas: int, rules: Rules, p
     parameters |= {"records": data.size, "seed": seed, "replicas": replicas}
     if replicas > 1:
         data = Replicas(data, replicas, seed, Treatments(rules))
-    groups, subtotals = spans(data.size, _ROW_GROUP) or [slice(0, 0)], []
+    groups, subtotals = spans(data.size, _ROW_GROUP) or [slice(0, 0)], list[Digests]()
 
-    def make(group: slice) -> tuple[pa.Table, Digests]:
+    def make(group: slice) -> pa.Table | CsvText:
         rows = data.rows(np.arange(group.start, group.stop))
-        return rows, tags.subtotal(rows, group.start)
-
-    def tables() -> Iterator[pa.Table]:
-        for rows, subtotal in track(on_all_cores(make, groups), "Generating", len(groups)):
-            subtotals.append(subtotal)
-            yield rows
+        if out.suffix.lower() == ".parquet":  # no other format has a footer
+            subtotals.append(tags.subtotal(rows, group.start))
+        return for_writing(out, rows, quotes_empty=True)
 
     def footer() -> dict[str, str]:
         given = {name: value for name, value in parameters.items() if value is not None}
         tag = {**tags.makers(), "parameters": given, "content": tags.content_digest(subtotals)}
         return {tags.KEY: json.dumps(tag, default=str)}
 
-    write_tables(tables(), out, footer)
+    write_tables(track(on_all_cores(make, groups), "Generating", len(groups)), out, footer)
     return data.size
