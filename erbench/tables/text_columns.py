@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from erbench.core.deferred_imports import pl
 from erbench.core.threads import on_all_cores
 from erbench.errors import InputError, MissingColumnsError
-from erbench.tables.cells import BLANK
+from erbench.tables.cells import is_blank
 from erbench.tables.header import find_column
 from erbench.tables.inputs import Input
 from erbench.tables.table import Place, Table
@@ -34,17 +35,16 @@ class TextColumns:
         def read(place: tuple[int, int]) -> pl.DataFrame:
             table, part = tables[place[0]], place[1]
             if part < 0:
-                frames = [pl.DataFrame([[table.header[at] for at in positions(table)]], schema, orient="row")]
+                batches = iter([[pa.array([table.header[at]], pa.large_string()) for at in positions(table)]])
             else:
                 batches = table.read(part, positions(table))
-                frames = [pl.DataFrame(dict(zip(names, arrays, strict=True))) for arrays in batches]
-            frame = pl.concat([pl.DataFrame(schema=schema), *frames])
-            return frame.select(
-                *(pl.when(~pl.col(name).str.contains(BLANK)).then(name) for name in names),
+            frames = [pl.DataFrame(dict(zip(names, map(_without_blanks, arrays), strict=True))) for arrays in batches]
+            frame = pl.concat([pl.DataFrame(schema=schema), *frames]).with_columns(
                 table=pl.repeat(place[0], pl.len(), dtype=pl.Int32),
                 part=pl.repeat(part, pl.len(), dtype=pl.Int32),
                 row=pl.int_range(pl.len(), dtype=pl.Int32),
-            ).filter(pl.any_horizontal(pl.col(names).is_not_null()))
+            )
+            return frame.filter(pl.any_horizontal(pl.col(names).is_not_null()))
 
         places = [(n, part) for n, table in enumerate(tables) for part in range(-header_is_row, table.parts)]
         nothing = pl.DataFrame(schema={**schema, "table": pl.Int32, "part": pl.Int32, "row": pl.Int32})
@@ -58,6 +58,10 @@ class TextColumns:
             table, shown = self._tables[number], ", ".join(repr(cell or "") for cell in cells)
             place = table.locate(part, row) if part >= 0 else Place(line=table.lines_above + 1)
             raise InputError(f"{cause} ({shown}).", advice, path=table.label, **place)
+
+
+def _without_blanks(texts: pa.LargeStringArray) -> pa.LargeStringArray:
+    return pc.if_else(blank, None, texts) if (blank := is_blank(texts)).any() else texts
 
 
 def result_columns(result: Input) -> TextColumns:
