@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from erbench.errors import InputError
 from erbench.metrics import Scores, disagreements, score
 from erbench.metrics.gold import Gold, distinct_pairs, number_texts, read_gold
-from erbench.metrics.intervals import ScoreIntervals, gain_intervals, score_intervals
+from erbench.metrics.intervals import ScoreIntervals, gain_intervals, intervals_of
 from erbench.metrics.overlapping import are_together, score_overlapping
 from erbench.metrics.result_ids import NAME_THE_SOURCES, ResultIds
-from erbench.metrics.scores import score_pairs
+from erbench.metrics.scores import overlaps_of, score_pairs, scores_of
 from erbench.tables import ReadOptions, TableLike, open_input
 
 
@@ -48,6 +49,8 @@ class Evaluation:
     """None unless there are both gold and another result."""
     _partitions: pl.DataFrame = field(repr=False)
     """The `id` and the `found`, `true` and any `other` cluster of each record, or of each end of a listed pair."""
+    _overlaps: pl.DataFrame = field(repr=False)
+    """The contingency table of `found` and `true`."""
     overlapping: int = 0
     """The number of records that are in several entities, in the result or in the gold."""
     listed: int | None = None
@@ -66,28 +69,26 @@ class Evaluation:
     @cached_property
     def intervals(self) -> ScoreIntervals | None:
         """95% bootstrap intervals of the scores, over entities. Listed pairs and overlapping entities have none."""
-        if self.listed or self.overlapping:
-            return None
-        return score_intervals(self._partitions["found"].to_numpy(), self._partitions["true"].to_numpy())
+        return None if self.listed or self.overlapping else intervals_of(self._overlaps)
 
     def false_merges(self, most: int | None = None) -> pl.DataFrame:
         """The result's entities that mix true ones: all, or the `most` that hold the most false pairs.
 
         The columns are `records`, `wrong_pairs`, and `parts`, which has a list of ids for each true entity in it.
         """
-        return self._mixed("found", "true", most)
+        return self._mixed("found", most)
 
     def false_splits(self, most: int | None = None) -> pl.DataFrame:
         """The true entities that the result divides: all, or the `most` that lose the most pairs.
 
         The columns are `records`, `wrong_pairs`, and `parts`, which has a list of ids for each piece.
         """
-        return self._mixed("true", "found", most)
+        return self._mixed("true", most)
 
-    def _mixed(self, whole: str, by: str, most: int | None) -> pl.DataFrame:
+    def _mixed(self, whole: str, most: int | None) -> pl.DataFrame:
         if self.overlapping:
             raise InputError("These entities overlap, and false merges and splits are those of partitions.")
-        return disagreements.mixed_clusters(self._partitions, whole, by, most)
+        return disagreements.mixed_clusters(self._partitions, self._overlaps, whole, most)
 
     def differences(self, most: int | None = None) -> pl.DataFrame:
         """The sets of records that the two results divide in different ways: all, or the `most` with the most pairs.
@@ -147,8 +148,8 @@ def evaluate(
     if against is not None:
         other_ids = ResultIds(against, NAME_THE_SOURCES)
         other = pl.DataFrame({"id": other_ids.records, "other": number_texts(other_ids.entities)})
-        sides = _joined(sides, other, other_ids.label, "Check that both are results for the same files.")
         overlaps |= other_ids.overlaps
+        sides = _joined(sides, other, other_ids.label, "Check that both are results for the same files.", overlaps)
     if gold is None:
         sides = sides.with_columns(true="other")
     else:
@@ -158,9 +159,8 @@ def evaluate(
         label, advice = gold_input.tables[0].label, "Check the files, or name gold's id column with --id."
         if listed:
             return _on_listed_pairs(sides, truth, label)
-        sides = _joined(sides, pl.DataFrame({"id": truth.records, "true": truth.clusters}), label, advice)
-        reading, is_pairs = truth.reading, truth.is_pairs
-        overlaps |= truth.overlaps
+        reading, is_pairs, overlaps = truth.reading, truth.is_pairs, overlaps or truth.overlaps
+        sides = _joined(sides, pl.DataFrame({"id": truth.records, "true": truth.clusters}), label, advice, overlaps)
     if overlaps and against is not None:
         raise InputError("Some records are in several entities, and --against compares partitions. Give only --gold.")
 
@@ -173,19 +173,20 @@ def evaluate(
         pl.col(side).fill_null(record + pl.col(side).max().fill_null(0) + 1) for side in sides.columns[1:]
     )
     lacking = only("found", "true"), only("true", "found")
+    clusters = {side: partitions[side].to_numpy() for side in sides.columns[1:]}
+    table = overlaps_of(clusters["found"], clusters["true"])
     if overlaps:
         rows = sides["id"].unique_counts()
         scores, several = score_overlapping(partitions), int((rows > 1).sum())
-        return Evaluation(scores, len(rows), reading, is_pairs, *lacking, True, None, partitions, overlapping=several)
-    clusters = {side: partitions[side].to_numpy() for side in sides.columns[1:]}
+        return Evaluation(scores, len(rows), reading, is_pairs, *lacking, True, None, partitions, table, several)
     rival = None
     if gold is not None and against is not None:
         gain = gain_intervals(clusters["found"], clusters["other"], clusters["true"])
         rival = OtherResult(
             score(clusters["other"], clusters["true"]), gain, only("found", "other"), only("other", "found")
         )
-    scores = score(clusters["found"], clusters["true"])
-    return Evaluation(scores, len(sides), reading, is_pairs, *lacking, gold is not None, rival, partitions)
+    has_gold = gold is not None
+    return Evaluation(scores_of(table), len(sides), reading, is_pairs, *lacking, has_gold, rival, partitions, table)
 
 
 def _on_listed_pairs(result: pl.DataFrame, gold: Gold, label: str) -> Evaluation:
@@ -198,15 +199,25 @@ def _on_listed_pairs(result: pl.DataFrame, gold: Gold, label: str) -> Evaluation
     others = ones.with_columns(id=pairs["id2"], found=ones["found"] + ~is_found, true=ones["true"] + ~pairs["match"])
     ends = pl.concat([ones, others])
     records, named = (side.select("id").unique(maintain_order=True) for side in (result, ends))
-    both = _joined(records, named, label, "Check the files.")
+    both = _joined(records, named, label, "Check the files.", overlaps=True)
     unlisted, absent = (both.join(side, "id", "anti", maintain_order="left")["id"] for side in (named, records))
-    scores = score_pairs(is_found, pairs["match"])
-    return Evaluation(scores, len(both), gold.reading, True, unlisted, absent, True, None, ends, listed=len(pairs))
+    scores, table = score_pairs(is_found, pairs["match"]), overlaps_of(*ends.select("found", "true").to_numpy().T)
+    return Evaluation(
+        scores, len(both), gold.reading, True, unlisted, absent, True, None, ends, table, listed=len(pairs)
+    )
 
 
-def _joined(sides: pl.DataFrame, new: pl.DataFrame, label: str, advice: str) -> pl.DataFrame:
+def _joined(sides: pl.DataFrame, new: pl.DataFrame, label: str, advice: str, overlaps: bool) -> pl.DataFrame:
     """The records of both. Sharing none is a mistake, such as the wrong file or column."""
-    both = sides.join(new, "id", how="full", coalesce=True, maintain_order="left_right")
+    if overlaps:
+        both = sides.join(new, "id", how="full", coalesce=True, maintain_order="left_right")
+    elif sides["id"].equals(new["id"]):
+        both = sides.hstack(new.drop("id"))
+    else:  # the same join, several times as fast where no id stands twice on a side
+        partners = number_texts(pl.concat([new["id"], sides["id"]]))[len(new) :]
+        is_shared = np.bincount(partners, minlength=len(new))[: len(new)] > 0
+        cells = new.drop("id")[pl.Series(partners).set(pl.Series(partners >= len(new)), None)]
+        both = pl.concat([sides.hstack(cells), new.filter(~is_shared)], how="diagonal")
     if len(sides) and len(new) and len(both) == len(sides) + len(new) and sides.join(new, "id", "semi").is_empty():
         raise InputError(
             f"none of its ids, such as {new['id'][0]!r}, is in the result, which has ids such as {sides['id'][0]!r}.",

@@ -10,20 +10,18 @@ from erbench.entities.components import components_of
 from erbench.metrics.scores import overlaps_of
 
 
-def mixed_clusters(records: pl.DataFrame, whole: str, by: str, most: int | None = None) -> pl.DataFrame:
-    """The clusters of the partition `whole` that the partition `by` divides: all, or the `most` with the most pairs.
+def mixed_clusters(records: pl.DataFrame, overlaps: pl.DataFrame, whole: str, most: int | None = None) -> pl.DataFrame:
+    """The clusters of `whole`, "found" or "true", that the other divides: all, or the `most` with the most pairs.
 
-    Each has its number of `records`, the `wrong_pairs` that `by` keeps apart, and the `parts` that it makes of them.
+    Each has its number of `records`, the `wrong_pairs` that the other keeps apart, and the `parts` that it makes.
 
     >>> records = pl.DataFrame({"id": list("abcd"), "found": [0, 0, 0, 1], "true": [0, 0, 1, 1]})
-    >>> mixed_clusters(records, "found", "true").rows()
+    >>> mixed_clusters(records, overlaps_of(records["found"].to_numpy(), records["true"].to_numpy()), "found").rows()
     [(3, 2, [['a', 'b'], ['c']])]
     """
-    overlaps = overlaps_of(records[whole].to_numpy(), records[by].to_numpy()).filter(
-        pl.col("shared") < pl.col("in_found")
-    )
-    apart = pl.col("shared") * (pl.col("in_found") - pl.col("shared"))
-    counts = overlaps.group_by(group="found").agg(records=pl.col("shared").sum(), wrong_pairs=apart.sum() // 2)
+    shared, size, by = pl.col("shared"), pl.col(f"in_{whole}"), "true" if whole == "found" else "found"
+    parts = overlaps.filter(shared < size).group_by(group=whole)
+    counts = parts.agg(records=shared.sum(), wrong_pairs=(shared * (size - shared)).sum() // 2)
     return _listed(records.with_columns(group=whole), counts, pl.col("wrong_pairs"), {"parts": by}, most)
 
 
@@ -61,6 +59,8 @@ def _listed(
     records: pl.DataFrame, counts: pl.DataFrame, weight: pl.Expr, lists: dict[str, str], most: int | None
 ) -> pl.DataFrame:
     """The heaviest groups in `counts`, with a column for each of `lists` that holds a partition's clusters there."""
+    if most:  # only those that may be listed need their first ids
+        counts = counts.filter(weight >= weight.top_k(most).min())
     firsts = records.join(counts, "group", "semi").group_by("group").agg(first=pl.col("id").min())
     worst = counts.join(firsts, "group").sort(-weight, "first")[:most]
     members = records.join(worst, "group", "semi").sort("id")

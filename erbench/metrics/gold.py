@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from erbench.core.kernels import Indices
+from erbench.entities.blocks import first_equal
 from erbench.entities.components import components_of
 from erbench.errors import InputError
 from erbench.metrics.gold_layout import find_layout
-from erbench.metrics.result_ids import ResultIds, UnclearGoldError
+from erbench.metrics.result_ids import ResultIds, UnclearGoldError, digest_series
 from erbench.metrics.verdicts import verdicts_of
 from erbench.tables import Input, Table
 from erbench.tables.text_columns import TextColumns, positions_of
@@ -83,10 +84,9 @@ def distinct_pairs(pairs: pl.DataFrame) -> pl.DataFrame:
 
 def number_texts(texts: pl.Series) -> Indices:
     """For each text, the position of the first equal one. A null equals nothing."""
-    position = pl.int_range(pl.len(), dtype=pl.Int32)
-    frame = pl.DataFrame({"text": texts}).with_columns(position=position)
-    first = pl.when(pl.col("text").is_null()).then("position").otherwise(pl.col("position").first().over("text"))
-    return frame.select(first).to_series().to_numpy(writable=True)
+    numbers, nulls = first_equal(digest_series(texts.cast(pl.String))), texts.is_null().arg_true().to_numpy()
+    numbers[nulls] = nulls
+    return numbers
 
 
 def cluster_names(cells: pl.Series) -> pl.Series:
@@ -99,7 +99,7 @@ def _from_clusters(rows: TextColumns, result: ResultIds, label: str, reading: st
     *sources, ids, labels = rows.columns
     records = sources[0].str.strip_chars() + ":" + result.tidy(ids) if sources else result.qualify(ids, label)
     clusters = number_texts(cluster_names(labels))
-    is_first = records.is_first_distinct()
+    is_first = pl.Series(number_texts(records) == np.arange(len(records)))
     overlaps = False
     if not is_first.all():
         is_kept = pl.DataFrame({"id": records, "cluster": cluster_names(labels)}).to_struct().is_first_distinct()

@@ -67,7 +67,12 @@ def score_intervals(found: ClusterNumbers, true: ClusterNumbers, seed: int = 0, 
     >>> 0.77 < low < 0.8 < high < 0.83
     True
     """
-    tallies = _group_tallies([found], true)
+    return intervals_of(overlaps_of(found, true), seed, replicas)
+
+
+def intervals_of(overlaps: pl.DataFrame, seed: int = 0, replicas: int = 1) -> ScoreIntervals:
+    """`score_intervals`, from the table that `overlaps_of` gives."""
+    tallies = _group_tallies([overlaps])
     low, high = _ends(_resampled_scores(tallies, seed, replicas)[0])
     # No resample has an error that the data lacks. So no end is surer than Clopper and Pearson's for faultless groups.
     groups = np.array([[(tallies[0][name] > 0).sum() for name in names[1::2]] for names in _RATIOS]).T
@@ -81,7 +86,7 @@ def gain_intervals(found: ClusterNumbers, other: ClusterNumbers, true: ClusterNu
 
     Both are scored on the same resamples. So a small gain can be certain although their own intervals overlap.
     """
-    ones, others = _resampled_scores(_group_tallies([found, other], true), seed)
+    ones, others = _resampled_scores(_group_tallies([overlaps_of(found, true), overlaps_of(other, true)]), seed)
     return _intervals(*_ends(ones - others))
 
 
@@ -94,11 +99,12 @@ def _intervals(low: NDArray[np.float64], high: NDArray[np.float64]) -> ScoreInte
     return ScoreIntervals(*(ScoreInterval(*map(Interval, *measure)) for measure in ends))
 
 
-def _group_tallies(results: Sequence[ClusterNumbers], true: ClusterNumbers) -> list[pl.DataFrame]:
-    """For each result, the `_tallies` of the groups, which are the same for all results."""
-    overlaps = [overlaps_of(found, true) for found in results]
+def _group_tallies(overlaps: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """For each result's overlaps with the truth, the `_tallies` of the groups, which are the same for all results."""
     ties = pl.concat(one.select("true", first=pl.col("true").first().over("found")) for one in overlaps)
-    groups = components_of(int(true.max(initial=0)) + 1, *(end.to_numpy(writable=True) for end in ties.cast(pl.Int32)))
+    groups = components_of(
+        int(ties["true"].to_numpy().max(initial=0)) + 1, *(end.to_numpy(writable=True) for end in ties.cast(pl.Int32))
+    )
     return [_tallies(one.with_columns(group=groups[one["true"].to_numpy()])) for one in overlaps]
 
 

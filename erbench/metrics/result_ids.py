@@ -2,11 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from erbench.core.digests import Digests, digest_texts
+from erbench.core.threads import on_all_cores, spans
+from erbench.entities.blocks import first_equal
+from erbench.entities.lookup import Lookup
 from erbench.errors import InputError, suggest
 from erbench.tables import ReadOptions, TableLike, open_input
+from erbench.tables.cells import from_polars
 from erbench.tables.outputs import without_guards
+from erbench.tables.table import BATCH_ROWS
 from erbench.tables.text_columns import result_columns
 
 NAME_THE_SOURCES = " Or, for pairs, name the sources of the first and the second id with {sources}."
@@ -19,6 +26,19 @@ class UnclearGoldError(InputError):
     def __init__(self, cause: str, template: str, **place: Any) -> None:
         super().__init__(cause, template.format_map(_FLAGS), **place)
         self.template = template
+
+
+def digest_series(texts: pl.Series) -> Digests:
+    """The digest of each text, byte for byte, made on all cores. That of a null is missing."""
+    digests = np.empty((len(texts), 2), np.uint64)
+
+    def digest(span: slice) -> None:
+        digests[span] = digest_texts(from_polars(texts[span]).fill_null(""))
+
+    list(on_all_cores(digest, spans(len(texts), BATCH_ROWS)))
+    if texts.has_nulls():
+        digests[texts.is_null().to_numpy()] = 0
+    return digests
 
 
 class ResultIds:
@@ -40,10 +60,12 @@ class ResultIds:
         is_tidy = bool((ids == ids.str.strip_chars()).all())
         self._trims = is_tidy or qualified.str.strip_chars().n_unique() == qualified.n_unique()
         self.records = self.tidy(qualified)
-        is_first = self.records.is_first_distinct()
-        self._distinct, self._bare_ids = self.records.filter(is_first), self.tidy(ids).filter(is_first)
+        self._known, self._bare_ids = Lookup(digest_series(self.records)), self.tidy(ids) if sources else self.records
+        is_first = first_equal(self._known.digests) == np.arange(len(ids))
+        self.overlaps, self._distinct = not is_first.all(), self.records
+        if self.overlaps:
+            self._distinct, self._bare_ids = self.records.filter(is_first), self._bare_ids.filter(is_first)
         self._are_bare_ids_distinct = bool(sources) and self._bare_ids.n_unique() == len(self._distinct)
-        self.overlaps = not is_first.all()
         if self.overlaps:
             is_repeat = ~pl.DataFrame({"id": self.records, "entity": self.entities}).to_struct().is_first_distinct()
             rows.refuse(is_repeat, "this id stands twice in its entity", "Remove the row, or add a column `source`.")
@@ -98,7 +120,5 @@ class ResultIds:
     def _shares(self, cells: pl.Series) -> dict[str, float]:
         distinct = self.tidy(cells).drop_nulls().unique()
         prefixes = ["", *(f"{source}:" for source in self.sources)]
-        return {
-            prefix: int(self._distinct.is_in((prefix + distinct).implode()).sum()) / max(len(distinct), 1)
-            for prefix in prefixes
-        }
+        known = {prefix: self._known.positions(digest_series(prefix + distinct)) >= 0 for prefix in prefixes}
+        return {prefix: int(flags.sum()) / max(len(distinct), 1) for prefix, flags in known.items()}

@@ -50,17 +50,18 @@ def score(found: ClusterNumbers, true: ClusterNumbers) -> Scores:
     >>> score(np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])).pairwise
     Score(precision=0.3333333333333333, recall=0.5, f1=0.4)
     """
-    overlaps = overlaps_of(found, true)
-    shared, in_found, in_true = (overlaps[name].to_numpy() for name in ("shared", "in_found", "in_true"))
-    found_sizes, true_sizes = np.bincount(found), np.bincount(true)
+    return scores_of(overlaps_of(found, true))
 
-    right_pairs, found_pairs, true_pairs = map(pairs_among, (shared, found_sizes, true_sizes))
-    exact = int(np.count_nonzero((shared == in_found) & (shared == in_true)))
-    records = len(found)
+
+def scores_of(overlaps: pl.DataFrame) -> Scores:
+    """`score`, from the table that `overlaps_of` gives."""
+    shared, in_found, in_true = (overlaps[name].to_numpy() for name in ("shared", "in_found", "in_true"))
+    right_pairs, found_pairs, true_pairs = (int(shared @ (sizes - 1)) // 2 for sizes in (shared, in_found, in_true))
+    exact, records = int(np.count_nonzero((shared == in_found) & (shared == in_true))), int(shared.sum())
     return Scores(
         Score.of(right_pairs, found_pairs, right_pairs, true_pairs),
         Score.of(float((shared**2 / in_found).sum()), records, float((shared**2 / in_true).sum()), records),
-        Score.of(exact, int(np.count_nonzero(found_sizes)), exact, int(np.count_nonzero(true_sizes))),
+        Score.of(exact, overlaps["found"].n_unique(), exact, overlaps["true"].n_unique()),
         found_pairs,
         true_pairs,
     )

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from erbench.metrics.disagreements import differences, mixed_clusters
+from erbench.metrics.scores import overlaps_of
 
 LABELS = st.lists(st.tuples(*[st.integers(0, 6)] * 3), max_size=12)
 
@@ -28,7 +29,8 @@ def pairs_of(records, partition):
 @given(LABELS)
 def test_false_merges_account_for_every_false_pair(labels):
     records, listed = frame(labels), set()
-    merges = mixed_clusters(records, "found", "true")
+    overlaps = overlaps_of(records["found"].to_numpy(), records["true"].to_numpy())
+    merges = mixed_clusters(records, overlaps, "found")
     for size, wrong_pairs, parts in merges.rows():
         ids = [record for part in parts for record in part]
         wrong = within([ids]) - within(parts)
@@ -36,7 +38,7 @@ def test_false_merges_account_for_every_false_pair(labels):
         listed |= wrong
     assert listed == pairs_of(records, "found") - pairs_of(records, "true")
     assert merges["wrong_pairs"].is_sorted(descending=True)
-    assert mixed_clusters(records.reverse(), "found", "true", 2).equals(merges[:2])
+    assert mixed_clusters(records.reverse(), overlaps.reverse(), "found", 2).equals(merges[:2])
 
 
 @settings(max_examples=40)
