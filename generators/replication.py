@@ -80,12 +80,8 @@ class Replicas:
         if self._kept is None:
             table = self._original.rows(rows)
             return ((name, *self._prepared(name, table[name])) for name in table.column_names)
-        # Fetching in rising order and shuffling in the cache is twice as fast as fetching at random.
-        rising, places = np.unique(rows.astype(np.int32), return_inverse=True)
-        return (
-            (name, take_texts(take_texts(texts, rising), places.astype(np.int32)), kinds.take(rising).take(places))
-            for name, (texts, kinds) in self._kept.items()
-        )
+        indices = rows.astype(np.int32)
+        return ((name, take_texts(texts, indices), kinds.take(rows)) for name, (texts, kinds) in self._kept.items())
 
     def _tagged(self, texts: pa.LargeStringArray, kinds: Kinds, copy: Numbers) -> pa.LargeStringArray:
         offsets, data = text_buffers(texts)

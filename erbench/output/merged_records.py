@@ -26,6 +26,7 @@ from erbench.output.survivorship import ColumnGroup, surviving_cells
 from erbench.rules.schema import MergeRule, RuleFile
 from erbench.source import Source
 from erbench.source.whole_records import Cells, WholeRecords, apart
+from erbench.splitting.entity_order import numbered_by_name
 from erbench.tables.cells import from_polars, is_blank
 from erbench.tables.header import Header, find_column
 from erbench.tables.outputs import CsvText, separator_of, write_tables
@@ -53,16 +54,6 @@ class _Memberships(NamedTuple):
         """The rows of so many records from `start` on: each one's position among those records, and its entity."""
         rows = slice(*np.searchsorted(self.records, np.array([start, start + count], np.int32)))
         return self.records[rows] - np.int32(start), self.entities[rows]
-
-    def in_order_of_names(self) -> "_Memberships":
-        """The same rows, with the entities numbered from 0 by their names: shorter first, then by bytes."""
-        numbers = np.zeros(len(self.names), np.int32)
-        numbers[self.entities] = 1
-        used = np.flatnonzero(numbers).astype(np.int32)
-        names = pl.DataFrame({"name": take_texts(self.names, used)})
-        used = used[names.select(pl.arg_sort_by(pl.col("name").str.len_chars(), "name")).to_series().to_numpy()]
-        numbers[used] = np.arange(len(used))
-        return _Memberships(self.records, numbers[self.entities], take_texts(self.names, used))
 
 
 class _Buckets:
@@ -156,7 +147,8 @@ class MergedRecords:
         self, work: Callable[[pa.Table], Outcome], result: Result, placeholders: Mapping[str, pl.Series]
     ) -> Iterator[Outcome]:
         """A scan puts the records into buckets of whole entities, and all cores then merge a bucket at a time."""
-        members = self._memberships(result).in_order_of_names()
+        members = self._memberships(result)
+        members = _Memberships(members.records, *numbered_by_name(members.entities, members.names))
         sizes, headings = np.bincount(members.entities), ["entity", "records"]
         headings += apart(self.columns, headings).values()
         if not len(sizes):

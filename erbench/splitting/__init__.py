@@ -66,20 +66,19 @@ def entities_of(source: Source, components: Indices) -> Entities:
         from erbench.splitting.match_graph import MatchGraph
 
         # A part is numbered after one of its records, so the components must be too, or two could get one number.
-        _, firsts, places = np.unique(components, return_index=True, return_inverse=True)
-        components = firsts[places].astype(np.int32)
+        components = Naming.of(source.census().ids, components, source.budget, ascend=True).named_after
         graph = MatchGraph(source, np.bincount(components, minlength=1)[components] > 1)
         components = cut_weak_bridges(graph, rules.bridges_below) if rules.bridges_below else components
         components = split_by_the_user(graph, components, rules.split) if rules.split else components
     if rules.overrides:
         components = _overridden(source, components, rules.overrides.pairs)
     census = source.census()
-    cores = Entities(Naming.of(census.ids, components, source.budget, census.ids_ascend), components, slice(None))
+    naming = Naming.of(census.ids, components, source.budget, census.ids_ascend)
     if not rules.overlap:
-        return cores
+        return Entities(naming, components, slice(None))
     from erbench.splitting.overlap import overlapping
 
-    return Entities(*overlapping(source, cores.table))
+    return Entities(*overlapping(source, naming))
 
 
 def _overridden(source: Source, components: Indices, pairs: pl.DataFrame) -> Indices:

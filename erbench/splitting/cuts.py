@@ -1,6 +1,7 @@
 """Two ways to take an entity of the closure apart."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from erbench.core.kernels import Indices
-from erbench.entities.components import Components
+from erbench.core.threads import on_all_cores
+from erbench.entities.components import Components, components_of
 from erbench.errors import InputError
 from erbench.features.condition import TOLERANCE
 from erbench.features.user_code import UserCode
@@ -30,40 +32,43 @@ def cut_weak_bridges(graph: MatchGraph, least: float) -> Indices:
 
     Where several features hold for a pair, they are taken as independent: it is wrong only if all of them are.
     """
-    records = len(graph.source)
+    components = Components(len(graph.source))
     nothing = pl.DataFrame(schema={"one": pl.Int32, "other": pl.Int32, "weight": pl.Float64})
+    edges = pl.concat([nothing, *on_all_cores(partial(_join_sure_matches, components, least), graph.layers)])
     doubt = (1 - pl.col("weight")).log().sum().exp()
-    edges = pl.concat([nothing, *map(_edges, graph.layers)]).group_by("one", "other").agg(weight=1 - doubt)
+    edges = edges.group_by("one", "other").agg(weight=1 - doubt)
     ends = np.stack([edges["one"].to_numpy(), edges["other"].to_numpy()])
     is_weak = (edges["weight"] < least - TOLERANCE).to_numpy()
-
-    components = Components(records)
     components.join(ends[0, ~is_weak], ends[1, ~is_weak])
+
+    ends = components.labels()[ends[:, is_weak]]
+    ends = ends[:, ends[0] != ends[1]]
+    # In a tree every edge is a bridge, and most are in trees. Only the others need networkx.
+    groups = components_of(len(graph.source), *ends)
+    has_cycle = np.bincount(groups[ends[0]], minlength=len(groups)) >= np.bincount(groups, minlength=len(groups))
     weak: nx.MultiGraph[int] = nx.MultiGraph()
-    weak.add_edges_from((one, other) for one, other in components.labels()[ends[:, is_weak]].T.tolist() if one != other)
+    weak.add_edges_from(ends[:, has_cycle[groups[ends[0]]]].T.tolist())
     bridges: list[Any] = list(nx.bridges(weak))
     weak.remove_edges_from(bridges)
     components.join(*np.array(list(weak.edges()), np.int32).reshape(-1, 2).T.copy())
     return components.labels()
 
 
-def _edges(layer: Layer) -> pl.DataFrame:
-    """One feature's weighted edges. The records of two matching tuples all match each other.
+def _join_sure_matches(components: Components, least: float, layer: Layer) -> pl.DataFrame:
+    """Join one feature's matches that cannot be weak bridges, and return the others as weighted edges.
 
-    Among three or more, no match is a bridge. So those are joined by a star of certain edges, and only a lone pair
-    keeps its weight.
+    The records of two matching tuples all match each other. Among three or more, no match is a bridge.
     """
-    postings, (ones, others) = layer.postings, layer.pairs
+    postings, light = layer.postings, np.flatnonzero(layer.weights < least - TOLERANCE)
     first, last = postings.items[postings.starts], postings.items[postings.starts + postings.sizes - 1]
-    corners = np.sort(np.stack([first[ones], last[ones], first[others], last[others]]), axis=0)
-    is_lone = (postings.sizes[layer.pairs] <= 2).all(axis=0) & ((np.diff(corners, axis=0) > 0).sum(axis=0) <= 1)
-    in_a_star = np.zeros(len(first), np.bool_)
-    in_a_star[layer.pairs[:, ~is_lone]] = True
-    records, tuples = (side[in_a_star[layer.occurrences[1]]] for side in layer.occurrences)
-    between = np.where(is_lone, corners[[0, 3]], first[layer.pairs])
-    ends = np.sort(np.concatenate([between, np.stack([first[tuples], records])], axis=1), axis=0)
-    weights = np.append(np.where(is_lone, layer.weights, 1), np.ones(len(records)))
-    edges = pl.DataFrame({"one": ends[0], "other": ends[1], "weight": weights})
+    pairs = layer.pairs[:, light]
+    corners = np.sort(np.concatenate([first[pairs], last[pairs]]), axis=0)
+    is_lone = (postings.sizes[pairs] <= 2).all(axis=0) & ((np.diff(corners, axis=0) > 0).sum(axis=0) <= 1)
+    sure, is_joined = np.delete(layer.pairs, light[is_lone], axis=1), np.zeros(len(first), np.bool_)
+    is_joined[sure] = True
+    records, tuples = (side[is_joined[layer.occurrences[1]]] for side in layer.occurrences)
+    components.join(np.append(records, first[sure[0]]), first[np.append(tuples, sure[1])])
+    edges = pl.DataFrame({"one": corners[0], "other": corners[3], "weight": layer.weights[light]}).filter(is_lone)
     return edges.filter(pl.col("one") != pl.col("other")).group_by("one", "other").max()
 
 

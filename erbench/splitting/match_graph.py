@@ -36,7 +36,8 @@ class Groups:
     """
 
     def __init__(self, numbers: Indices | Counts, items: np.ndarray, count: int) -> None:
-        self.items, self.sizes = items[np.argsort(numbers, kind="stable")], np.bincount(numbers, minlength=count)
+        order = np.sort(numbers.astype(np.int64) << 32 | np.arange(len(numbers))) & 0xFFFFFFFF  # a quick stable sort
+        self.items, self.sizes = items[order], np.bincount(numbers, minlength=count)
         self.starts: Counts = np.cumsum(self.sizes) - self.sizes
 
     def __getitem__(self, number: int) -> list[int]:
@@ -57,9 +58,10 @@ class Layer:
 
     def __init__(self, feature: Feature, weight: float, values: Values, records: int) -> None:
         self.feature, self._records = feature, records
-        distinct, numbers = np.unique(first_equal(values.digests), return_inverse=True)
-        self.digests, self._tuples = values.digests[distinct], values.tuples.take(distinct)
-        self.occurrences = values.rows, numbers.astype(np.int32)
+        firsts = first_equal(values.digests)
+        distinct = np.flatnonzero(is_first := firsts == np.arange(len(firsts)))
+        self.digests, self._tuples = values.digests.take(distinct, axis=0), values.tuples.take(distinct)
+        self.occurrences = values.rows, (np.cumsum(is_first, dtype=np.int32) - 1).take(firsts)
         """Records, and the tuples that they hold."""
         self.postings = Groups(self.occurrences[1], values.rows, len(distinct))
         itself = np.arange(len(distinct), dtype=np.int32)
@@ -106,10 +108,11 @@ class MatchGraph:
         self._numbers = np.flatnonzero(chosen).astype(np.int32)
         self.batches = chosen_batches(source, chosen)
         self._starts = np.cumsum([0, *map(len, self.batches)])
-        self.layers = [
-            Layer(feature, rules.weights.get(feature.name, 1), self._values(feature), len(source))
-            for feature in (rules.features if features is None else features)
-        ]
+
+        def layer(feature: Feature) -> Layer:
+            return Layer(feature, rules.weights.get(feature.name, 1), self._values(feature), len(source))
+
+        self.layers = list(on_all_cores(layer, rules.features if features is None else features))
 
     def steps(self, record: int) -> Iterator[Step]:
         """Yield a record's steps to equal or matching tuples, in every layer."""
@@ -150,10 +153,11 @@ def shares_of(components: Indices | Counts) -> list[Flags]:
 
 def chosen_batches(source: Source, chosen: Flags) -> list[Batch]:
     """Scan a source, and keep the flagged records."""
-    return [
-        batch.take(np.flatnonzero(chosen[start : start + len(batch)]).astype(np.int32))
-        for start, batch in source.scan(lambda batch: batch)
-    ]
+
+    def take(start: int, batch: Batch) -> Batch:
+        return batch.take(np.flatnonzero(chosen[start : start + len(batch)]).astype(np.int32))
+
+    return list(on_all_cores(lambda scanned: take(*scanned), source.scan(lambda batch: batch)))
 
 
 def values_in(feature: Feature, batches: Sequence[Batch]) -> Values:

@@ -8,46 +8,47 @@ import polars as pl
 
 from erbench.core.kernels import Counts, Flags, Indices, kernel, step
 from erbench.entities.blocks import first_equal
+from erbench.entities.naming import Naming, take_texts
 from erbench.errors import InputError
 from erbench.features import Feature
 from erbench.source import Source
+from erbench.splitting.entity_order import numbered_by_name
 from erbench.splitting.match_graph import Groups
 
 MOST_ROWS_OF_A_CORE = 10_000_000
 """Its records times its entities. More is the work of a dummy value, and could fill the memory."""
 
 
-def overlapping(source: Source, cores: pl.DataFrame) -> tuple[pl.DataFrame, Indices, Indices]:
+def overlapping(source: Source, cores: Naming) -> tuple[pl.DataFrame, Indices, Indices]:
     """Build the overlapping entities from the cores, which are the entities before `overlap` is applied.
 
     The cores that share a value of an overlap feature form a set. The entities are the maximal ones among those sets
     and the single cores. Returns the three fields of `Entities`.
     """
     # Cores are numbered in the order of their names. Then sets of them sort as their sorted members would.
-    names = cores["entity"].unique().to_frame().sort(pl.col("entity").str.len_chars(), "entity").with_row_index("core")
-    rows = cores.with_row_index("record").join(names, "entity", maintain_order="left")
-    core_of = rows["core"].to_numpy()
+    core_of, names = numbered_by_name(cores.named_after, cores.ids)
     shared = pl.concat(_sets_of_cores(source, feature, core_of) for feature in source.counted_rules().overlap).unique()
-    shared = shared.filter(_are_maximal(shared["core"], len(names)))
-    alone = names.join(shared.explode("core"), "core", how="anti").select(pl.concat_list("core"))
-
-    place = pl.int_range(1, pl.len() + 1).over("name")
-    entities = pl.concat([shared, alone]).sort("core").with_row_index("number")
-    entities = entities.with_columns(name=names["entity"].gather(entities["core"].list.first()))
-    entities = entities.with_columns(name=pl.when(place > 1).then(pl.format("{}#{}", "name", place)).otherwise("name"))
-    refuse_clashes(marked_names(entities["name"]))
-    memberships = entities.explode("core")
-    sizes = np.bincount(core_of, minlength=len(names))
-    output = sizes * np.bincount(memberships["core"].to_numpy(), minlength=len(names))
-    if len(flooding := np.flatnonzero((output > MOST_ROWS_OF_A_CORE) & (output > sizes))):
+    shared = shared["core"].filter(_are_maximal(shared["core"], len(names))).sort()
+    members, sizes = shared.explode().drop_nulls().to_numpy(), shared.list.len().to_numpy().astype(np.int64)
+    alone = np.flatnonzero(np.bincount(members, minlength=len(names)) == 0).astype(np.int32)
+    firsts = members[np.cumsum(sizes) - sizes]
+    places = pl.Series(1 + np.arange(len(firsts)) - np.searchsorted(firsts, firsts))
+    titles = pl.Series(take_texts(names, firsts))
+    titles = titles.zip_with(places == 1, titles + "#" + places.cast(pl.String))
+    titles = pl.concat([titles, pl.Series(take_texts(names, alone))])
+    refuse_clashes(marked_names(titles))
+    numbers = np.repeat(np.arange(len(titles), dtype=np.int32), np.append(sizes, np.ones_like(alone)))
+    entities = Groups(np.append(members, alone), numbers, len(names))
+    records = np.bincount(core_of, minlength=len(names))
+    if len(flooding := np.flatnonzero((records * entities.sizes > MOST_ROWS_OF_A_CORE) & (entities.sizes > 1))):
         worst = int(flooding[0])
         raise InputError(
-            f"overlap: the {sizes[worst]:,} records fused with {names['entity'][worst]!r} would each stand in "
-            f"{output[worst] // sizes[worst]:,} entities. A run without `overlap` names the dummy value."
+            f"overlap: the {records[worst]:,} records fused with {names[worst].as_py()!r} would each stand in "
+            f"{entities.sizes[worst]:,} entities. A run without `overlap` names the dummy value."
         )
-    rows = rows.join(memberships, "core", maintain_order="left_right")
-    numbers, records = (rows[column].cast(pl.Int32).to_numpy(writable=True) for column in ("number", "record"))
-    return rows.select("id", entity="name"), numbers, records
+    records, numbers = entities.expanded(core_of)
+    records = records.astype(np.int32)
+    return pl.DataFrame({"id": take_texts(cores.ids, records), "entity": titles.gather(numbers)}), numbers, records
 
 
 def marked_names(names: pl.Series) -> list[str]:
@@ -65,9 +66,11 @@ def _sets_of_cores(source: Source, feature: Feature, core_of: np.ndarray) -> pl.
     """For each value that several cores hold, their sorted list."""
     found = [(0, feature.values(source.rules.no_records())), *source.scan(feature.values, feature.columns)]
     values = first_equal(np.concatenate([values.digests for _, values in found]))
-    held = pl.DataFrame({"value": values, "core": core_of[np.concatenate([start + v.rows for start, v in found])]})
-    sets = held.unique().sort("value", "core").group_by("value").agg("core")
-    return sets.filter(pl.col("core").list.len() > 1).select("core")
+    cores = core_of[np.concatenate([start + v.rows for start, v in found])]
+    is_shared = np.zeros(len(values), np.bool_)
+    is_shared[values[cores != cores[values]]] = True
+    held = pl.DataFrame({"value": values, "core": cores}).filter(is_shared[values])
+    return held.unique().sort("value", "core").group_by("value").agg("core").select("core")
 
 
 def _are_maximal(sets: pl.Series, cores: int) -> Flags:
