@@ -1,13 +1,12 @@
 """Entity resolution in SQL, after the paper's DB-GER: joins for the matches, and a loop for the components.
 
-DuckDB keeps its tables in a scratch file, and spills what does not fit in its memory.
+DuckDB keeps its tables in its memory, and spills what does not fit there to scratch files.
 """
 
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -81,8 +80,8 @@ def relational(
     Components come from contracting the graph, in a number of rounds that is at most logarithmic. Each step is a hash
     join or a grouping, and a feature with more than `most_pairs` candidate pairs is refused.
 
-    `memory` is DuckDB's share. The ids, and one number for each record, are held beside it. The database is a temporary
-    file in the folder `scratch`.
+    `memory` is DuckDB's share. The ids, and one number for each record, are held beside it. What does not fit goes to
+    temporary files in the folder `scratch`.
     """
     features = source.features()
     with (
@@ -110,11 +109,10 @@ def _connect(folder: str, memory: str) -> Database:
     settings = {"memory_limit": memory, "threads": core_count(), "preserve_insertion_order": False}
     settings |= {"autoinstall_known_extensions": False, "python_enable_replacements": False}
     try:
-        sql = duckdb.connect(Path(folder, "scratch.duckdb"), config=settings)
+        sql = duckdb.connect(config=settings | {"temp_directory": folder})
     except duckdb.Error:
         raise InputError(f"--memory: {memory!r} is not an amount of memory. Write it as in 4GB.") from None
-    # Nothing here outlives the run, so no time is spent on compressing it or on keeping it safe.
-    return sql.execute("SET enable_progress_bar = false; SET force_compression = 'uncompressed'")
+    return sql.execute("SET enable_progress_bar = false")
 
 
 def _load(sql: Database, features: list[Feature], source: Source) -> int:

@@ -149,7 +149,7 @@ class Corrupt(WithDuplicates):
         id_column: str | None = None,
     ) -> None:
         super().__init__(size, seed, duplicates, errors)
-        cells = _read(table)
+        cells = _read(table).rechunk()  # rows are drawn at random
         position = find_column(cells.columns, id_column or "id", "table")
         if position is None and id_column:
             raise InputError(f"table: there is no column {id_column!r}.")

@@ -1,12 +1,14 @@
 """`check`: whether rules keep the promises on which the algorithms rely, tried on a sample of real records."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz.distance import Prefix
 
+from erbench.core.threads import on_all_cores
 from erbench.errors import InputError
 from erbench.features import Batch
 from erbench.features.laws.contract import check_feature
@@ -14,6 +16,7 @@ from erbench.features.laws.icar import check_pair
 from erbench.features.laws.verdict import Verdict
 from erbench.rules import RulesLike, load_rules
 from erbench.source import Data, Source
+from erbench.splitting.match_graph import Groups
 from erbench.tables import ReadOptions
 from erbench.tables.cells import trim
 
@@ -84,15 +87,17 @@ def _sampled(batches: list[Batch], columns: tuple[str, ...], size: int, seed: in
         return batches
     rng, drawn = np.random.default_rng(seed), []
     for column in columns:
-        texts = pc.utf8_lower(trim(pa.concat_arrays([batch.texts(column) for batch in batches])))
-        for keys in (texts, pc.utf8_reverse(texts)):
-            order = pc.sort_indices(keys).to_numpy().astype(np.int64)[: len(keys) - keys.null_count]
+        coded = pc.utf8_lower(pa.concat_arrays([trim(batch.texts(column)) for batch in batches])).dictionary_encode()
+        for keys, sorted_rows in on_all_cores(partial(_sorted, coded), (False, True)):
             # Neighbours that are equal, for equalities, and neighbours that are only alike, for the measures.
-            distinct = order[np.unique(keys.take(order).dictionary_encode().indices, return_index=True)[1]]
-            for rows in (rows for rows in (order, distinct) if len(rows) > 1):
+            for rows in (sorted_rows.items, sorted_rows.items[sorted_rows.starts]):
+                if len(rows) < 2:
+                    continue
                 runs = -(-size // (4 * _NEIGHBOURS * len(columns)))
                 tried = np.unique(rng.integers(len(rows) - 1, size=_TRIED_FOR_A_RUN * runs))
-                pairs = zip(keys.take(rows[tried]).to_pylist(), keys.take(rows[tried + 1]).to_pylist(), strict=True)
+                pairs = zip(
+                    *(keys.take(coded.indices.take(rows[at])).to_pylist() for at in (tried, tried + 1)), strict=True
+                )
                 unlike = np.array([len(one) + len(other) - 2 * Prefix.similarity(one, other) for one, other in pairs])
                 best = tried[np.lexsort((rng.random(len(tried)), unlike))[:runs]]
                 drawn += [rows[first : first + _NEIGHBOURS] for first in best]
@@ -101,3 +106,10 @@ def _sampled(batches: list[Batch], columns: tuple[str, ...], size: int, seed: in
         batch.take((rows[(start <= rows) & (rows < start + len(batch))] - start).astype(np.int32))
         for start, batch in zip(starts, batches, strict=False)
     ]
+
+
+def _sorted(coded: pa.DictionaryArray, backwards: bool) -> tuple[pa.Array, Groups]:
+    """The distinct texts, read in one direction, and the rows of each in their order. Only those texts are sorted."""
+    keys = pc.utf8_reverse(coded.dictionary) if backwards else coded.dictionary
+    ranks = pc.rank(keys).take(coded.indices.drop_null()).to_numpy() - 1
+    return keys, Groups(ranks.astype(np.int64), np.flatnonzero(np.asarray(coded.is_valid())), len(keys))

@@ -20,9 +20,7 @@ from erbench.generators import tags
 from erbench.generators.clients import Clients
 from erbench.generators.duplicates import Cartesian, Corrupt, Persons
 from erbench.generators.motor import Motor
-from erbench.generators.replication import Replicas
 from erbench.generators.sampling import RowsInMemory, RowSource, RowSubset, column_values, sampled, selected
-from erbench.generators.treatments import Treatments
 from erbench.output.csv_text import for_writing
 from erbench.rules import Rules, RulesLike, load_rules
 from erbench.source import Source
@@ -154,6 +152,9 @@ def _write(data: RowSource, out: Path, seed: int, replicas: int, rules: Rules, p
         raise InputError(f"replicas: give a number from 1 to {MOST_REPLICAS:,}.")
     parameters |= {"records": data.size, "seed": seed, "replicas": replicas}
     if replicas > 1:
+        from erbench.generators.replication import Replicas  # networkx is slow to import
+        from erbench.generators.treatments import Treatments
+
         data = Replicas(data, replicas, seed, Treatments(rules))
     groups, subtotals = spans(data.size, _ROW_GROUP) or [slice(0, 0)], list[Digests]()
 

@@ -2,6 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from erbench.core.deferred_imports import pl
+from erbench.core.digests import digest_texts
+from erbench.entities.blocks import first_equal
 from erbench.errors import InputError
 from erbench.features.earlier_entities import EarlierEntities
 from erbench.rules import Rules
@@ -22,7 +27,8 @@ def starting_from(earlier: TableLike, rules: Rules, several_sources: bool) -> Ru
     ids, entities, *sources = rows.columns
     if several_sources and not sources:
         raise InputError("it has no column `source`, so its ids could be of any input.", "Add one.", path=label)
-    records = sources[0] + ":" + ids if sources else ids
-    rows.refuse(~records.is_first_distinct(), "this id stands twice", "Start from entities that do not overlap.")
-    feature = EarlierEntities(label, rules.id, from_polars(records), from_polars(entities), bool(sources))
+    records = from_polars(sources[0] + ":" + ids if sources else ids)
+    is_repeat = pl.Series(first_equal(digest_texts(records)) != np.arange(len(records)))
+    rows.refuse(is_repeat, "this id stands twice", "Start from entities that do not overlap.")
+    feature = EarlierEntities(label, rules.id, records, from_polars(entities), bool(sources))
     return replace(rules, features=(feature, *rules.features), tables=(*rules.tables, *result.files), definition=None)
