@@ -5,6 +5,7 @@ exactly k times the entities.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -60,8 +61,9 @@ class Replicas:
         self._kept = None
         if isinstance(original, RowsInMemory) or original.size <= _KEPT_IN_MEMORY:
             table = original.rows(np.arange(original.size))
-            prepared = on_all_cores(lambda name: self._prepared(name, table[name]), table.column_names)
-            self._kept = dict(zip(table.column_names, prepared, strict=True))
+            names = table.column_names
+            texts, kinds = zip(*on_all_cores(lambda name: self._prepared(name, table[name]), names), strict=True)
+            self._kept = names, texts, np.stack(kinds, axis=1)  # by row, so that one fetch gets a row's kinds
 
     def rows(self, numbers: Numbers) -> pa.Table:
         """The rows at these positions of the shuffled copies, each tagged or shifted for its own copy."""
@@ -80,8 +82,9 @@ class Replicas:
         if self._kept is None:
             table = self._original.rows(rows)
             return ((name, *self._prepared(name, table[name])) for name in table.column_names)
-        indices = rows.astype(np.int32)
-        return ((name, take_texts(texts, indices), kinds.take(rows)) for name, (texts, kinds) in self._kept.items())
+        names, texts, kinds = self._kept
+        taken = map(partial(take_texts, rows=rows.astype(np.int32)), texts)
+        return zip(names, taken, kinds.take(rows, axis=0).T.copy(), strict=True)
 
     def _tagged(self, texts: pa.LargeStringArray, kinds: Kinds, copy: Numbers) -> pa.LargeStringArray:
         offsets, data = text_buffers(texts)

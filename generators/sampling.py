@@ -34,7 +34,7 @@ class RowsInMemory(RowSource):
     def __init__(self, table: pa.Table) -> None:
         # Polars gives its texts as views, of which Arrow cannot take rows.
         fields = [own.with_type(pa.large_string()) if own.type == pa.string_view() else own for own in table.schema]
-        self.size, self.table = len(table), table.cast(pa.schema(fields)).combine_chunks()
+        self.size, self._table = len(table), table.cast(pa.schema(fields)).combine_chunks()
 
     @classmethod
     def of_records(cls, records: WholeRecords, numbers: Numbers) -> "RowsInMemory":
@@ -45,13 +45,16 @@ class RowsInMemory(RowSource):
             rows = (numbers[first:end] - start).astype(np.int32)
             return {name: take_texts(texts, rows) for name, texts in cells.items()}
 
+        def joined(name: str) -> pa.LargeStringArray:
+            pa.default_memory_pool().release_unused()  # or the pieces of earlier columns would still count
+            return pa.concat_arrays([cells.pop(name) for cells in batches])
+
         batches = list(records.scan(take))
-        columns = on_all_cores(lambda name: pa.concat_arrays([cells.pop(name) for cells in batches]), records.columns)
-        return cls(pa.table(list(columns), records.columns))
+        return cls(pa.table(list(on_all_cores(joined, records.columns)), records.columns))
 
     def rows(self, numbers: Numbers) -> pa.Table:
         is_stretch = len(numbers) and (np.diff(numbers) == 1).all()
-        return self.table.slice(numbers[0], len(numbers)) if is_stretch else self.table.take(numbers)
+        return self._table.slice(numbers[0], len(numbers)) if is_stretch else self._table.take(numbers)
 
 
 class RowSubset(RowSource):
