@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 
 from erbench.algorithms import Algorithm, Closure, find_algorithm
-from erbench.algorithms.distributed.listed_inputs import is_spark_frame
 from erbench.algorithms.request import DistributedResult, Request
 from erbench.algorithms.summarise import summarise
 from erbench.core.deferred_imports import pl
@@ -27,6 +26,7 @@ from erbench.core.threads import core_count, on_cores
 from erbench.entities.fingerprint import add_fingerprints, fingerprint
 from erbench.entities.naming import Naming, with_sources
 from erbench.errors import InputError
+from erbench.output.csv_text import for_writing
 from erbench.output.result_table import ResultTable
 from erbench.output.summary import Summary
 from erbench.rules import Rules, RulesLike, load_rules
@@ -34,12 +34,12 @@ from erbench.runtimes.pieces import is_uri
 from erbench.runtimes.tasks import stage_seconds
 from erbench.runtimes.uris import normal_uri
 from erbench.source import Data, Source, named_inputs
-from erbench.source.database_tables import Selection, with_databases
+from erbench.source.database_tables import OutputTable, Selection, with_databases
 from erbench.source.numbering import refuse_stale_numbers
 from erbench.source.start_from import starting_from
 from erbench.splitting import Entities, entities_of
 from erbench.tables import ReadOptions, TableLike, check_output, write_frame, write_tables
-from erbench.tables.outputs import check_outputs, read_frame, separator_of
+from erbench.tables.outputs import CsvText, check_outputs, read_frame
 
 if TYPE_CHECKING:
     from erbench.splitting.override_files import OverrideFiles
@@ -92,8 +92,11 @@ class LocalResolution(Resolution):
 
     def write(self, out: Path) -> None:
         """Write the entities to a file. All cores make its pieces, and it is never whole in memory."""
-        needs_polars = separator_of(out) or len(self._source.inputs) > 1
-        write_tables(self._entities.map_slices(self._frame if needs_polars else lambda rows: rows), out)
+
+        def piece(rows: pa.Table) -> pa.Table | CsvText:
+            return for_writing(out, self._frame(rows).to_arrow() if self._source.by_source else rows, quotes_empty=True)
+
+        write_tables(self._entities.map_slices(piece), out)
 
     def _frame(self, rows: pa.Table) -> pl.DataFrame:
         sources = [one.name for one in self._source.inputs]
@@ -189,15 +192,27 @@ def resolve(
         raise InputError(
             "only spark and mapreduce write to URIs, and keep no columns there.", "Give a path.", path=str(out)
         )
-    if merged is None and not keep_columns and not target:
-        with keeping_to(options.get("memory")):
+    with keeping_to(options.get("memory")):
+        if merged is None and not keep_columns and not target:
             return _run(run, request)
+        return _run_with_records(run, request, out, merged, keep_columns, target)
 
+
+def _run_with_records(
+    run: Algorithm,
+    request: Request,
+    out: str | os.PathLike[str] | None,
+    merged: str | os.PathLike[str] | None,
+    keep_columns: bool,
+    target: OutputTable | None,
+) -> Resolution:
+    """A run whose outputs need more of the records than their ids: their other columns, or the columns' types."""
+    from erbench.algorithms.distributed.listed_inputs import is_spark_frame
     from erbench.output.merged_records import MergedRecords
 
-    if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(data))]):
+    if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(request.data))]):
         raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
-    source = Source(data, rule_set, reading)
+    source = Source(request.data, request.rules, request.options)
     check_outputs([out, merged], source.paths)
     if target:
         target.check(source.inputs, source.paths)

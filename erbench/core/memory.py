@@ -37,9 +37,14 @@ def bytes_of(amount: str) -> int:
     return int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS[found[2]])
 
 
-def keeping_to(memory: str | None) -> AbstractContextManager[None]:
-    """Work on no more cores, inside the block, than an amount of memory such as `4GB` has room for."""
-    return on_cores(threads_within(bytes_of(memory))) if memory else nullcontext()
+def keeping_to(memory: object) -> AbstractContextManager[None]:
+    """Work on no more cores, inside the block, than an amount of memory such as `4GB` has room for.
+
+    What is no such amount sets no limit. It is an algorithm's option, and for the algorithm to refuse.
+    """
+    with suppress(InputError):
+        return on_cores(threads_within(bytes_of(str(memory))))
+    return nullcontext()
 
 
 class MemoryBudget:

@@ -3,7 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from erbench.core.kernels import Flags, Indices, allocate, as_index_pairs, compare_and_swap, kernel, prefetch, step
+from erbench.core.kernels import (
+    Flags,
+    Indices,
+    allocate,
+    as_index_pairs,
+    as_indices,
+    compare_and_swap,
+    kernel,
+    prefetch,
+    step,
+)
 from erbench.errors import InputError
 
 Marks = NDArray[np.int32]
@@ -54,8 +64,9 @@ class Components:
     def join_blocks(self, records: Indices, firsts: Indices, touched: Marks, first_records: Marks) -> int:
         """`join` each record to `records[firsts]`, and mark the records that come first, unless that set is empty.
 
-        This is an engine's inner loop, so nothing is checked.
+        This is an engine's inner loop, so only the records are checked.
         """
+        records = as_indices(records, len(self._parents), "The records to join")
         lefts, rights = allocate(len(records), np.int32), allocate(len(records), np.int32)
         count = _list_edges(records, firsts, first_records, lefts, rights)
         return _join(self._parents, lefts[:count], rights[:count], touched)

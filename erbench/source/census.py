@@ -91,6 +91,10 @@ class Census:
     uncounted: set[str]
     """The columns that no scan has read yet, so that the reports lack their markers."""
 
+    def has(self, origin: BatchOrigin, number: int) -> bool:
+        """Whether the batch of this number had as many records in the first scan as it has now."""
+        return number < len(self.origins) and len(self.origins[number].rows) == len(origin.rows)
+
     def locate(self, record: int) -> tuple[BatchOrigin, int]:
         """Return the origin of the batch that holds the record of this number, and the record's position in it."""
         batch = bisect_right(self.starts, record) - 1

@@ -123,6 +123,8 @@ class Source:
             for report, id_chunk, outcome in outcomes:
                 if start + (length := len(report.origin.rows)) > MOST_RECORDS:
                     raise TooLargeError(f"The input has more than {MOST_RECORDS:,} records, which is the limit.")
+                if census and not census.has(report.origin, len(reports)):
+                    raise InputError("it was changed while erbench was using it.", path=report.origin.bound.table.label)
                 reports.append(report)
                 if id_chunk:
                     ids.append(id_chunk)

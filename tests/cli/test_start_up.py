@@ -19,12 +19,12 @@ def imported(*arguments, folder):
     return done.returncode, set(re.findall(r"\| +(\w+)\.", done.stderr))
 
 
-@pytest.mark.parametrize("rules", ["case1", "case7", "typo"])
+@pytest.mark.parametrize(("rules", "ending"), [("case1", "csv"), ("case7", "parquet"), ("typo", "parquet")])
 @pytest.mark.skipif(not uses_loader(), reason="stock Numba runs here: see `TESTED` in core/compiling/machine_code.py")
-def test_resolve_does_without_the_slow_libraries(rules, tmp_path):
+def test_resolve_does_without_the_slow_libraries(rules, ending, tmp_path):
     erbench.generate("clients", 2000, out=tmp_path / "in.parquet")
-    assert erbench.resolve(tmp_path / "in.parquet", rules, out=tmp_path / "compiled.parquet").summary.records == 2000
-    status, libraries = imported("resolve", "in.parquet", "--rules", rules, "--out", "out.parquet", folder=tmp_path)
+    assert erbench.resolve(tmp_path / "in.parquet", rules, out=tmp_path / f"compiled.{ending}").summary.records == 2000
+    status, libraries = imported("resolve", "in.parquet", "--rules", rules, "--out", f"out.{ending}", folder=tmp_path)
     assert (status, libraries & {"pyarrow", *SLOW_TO_IMPORT}) == (0, {"pyarrow"})
 
 

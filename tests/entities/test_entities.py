@@ -37,6 +37,14 @@ def test_any_repeat(batches):
     assert any_repeat(np.array(words, np.uint64)) == (len(set(words)) < len(words))
 
 
+@pytest.mark.parametrize("repeated", [None, 0, 2**63, 2**64 - 1])
+def test_a_repeat_is_found_across_the_sorted_stretches(repeated):
+    words = np.random.default_rng(0).integers(0, 2**64, 900_000, np.uint64)
+    if repeated is not None:
+        words[[5, -5]] = repeated
+    assert any_repeat(words) == (repeated is not None)
+
+
 @pytest.mark.parametrize("edges", [20_000, 50_000, 150_000])
 def test_components_from_racing_threads_equal_networkx(edges):
     ones, others = np.random.default_rng(edges).integers(0, 100_000, (2, edges), np.int32)

@@ -12,8 +12,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib import resources
 from pathlib import Path
+from pkgutil import get_data
 from typing import Any
 from zipimport import zipimporter
 
@@ -140,7 +140,7 @@ def _checksum(name: str, content: bytes) -> bytes:
 def _toolchain() -> str:
     """A digest of the source that turns a kernel into machine code and calls it."""
     names = "instructions", "kernel_compiler", "kernel_parts", "machine_code"
-    sources = [(resources.files(__package__) / f"{name}.py").read_bytes() for name in names]
+    sources = [get_data(__name__, f"{name}.py") or b"" for name in names]
     return repr_digest(sys.implementation.cache_tag, hashlib.sha256(b"".join(sources)).digest())
 
 
