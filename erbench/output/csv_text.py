@@ -15,7 +15,7 @@ from erbench.tables.outputs import CsvText, separator_of
 
 _CELLS_AT_ONCE = 100_000
 _TEXT_TYPES = {pa.string(), pa.large_string(), pa.string_view()}
-_PADDING = pa.array([" " * 16], pa.large_string())
+_PADDING = " " * 16
 """A last cell, since the kernel reads past the end of the one before."""
 _LINE_FEED, _QUOTE = b'\n"'
 
@@ -39,7 +39,7 @@ def for_writing(out: Path, rows: pa.Table, quotes_empty: bool = False) -> pa.Tab
 def _lines(columns: list[pa.Array], separator: str, quotes_empty: bool) -> list[bytes]:
     columns, pieces = [column.cast(pa.large_string()) for column in columns], []
     for span in spans(len(columns[0]), max(_CELLS_AT_ONCE // len(columns), 1000)):
-        cells = pa.concat_arrays([*(column[span] for column in columns), _PADDING])
+        cells = pa.concat_arrays([*(column[span] for column in columns), pa.array([_PADDING], pa.large_string())])
         offsets, data = text_buffers(cells.fill_null(""))
         is_quoted = np.zeros(len(cells), np.bool_)
         if quotes_empty:
