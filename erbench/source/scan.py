@@ -118,7 +118,7 @@ class Source:
                 outcomes.append((report, None if census else self._ids(batch), work(batch)))
             return outcomes
 
-        start, reports, ids = 0, [], []
+        start, reports, ids = 0, list[BatchReport](), []
         for outcomes in track(on_all_cores(scan_part, self._parts), "Reading", len(self._parts)):
             for report, id_chunk, outcome in outcomes:
                 if start + (length := len(report.origin.rows)) > MOST_RECORDS:

@@ -68,7 +68,7 @@ class PlainRows(NamedTuple):
         if has_quotes or not size or block[size - 1] != _LINE_FEED:
             return None
         block[size : size + PADDING] = 0
-        ends = np.empty(size + PADDING, np.int32)  # most of it is never touched, and so takes no memory outside a pool
+        ends: Indices = np.empty(size + PADDING, np.int32)  # from a pool, its untouched part would take memory too
         cells, rows = _find_ends(block, size, ord(separator), ends)
         if cells != rows * width or not _are_rows(block[:size], ends := ends[:cells].reshape(rows, width), has_returns):
             return None

@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 import erbench
 from answers import entities
 from erbench import InputError
+from erbench.core.threads import on_cores
 from erbench.tables import ReadOptions, delimited, open_input
 
 CLEAN = "id,name,city\nå1,Zoë Kovács,Oslo\n2,ZOË KOVÁCS,Oslo\n3,Bo,\n4,Cy,Bern\n"
@@ -139,6 +140,20 @@ def test_a_fault_names_its_line(rest, message, line_end, block_bytes, write, mon
 def test_a_bad_file_is_refused(name, content, message, write):
     with pytest.raises(InputError, match=message):
         erbench.resolve(write(name, content), RULES)
+
+
+def test_the_parts_do_not_depend_on_the_cores(write, monkeypatch):
+    monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 40)
+    cells = ['"a\nb\nc"', "plain", ' "spaced, out" ', '"x\n' + "y" * 90 + '"', '"say ""no"""']
+    path = write("in.csv", "id,name\n" + "".join(f"{row},{cells[row % 7 % 5]}\n" for row in range(60)))
+    readings = []
+    for cores in (1, 2, 9):
+        with on_cores(cores):
+            [table] = open_input(path, lambda _: ["id"], ReadOptions()).tables
+        readings.append([names.to_pylist() for part in range(table.parts) for [names] in table.read(part, [1])])
+    assert readings[0] == readings[1] == readings[2]
+    texts = ["a\nb\nc", "plain", "spaced, out", "x\n" + "y" * 90, 'say "no"']
+    assert [name for part in readings[0] for name in part] == [texts[row % 7 % 5] for row in range(60)]
 
 
 def test_a_row_past_the_limit_is_refused(write, monkeypatch):
