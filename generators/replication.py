@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from erbench.core.deferred_imports import pl
 from erbench.core.digests import HIGH_BITS, is_missing, word_at
 from erbench.core.kernels import Bytes, Flags, Offsets, allocate, kernel, store_word, text_buffers
 from erbench.core.threads import on_all_cores, spans

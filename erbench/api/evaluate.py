@@ -216,8 +216,8 @@ def _joined(sides: pl.DataFrame, new: pl.DataFrame, label: str, advice: str, ove
     else:  # the same join, several times as fast where no id stands twice on a side
         partners = number_texts(pl.concat([new["id"], sides["id"]]))[len(new) :]
         is_shared = np.bincount(partners, minlength=len(new))[: len(new)] > 0
-        cells = new.drop("id")[pl.Series(partners).set(pl.Series(partners >= len(new)), None)]
-        both = pl.concat([sides.hstack(cells), new.filter(~is_shared)], how="diagonal")
+        clusters = new.to_series(1).gather(pl.Series(partners).set(pl.Series(partners >= len(new)), None))
+        both = pl.concat([sides.with_columns(clusters), new.filter(~is_shared)], how="diagonal")
     if len(sides) and len(new) and len(both) == len(sides) + len(new) and sides.join(new, "id", "semi").is_empty():
         raise InputError(
             f"none of its ids, such as {new['id'][0]!r}, is in the result, which has ids such as {sides['id'][0]!r}.",

@@ -41,20 +41,26 @@ class WholeRecords:
         `start` is the number of the batch's first record. `cells` has all the columns, or the id and `only` some.
         """
         census, columns = self._source.census(), self.columns if only is None else [self._rules.id, *only]
-        origins = zip(census.origins, census.starts, strict=True)
-        starts = {(origin.bound, origin.part): start for origin, start in origins if origin.batch == 0}
+        starts: dict[tuple[BoundTable, int], int] = {}
+        ends = {}
+        for origin, start in zip(census.origins, census.starts, strict=True):
+            starts.setdefault(part := (origin.bound, origin.part), start)
+            ends[part] = start + len(origin.rows)
 
-        def scan_part(part: tuple[BoundTable, int]) -> Iterator[Outcome]:
-            start = starts[part]
+        def scan_part(part: tuple[BoundTable, int]) -> list[Outcome]:
+            start, outcomes = starts[part], []
             for cells in self._batches(*part, columns):
                 if not (ids := cells[self._rules.id]).equals(census.ids[start : start + len(ids)]):
-                    raise InputError("it was changed while erbench was using it.", path=part[0].table.label)
-                yield work(start, cells)
+                    break
+                outcomes.append(work(start, cells))
                 start += len(ids)
+            if start != ends[part]:
+                raise InputError("it was changed while erbench was using it.", path=part[0].table.label)
+            return outcomes
 
         if not starts:
             return iter([work(0, dict.fromkeys(columns, pa.array([], pa.large_string())))])
-        return chain.from_iterable(on_all_cores(lambda part: list(scan_part(part)), starts))
+        return chain.from_iterable(on_all_cores(scan_part, starts))
 
     def _batches(self, bound: BoundTable, part: int, columns: Sequence[str]) -> Iterator[Cells]:
         wanted = set(columns)

@@ -345,3 +345,34 @@ def test_a_file_with_no_rows_and_a_header_in_capitals(write, tmp_path):
     )
     assert result.table.columns == ["id", "entity", "ssn", "CITY", "UPDATED"]
     assert (tmp_path / "m.csv").read_text() == "entity,records,id,ssn,CITY,UPDATED\n"
+
+
+def test_records_past_the_budget_wait_on_disk_and_merge_alike(tmp_path, monkeypatch):
+    data = tmp_path / "in.csv"
+    erbench.generate("clients", 600, out=data)
+    erbench.resolve(data, "case7", out=tmp_path / "kept.csv", merged=tmp_path / "merged.csv", keep_columns=True)
+    monkeypatch.setattr("erbench.tables.delimited.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("erbench.output.merged_records._RECORDS_AT_ONCE", 200)
+    outputs = {"out": tmp_path / "kept on disk.csv", "merged": tmp_path / "merged on disk.csv"}
+    result = erbench.resolve(data, "case7", keep_columns=True, memory="1MB", **outputs)
+    assert result._source.budget.spilled > data.stat().st_size + result.counters["spilled_bytes"]
+    assert outputs["out"].read_bytes() == (tmp_path / "kept.csv").read_bytes()
+    assert outputs["merged"].read_bytes() == (tmp_path / "merged.csv").read_bytes()
+
+
+def test_overlapping_entities_each_get_the_shared_records_cells(write, tmp_path):
+    data = write("in.csv", "id,ssn,phone,note\n1,7,p,a\n2,7,q,b\n3,8,p,c\n4,9,q,d\n")
+    rules = {"features": {"ssn": ["ssn"], "phone": ["phone"]}, "overlap": ["phone"], "merge": {"note": "all"}}
+    result = erbench.resolve(data, rules, merged=tmp_path / "merged.csv", keep_columns=True)
+    kept = [("1", "a"), ("1#2", "a"), ("1", "b"), ("1#2", "b"), ("1", "c"), ("1#2", "d")]
+    assert result.table["entity", "note"].rows() == kept
+    assert pl.read_csv(tmp_path / "merged.csv")["entity", "note"].rows() == [("1", "a | b | c"), ("1#2", "a | b | d")]
+
+
+@pytest.mark.parametrize("rows", ["2,7\n1,8\n", "1,7\n\n\n\n\n"])
+def test_kept_columns_are_never_those_of_a_changed_input(rows, write, tmp_path):
+    data = write("in.csv", "id,ssn\n1,7\n2,8\n")
+    result = erbench.resolve(data, RULES, out=tmp_path / "out.csv", keep_columns=True)
+    data.write_text(f"id,ssn\n{rows}")
+    with pytest.raises(erbench.InputError, match="was changed"):
+        result.table  # noqa: B018
