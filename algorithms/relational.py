@@ -16,6 +16,7 @@ from duckdb import DuckDBPyConnection as Database
 from erbench.algorithms import Closure, Links, SharedValue
 from erbench.core.digests import Digests
 from erbench.core.kernels import Indices
+from erbench.core.memory import MemoryBudget
 from erbench.core.progress import track
 from erbench.core.threads import core_count
 from erbench.entities.candidates import WORST_NAMED, BlockPairs
@@ -102,6 +103,7 @@ def relational(
             components, rounds = _components(sql, len(source))
         except duckdb.OutOfMemoryException as error:
             raise InputError(f"DuckDB ran out of room ({str(error).splitlines()[0]}). Raise --memory.") from None
+    source.budget = MemoryBudget(memory, scratch)  # DuckDB has left its share to the outputs
     return Closure(components, comparisons, {"rounds": rounds}, links)
 
 
