@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from erbench.splitting.override_files import OverrideFiles
 
 
-class Resolution(ResultTable, ABC):
+class Resolution(ResultTable):
     """What `resolve` returns, whichever algorithm ran."""
 
     summary: Summary

@@ -146,7 +146,7 @@ class _Vote:
             is_rival &= (part.holds.take(donor) != _VALUE) | (part.same_value == part.same_value.take(donor))
         chosen = donors.copy()
         if len(rows := np.flatnonzero(is_rival)):
-            ranks = [sum(part.holds == held for part in self._parts) for held in (_VALUE, _MARKER)]
+            ranks = [np.sum([part.holds == held for part in self._parts], axis=0) for held in (_VALUE, _MARKER)]
             ranks += [self._spelt_alike()] if self.policy == "most_frequent" else []
             rows = records.best(np.append(rows, donor[rows]), *ranks, donor == records.rows, records.precedence)
             chosen[records.entities[rows]] = rows
@@ -168,7 +168,7 @@ class _Vote:
 
     def _lengths(self) -> Counts:
         # A marker adds nothing to the length of a combined value.
-        return reduce(np.add, (part.lengths() * (part.holds == self._holds) for part in self._parts))
+        return np.asarray(np.sum([part.lengths() * (part.holds == self._holds) for part in self._parts], axis=0))
 
     def _spelt_alike(self) -> Counts:
         return np.bincount(self._same_spelling).take(self._same_spelling)

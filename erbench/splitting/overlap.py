@@ -27,8 +27,8 @@ def overlapping(source: Source, cores: Naming) -> tuple[pl.DataFrame, Indices, I
     """
     # Cores are numbered in the order of their names. Then sets of them sort as their sorted members would.
     core_of, names = numbered_by_name(cores.named_after, cores.ids)
-    shared = pl.concat(_sets_of_cores(source, feature, core_of) for feature in source.counted_rules().overlap).unique()
-    shared = shared["core"].filter(_are_maximal(shared["core"], len(names))).sort()
+    sets = pl.concat(_sets_of_cores(source, feature, core_of) for feature in source.counted_rules().overlap).unique()
+    shared = sets["core"].filter(_are_maximal(sets["core"], len(names))).sort()
     members, sizes = shared.explode().drop_nulls().to_numpy(), shared.list.len().to_numpy().astype(np.int64)
     alone = np.flatnonzero(np.bincount(members, minlength=len(names)) == 0).astype(np.int32)
     firsts = members[np.cumsum(sizes) - sizes]
@@ -39,15 +39,15 @@ def overlapping(source: Source, cores: Naming) -> tuple[pl.DataFrame, Indices, I
     refuse_clashes(marked_names(titles))
     numbers = np.repeat(np.arange(len(titles), dtype=np.int32), np.append(sizes, np.ones_like(alone)))
     entities = Groups(np.append(members, alone), numbers, len(names))
-    records = np.bincount(core_of, minlength=len(names))
-    if len(flooding := np.flatnonzero((records * entities.sizes > MOST_ROWS_OF_A_CORE) & (entities.sizes > 1))):
+    core_sizes = np.bincount(core_of, minlength=len(names))
+    if len(flooding := np.flatnonzero((core_sizes * entities.sizes > MOST_ROWS_OF_A_CORE) & (entities.sizes > 1))):
         worst = int(flooding[0])
         raise InputError(
-            f"overlap: the {records[worst]:,} records fused with {names[worst].as_py()!r} would each stand in "
+            f"overlap: the {core_sizes[worst]:,} records fused with {names[worst].as_py()!r} would each stand in "
             f"{entities.sizes[worst]:,} entities. A run without `overlap` names the dummy value."
         )
-    records, numbers = entities.expanded(core_of)
-    records = records.astype(np.int32)
+    rows, numbers = entities.expanded(core_of)
+    records = rows.astype(np.int32)
     return pl.DataFrame({"id": take_texts(cores.ids, records), "entity": titles.gather(numbers)}), numbers, records
 
 
