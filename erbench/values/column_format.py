@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, Protocol
@@ -124,12 +124,18 @@ def evident_kind(cells: Counter[str], least: float = 0.5) -> Kind:
 
     Codes with leading zeros are text. Dates are datetimes if any has a time of day.
     """
+
+    def fitting(is_of_kind: Callable[[str], object]) -> int:
+        left, needed = cells.total(), least * cells.total()
+        for text, count in cells.items():
+            if not is_of_kind(text) and (left := left - count) <= needed:
+                break  # it cannot be the column's type any more
+        return left
+
     counts: dict[Kind, int] = {
-        "date": sum(n for text, n in cells.items() if not text.isdigit() and date_readings(text)),
-        "number": sum(
-            n for text, n in cells.items() if number_readings(text) and not re.match(r"0\d", plain_characters(text))
-        ),
-        "time": sum(n for text, n in cells.items() if bare_time(text)),
+        "date": fitting(lambda text: not text.isdigit() and date_readings(text)),
+        "number": fitting(lambda text: number_readings(text) and not re.match(r"0\d", plain_characters(text))),
+        "time": fitting(bare_time),
     }
     kind = max(counts, key=counts.__getitem__)
     if counts[kind] <= least * cells.total():
