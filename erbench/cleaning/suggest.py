@@ -1,9 +1,11 @@
 """`clean --suggest`: a first draft of rules, from what nearly all of a file's first rows have in common."""
 
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from itertools import permutations
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
 import numpy as np
@@ -19,13 +21,15 @@ from erbench.cleaning.format_sampling import value_counts
 from erbench.cleaning.role_checks import RoleChecks, checks_by_role, without_abbreviations
 from erbench.cleaning.schema import ColumnRule
 from erbench.core.digests import Digests, is_missing
+from erbench.core.kernels import Counts
+from erbench.core.threads import on_all_cores
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError
 from erbench.model.roles.role import Role
-from erbench.tables import Input, ReadOptions, TableLike, open_input
-from erbench.tables.cells import is_blank
+from erbench.tables import Input, ReadOptions, Table, TableLike, open_input
 from erbench.tables.databases.database import quoted
-from erbench.tables.text_columns import batches
+from erbench.tables.table import blank_rows
+from erbench.tables.text_columns import batches, part_batches
 from erbench.values.column_format import BOOLEANS, ColumnFormat, evident_kind, refuse_if_ambiguous, settle
 from erbench.values.dates import date_in_format
 from erbench.values.missing import Markers
@@ -36,6 +40,7 @@ _NEARLY_ALL = 0.95
 _FEWEST_ROWS = 20
 _MOST_ALLOWED = 30
 _MOST_PAIRED = 40
+_ALIKE = str.maketrans(digits + ascii_uppercase + ascii_lowercase, "0" * 10 + "A" * 26 + "a" * 26)
 
 
 def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | None = None) -> str:
@@ -98,19 +103,22 @@ class _Draft:
 
     def __init__(self, settings: dict[str, Any], column_format: ColumnFormat, role: Role = "other") -> None:
         self._settings, self._keys, self._is_broken, self._role = settings, list[Digests](), False, role
-        self._counts = Counter[str]() if "allowed" in settings else None
+        self._counts, self._counting = Counter[str]() if "allowed" in settings else None, threading.Lock()
         rule = ColumnRule(**{name: value for name, value in settings.items() if name != "allowed"})
         self.column = ColumnChecker(CellChecker(rule, column_format, Markers(), None, today()))
 
     def try_on(self, cells: pa.LargeStringArray) -> None:
-        """Note a batch's values, and whether any breaks the settings without surely being a slip."""
-        if self._counts is not None:
-            self._counts.update(value_counts(cells, Markers()))
-            self._counts = self._counts if len(self._counts) <= 10 * _MOST_ALLOWED else None
+        """Note a batch's values, and whether any breaks the settings and is no sure slip. Any thread may call it."""
+        with self._counting:
+            if self._counts is not None:
+                self._counts.update(value_counts(cells, Markers()))
+                self._counts = self._counts if len(self._counts) <= 10 * _MOST_ALLOWED else None
         if not self._is_broken:
             rows = TypedBatch({"": cells}, np.arange(len(cells)), {"": self.column})
-            self._is_broken = not all(faults.sure_fixes().all() for faults in rows.judged("").faults.values())
-            self._keys += [rows.keys([""])] if "unique" in self._settings else []
+            if not all(faults.sure_fixes().all() for faults in rows.judged("").faults.values()):
+                self._is_broken = True
+            elif "unique" in self._settings:
+                self._keys.append(rows.keys([""]))
 
     def is_rare(self, text: str) -> bool:
         """Whether a listed value stands so seldom that its owner should look at it."""
@@ -128,10 +136,13 @@ class _Draft:
 
 
 def _try_on_all_rows(opened: Input, drafts: dict[str, _Draft]) -> None:
-    for batch in batches(opened, list(drafts)):
-        is_filled = ~np.logical_and.reduce([is_blank(cells) for cells in batch.values()])
-        for name, draft in drafts.items() if is_filled.any() else ():
-            draft.try_on(batch[name].filter(is_filled))
+    def try_on(part: tuple[Table, int]) -> None:
+        for columns in part_batches(*part, list(drafts)):
+            is_empty = blank_rows(list(columns.values()))
+            for name, cells in columns.items() if not is_empty.all() else ():
+                drafts[name].try_on(cells.filter(~is_empty) if is_empty.any() else cells)
+
+    list(on_all_cores(try_on, [(table, part) for table in opened.tables for part in range(table.parts)]))
 
 
 def _column(counts: Counter[str], rows: int, checks: RoleChecks) -> tuple[dict[str, Any], ColumnFormat]:
@@ -155,8 +166,9 @@ def _column(counts: Counter[str], rows: int, checks: RoleChecks) -> tuple[dict[s
         fits = sum(n for text, n in counts.items() if date_in_format(text, column_format.format))
         rule |= {"format": column_format.format} if fits >= _NEARLY_ALL * total else {}
     elif kind == "number":
-        found = (list(map(float, number_readings(text).values())) for text in counts.elements())
-        numbers = np.array([own[-1 if column_format.convention == "," else 0] for own in found if own])
+        readings = {text: list(marks.values()) for text in counts if (marks := number_readings(text))}
+        distinct = [float(values[-1 if column_format.convention == "," else 0]) for values in readings.values()]
+        numbers = np.repeat(distinct, [counts[text] for text in readings])
         rule |= {"type": "integer"} if (numbers % 1 == 0).all() else {"decimal": column_format.convention}
         rule |= {"min": 0} if (numbers >= 0).mean() >= _NEARLY_ALL else {}
         if is_key and rule["type"] == "integer" and np.ptp(numbers) < 2 * total:
@@ -194,9 +206,9 @@ def _pattern(counts: Counter[str]) -> str | None:
 
     shapes = Counter[str]()
     for text, count in counts.items():
-        shapes[re.sub(r"(?s)([0-9]+)|([A-Z]+)|([a-z]+)|.", piece, text)] += count
+        shapes[text.translate(_ALIKE)] += count
     [(shape, count)] = shapes.most_common(1)
-    return shape if count >= _NEARLY_ALL * counts.total() else None
+    return re.sub(r"(?s)(0+)|(A+)|(a+)|.", piece, shape) if count >= _NEARLY_ALL * counts.total() else None
 
 
 def _orders(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -211,17 +223,16 @@ def _orders(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _dependencies(typed: pl.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield a rule for each key whose values repeat and predict a column far better than its commonest value does."""
-    for key in typed:
-        if not 1 < key.n_unique() <= key.count() / 4:
-            continue
-        determined = []
-        for column in typed.drop(key.name):
-            pairs = pl.DataFrame({"key": key, "value": column}).drop_nulls()
-            if len(pairs) >= _FEWEST_ROWS:
-                wrong = (
-                    len(pairs) - pairs.group_by(pl.all()).len().group_by("key").agg(pl.col("len").max())["len"].sum()
-                )
-                if wrong < (1 - _NEARLY_ALL) * (len(pairs) - pairs["value"].unique_counts().sort()[-1]):
-                    determined.append(column.name)
-        if determined:
-            yield f"by {key.name}", {"key": key.name, "determines": determined}
+    codes = {column.name: column.rank("dense").fill_null(0).to_numpy().astype(np.int64) for column in typed}
+
+    def determines(key: Counts, column: Counts) -> bool:
+        key, column = (side[(key > 0) & (column > 0)] for side in (key, column))
+        if len(key) < _FEWEST_ROWS:
+            return False
+        pairs, times = np.unique(key << 32 | column, return_counts=True)
+        right = np.maximum.reduceat(times, np.flatnonzero(np.diff(pairs >> 32, prepend=0))).sum()
+        return bool(len(key) - right < (1 - _NEARLY_ALL) * (len(key) - np.bincount(column).max()))
+
+    for key in (column.name for column in typed if 1 < column.n_unique() <= column.count() / 4):
+        if determined := [name for name in codes if name != key and determines(codes[key], codes[name])]:
+            yield f"by {key}", {"key": key, "determines": determined}

@@ -87,12 +87,17 @@ def position_of(table: Table, name: str) -> int:
 def batches(opened: Input, names: Sequence[str]) -> Iterator[dict[str, pa.LargeStringArray]]:
     """The named columns of all an input's tables, a batch at a time, with their empty rows."""
     for table in opened.tables:
-        positions = dict(zip(names, positions_of(table, names, "the rules use"), strict=True))
-        wanted = sorted(set(positions.values()))
         for part in range(table.parts):
-            for arrays in table.read(part, wanted):
-                by_position = dict(zip(wanted, arrays, strict=True))
-                yield {name: by_position[position] for name, position in positions.items()}
+            yield from part_batches(table, part, names)
+
+
+def part_batches(table: Table, part: int, names: Sequence[str]) -> Iterator[dict[str, pa.LargeStringArray]]:
+    """`batches` for one part of one table."""
+    positions = dict(zip(names, positions_of(table, names, "the rules use"), strict=True))
+    wanted = sorted(set(positions.values()))
+    for arrays in table.read(part, wanted):
+        by_position = dict(zip(wanted, arrays, strict=True))
+        yield {name: by_position[position] for name, position in positions.items()}
 
 
 def whole_columns(opened: Input, names: Sequence[str]) -> dict[str, pa.LargeStringArray]:
