@@ -78,4 +78,7 @@ def test_the_fast_path_agrees_with_the_definition(rule, column_format):
 
     assert said(fast) == said(plain)
     assert fast.coded is None
+    repeating = ColumnChecker(cell_checker)
+    repeating.judged(pa.repeat(array[0], 1000))  # after which it takes only the distinct cells to the fast path
+    assert said(repeating.judged(array)) == said(plain)
     assert FastPath(cell_checker)(array)[0].any()

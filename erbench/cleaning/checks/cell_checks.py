@@ -43,7 +43,7 @@ class CellVerdict(NamedTuple):
 class CellChecker:
     """One column's element-level checks, applied to a single cell in plain Python.
 
-    `master` holds the values of the rule's `lookup` file, and `today` is what a limit of `today` means.
+    `master` holds the `lookup` file's values that are not missing, and `today` is what a limit of `today` means.
     `counts` are those of `ListedValues`. A limit that cannot be read, or a `min` above `max`, raises `InputError`.
     """
 
@@ -66,6 +66,7 @@ class CellChecker:
         self.lists = {
             name: frozenset(map(Form.EXACT.apply, values)) for name, values in lists.items() if values is not None
         }
+        self._never_missing = frozenset().union(*self.lists.values())
         self._is_typed = self.kind != "text" or bool(rule.scheme)
         self._matches = rule.pattern and matcher(rule.pattern)
 
@@ -91,8 +92,8 @@ class CellChecker:
 
         Raises `UnsettledError` if rows that the column's format has not seen could change the verdict.
         """
-        rule, text = self.rule, Form.EXACT.apply(cell or "")
-        if not text or (text in self.markers and text not in self.lists.get("allowed", ())):
+        rule, text = self.rule, cell.strip() if cell and cell.isascii() else Form.EXACT.apply(cell or "")
+        if not text or (text not in self._never_missing and text in self.markers):
             return CellVerdict(None, (Fault("required"),) if rule.required else (), True)
         value, fault = self._reader.read(text) if self._is_typed else (text, None)
         faults = [fault if fault.rule in self.rules else Fault("type")] if fault else []

@@ -1,7 +1,6 @@
 """Reading one cell as its column's type, and what it should have been where it is written otherwise."""
 
 import re
-from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -58,7 +57,7 @@ class CellReader(NamedTuple):
 
     def _number(self, text: str) -> Reading:
         marks = self.column_format.marks
-        if marks == (".",) and _PLAIN_NUMBER.fullmatch(text):
+        if (plain := _PLAIN_NUMBER.fullmatch(text)) and (marks == (".",) or not plain[1]):
             return Decimal(text), None
         if not (found := numbers_in(text, self.rule.unit)):
             return _UNREADABLE
@@ -85,9 +84,8 @@ class CellReader(NamedTuple):
 
     def _date(self, text: str) -> Reading:
         column_format, format = self.column_format, self.rule.format
-        if column_format.kind == "date" and format in (None, ISO) and _ISO_DAY.fullmatch(text):
-            with suppress(ValueError):
-                return date.fromisoformat(text), None
+        if column_format.kind == "date" and format in (None, ISO) and (day := _iso_day(text)):
+            return day, None
         fits, found = bool(format and date_in_format(text, format)), date_readings(text)
         clock, (_, written_time) = time_of_day(text, format), split_time(text)
         if not (fits or found) or (written_time and not clock):
@@ -130,6 +128,13 @@ class CellReader(NamedTuple):
         own = time_of_day(text, self.rule.format)
         days = {date_in_format(text, self.column_format.format), *self.column_format.dates.days(text)}
         return days == {day} and (own == clock or (not own and clock == _MIDNIGHT))
+
+
+def _iso_day(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text) if _ISO_DAY.fullmatch(text) else None
+    except ValueError:
+        return None
 
 
 def literal(text: str, kind: str, rule: ColumnRule) -> Decimal | date | time | None:

@@ -1,7 +1,7 @@
 """The element level, on a column of a batch.
 
-Where values repeat, each distinct one is judged once. Where they do not, compiled tests clear the cells that are
-surely clean, and only the rest are judged.
+Where values repeat, each distinct one is looked at once. Compiled tests clear the cells that are surely clean, and only
+the rest are judged.
 """
 
 import threading
@@ -34,6 +34,8 @@ TYPES = {
 """A number is its nearest float, and a datetime is in UTC. `ColumnVerdicts.in_full` has what that leaves out."""
 _REMEMBERED = 100_000
 _PROBE = 512
+_CLEARED = CellVerdict(None)
+"""Stands for the verdict on a cell that the fast path has cleared, and has the value of."""
 
 
 class Faults(NamedTuple):
@@ -139,9 +141,13 @@ class ColumnChecker:
         return _judged(known, codes)
 
     def _having_judged(self, known: _Known, cells: pa.LargeStringArray) -> _Known:
-        more = self._with(
-            list(map(self.cell_checker.judge_and_vet_suggestions, cells.to_pylist())), digest_texts(cells)
-        )
+        cleared = self._fast_path(cells) if len(cells) >= _PROBE and not self._is_varied else None
+        is_clean = cleared[0] if cleared and cleared[2] is None else np.zeros(len(cells), np.bool_)
+        texts, judge = cells.to_pylist(), self.cell_checker.judge_and_vet_suggestions
+        verdicts = [_CLEARED if clean else judge(text) for text, clean in zip(texts, is_clean.tolist(), strict=True)]
+        more = self._with(verdicts, digest_texts(cells))
+        if cleared:
+            more = more._replace(values=pc.if_else(is_clean, cleared[1], more.values), is_odd=more.is_odd & ~is_clean)
         return _Known(
             Lookup(np.concatenate([known.cells.digests, more.cells.digests])),
             known.verdicts + more.verdicts,
