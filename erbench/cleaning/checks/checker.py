@@ -1,8 +1,9 @@
 """Running the checks of all three levels on one batch of rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from erbench.cleaning.checks.column_checks import Faults
-from erbench.cleaning.checks.compiler import LEVELS, Check, Level, RuleSet
+from erbench.cleaning.checks.compiler import LEVELS, Check, RuleSet
 from erbench.cleaning.checks.cross_row_checks import Conclusion, Dependency, Tally
 from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.expressions import evaluate
@@ -93,12 +94,9 @@ class Checker:
         new = {number: Conclusion([rows for own, rows in found if own == number]) for number in self.pending()}
         return replace(self, conclusions={**self.conclusions, **new})
 
-    def columns_to_tally(self) -> list[str]:
-        """Return the columns that the next scan must read: all of them if fixes or an earlier stage come first."""
-        checks = [self.rule_set.checks[number] for number in self.pending()]
-        if self.fixer or (self.is_staged and checks[0].level != "element"):
-            return list(self.rule_set.columns)
-        return list(dict.fromkeys(name for check in checks for name in self.rule_set.columns_behind(check)))
+    def columns_to_tally(self) -> set[str]:
+        """Return the columns that the next scan must read."""
+        return self._needs[1]
 
     def rows(self, cells: Mapping[str, pa.LargeStringArray], places: Counts) -> TypedBatch:
         """Wrap raw cells as a `TypedBatch` of this rule set's columns. The `serial` engine judges them at once."""
@@ -110,16 +108,20 @@ class Checker:
     def tallies(self, rows: TypedBatch, buckets: int) -> Iterator[tuple[int, Tally]]:
         """Yield each pending check's number, with its tally of the batch's rows that are in its scope."""
         checks = {number: self.rule_set.checks[number] for number in self.pending()}
-        rows = self.fixer.fixed(rows, self.fixer.findings(rows))[0] if self.fixer else rows
-        earlier = LEVELS[: LEVELS.index(next(iter(checks.values())).level)] if self.is_staged else ()
-        survives = ~self.findings(rows, earlier).is_rejected
+        before, survives = self._below(min(checks)), np.ones(len(rows), np.bool_)
+        if self.fixer:
+            findings = self.fixer.findings(rows, self._needs[0])
+            rows = self.fixed(rows, findings)[0]
+        if before:
+            at, suspects = self.suspects(rows, findings) if self.fixer else (np.arange(len(rows)), rows)
+            survives[at] = ~self.findings(suspects, before).is_rejected
         for (number, check), states in zip(checks.items(), self._states(rows, list(checks.values()))[0], strict=True):
             assert check.cross_row
             yield number, check.cross_row.tally(rows, survives & (states == _PASSED), buckets)
 
-    def findings(self, rows: TypedBatch, levels: Sequence[Level] = LEVELS) -> Findings:
-        """Run the checks of these levels on a batch. Their cross-row checks must have been concluded."""
-        checks = {number: check for number, check in enumerate(self.rule_set.checks) if check.level in levels}
+    def findings(self, rows: TypedBatch, only: Collection[int] | None = None) -> Findings:
+        """Run all checks on a batch, or `only` those of some numbers. The cross-row ones must have been concluded."""
+        checks = {number: check for number, check in enumerate(self.rule_set.checks) if only is None or number in only}
         row_checks = {number: check for number, check in checks.items() if check.cross_row or check.check}
         each, operands = self._states(rows, list(row_checks.values()))
         states, counts = dict(zip(row_checks, each, strict=True)), np.zeros((len(self.rule_set.checks), 2), np.int64)
@@ -174,6 +176,41 @@ class Checker:
                 now[fixes.rows] = is_fixed[name][fixes.rows] = True
                 cells[name] = pc.replace_with_mask(cells[name], now, fixes.suggestions)
         return self.rows(cells, rows.places), applied
+
+    def suspects(self, fixed: TypedBatch, before: Findings) -> tuple[Counts, TypedBatch]:
+        """Return the positions and the cells of the only rows that can fail after the fixes, and of the first row.
+
+        A row with no fault `before` them is unchanged, so it can fail now only against other rows.
+        """
+        faults = list(before.faults.values())
+        for number, check in enumerate(self.rule_set.checks):
+            if check.cross_row and number in self.conclusions:
+                faults.append(check.cross_row.judge(fixed, self.conclusions[number])[0])
+        at = np.unique(np.concatenate([[0], *(one.rows for one in faults)]))  # no batch may be empty
+        return at, self.rows({name: cells.take(at) for name, cells in fixed.cells.items()}, fixed.places[at])
+
+    def _below(self, number: int) -> set[int]:
+        """The checks that a row must survive to meet this one: when staged, those of the lower levels."""
+        levels = [LEVELS.index(check.level) for check in self.rule_set.checks]
+        return {other for other, level in enumerate(levels) if self.is_staged and level < levels[number]}
+
+    @cached_property
+    def _needs(self) -> tuple[set[int], set[str]]:
+        """The checks that bear on the pending tallies, by rejecting rows or fixing cells, and the columns to read."""
+        checks, behind = self.rule_set.checks, self.rule_set.columns_behind
+        numbers: set[int] = set()
+        columns: set[str] = set()
+        new = set(self.pending())
+        while new:
+            numbers |= new
+            for check in (checks[number] for number in new):
+                columns.update(check.columns, behind(check))
+                if self.fixer and isinstance(check.cross_row, Dependency):  # its fixes are tried on those rules
+                    readers = (one for one in checks if one.check and check.columns[0] in one.reads)
+                    columns.update(name for reader in readers for name in behind(reader))
+            may_fix = (n for n, one in enumerate(checks) if one.columns[0] in columns and (one.fix or not one.check))
+            new = set(may_fix if self.fixer else ()).union(*map(self._below, new)) - numbers
+        return numbers, columns
 
     def _states(self, rows: TypedBatch, checks: list[Check]) -> tuple[list[States], Mapping[str, pa.Array]]:
         """What the SQL of each check says of each row, and its operands. A row fails only if it does in every zone."""

@@ -1,6 +1,6 @@
 """What every cleaning engine offers, and the engine that runs on this machine."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
@@ -16,9 +16,7 @@ from erbench.core.threads import on_all_cores
 from erbench.runtimes.packets import by_bucket
 from erbench.tables import Input
 
-_BUCKETS = 16
-_FEW_TALLIES = 20_000
-"""Rows that take less time to conclude from than the fixed cost of doing so in every bucket."""
+_MOST_BUCKETS, _PARTS_FOR_A_BUCKET = 16, 8
 
 
 class CleaningEngine(Protocol):
@@ -44,8 +42,10 @@ class LocalEngine(CleaningEngine):
         ]
 
     def concluded(self, checker: Checker) -> Checker:
+        buckets = min(_MOST_BUCKETS, 1 + len(self._parts) // _PARTS_FOR_A_BUCKET)
+
         def tally(part: InputPart) -> list[tuple[int, int, pa.Table]]:
-            tallies, self.part_sizes[part.first_place] = tally_part(checker, _BUCKETS, part)
+            tallies, self.part_sizes[part.first_place] = tally_part(checker, buckets, part)
             return [(n, *share) for n, tally in tallies for share in by_bucket(*tally)]
 
         partitions: defaultdict[tuple[int, int], list[pa.Table]] = defaultdict(list)
@@ -53,19 +53,11 @@ class LocalEngine(CleaningEngine):
             for number, bucket, rows in shares:
                 partitions[number, bucket].append(rows)
 
-        sizes = Counter[int]()
-        for (number, _), own in partitions.items():
-            sizes[number] += sum(map(len, own))
-        for number, bucket in list(partitions):
-            if bucket and sizes[number] <= _FEW_TALLIES:
-                partitions[number, 0] += partitions.pop((number, bucket))
-
-        def conclude(partition: tuple[int, int]) -> pl.DataFrame:
+        def conclude(partition: tuple[int, int]) -> tuple[int, pl.DataFrame]:
             [tallies] = pa.concat_tables(partitions.pop(partition)).combine_chunks().to_batches()
-            return checker.conclude(partition[0], tallies)
+            return partition[0], checker.conclude(partition[0], tallies)
 
-        found = dict(zip(list(partitions), on_all_cores(conclude, list(partitions)), strict=True))
-        return checker.with_conclusions([(number, rows) for (number, _), rows in found.items()])
+        return checker.with_conclusions(list(on_all_cores(conclude, list(partitions))))
 
     def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
         checked = on_all_cores(partial(check_part, checker, wording), self._parts, spare=1)

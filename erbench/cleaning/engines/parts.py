@@ -17,7 +17,7 @@ from erbench.cleaning.checks.typed_batch import TypedBatch
 from erbench.cleaning.wording.problems import Wording
 from erbench.core.kernels import Counts, Flags, text_buffers
 from erbench.tables import Table
-from erbench.tables.cells import is_blank
+from erbench.tables.table import blank_rows
 
 PART_BITS, ROW_BITS = 18, 30
 OUTCOMES = ("rejected", "warning", "fixed")
@@ -96,10 +96,7 @@ def _checked(
     places: Counts,
 ) -> CheckedBatch:
     checks, first = checker.rule_set.checks, int(places[0])
-    empty = np.flatnonzero(is_blank(arrays[0]))
-    for cells in arrays[1 : len(checker.rule_set.header)]:
-        empty = empty[is_blank(cells.take(empty))] if len(empty) else empty
-    if len(empty):
+    if len(empty := np.flatnonzero(blank_rows(arrays[: len(checker.rule_set.header)]))):
         kept = np.delete(np.arange(len(places)), empty)
         arrays, places, lines = [cells.take(kept) for cells in arrays], places[kept], None
     if not len(places):
@@ -108,19 +105,22 @@ def _checked(
 
     positions, width = checker.rule_set.positions, len(checker.rule_set.header)
     rows = checker.rows({name: arrays[position] for name, position in positions.items()}, places)
-    found = last = (checker.fixer or checker).findings(rows)
-    keys = [arrays[position] for position in wording.key.values()]
-    anomalies, fixes = _anomalies(checker.fixer or checker, wording, rows, found, keys), _FIXES.empty_table()
+    findings = (checker.fixer or checker).findings(rows)
+    keys, is_rejected = [arrays[position] for position in wording.key.values()], findings.is_rejected
+    anomalies, fixes = _anomalies(checker.fixer or checker, wording, rows, findings, keys), _FIXES.empty_table()
     if checker.fixer:
-        fixed, applied = checker.fixed(rows, found)
-        fixes, last = _in_order(_listed(applied, rows, checks, keys)), checker.findings(fixed)
-        anomalies = _with_outcomes(checker, anomalies, _anomalies(checker, wording, fixed, last, keys), fixes)
+        fixed, applied = checker.fixed(rows, findings)
+        at, suspects = checker.suspects(fixed, findings)
+        last = checker.findings(suspects)
+        left = _anomalies(checker, wording, suspects, last, [cells.take(at) for cells in keys])
+        fixes, is_rejected[at] = _in_order(_listed(applied, rows, checks, keys)), last.is_rejected
+        anomalies = _with_outcomes(checker, anomalies, left.set_column(0, "row", [at[left["row"].to_numpy()]]), fixes)
         for name, position in positions.items():
             arrays[position] = fixed.cells[name]
     lines = None if len(fixes) or width < len(arrays) else lines
-    clean, rejected = (_as_csv(arrays[:width], lines, chosen) for chosen in (~last.is_rejected, last.is_rejected))
+    clean, rejected = (_as_csv(arrays[:width], lines, chosen) for chosen in (~is_rejected, is_rejected))
     return CheckedBatch(
-        first, len(places), len(empty), int(last.is_rejected.sum()), clean, rejected, anomalies, fixes, found.counts
+        first, len(places), len(empty), int(is_rejected.sum()), clean, rejected, anomalies, fixes, findings.counts
     )
 
 

@@ -120,7 +120,8 @@ class RunningCounts:
         names = [(check.level, check.rule, ", ".join(check.columns)) for check in checks]
         self.names = pl.DataFrame(names, dict.fromkeys(("level", "rule", "column"), pl.String), orient="row")
         self.last_row = rows_before
-        self._rows = self._empty_rows = self._rejected = 0
+        self._rows = np.zeros(3, np.int64)
+        """The checked, the empty and the rejected ones."""
         self._counts, self._faulty = np.zeros((len(checks), 5), np.int64), np.zeros(len(LEVELS), np.int64)
         self._examples: list[list[Example]] = [[] for _ in checks]
         self._changes: list[list[Example]] = [[] for _ in checks]
@@ -137,9 +138,7 @@ class RunningCounts:
         self._counts += np.column_stack([batch.counts, *listed])
         self._faulty += [len(np.unique(rows[self._levels[numbers] == level])) for level in range(len(LEVELS))]
         self.last_row += batch.rows
-        self._rows += batch.rows
-        self._empty_rows += batch.empty_rows
-        self._rejected += batch.rejected_rows
+        self._rows += batch.rows, batch.empty_rows, batch.rejected_rows
 
     def extend(self, later: "RunningCounts") -> None:
         """Count the batches that another has counted, which come next in the input."""
@@ -148,8 +147,6 @@ class RunningCounts:
         self._counts += later._counts
         self._faulty += later._faulty
         self._rows += later._rows
-        self._empty_rows += later._empty_rows
-        self._rejected += later._rejected
 
     def cleaning(self, rule_set: RuleSet, opened: Input, key: list[str], out: Path | str) -> Cleaning:
         """Return the summary of all the batches that were added."""
@@ -160,12 +157,11 @@ class RunningCounts:
             )
         ]
         reading = "; ".join(dict.fromkeys(table.reading for table in opened.tables if table.reading))
-        read = InputSummary(
-            opened.name, self._rows, reading, sum(table.lines_above for table in opened.tables), self._empty_rows
-        )
+        rows, empty_rows, rejected = self._rows.tolist()
+        read = InputSummary(opened.name, rows, reading, sum(table.lines_above for table in opened.tables), empty_rows)
         faulty: dict[str, int] = dict(zip(LEVELS, self._faulty.tolist(), strict=True))
         conventions = rule_set.convention_notes
-        return Cleaning(read, self._rejected, faulty, rules, rule_set.type_notes + conventions, out, key, conventions)
+        return Cleaning(read, rejected, faulty, rules, rule_set.type_notes + conventions, out, key, conventions)
 
 
 def _top_up(examples: list[list[Example]], numbers: Counts, listed: pl.DataFrame) -> None:
