@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pytest
 
-ZSTD = b"\x28\xb5\x2f\xfd"
+ZSTD, LZ4 = b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18"
 
 
 def traces(store, texts):
@@ -41,7 +41,13 @@ def as_kills_would_leave(store):
 
 
 def _decompressed(data):
-    """Each frame of Zstandard (RFC 8878). Arrow writes its plain length before it."""
+    """Each frame of LZ4, and of Zstandard (RFC 8878). Arrow writes its plain length before it."""
+    for start in (frame.start() for frame in re.finditer(re.escape(LZ4), data)):
+        end = start + 7  # Arrow's frames have no optional fields
+        while size := int.from_bytes(data[end : end + 4], "little") & 0x7FFFFFFF:
+            end += 4 + size
+        length = int.from_bytes(data[start - 8 : start], "little")
+        yield pa.decompress(data[start : end + 4], length, "lz4", asbytes=True)
     for start in (found.start() for found in re.finditer(re.escape(ZSTD), data)):
         flags = data[start + 4]
         is_single = flags >> 5 & 1

@@ -45,7 +45,7 @@ class StoredRecords:
     """The cells of a store's records, by their numbers, which rise in the order of their arrival."""
 
     def __init__(self, store: Store, rules: Rules) -> None:
-        self._rows = NumberedRows(store.chunks("cells", "zstd"), _CHUNK)
+        self._rows = NumberedRows(store.chunks("cells", "lz4"), _CHUNK)
         self._rules, self._by_source = rules, store.facts["by_source"]
 
     @property

@@ -104,9 +104,14 @@ class NumberedRows:
 
     def erase(self, unwanted: Counts) -> None:
         """Write the chunks of the rows with these sorted numbers anew, without them."""
-        for chunk in np.unique(unwanted // self.size).tolist():
-            rows = self._chunks.read(self._chunks.place(chunk))
-            self._chunks.put(chunk, rows.take(np.flatnonzero(~among(rows.columns[-1].to_numpy(), unwanted))))
+        chunks = np.unique(unwanted // self.size).tolist()
+
+        def without(place: bytes) -> bytes:
+            rows = self._chunks.read(place)
+            return self._chunks.encoded(rows.take(np.flatnonzero(~among(rows.columns[-1].to_numpy(), unwanted))))
+
+        for chunk, rest in zip(chunks, on_all_cores(without, list(map(self._chunks.place, chunks))), strict=True):
+            self._chunks.put(chunk, rest)
 
     def _read(self, chunks: Sequence[int], only: Sequence[str | int]) -> Iterator[tuple[Counts, pa.RecordBatch]]:
         places = list(map(self._chunks.place, chunks))
