@@ -17,7 +17,7 @@ from erbench.algorithms.disk_index.store import Store, opened
 from erbench.algorithms.disk_index.store_update import StoreUpdate, memberships
 from erbench.algorithms.disk_index.stored_rules import rules_of, save_rules
 from erbench.algorithms.request import written_or_kept
-from erbench.core.permissions import inheriting_permissions, note_inputs
+from erbench.core.permissions import inheriting_permissions, note_private_input
 from erbench.errors import InputError, RepeatedIdError, suggest
 from erbench.features.conjunction import conditions_of
 from erbench.features.equality import Equality
@@ -64,6 +64,11 @@ class Addition:
     """What became of earlier entities, as `change`, `entity`, `into` and `record`: the merges, and any splits."""
     replaced: int
     """How many stored records gave way to new ones."""
+
+    @property
+    def removed(self) -> int:
+        """How many stored records a rebuild's files lacked."""
+        return len(self.changes.filter(change="removed"))
 
 
 def add(
@@ -199,7 +204,6 @@ def export(
     # Not in the store's folder, or a store on a full disk could not be read.
     beside = [] if out is None else Path(out).resolve().parents
     with opened(Path(store), scratch=next(filter(Path.is_dir, beside), Path(tempfile.gettempdir()))) as index:
-        note_inputs([Path(store)])
         rules = _migrated_for_names(index)  # never committed
         if merges is not None:
             write_tables((merges_among(rows).to_arrow() for rows in logged_changes(index)), Path(merges))
@@ -215,6 +219,7 @@ def export(
     return rows
 
 
+@inheriting_permissions()
 def check_store_outputs(
     store: PathLike,
     inputs: Sequence[TableLike],
@@ -222,10 +227,12 @@ def check_store_outputs(
     *others: PathLike | None,
     out_table: str | None = None,
 ) -> None:
-    """Raise `InputError` if an output cannot be written, or would overwrite the store or an input.
+    """Raise `InputError` if an output cannot be written, would overwrite the store or an input, or would expose them.
 
-    Call it before an add or a removal, so that none is followed by a refusal. Only `out` may be a database.
+    Call it before an add or a removal, so that none is followed by a refusal. Only `out` may be a database. What the
+    calling command writes afterwards is private, as the store is.
     """
+    note_private_input()
     fetched = [one for one in inputs if isinstance(one, Input)]
     files = [Path(store), *(file for one in fetched for file in one.files)]
     for path in (Path(one) for one in inputs if isinstance(one, str | os.PathLike)):

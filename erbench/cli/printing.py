@@ -144,8 +144,8 @@ def print_addition(added: "Addition") -> None:
 
 def print_store_step(done: "Addition | Removal") -> None:
     """Print how many records a step removed, the store's new size, and the first of the changes to its entities."""
-    if removed := len(done.changes.filter(change="removed")):
-        print(f"Removed {_counted(removed, 'record')}")
+    if done.removed:
+        print(f"Removed {_counted(done.removed, 'record')}")
     print(f"The store now holds {_counted(done.records, 'record')} in {_counted(done.entities, 'entity')}")
     for change, heading in _CHANGE_HEADINGS.items():
         rows = done.changes.filter(change=change)

@@ -404,7 +404,19 @@ def test_clean_writes_four_tables(db, tmp_path):
     assert erbench.clean(db, checks, table="people", out=tmp_path / "checked").rejected == 1
 
 
+@only_files
+def test_a_store_is_not_exported_into_a_file_that_others_can_read(db, tmp_path):
+    (tmp_path / "store").mkdir(0o755)
+    erbench.add(tmp_path / "store", db, rules=RULES)
+    Path(db).chmod(0o640)
+    with pytest.raises(InputError, match="users who cannot read the input can read this database"):
+        erbench.export(tmp_path / "store", db, out_table="e")
+    assert database_at(db)._table_names() == ["people"]
+
+
 def test_a_store_remembers_the_type_of_its_ids(db, tmp_path):
+    if not db.startswith("postgresql:"):
+        Path(db).chmod(0o600)
     erbench.add(tmp_path / "store", db, rules=RULES, query="SELECT * FROM people WHERE id < 10")
     erbench.add(tmp_path / "store", db, query="SELECT * FROM people WHERE id = 10")
     erbench.export(tmp_path / "store", db, out_table="e")

@@ -11,7 +11,7 @@ from erbench.algorithms.disk_index.reading.store_reader import StoreReader
 from erbench.algorithms.disk_index.reading.stored_source import stored_source
 from erbench.algorithms.disk_index.store import Store
 from erbench.api.add import PathLike, check_store_outputs
-from erbench.core.permissions import inheriting_permissions, note_inputs
+from erbench.core.permissions import inheriting_permissions
 from erbench.errors import InputError
 from erbench.features.key_index import MOST_PAIRS
 from erbench.rules import Rules
@@ -111,7 +111,6 @@ class OpenStore:
 
     def _written(self, table: pl.DataFrame, out: PathLike | None) -> pl.DataFrame:
         if out is not None:
-            note_inputs([self._folder])
             write_frame(table, Path(out))
         return table
 
