@@ -1,11 +1,12 @@
 """The sets of pairs that an audit draws from. Each numbers its pairs, and none lists them all."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from erbench.core.kernels import Counts, Indices, Similarities
+from erbench.core.threads import on_all_cores, spans
 from erbench.model.pairs import Pairs
 from erbench.pipeline import TopK, Workbench
 from erbench.pipeline.stages import Clusters
@@ -15,17 +16,7 @@ _LEAST_SAMPLE, _SAMPLE_FOR_EACH_RECORD = 500_000, 10
 _LEAST_DEPTH = 16
 """A sampled pair is ranked below so many times the pairs that it stands for, or one answer would decide a stratum."""
 _SUREST_LOGIT = 100
-
-
-class NumberedPairs(Protocol):
-    """Pairs of records, numbered from 0."""
-
-    @property
-    def size(self) -> int:
-        """The number of pairs."""
-
-    def at(self, positions: Counts) -> Pairs:
-        """The pairs that have these numbers."""
+_PAIRS_AT_ONCE = 1 << 17
 
 
 class JoinedPairs:
@@ -71,6 +62,9 @@ class RankedPairs(NamedTuple):
         return self.pairs.take(np.searchsorted(self.ends, positions, "right"))
 
 
+NumberedPairs = JoinedPairs | RankedPairs
+
+
 def joined_strata(entities: Indices, guess: Clusters) -> list[JoinedPairs]:
     """The pairs that `entities` joins: those that a `guess` at the true entities joins too, and the others."""
     both = np.unique(entities.astype(np.int64) << 32 | guess.components, return_inverse=True)[1]
@@ -100,15 +94,21 @@ def ranked_apart(entities: Indices, bench: Workbench, guess: Clusters, seed: int
     pairs, weight = Pairs(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(weights)
 
     def log_ranks(scores: Similarities) -> Similarities:
-        order, ranks = np.argsort(-scores, kind="stable"), np.empty(len(scores), np.float32)
+        order, ranks = _rising(-scores), np.empty(len(scores), np.float32)
         ranks[order] = np.log(np.cumsum(weight[order]))
         return ranks
 
     # Each of the three sees matches that the others miss. The cosine also breaks the ties of the other two.
-    cosines = np.nan_to_num(tokens.similarities(*pairs))
+    in_parts = on_all_cores(lambda span: tokens.similarities(*pairs.take(span)), spans(len(weight), _PAIRS_AT_ONCE))
+    cosines = np.nan_to_num(np.concatenate([np.empty(0, np.float32), *in_parts]))
     depths = np.mean([log_ranks(cosines + logits) for logits in (0, *_logits(pairs, guess))], axis=0)
-    order = np.argsort(np.maximum(np.exp(depths), _LEAST_DEPTH * (weight - 1)), kind="stable")
+    order = _rising(np.maximum(np.exp(depths), _LEAST_DEPTH * (weight - 1)))
     return RankedPairs(pairs.take(order), np.cumsum(weight[order]), len(entities), JoinedPairs(guess.components).size)
+
+
+def _rising(values: Similarities) -> Indices:
+    """A stable `argsort`, on all cores."""
+    return pl.DataFrame({"value": values}).with_row_index().sort("value", maintain_order=True)["index"].to_numpy()
 
 
 def _logits(pairs: Pairs, guess: Clusters) -> tuple[Similarities, Similarities]:
