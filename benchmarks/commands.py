@@ -88,7 +88,7 @@ STEPS = [
         "",
         from_clients(
             'clients.head(2000).select("name", "city", "street", "birth_date").sink_csv("lists.csv")',
-            "some = clients.head({records} // 100).collect()",
+            "some = clients.gather_every(100).collect()",
             'some.write_csv("some.csv")',
             'some.head(1000).write_json("some.json")',
             'some.with_columns(id="new" + pl.col("id")).write_csv("later.csv")',
