@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from erbench.cleaning.checks.checker import Checker
 from erbench.cleaning.checks.compiler import compile_rules, named_columns
 from erbench.cleaning.checks.table_answers import with_table_answers
-from erbench.cleaning.engines.local import CleaningEngine, LocalEngine
+from erbench.cleaning.engines.local import LocalEngine
 from erbench.cleaning.loading import ChecksLike, LoadedChecks, load_checks
 from erbench.cleaning.results.database_output import SUFFIXES, write_database
 from erbench.cleaning.results.findings import Cleaning
@@ -166,7 +166,7 @@ def clean_by(
         return cleaning if is_local else replace(cleaning, tasks=cluster().runtime.tasks)
 
 
-def _concluded(checker: Checker, engine: CleaningEngine) -> Checker:
+def _concluded(checker: Checker, engine: "LocalEngine | DistributedEngine") -> Checker:
     while checker.pending():
         checker = engine.concluded(checker)
     return checker

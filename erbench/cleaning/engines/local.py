@@ -1,9 +1,8 @@
-"""What every cleaning engine offers, and the engine that runs on this machine."""
+"""The cleaning engine that runs on this machine. Those of clusters have the same methods, and give the same results."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Protocol
 
 import polars as pl
 import pyarrow as pa
@@ -19,29 +18,18 @@ from erbench.tables import Input
 _MOST_BUCKETS, _PARTS_FOR_A_BUCKET = 16, 8
 
 
-class CleaningEngine(Protocol):
-    """A way to scan one input with a `Checker`. Engines give the same results, and differ only in where they run."""
-
-    part_sizes: dict[int, int]
-    """The number of rows in each part, by its first place. It is empty until `concluded` has scanned the input."""
-
-    def concluded(self, checker: Checker) -> Checker:
-        """Scan the input once, and return a copy of the checker in which its pending checks are concluded."""
-
-    def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
-        """Check every batch, and yield the results in the order of the input. No check may be pending."""
-
-
-class LocalEngine(CleaningEngine):
+class LocalEngine:
     """The engine that uses this machine's cores. It holds only a few parts at a time, and the tallies."""
 
     def __init__(self, opened: Input) -> None:
         self.part_sizes: dict[int, int] = {}
+        """The number of rows in each part, by its first place. It is empty until `concluded` has scanned the input."""
         self._parts = [
             InputPart(table, n, part) for n, table in enumerate(opened.tables) for part in range(table.parts)
         ]
 
     def concluded(self, checker: Checker) -> Checker:
+        """Scan the input once, and return a copy of the checker in which its pending checks are concluded."""
         buckets = min(_MOST_BUCKETS, 1 + len(self._parts) // _PARTS_FOR_A_BUCKET)
 
         def tally(part: InputPart) -> list[tuple[int, int, pa.Table]]:
@@ -60,6 +48,7 @@ class LocalEngine(CleaningEngine):
         return checker.with_conclusions(list(on_all_cores(conclude, list(partitions))))
 
     def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
+        """Check every batch, and yield the results in the order of the input. No check may be pending."""
         checked = on_all_cores(partial(check_part, checker, wording), self._parts, spare=1)
         for batches in track(checked, "Checking", len(self._parts)):
             yield from batches

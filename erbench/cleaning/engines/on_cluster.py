@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from erbench.cleaning.checks.checker import Checker
-from erbench.cleaning.engines.local import CleaningEngine
 from erbench.cleaning.engines.parts import CheckedBatch, InputPart, check_part, tally_part
 from erbench.cleaning.wording.problems import Wording
 from erbench.runtimes.accounting import check_count
@@ -52,7 +51,7 @@ class PartReader:
 
 
 @dataclass
-class DistributedEngine(CleaningEngine):
+class DistributedEngine:
     """The engine that runs each scan as a job on Spark or MapReduce, over the input's `files`."""
 
     runtime: "Spark | Hadoop"
@@ -82,6 +81,7 @@ class DistributedEngine(CleaningEngine):
         return [facts[number] for number in sorted(facts)]
 
     def concluded(self, checker: Checker) -> Checker:
+        """As `LocalEngine.concluded`, in one job that tallies and one that concludes."""
         tallies = self.runtime.scan("tally", partial(_tally, self.reader, checker, self.runtime.partitions))
         self.part_sizes = dict(tallies.facts)
         channels = list(map(str, checker.pending()))
