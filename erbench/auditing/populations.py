@@ -7,7 +7,7 @@ import polars as pl
 
 from erbench.core.kernels import Counts, Indices, Similarities
 from erbench.core.threads import on_all_cores, spans
-from erbench.model.pairs import Pairs
+from erbench.model.pairs import Pairs, Rows
 from erbench.pipeline import TopK, Workbench
 from erbench.pipeline.stages import Clusters
 
@@ -106,7 +106,7 @@ def ranked_apart(entities: Indices, bench: Workbench, guess: Clusters, seed: int
     return RankedPairs(pairs.take(order), np.cumsum(weight[order]), len(entities), JoinedPairs(guess.components).size)
 
 
-def _rising(values: Similarities) -> Indices:
+def _rising(values: Similarities) -> Rows:
     """A stable `argsort`, on all cores."""
     return pl.DataFrame({"value": values}).with_row_index().sort("value", maintain_order=True)["index"].to_numpy()
 
