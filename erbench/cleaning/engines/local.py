@@ -1,9 +1,8 @@
-"""What every cleaning engine offers, and the engine that runs on this machine."""
+"""The cleaning engine that runs on this machine. Those of clusters have the same methods, and give the same results."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Protocol
 
 import polars as pl
 import pyarrow as pa
@@ -16,36 +15,25 @@ from erbench.core.threads import on_all_cores
 from erbench.runtimes.packets import by_bucket
 from erbench.tables import Input
 
-_BUCKETS = 16
-_FEW_TALLIES = 20_000
-"""Rows that take less time to conclude from than the fixed cost of doing so in every bucket."""
+_MOST_BUCKETS, _PARTS_FOR_A_BUCKET = 16, 8
 
 
-class CleaningEngine(Protocol):
-    """A way to scan one input with a `Checker`. Engines give the same results, and differ only in where they run."""
-
-    part_sizes: dict[int, int]
-    """The number of rows in each part, by its first place. It is empty until `concluded` has scanned the input."""
-
-    def concluded(self, checker: Checker) -> Checker:
-        """Scan the input once, and return a copy of the checker in which its pending checks are concluded."""
-
-    def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
-        """Check every batch, and yield the results in the order of the input. No check may be pending."""
-
-
-class LocalEngine(CleaningEngine):
+class LocalEngine:
     """The engine that uses this machine's cores. It holds only a few parts at a time, and the tallies."""
 
     def __init__(self, opened: Input) -> None:
         self.part_sizes: dict[int, int] = {}
+        """The number of rows in each part, by its first place. It is empty until `concluded` has scanned the input."""
         self._parts = [
             InputPart(table, n, part) for n, table in enumerate(opened.tables) for part in range(table.parts)
         ]
 
     def concluded(self, checker: Checker) -> Checker:
+        """Scan the input once, and return a copy of the checker in which its pending checks are concluded."""
+        buckets = min(_MOST_BUCKETS, 1 + len(self._parts) // _PARTS_FOR_A_BUCKET)
+
         def tally(part: InputPart) -> list[tuple[int, int, pa.Table]]:
-            tallies, self.part_sizes[part.first_place] = tally_part(checker, _BUCKETS, part)
+            tallies, self.part_sizes[part.first_place] = tally_part(checker, buckets, part)
             return [(n, *share) for n, tally in tallies for share in by_bucket(*tally)]
 
         partitions: defaultdict[tuple[int, int], list[pa.Table]] = defaultdict(list)
@@ -53,21 +41,14 @@ class LocalEngine(CleaningEngine):
             for number, bucket, rows in shares:
                 partitions[number, bucket].append(rows)
 
-        sizes = Counter[int]()
-        for (number, _), own in partitions.items():
-            sizes[number] += sum(map(len, own))
-        for number, bucket in list(partitions):
-            if bucket and sizes[number] <= _FEW_TALLIES:
-                partitions[number, 0] += partitions.pop((number, bucket))
-
-        def conclude(partition: tuple[int, int]) -> pl.DataFrame:
+        def conclude(partition: tuple[int, int]) -> tuple[int, pl.DataFrame]:
             [tallies] = pa.concat_tables(partitions.pop(partition)).combine_chunks().to_batches()
-            return checker.conclude(partition[0], tallies)
+            return partition[0], checker.conclude(partition[0], tallies)
 
-        found = dict(zip(list(partitions), on_all_cores(conclude, list(partitions)), strict=True))
-        return checker.with_conclusions([(number, rows) for (number, _), rows in found.items()])
+        return checker.with_conclusions(list(on_all_cores(conclude, list(partitions))))
 
     def checked(self, checker: Checker, wording: Wording) -> Iterator[CheckedBatch]:
+        """Check every batch, and yield the results in the order of the input. No check may be pending."""
         checked = on_all_cores(partial(check_part, checker, wording), self._parts, spare=1)
         for batches in track(checked, "Checking", len(self._parts)):
             yield from batches
