@@ -35,6 +35,7 @@ from erbench.core.kernels import Flags
 from erbench.errors import InputError
 from erbench.features import Batch
 from erbench.features.conjunction import Conjunction
+from erbench.model.blocking_keys import KeyMaker
 from erbench.model.matcher import Matcher
 from erbench.model.model_condition import ModelCondition
 from erbench.model.saved_model import SavedModel
@@ -346,7 +347,7 @@ def _trained(
     corpus, known = opened.inputs.corpus, first.model.input_settings
     matcher, rules = Matcher(frozen), replace(rules_for_reading(known, sources), identifiers=known.columns)
     snowball = Snowball.of(
-        matcher.table(matcher.texts(corpus.cells)), np.arange(len(corpus), dtype=np.int32), population
+        KeyMaker(matcher.table(matcher.texts(corpus.cells))), np.arange(len(corpus), dtype=np.int32), population
     )
     sample = fetch(rules, partial(_drawn_or_reached, draw, matcher, snowball))[0]
     final = trained(sample, known.model_copy(update={"id": (rules.id,), "sources": {}}))[1]
@@ -394,7 +395,7 @@ def _drawn(fetch: _Fetch, only_ids: Rules, columns: dict[str, list[str]], draw: 
 
 def _drawn_or_reached(draw: _Draw, matcher: Matcher, snowball: Snowball, batch: Batch) -> Flags:
     cells = pl.DataFrame({name: batch.texts(name) for name in matcher.model.columns})
-    return draw(batch) | snowball.reaches(matcher.table(matcher.texts(cells)))
+    return draw(batch) | snowball.reaches(KeyMaker(matcher.table(matcher.texts(cells))))
 
 
 def _columns(readings: Sequence[TableReport], rules: Rules, sources: list[str]) -> dict[str, list[str]]:

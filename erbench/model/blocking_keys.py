@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from erbench.core.digests import FACTORS, constant, digest_texts
-from erbench.core.kernels import Indices, Offsets, fold, kernel
+from erbench.core.kernels import Indices, Offsets, allocate, fold, kernel
 from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField
 from erbench.model.roles.field_table import FieldTable
 from erbench.tables.cells import from_polars
@@ -53,32 +53,26 @@ class KeyMaker:
     """Works out the keys of a table's records. What a part takes of each distinct value is hashed once."""
 
     def __init__(self, table: FieldTable) -> None:
-        self._table, self._fields = table, {field.name: own for field, own in table.fields.items()}
+        self.table, self._fields = table, {field.name: own for field, own in table.fields.items()}
         self._hashes: dict[Part, Words] = {}
 
-    def part(self, part: Part, records: Indices | slice = slice(None)) -> Words:
-        """A row of hashes for each value that a record can have in a part, and a column for each of `records`."""
-        field, taken = self._fields[part[0]], part[1]
+    def hashes(self, part: Part) -> Words:
+        """What a part takes of each distinct value, or for a MinHash of each record."""
         if part not in self._hashes:
             self._hashes[part] = self._hashed(part)
-        if isinstance(taken, int):
-            return self._hashes[part][None, records]
-        codes = field.codes[:, records]
-        if taken == "either" and field.counterparts is not None:
-            codes = np.vstack([codes, field.counterparts[records]])
-        return self._hashes[part].take(codes)
+        return self._hashes[part]
 
     def key(self, key: Sequence[Part], records: Indices | slice = slice(None)) -> tuple[Indices, Words]:
         """Every hash that some records have of a key, after its owner's position among them. Few own two, or none."""
-        found, salt = [], _salt(repr([tuple(part) for part in key]))
-        for choice in product(*(self.part(part, records) for part in key)):
-            words = np.full(len(choice[0]), salt)
-            for own in choice:
-                _mix(words, own)
-            owners = np.flatnonzero(words).astype(np.int32)
-            found.append((owners, words[owners]))
-        owners, words = map(np.concatenate, zip(*found, strict=True))
-        return owners, words
+        choices, count = list(product(*(self._codes(part, records) for part in key))), 0
+        size, salt = len(choices[0][0]), _salt(repr([tuple(part) for part in key]))
+        owners, words = allocate(size * len(choices), np.int32), allocate(size * len(choices), np.uint64)
+        for choice in choices:
+            (mixed := words[count : count + size]).fill(salt)
+            for part, codes in zip(key, choice, strict=True):
+                _mix(mixed, self.hashes(part), codes)
+            count += _drop_zeros(mixed, owners[count:])
+        return owners[:count], words[:count]
 
     def share(self, keys: Sequence[Sequence[Part]], ones: Indices, others: Indices) -> NDArray[np.bool_]:
         """Which pairs of records have one of these keys in common."""
@@ -91,15 +85,23 @@ class KeyMaker:
 
     def agree(self, part: Part, ones: Indices, others: Indices) -> NDArray[np.bool_]:
         """Which pairs of records have a value of this part in common."""
-        left, right = self.part(part, ones), self.part(part, others)
+        left, right = (self.hashes(part).take(self._codes(part, records)) for records in (ones, others))
         return np.asarray(((left[:, None] == right) & (right != 0)).any(axis=(0, 1)))
+
+    def _codes(self, part: Part, records: Indices | slice) -> list[Indices]:
+        """For each value that a record can have in a part, the places of `records` among the `hashes`."""
+        field, taken = self._fields[part[0]], part[1]
+        if isinstance(taken, int):
+            return [np.arange(self.table.records, dtype=np.int32)[records]]
+        either = [field.counterparts] if taken == "either" and field.counterparts is not None else []
+        return [codes[records] for codes in (*field.codes, *either)]
 
     def _hashed(self, part: Part) -> Words:
         values, taken = self._fields[part[0]].values, part[1]
         if isinstance(taken, int):
-            assert self._table.tokens
-            hashes = np.empty(self._table.records, np.uint64)
-            _minhash(self._table.tokens.offsets, self._table.tokens.entries, np.uint64(taken), hashes)
+            assert self.table.tokens
+            hashes = np.empty(self.table.records, np.uint64)
+            _minhash(self.table.tokens.offsets, self.table.tokens.entries, np.uint64(taken), hashes)
             return hashes
         texts = pc.utf8_slice_codeunits(from_polars(values), *_ENDS[taken]) if taken in _ENDS else from_polars(values)
         return np.append(digest_texts(texts)[:, 0], np.uint64(0))  # the last is for the code -1
@@ -111,10 +113,21 @@ def _salt(key: str) -> np.uint64:
 
 
 @kernel
-def _mix(words: Words, more: Words) -> None:
+def _mix(words: Words, hashes: Words, codes: Indices) -> None:
     for at in range(len(words)):
-        is_whole = np.uint64((words[at] != 0) & (more[at] != 0))
-        words[at] = is_whole * fold(fold(words[at], FACTORS[1]) ^ more[at], FACTORS[0])
+        more = hashes[codes[at]]
+        is_whole = np.uint64((words[at] != 0) & (more != 0))
+        words[at] = is_whole * fold(fold(words[at], FACTORS[1]) ^ more, FACTORS[0])
+
+
+@kernel
+def _drop_zeros(words: Words, owners: Indices) -> int:
+    """Move the other words to the front, note where each stood, and return their number."""
+    count = 0
+    for at in range(len(words)):
+        words[count], owners[count] = words[at], at
+        count += words[count] != 0
+    return count
 
 
 @kernel

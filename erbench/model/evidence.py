@@ -36,7 +36,7 @@ class Agreement(NamedTuple):
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Agreement":
         """The pairs at these positions."""
-        return Agreement(self.levels[rows], self.log_chances[rows])
+        return Agreement(*(array[rows] if isinstance(rows, slice) else array.take(rows, axis=0) for array in self))
 
 
 class ClassWeights(NamedTuple):
@@ -80,11 +80,7 @@ class Weigher:
         out = np.empty((len(pairs.levels), len(self._differs)))
         tables = self._tables, self._floors, self._differs, self._needs, self._is_weighed, self._groups
         constants = self._model.no_difference, self._model.hidden_difference, self._model.further_fields
-
-        def weigh(span: slice) -> None:
-            _weigh(pairs.levels[span], pairs.log_chances[span], *tables, *constants, out[span])
-
-        list(on_all_cores(weigh, spans(len(out), 1 << 16)))
+        _weigh(*pairs, *tables, *constants, out)
         return out.T
 
     def classes(self, pairs: Agreement) -> ClassWeights:
@@ -92,9 +88,15 @@ class Weigher:
         is_same = np.array([one.is_same for one in self._model.classes])
         rates = np.array([one.rate for one in self._model.classes])
         rates[is_same] /= rates[is_same].sum()
-        each = self.log_ratios(pairs) + np.log(rates)[:, None]
+        each, (same, related) = np.empty((len(rates), len(pairs.levels))), np.empty((2, len(pairs.levels)))
+
+        def weigh(span: slice) -> None:
+            each[:, span] = self.log_ratios(pairs.take(span)) + np.log(rates)[:, None]
+            same[span], related[span] = _log_sums(each[is_same, span]), _log_sums(each[~is_same, span])
+
+        list(on_all_cores(weigh, spans(len(same), 1 << 15)))
         are_in_conflict = (pairs.levels[:, [field.is_decisive for field in self._model.fields]] == 0).any(axis=1)
-        return ClassWeights(each, _log_sums(each[is_same]), _log_sums(each[~is_same]), are_in_conflict)
+        return ClassWeights(each, same, related, are_in_conflict)
 
     @staticmethod
     def odds(classes: ClassWeights, unrelated: Scores, are_copies: Flags) -> Odds:

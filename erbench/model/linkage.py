@@ -43,6 +43,13 @@ class ConstrainedUnionFind(NamedTuple):
         """A forest that can be joined further without changing this one."""
         return deepcopy(self)
 
+    def revert(self, earlier: "ConstrainedUnionFind", is_reverted: Flags) -> None:
+        """Undo the joins of the flagged records, which are whole clusters, since it was copied from `earlier`."""
+        records, ends = np.flatnonzero(is_reverted), is_reverted[self.cannot_link]
+        self.parents[records], self.source_masks[records] = earlier.parents[records], earlier.source_masks[records]
+        self.entries[records], self.values[records] = earlier.entries[records], earlier.values[records]
+        self.rings[ends] = earlier.rings[ends]
+
 
 def join_best_first(
     forest: ConstrainedUnionFind, pairs: Pairs, logits: Similarities, least_logit: float, repeat_logit: float

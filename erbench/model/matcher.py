@@ -1,7 +1,7 @@
 """Applying a frozen model: from cells to fields, and from two records' fields to their logit."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from erbench.model.roles.field_values import FieldValues
 from erbench.model.roles.role_measures import Operands
 from erbench.model.tfidf import TokenCounts, TokenSets, token_sets_by
 from erbench.tables.cells import from_polars
-from erbench.values.folding import Distinct
+from erbench.values.folding import CodedTexts
 from erbench.values.tokens import joined_words
 
 _SEPARATOR = "\x1f"
@@ -66,34 +66,34 @@ class Matcher:
 
     def texts(self, cells: pl.DataFrame) -> FieldTexts:
         """The fields of records whose missing cells are null, and whose dates are written as ISO."""
+        coded = {column.name: CodedTexts.of(column) for column in cells}
         for step in self.model.preparation:
-            names = {*(step.columns if step.columns is not None else cells.columns)} & {*self.model.columns}
-            cells = cells.with_columns(
-                step.rewritten(cells[name], self.model.reading.lists.legal_forms) for name in names
-            )
-        reader = FieldValues(cells, self.model.reading)
+            rewrite = partial(step.rewritten, legal_forms=self.model.reading.lists.legal_forms)
+            for name in {*(step.columns if step.columns is not None else coded)} & {*self.model.columns}:
+                coded[name] = coded[name].map(rewrite)
+        reader = FieldValues(coded, self.model.reading)
 
-        def read(field: RoleField, statistics: FieldStatistics) -> list[pl.Series]:
+        def read(field: RoleField, statistics: FieldStatistics) -> list[CodedTexts]:
             if field.kind == WHOLE_RECORD:
-                return [joined_words(pl.DataFrame([cells[name] for name in field.columns]))]
+                return [_as_they_are(joined_words(pl.DataFrame({name: coded[name].cells() for name in field.columns})))]
             columns = field.read(reader)
             if field.kind == "mail":
-                columns = [column.str.replace_all(_SEPARATOR, " ") for column in columns]
-            if statistics.placeholders:
-                columns = [column.set(column.is_in(statistics.placeholders), None) for column in columns]
+                columns = [column.map(lambda mails: mails.str.replace_all(_SEPARATOR, " ")) for column in columns]
+            if placeholders := statistics.placeholders:
+                columns = [column.map(lambda cells: cells.set(cells.is_in(placeholders), None)) for column in columns]
             return columns
 
         return dict(zip(self.fields, map(read, self.fields, self.model.statistics), strict=True))
 
     def pack(self, texts: FieldTexts) -> pa.LargeStringArray:
         """Each record's fields as one text."""
-        columns = [from_polars(column) for field in self.fields for column in texts[field]]
+        columns = [from_polars(column.cells()) for field in self.fields for column in texts[field]]
         return pc.binary_join_element_wise(*columns, pa.scalar(_SEPARATOR, pa.large_string()), null_handling="replace")
 
     def unpack(self, records: pa.LargeStringArray) -> FieldTexts:
         """The fields in what `pack` gave."""
         split = pl.Series(records).str.split_exact(_SEPARATOR, sum(self._widths) - 1).struct.unnest()
-        columns = iter(split.select(pl.all().replace("", None)))
+        columns = (_as_they_are(column.set(column == "", None)) for column in split)
         return {
             field: [next(columns) for _ in range(own)] for field, own in zip(self.fields, self._widths, strict=True)
         }
@@ -103,10 +103,10 @@ class Matcher:
         *plain, last = self.fields
         if last.kind != WHOLE_RECORD:
             return FieldTable({field: CodedField.of(field, texts) for field in self.fields}, None)
-        [words], counts = texts[last], self._frequencies[last].tokens
+        words, counts = texts[last][0].cells(), self._frequencies[last].tokens
         assert counts
         tokens = token_sets_by(words.fill_null(""), counts)
-        whole = whole_records(tokens, Distinct(words).codes())
+        whole = whole_records(tokens, CodedTexts.of(words).codes)
         return FieldTable({field: CodedField.of(field, texts) for field in plain} | {last: whole}, tokens)
 
     def comparisons(self, table: FieldTable, pairs: Pairs | None) -> Iterator[FieldComparison]:
@@ -183,6 +183,10 @@ def in_order(pairs: Pairs, hashes: Words) -> Pairs:
 def key_digests(words: Words) -> Digests:
     """The hashes of keys as digests. Partitions and hash tables take their bits from both words of a digest."""
     return np.column_stack([words, words * np.uint64(0x9E3779B97F4A7C15) ^ words >> np.uint64(32)])
+
+
+def _as_they_are(texts: pl.Series) -> CodedTexts:
+    return CodedTexts(np.arange(len(texts), dtype=np.int32), texts)
 
 
 def _hashes(values: pl.Series) -> Words:

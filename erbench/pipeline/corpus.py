@@ -1,8 +1,8 @@
 """All the records to deduplicate, in memory."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,21 @@ import polars as pl
 from erbench.core.digests import Digests, constant, digest_pairs, digest_texts, of_numbers
 from erbench.core.kernels import Flags, Indices
 from erbench.core.provenance import digest_of
-from erbench.core.threads import on_all_cores
+from erbench.core.threads import on_all_cores, spans
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
 from erbench.model.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
-from erbench.values.folding import as_words
+from erbench.values.folding import CodedTexts, as_words
+
+
+class CodedColumn(NamedTuple):
+    """A column of a corpus in dictionary encoding."""
+
+    texts: CodedTexts
+    words: Digests
+    """For each value, the digest of its plain words. The last is that of no words, for the code -1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +70,17 @@ class Corpus:
             raise InputError(f"there is no column {name!r} to compare. {suggest(name, self.cells.columns)}")
         return self.cells.to_series(position)
 
+    def coded(self, name: str) -> CodedColumn:
+        """The `column` in dictionary encoding, which is made once."""
+        if (cells := self.column(name)).name not in self._coded:
+            texts = CodedTexts.of(cells)
+            self._coded[cells.name] = CodedColumn(texts, _digests(as_words(texts.values).extend_constant("", 1)))
+        return self._coded[cells.name]
+
+    @cached_property
+    def _coded(self) -> dict[str, CodedColumn]:
+        return {}
+
     @cached_property
     def tokens(self) -> TokenSets:
         """The TF-IDF token set of each whole record.
@@ -77,10 +96,13 @@ class Corpus:
         """For each record, the first of its source that has the same words in every cell."""
         if self.known_originals is not None:
             return self.known_originals
-        digests = of_numbers(self.origins)
-        for own in on_all_cores(lambda column: _digests(as_words(column)), self.cells.get_columns()):
-            digests = digest_pairs(digests, own)
-        return first_equal(digests)
+        columns = list(on_all_cores(self.coded, self.cells.columns))
+
+        def digested(span: slice) -> Digests:
+            words = (column.words.take(column.texts.codes[span], axis=0) for column in columns)
+            return reduce(digest_pairs, words, of_numbers(self.origins[span]))
+
+        return first_equal(np.concatenate(list(on_all_cores(digested, spans(len(self) or 1, 1 << 15)))))
 
     @cached_property
     def digest(self) -> str:

@@ -4,16 +4,21 @@ A pair's prior depends on whether each of its records has another partner in the
 partners are rare, pairs therefore compete, as in a one-to-one matching. Belief propagation settles that competition.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from erbench.core.kernels import Counts, Flags, Indices, Scores, kernel
+from erbench.core.threads import on_all_cores
+from erbench.entities.components import components_of
 from erbench.model.pairs import Pairs
 
 _SUREST = 25
 """Evidence beyond this logit is cut, so that sums of odds keep their precision."""
 _STEPS = 4
+_PAIRS_OF_A_SHARD = 1 << 16
 _FIRST, _FURTHER = 0.1, 0.01
 """Partners for a record before any data is seen: first ones, and further ones in a duplicate-free source."""
 
@@ -59,6 +64,37 @@ class PartnerGraph(NamedTuple):
         return np.asarray(first * ours[:, :, None] * theirs[:, None, :])
 
 
+class _Shard(NamedTuple):
+    """The beliefs about some whole components of a graph, whose nodes are numbered anew. A thread can work on them."""
+
+    rows: Counts
+    """The positions of its pairs in the graph."""
+    ones: Indices
+    others: Indices
+    kinds: Counts
+    taken: Scores
+    """`taken[end, pair]` is the probability that this end has a partner beside the pair."""
+    node_kinds: Indices
+    has_partner: Scores
+
+
+def _shards(graph: PartnerGraph, kinds: Counts) -> Iterator[_Shard]:
+    """Only the nodes that have a pair are kept, so that a few pairs among many records cost little."""
+    count, is_used = len(kinds) // _PAIRS_OF_A_SHARD + 1, np.zeros(len(graph.kinds), np.bool_)
+    is_used[graph.ones] = is_used[graph.others] = True
+    numbers = components_of(len(is_used), graph.ones, graph.others)
+    places = (numbers % count).astype(np.uint16)
+
+    def parted(items: Counts, by: NDArray[np.uint16]) -> list[Counts]:
+        return np.split(items[np.argsort(by, kind="stable")], np.cumsum(np.bincount(by, minlength=count))[:-1])
+
+    all_rows, all_nodes = parted(np.arange(len(kinds)), places[graph.ones]), parted(*is_used.nonzero(), places[is_used])
+    for rows, nodes in zip(all_rows, all_nodes, strict=True):
+        numbers[nodes] = np.arange(len(nodes))
+        ones, others, taken = numbers[graph.ones[rows]], numbers[graph.others[rows]], np.zeros((2, len(rows)))
+        yield _Shard(rows, ones, others, kinds[rows], taken, graph.kinds[nodes], np.zeros(len(nodes)))
+
+
 class Beliefs:
     """What is believed of each pair's two records: how likely each is to have another partner.
 
@@ -66,29 +102,32 @@ class Beliefs:
     """
 
     def __init__(self, graph: PartnerGraph, is_thin: Flags | bool = False) -> None:
-        self._kinds = graph.kinds[graph.ones].astype(np.int64) + len(graph.sizes) ** 2 * is_thin
-        # Only the nodes that have a pair are kept, so that a few pairs among many records cost little.
-        is_used = np.zeros(len(graph.kinds), np.bool_)
-        is_used[graph.ones] = is_used[graph.others] = True
-        numbers = np.cumsum(is_used, dtype=np.int32) - 1
-        self._graph = graph._replace(ones=numbers[graph.ones], others=numbers[graph.others], kinds=graph.kinds[is_used])
-        self._taken, self._has_partner = np.zeros((2, len(graph.ones))), np.zeros(len(self._graph.kinds))
+        kinds = graph.kinds[graph.ones].astype(np.int64) + len(graph.sizes) ** 2 * is_thin
+        self._graph, self._shards = graph, list(_shards(graph, kinds))
 
     def log_priors(self, evidence: Scores, rates: Scores) -> Scores:
         """After a few more steps, what each pair's prior adds to `evidence`, which is its logit at a rate of 1."""
-        graph, ratios = self._graph, np.exp(np.clip(evidence, -_SUREST, _SUREST))
-        priors, rates = np.empty(len(ratios)), self._with_thin(rates)
-        _propagate(graph.ones, graph.others, self._kinds, ratios, rates, self._taken, self._has_partner, priors)
-        return np.log(priors)
+        logs, rates = np.empty(len(evidence)), self._with_thin(rates)
+
+        def propagate(shard: _Shard) -> None:
+            ratios, priors = np.exp(evidence.take(shard.rows).clip(-_SUREST, _SUREST)), np.empty(len(shard.rows))
+            _propagate(shard.ones, shard.others, shard.kinds, ratios, rates, shard.taken, shard.has_partner, priors)
+            logs[shard.rows] = np.log(priors)
+
+        list(on_all_cores(propagate, self._shards))
+        return logs
 
     def estimated_rates(self, matches: Scores, rates: Scores) -> Scores:
         """The rates that these probabilities of a match imply, beside a prior that weighs as one pair."""
-        graph, count = self._graph, len(self._graph.sizes)
-        found = np.zeros((2 * len(rates), 2, 2))
-        _count(self._kinds, matches, self._with_thin(rates), self._taken, found)
+        graph, count, with_thin = self._graph, len(self._graph.sizes), self._with_thin(rates)
+
+        def counted(shard: _Shard) -> tuple[Scores, Scores]:
+            _count(shard.kinds, matches.take(shard.rows), with_thin, shard.taken, cases := np.zeros(with_thin.shape))
+            return cases, np.bincount(shard.node_kinds, shard.has_partner, count**2).reshape(count, count)
+
+        found, taken = (np.sum(parts, axis=0) for parts in zip(*on_all_cores(counted, self._shards), strict=True))
         found = found[: len(rates)] + found[len(rates) :]
         found = found + found.reshape(count, count, 2, 2).transpose(1, 0, 3, 2).reshape(rates.shape)
-        taken = np.bincount(graph.kinds, self._has_partner, count**2).reshape(count, count)
         records = np.stack([graph.sizes[:, None] - taken, taken], 2) + 1
         possible = (records[:, :, :, None] * records.transpose(1, 0, 2)[:, :, None, :]).reshape(rates.shape)
         rates = (found + 1) / (possible / graph.reach + 1 / graph.prior_rates(_FIRST))
@@ -110,7 +149,7 @@ def _propagate(
     has_partner: Scores,
     priors: Scores,
 ) -> None:
-    """`taken[end, pair]` is the probability that this end has a partner beside the pair. Updates go half the way."""
+    """Some steps of belief propagation on a `_Shard`. Updates go half the way."""
     offers, sums = np.empty((2, len(ones))), np.empty(len(has_partner))
     for _ in range(_STEPS):
         sums[:] = 0
@@ -121,10 +160,14 @@ def _propagate(
             sums[ones[pair]] += offers[0, pair]
             sums[others[pair]] += offers[1, pair]
         for pair in range(len(ones)):
-            for end, node in enumerate((ones[pair], others[pair])):
-                odds, before = max(sums[node] - offers[end, pair], 0.0), taken[end, pair]
-                taken[end, pair] = 1 - np.sqrt((1 - before) / (1 + odds))
-        has_partner[:] = sums / (1 + sums)
+            offers[0, pair] = sums[ones[pair]] - offers[0, pair]
+            offers[1, pair] = sums[others[pair]] - offers[1, pair]
+        for end in range(2):
+            odds, before = offers[end], taken[end]
+            for pair in range(len(ones)):  # a loop of its own, which the compiler can vectorise
+                before[pair] = 1 - np.sqrt((1 - before[pair]) / (1 + max(odds[pair], 0.0)))
+    for node in range(len(sums)):
+        has_partner[node] = sums[node] / (1 + sums[node])
     for pair in range(len(ones)):
         rate, a, b = rates[kinds[pair]], taken[0, pair], taken[1, pair]
         priors[pair] = (1 - a) * ((1 - b) * rate[0, 0] + b * rate[0, 1]) + a * ((1 - b) * rate[1, 0] + b * rate[1, 1])

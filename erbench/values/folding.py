@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
-from numpy.typing import NDArray
 
 from erbench.core.deferred_imports import pl
-from erbench.core.kernels import Bytes, Flags, Offsets, allocate, as_texts, kernel, text_buffers
+from erbench.core.kernels import Bytes, Flags, Indices, Offsets, allocate, as_texts, kernel, text_buffers
 from erbench.tables.cells import INVISIBLE, from_polars
 from erbench.values.characters import plainer_characters
 
@@ -22,25 +24,49 @@ WHOLE_FLOAT = r"^([-+]?[0-9]+)[.,]00?$"
 """A whole number that passed through a column of floats, as a phone number does in pandas."""
 
 
-class Distinct:
-    """The distinct `values` of a column of text, so that each is worked on once.
+@dataclass(frozen=True, eq=False)
+class CodedTexts:
+    """A column of text in dictionary encoding, so that each distinct cell is worked on once.
 
-    >>> distinct = Distinct(pl.Series(["b", None, "a", "b"]))
-    >>> distinct.spread(distinct.values.str.to_uppercase()).to_list(), distinct.codes().tolist()
+    >>> coded = CodedTexts.of(pl.Series(["b", None, "a", "b"]))
+    >>> coded.map(lambda values: values.str.to_uppercase()).cells().to_list(), coded.codes.tolist()
     (['B', None, 'A', 'B'], [0, -1, 1, 0])
     """
 
-    def __init__(self, texts: pl.Series) -> None:
+    codes: Indices
+    """For each cell, the position of its value, or -1 for null."""
+    values: pl.Series
+    """`of` gives distinct ones. After any other step, a value may be null, repeated or unused."""
+
+    @classmethod
+    def of(cls, texts: pl.Series) -> CodedTexts:
+        """Encode a column."""
         coded = from_polars(texts).dictionary_encode()
-        self._positions, self.values = coded.indices, pl.Series(texts.name, coded.dictionary)
+        codes = coded.indices.fill_null(-1).to_numpy(zero_copy_only=False, writable=True)
+        return cls(codes, pl.Series(texts.name, coded.dictionary))
 
-    def codes(self) -> NDArray[np.int32]:
-        """For each cell, the position of its value, or -1 for null."""
-        return np.asarray(self._positions.fill_null(-1).to_numpy(zero_copy_only=False, writable=True))
+    def map(self, rewrite: Callable[[pl.Series], pl.Series]) -> CodedTexts:
+        """The column after a step that looks at each cell alone."""
+        return CodedTexts(self.codes, rewrite(self.values)) if self.values.count() else self
 
-    def spread(self, results: pl.Series) -> pl.Series:
-        """For each cell, the result of its value, or null."""
-        return results.gather(pl.Series(self._positions))
+    def cells(self) -> pl.Series:
+        """The column as plain text."""
+        return self.values.extend_constant(None, 1).gather(self.codes)
+
+    def is_filled(self) -> Flags:
+        """Which cells are not null."""
+        return np.append(self.values.is_not_null().to_numpy(), False).take(self.codes)
+
+    def only(self, is_kept: Flags) -> CodedTexts:
+        """The column with null in all but some cells."""
+        return CodedTexts(np.where(is_kept, self.codes, -1), self.values)
+
+    def or_else(self, other: CodedTexts) -> CodedTexts:
+        """The column with its nulls filled from another."""
+        if not (self.values.count() and other.values.count()):
+            return self if self.values.count() else other
+        codes = np.where(self.is_filled(), self.codes + len(other.values), other.codes)
+        return CodedTexts(codes, pl.concat([other.values, self.values]))
 
 
 def plain_texts(texts: pl.Series) -> pl.Series:

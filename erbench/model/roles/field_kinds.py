@@ -1,15 +1,14 @@
 """The fields that records are compared in. A column may give several, as an address does, or share one with others."""
 
 from collections.abc import Callable, Mapping
-from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from erbench.model.roles import role_measures as by
-from erbench.model.roles.field_values import FieldValues, codes, document_numbers, each, numbers
+from erbench.model.roles.field_values import FieldValues, codes, document_numbers, numbers, personal_numbers
 from erbench.model.roles.role import PERSONAL_NAMES, Role
-from erbench.values.folding import as_words, digits_of
+from erbench.values.folding import CodedTexts, as_words, digits_of
 from erbench.values.knowledge.names import name_words
 from erbench.values.knowledge.spellings import years
 
@@ -25,7 +24,7 @@ Habit = Literal["fixed", "changing", "worded"]
 """How two records of one entity agree in a field: the name of its prior agreement table."""
 Spread = Literal["few", "many", "unique"]
 """How many values a field has: the name of the chance that two entities have the same."""
-Reader = Callable[[FieldValues, str], pl.Series | list[pl.Series]]
+Reader = Callable[[FieldValues, str], CodedTexts | list[CodedTexts]]
 """From some records and the name of a field's first column to its values, or to several for each record."""
 
 
@@ -44,11 +43,12 @@ class FieldKind(NamedTuple):
 
 
 def _cells(read: Callable[[pl.Series], pl.Series]) -> Reader:
-    return lambda values, column: each(values.cells[column], read)
+    return lambda values, column: values.cells[column].map(read)
 
 
-def _shared(attribute: str) -> Reader:
-    return lambda values, _: attrgetter(attribute)(values)
+def _shared(path: str) -> Reader:
+    attribute, _, part = path.partition(".")
+    return lambda values, _: getattr(values, attribute)[part] if part else getattr(values, attribute)
 
 
 _WORDS, _CODES, _DIGITS, _NUMBERS = map(_cells, (as_words, codes, digits_of, numbers))
@@ -85,10 +85,7 @@ KINDS: dict[str, FieldKind] = {
     "gender": FieldKind("gender", "fixed", "few", by.equal, _cells(lambda cells: as_words(cells).str.head(1))),
     "age": FieldKind("birth", "changing", "few", by.years, _NUMBERS),
     "birth year": FieldKind("birth", "fixed", "few", by.years, _NUMBERS),
-    # One with no digit has strayed from another column.
-    "personal number": FieldKind(
-        "identifier", "fixed", "unique", by.spelling, _cells(lambda cells: codes(cells).str.replace(r"^\D*$", ""))
-    ),
+    "personal number": FieldKind("identifier", "fixed", "unique", by.spelling, _cells(personal_numbers)),
     "identifier": FieldKind(
         "identifier", "fixed", "unique", by.equal, _cells(lambda cells: codes(cells).str.strip_chars_start("0"))
     ),
@@ -127,10 +124,11 @@ class RoleField(NamedTuple):
             return self.kind
         return f"{self.kind} ({', '.join(self.columns)})" if KINDS[self.kind].roles else self.columns[0]
 
-    def read(self, values: FieldValues) -> list[pl.Series]:
+    def read(self, values: FieldValues) -> list[CodedTexts]:
         """Its values as text, with null for none. A record has several if it has several phones, say."""
         texts = KINDS[self.kind].read(values, self.columns[0])
-        return [column.set(column == "", None) for column in (texts if isinstance(texts, list) else [texts])]
+        columns = texts if isinstance(texts, list) else [texts]
+        return [column.map(lambda cells: cells.set(cells == "", None)) for column in columns]
 
 
 def fields_of(roles: Mapping[str, Role]) -> list[RoleField]:

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from erbench.core.kernels import Counts, Flags, Indices
+from erbench.core.kernels import Counts, Flags, Indices, kernel
 from erbench.core.threads import spans
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import RoleField
 from erbench.model.tfidf import TokenSets
-from erbench.values.folding import Distinct
+from erbench.values.folding import CodedTexts
 
 _PAIRS_TRIED_AT_ONCE = 4096
 _OTHER_PART = {"given name": "family name", "family name": "given name"}
 
-FieldTexts = Mapping[RoleField, Sequence[pl.Series]]
+FieldTexts = Mapping[RoleField, Sequence[CodedTexts]]
 """For each field, a column of texts for each value that a record can have in it."""
 
 
@@ -31,12 +31,17 @@ class CodedField(NamedTuple):
 
     @classmethod
     def of(cls, field: RoleField, texts: FieldTexts) -> "CodedField":
-        """Number the values of one field."""
+        """Number the values of one field, in the order in which they first appear."""
         other_part = [own[0] for other, own in texts.items() if other.kind == _OTHER_PART.get(field.kind)]
         columns = [*texts[field], *other_part]
-        distinct = Distinct(pl.concat([column.alias("") for column in columns]))
-        codes = distinct.codes().reshape(len(columns), len(columns[0]))
-        return cls(codes[:-1], distinct.values, codes[-1]) if other_part else cls(codes, distinct.values)
+        merged = CodedTexts.of(pl.concat([column.values for column in columns]))
+        places = np.split(merged.codes, np.cumsum([len(column.values) for column in columns]))
+        codes, count = np.empty((len(columns), len(columns[0].codes)), np.int32), 0
+        numbers, used = np.full((2, len(merged.values)), -1, np.int32)
+        for column, its_places, row in zip(columns, places, codes, strict=False):
+            count = _renumber(column.codes, its_places, numbers, used, count, row)
+        values = merged.values.gather(used[:count])
+        return cls(codes[:-1], values, codes[-1]) if other_part else cls(codes, values)
 
     def differs_in(self, pairs: Pairs) -> bool:
         """Whether the two records of some pair may have two different values to compare."""
@@ -71,3 +76,15 @@ def whole_records(tokens: TokenSets, copies: Indices) -> CodedField:
     """The field of the whole record, from its tokens and from numbers that are equal for copies."""
     codes = np.where(np.diff(tokens.offsets) > 0, copies, -1).astype(np.int32)
     return CodedField(codes[None], pl.Series([], dtype=pl.String))
+
+
+@kernel
+def _renumber(codes: Indices, places: Indices, numbers: Indices, used: Indices, count: int, out: Indices) -> int:
+    """Write the number of each code's place. A new place gets the next after `count`, and is listed in `used`."""
+    for row, code in enumerate(codes):
+        place = places[code] if code >= 0 else -1
+        if place >= 0 and numbers[place] < 0:
+            numbers[place], used[count] = count, place
+            count += 1
+        out[row] = numbers[place] if place >= 0 else -1
+    return count

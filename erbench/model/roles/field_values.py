@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Annotated, Literal, TypeVar
+from functools import cached_property, partial, reduce
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from erbench.core.base_model import Model, Name
 from erbench.core.kernels import Indices
 from erbench.model.preparation import checked_pattern
 from erbench.model.roles.role import PERSONAL_NAMES, Role
-from erbench.values.folding import Distinct, as_words, digits_of, plain_texts
+from erbench.values.folding import CodedTexts, as_words, digits_of, plain_texts
 from erbench.values.knowledge.addresses import AddressParts, address_parts, unit_words
 from erbench.values.knowledge.legal_forms import legal_forms, without_legal_form
 from erbench.values.knowledge.names import (
@@ -31,7 +31,6 @@ from erbench.values.knowledge.spellings import bare_mails
 from erbench.values.knowledge.title_tokens import TitleTokens, numbering, title_tokens, title_words
 from erbench.values.numbers import amounts
 
-Parts = TypeVar("Parts", NameParts, AddressParts, TitleTokens)
 _NATIONAL_DIGITS, _LOCAL_DIGITS = 9, 7
 """The end of a phone number that a country's code does not reach, and that an area's does not."""
 _OTHER_PART: dict[Literal["given_name", "family_name"], Role] = {
@@ -113,106 +112,105 @@ class FieldValues:
     What several fields share is read once, and so is each distinct cell.
     """
 
-    def __init__(self, cells: pl.DataFrame, reading: Reading) -> None:
+    def __init__(self, cells: Mapping[str, CodedTexts], reading: Reading) -> None:
         self.cells, self._reading = cells, reading
-        self._nothing = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+        records = max((len(column.codes) for column in cells.values()), default=0)
+        self._nothing = CodedTexts(np.full(records, -1, np.int32), pl.Series([], dtype=pl.String))
 
-    def columns(self, role: Role) -> list[pl.Series]:
+    def columns(self, role: Role) -> list[CodedTexts]:
         """All the columns that have a role."""
         return [self.cells[name] for name, its_role in self._reading.roles.items() if its_role == role]
 
-    def joined(self, role: Role, separator: str = " ") -> pl.Series:
+    def joined(self, role: Role, separator: str = " ") -> CodedTexts:
         """The columns that have a role, as one."""
-        if len(cells := self.columns(role)) < 2:
-            return [*cells, self._nothing][0]
-        return pl.select(pl.concat_str(cells, separator=separator, ignore_nulls=True)).to_series().replace("", None)
+        if len(columns := self.columns(role)) < 2:
+            return [*columns, self._nothing][0]
+        texts = pl.concat_str([column.cells() for column in columns], separator=separator, ignore_nulls=True)
+        return CodedTexts.of(pl.select(texts).to_series().replace("", None))
 
     @cached_property
-    def names(self) -> NameParts:
+    def names(self) -> dict[str, CodedTexts]:
         """The parts of each person's name, from their own columns or else from the whole name."""
         first, *further = [*self.columns("given_name"), self._nothing]
         last = [*self.columns("family_name"), self._nothing][0]
-        whole = pl.select(pl.coalesce(*self.columns("full_name"), self._nothing)).to_series()
+        whole = _first_filled(*self.columns("full_name"), self._nothing)
         if "family_name" in self._reading.whole_names:
-            whole, last = whole.fill_null(last.set(first.is_not_null(), None)), last.set(first.is_null(), None)
+            whole, last = whole.or_else(last.only(~first.is_filled())), last.only(first.is_filled())
         if "given_name" in self._reading.whole_names:
-            whole, first = whole.fill_null(first.set(last.is_not_null(), None)), first.set(last.is_null(), None)
-        split = NameParts(whole, whole, whole, whole)
-        if whole.count():
+            whole, first = whole.or_else(first.only(~last.is_filled())), first.only(last.is_filled())
+        split = dict.fromkeys(NameParts._fields, whole)
+        if whole.values.count():
             split = _parts(whole, partial(name_parts, family_first=self._reading.family_first))
-        given, family = _parts(first, _given_names), _parts(last, _family_names)
-        middles = (each(names, name_words) for names in (self.joined("middle_name"), *further[:-1]))
-        return NameParts(
-            given.given.fill_null(split.given),
-            pl.select(pl.coalesce(*middles, given.middle, split.middle)).to_series(),
-            family.family.fill_null(split.family),
-            each(self.joined("name_suffix"), suffix_words).fill_null(split.suffix).fill_null(family.suffix),
-        )
+        given = first.map(name_words)
+        middles = (names.map(name_words) for names in (self.joined("middle_name"), *further[:-1]))
+        second_given = given.map(lambda names: names.str.splitn(" ", 2).struct[1])
+        suffixes = self.joined("name_suffix").map(suffix_words)
+        return {
+            "given": given.map(lambda names: names.str.splitn(" ", 2).struct[0]).or_else(split["given"]),
+            "middle": _first_filled(*middles, second_given, split["middle"]),
+            "family": last.map(_without_suffix).or_else(split["family"]),
+            "suffix": _first_filled(suffixes, split["suffix"], last.map(family_suffixes)),
+        }
 
     @cached_property
-    def addresses(self) -> AddressParts:
+    def addresses(self) -> dict[str, CodedTexts]:
         """The parts of each address, from their own columns or else from the whole address."""
-        street, house, unit = _parts(self.joined("address", ", "), address_parts)
-        houses, units = each(self.joined("house"), as_words), each(self.joined("unit"), unit_words)
-        return AddressParts(street, houses.fill_null(house), units.fill_null(unit))
+        parts = _parts(self.joined("address", ", "), address_parts)
+        houses, units = self.joined("house").map(as_words), self.joined("unit").map(unit_words)
+        return parts | {"house": houses.or_else(parts["house"]), "unit": units.or_else(parts["unit"])}
 
     @cached_property
-    def title_tokens(self) -> TitleTokens:
+    def title_tokens(self) -> dict[str, CodedTexts]:
         """The codes, numbers and variants in each title."""
         return _parts(self.joined("title"), title_tokens)
 
     @cached_property
-    def organisations(self) -> list[pl.Series]:
+    def organisations(self) -> list[CodedTexts]:
         """Each column of organisations' names, without their legal forms."""
         bare = partial(without_legal_form, forms=self._reading.lists.legal_forms)
-        return [each(names, bare) for names in self.columns("organisation")]
+        return [names.map(bare) for names in self.columns("organisation")]
 
     @property
-    def family_names(self) -> list[pl.Series]:
+    def family_names(self) -> list[CodedTexts]:
         """The family name, and any other such as a maiden name."""
-        return [self.names.family, *map(name_words, self.columns("family_name")[1:])]
+        return [self.names["family"], *(names.map(name_words) for names in self.columns("family_name")[1:])]
 
     @property
-    def births(self) -> pl.Series:
+    def births(self) -> CodedTexts:
         """As YYYYMMDD. A cell that is no date keeps its digits, since a slip may have made it so."""
+        whole = [dates.map(digits_of) for dates in self.columns("birth_date")]
+        if not self.columns("birth_day"):
+            return _first_filled(*whole)
         parts: tuple[tuple[Role, int], ...] = ("birth_year", 4), ("birth_month", 2), ("birth_day", 2)
-        year, month, day = (each(self.joined(role), digits_of).str.zfill(width) for role, width in parts)
-        whole = (each(dates, digits_of) for dates in self.columns("birth_date"))
-        return pl.select(pl.coalesce(*whole, year + month + day)).to_series()
+        year, month, day = (self.joined(role).map(digits_of).cells().str.zfill(width) for role, width in parts)
+        return _first_filled(*whole, CodedTexts.of(year + month + day))
 
     @property
-    def coordinates(self) -> pl.Series:
+    def coordinates(self) -> CodedTexts:
         """As "latitude longitude". Two zeros stand for no place."""
-        north, east = (numbers(self.columns(role)[0]) for role in ("latitude", "longitude"))
-        return (north + " " + east).set((north == "0.0") & (east == "0.0"), None)
+        north, east = (numbers(self.columns(role)[0].cells()) for role in ("latitude", "longitude"))
+        return CodedTexts.of((north + " " + east).set((north == "0.0") & (east == "0.0"), None))
 
     @property
-    def phones(self) -> list[pl.Series]:
+    def phones(self) -> list[CodedTexts]:
         """The last digits of each column of phones."""
-        return [_phone_digits(cells).str.tail(self._reading.phone_digits) for cells in self.columns("phone")]
+        digits = self._reading.phone_digits
+        return [cells.map(lambda phones: _phone_digits(phones).str.tail(digits)) for cells in self.columns("phone")]
 
     @property
-    def mails(self) -> list[pl.Series]:
+    def mails(self) -> list[CodedTexts]:
         """Each column of mail addresses, without names or tags."""
-        return [bare_mails(plain_texts(cells)) for cells in self.columns("mail")]
+        return [cells.map(plain_texts).map(bare_mails) for cells in self.columns("mail")]
 
     @property
-    def organisation_numbers(self) -> pl.Series:
+    def organisation_numbers(self) -> CodedTexts:
         """The numbers in each organisation's name."""
-        return each(self.organisations[0], numbering)
+        return self.organisations[0].map(numbering)
 
     @property
-    def titles(self) -> pl.Series:
+    def titles(self) -> CodedTexts:
         """Each title as plain words."""
-        return title_words(self.joined("title"))
-
-
-def each(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """What `read` gives for a column, worked out once for each distinct cell."""
-    if not cells.count():
-        return cells
-    distinct = Distinct(cells)
-    return distinct.spread(read(distinct.values))
+        return self.joined("title").map(title_words)
 
 
 def numbers(cells: pl.Series) -> pl.Series:
@@ -222,7 +220,12 @@ def numbers(cells: pl.Series) -> pl.Series:
 
 def codes(cells: pl.Series) -> pl.Series:
     """The cells' letters and digits."""
-    return as_words(cells).str.replace_all(" ", "")
+    return as_words(cells).str.replace_all(" ", "", literal=True)
+
+
+def personal_numbers(cells: pl.Series) -> pl.Series:
+    """The cells' letters and digits. One with no digit has strayed from another column, and is null."""
+    return (texts := codes(cells)).set(~texts.str.contains(r"\d"), None)
 
 
 def document_numbers(cells: pl.Series) -> pl.Series:
@@ -230,20 +233,18 @@ def document_numbers(cells: pl.Series) -> pl.Series:
     return codes(cells).str.replace(r"^(\D*)0*(\d)", "${1} ${2}").str.strip_chars()
 
 
-def _parts(cells: pl.Series, split: Callable[[pl.Series], Parts]) -> Parts:
-    distinct = Distinct(cells)
-    parts = split(distinct.values)
-    return type(parts)(*map(distinct.spread, parts))
+def _first_filled(*columns: CodedTexts) -> CodedTexts:
+    return reduce(CodedTexts.or_else, columns)
 
 
-def _given_names(cells: pl.Series) -> NameParts:
-    given, middle = name_words(cells).str.splitn(" ", 2).struct.unnest()
-    return NameParts(given, middle, cells.clear(len(cells)), cells.clear(len(cells)))
+def _parts(
+    cells: CodedTexts, split: Callable[[pl.Series], NameParts | AddressParts | TitleTokens]
+) -> dict[str, CodedTexts]:
+    return {name: CodedTexts(cells.codes, values) for name, values in split(cells.values)._asdict().items()}
 
 
-def _family_names(cells: pl.Series) -> NameParts:
-    family = name_words(cells).str.replace(r" ([js]n?r|ii|iii|iv)$", "")
-    return NameParts(cells.clear(len(cells)), cells.clear(len(cells)), family, family_suffixes(cells))
+def _without_suffix(family_names: pl.Series) -> pl.Series:
+    return name_words(family_names).str.replace(r" ([js]n?r|ii|iii|iv)$", "")
 
 
 def _phone_digits(cells: pl.Series) -> pl.Series:

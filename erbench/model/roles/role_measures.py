@@ -97,19 +97,19 @@ def name(operands: Operands) -> OnValues:
     """`spelling`, with `SHORT_FORM` for an initial, a nickname, or one part of a double name."""
     values, lists = operands.values, operands.lists.name_tables
     numbers = pl.DataFrame({"one": values}).with_row_index("number")
-    shorter = [values.str.head(1), values.str.extract(r"^(\S+) "), values.str.extract(r" (\S+)$")]
-    forms = pl.concat([lists.nicknames, *(pl.DataFrame({"one": values, "other": form}) for form in shorter)])
+    double = values.filter(values.str.contains(" ", literal=True))
+    parts = (pl.DataFrame({"one": double, "other": double.str.extract(part)}) for part in (r"^(\S+) ", r" (\S+)$"))
+    forms = pl.concat([lists.nicknames, pl.DataFrame({"one": values, "other": values.str.head(1)}), *parts])
     found = forms.join(numbers, "one").join(numbers, left_on="other", right_on="one")
     short_forms = Pairs.distinct(tuple(found[end].to_numpy().astype(np.int32) for end in ("number", "number_right")))  # type: ignore[arg-type]
-    is_known = (lists.given_names.gather(lists.given_names[:-1].search_sorted(values)) == values).to_numpy()
-    sounds = np.zeros(len(values), np.int64)
-    sounds[is_known] = _numbered(_sound(values.filter(is_known)))
     by_spelling, short_keys = by_edits(values), np.append(short_forms.keys(), np.iinfo(np.int64).max)
 
     def measure(ones: Indices, others: Indices, _: Pairs) -> Similarities:
         alike, keys = by_spelling(ones, others), Pairs(ones, others).keys()
-        are_two_names = is_known[ones] & is_known[others] & (sounds[ones] != sounds[others])  # as Mario and Maria
-        alike = np.where(are_two_names, np.minimum(alike, PARTLY), alike)
+        if len(near := np.flatnonzero(alike > PARTLY)):
+            used, ends = np.unique(np.stack([ones[near], others[near]]), return_inverse=True)
+            ours, theirs = _known_sounds(values.gather(used), lists.given_names)[ends]
+            alike[near[(np.minimum(ours, theirs) > 0) & (ours != theirs)]] = PARTLY  # two names, as Mario and Maria
         is_short_form = short_keys[np.searchsorted(short_keys, keys)] == keys
         return np.where(is_short_form, np.maximum(alike, SHORT_FORM), alike)
 
@@ -123,10 +123,11 @@ def date(values: pl.Series) -> OnPairs:
     by_spelling, parts = by_edits(values), digits.cast(pl.Int32).fill_null(-1).to_numpy().T.copy()
 
     def measure(ones: Indices, others: Indices) -> Similarities:
-        alike, left, right = by_spelling(ones, others), parts[:, ones], parts[:, others]
+        alike, left, right = by_spelling(ones, others), parts.take(ones, axis=1), parts.take(others, axis=1)
         agree = (left == right) & (left >= 0)
         is_swapped = agree[0] & (left[1] == right[2]) & (left[2] == right[1])
-        partly = np.select([is_swapped, agree.sum(axis=0) == 2, agree[0]], np.array([SLIP, PARTLY, 0.3], np.float32))
+        has_one_other = agree.sum(axis=0, dtype=np.int8) == 2
+        partly = np.select([is_swapped, has_one_other, agree[0]], np.array([SLIP, PARTLY, 0.3], np.float32))
         return np.maximum(alike * (alike >= SLIP), partly)
 
     return measure
@@ -260,6 +261,14 @@ def _sum_hashes(offsets: Offsets, text: Characters, out: NDArray[np.uint64]) -> 
 
 def _numbered(values: pl.Series) -> Counts:
     return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+
+def _known_sounds(names: pl.Series, known: pl.Series) -> Counts:
+    """For each name that is among the sorted `known` ones, a number from 1 for its sound, and else 0."""
+    is_known = (known.gather(known[:-1].search_sorted(names)) == names).to_numpy()
+    sounds = np.zeros(len(names), np.int64)
+    sounds[is_known] = _numbered(_sound(names.filter(is_known)))
+    return sounds
 
 
 def _sound(names: pl.Series) -> pl.Series:

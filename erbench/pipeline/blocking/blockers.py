@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from erbench.core.base_model import Model, Name, as_list
 from erbench.errors import InputError
-from erbench.model.blocking_keys import BlockingKey, KeyMaker, refuse_unknown_parts
+from erbench.model.blocking_keys import BlockingKey, refuse_unknown_parts
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import fields_of
 from erbench.model.roles.role import Role
@@ -210,7 +210,7 @@ class LearnedKeys(Blocker):
         return [name for name, role in self.roles.items() if role != "bookkeeping"]
 
     def pairs(self, corpus: Corpus, context: RunContext) -> Pairs:
-        maker = KeyMaker(read_fields(corpus, self.roles).table)
+        maker = read_fields(corpus, self.roles).keys
         is_copy, copies = context.copies(corpus)
         keyed = pairs_by_keys(maker, self.keys, ~is_copy, lambda count: self._allow(count, "Drop a key."), self.window)
         return Pairs.distinct(keyed, copies)

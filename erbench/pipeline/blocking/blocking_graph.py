@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from erbench.core.kernels import Counts, Indices, Offsets, Scores, kernel, step
-from erbench.values.folding import Distinct
+from erbench.values.folding import CodedTexts
 from erbench.values.tokens import joined_words
 
 _ROUNDING = 1e-9
@@ -35,7 +35,7 @@ class TokenBlocks(NamedTuple):
         """
         words = joined_words(cells).str.extract_all(r"\S+").alias("word").to_frame().with_row_index("record")
         words = words.explode("word").drop_nulls()
-        members = words.select("record", block=Distinct(words["word"]).codes()).unique()
+        members = words.select("record", block=CodedTexts.of(words["word"]).codes).unique()
         members = members.with_columns(group=pl.lit(pl.Series(groups)).gather("record"))
         members = _with_comparisons(members.filter(pl.len().over("block") <= largest_block))
         ranked = members.sort("record", "comparisons", "block")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from erbench.core.kernels import Flags, Indices
+from erbench.core.threads import on_all_cores
 from erbench.entities.components import components_of
 from erbench.model import assumptions
 from erbench.model.blocking_keys import END_LENGTH, MINHASHES, KeyMaker, Part
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField
-from erbench.model.roles.field_table import FieldTable
 
 LearnedKey = tuple[Part, ...]
 _Bits = NDArray[np.uint64]
@@ -24,6 +24,8 @@ _KEY_COST = 0.3
 """Making and grouping a record's key takes as long as comparing so many pairs."""
 _MOST_PAIRS, _MOST_KEYS = 30, 96
 """The candidate pairs and the keys that one record may cost in all."""
+_MOST_FOR_SIMULATED = 64
+"""The other keys are left for the real matches."""
 _MOST_FIELDS, _MOST_MATCHES, _MOST_DRAWN, _SIMULATED = 12, 32_000, 50_000, 64_000
 """These bound time and memory: the keys grow with the cube of the fields, and each has a bit for each match."""
 _PRIOR_MATCHES, _OF_AN_ENTITY = 30, 200
@@ -49,26 +51,27 @@ IN_A_MODEL = KeyUse(2000, math.inf, 1_000_000)
 
 
 class KeyLearner:
-    """Chooses keys for the records of a table, or for a `population` of which it is a sample.
+    """Chooses keys for the records of a maker's table, or for a `population` of which it is a sample.
 
     `drawn` are the records that are a fair sample of that population, by which a key's cost is measured. With
     `entities`, a number for each record, the pairs within one cost nothing.
     """
 
     def __init__(
-        self, table: FieldTable, drawn: Indices, population: int, use: KeyUse, entities: Indices | None = None
+        self, maker: KeyMaker, drawn: Indices, population: int, use: KeyUse, entities: Indices | None = None
     ) -> None:
-        self._table, self._maker, self._population, self._entities = table, KeyMaker(table), population, entities
+        self._table, self._maker, self._population, self._entities = maker.table, maker, population, entities
         self._use, self._drawn = use, self._without_crowds(drawn[:: len(drawn) // _MOST_DRAWN + 1].copy())
 
-    def keys(self, matches: Pairs) -> list[LearnedKey]:
-        """Keys that connect what `matches` do, and find pairs like them."""
+    def keys(self, matches: Pairs, most: int = _MOST_KEYS) -> list[LearnedKey]:
+        """At `most` so many keys that connect what `matches` do, and find pairs like them."""
         if not len(self._drawn):
             return []
         size = max(self._use.room_for, self._population)
         matches = matches if self._entities is None else _of_some_entities(matches, self._entities)
         parts = {field: self._parts(field) for field in self._table.fields}
-        seen = {part: self._maker.agree(part, *matches) for own in parts.values() for part in own}
+        every = list(chain(*parts.values()))
+        seen = dict(zip(every, on_all_cores(lambda part: self._maker.agree(part, *matches), every), strict=True))
         simulated = {
             part: row for field, own in parts.items() for part, row in self._simulate(field, own, seen).items()
         }
@@ -84,10 +87,10 @@ class KeyLearner:
         cover = _SetCover(
             [*_conjunctions(plain[-_MOST_FIELDS:], chances, size), *bands], chances, self._chance, size, self._use.worth
         )
-        cover.extend(simulated, size, lambda is_found: is_found, _MOST_KEYS * 2 // 3)  # the rest are for real matches
+        cover.extend(simulated, size, lambda is_found: is_found, min(most, _MOST_FOR_SIMULATED))
         used, ends = np.unique(np.stack(matches), return_inverse=True)
         cover.extend(
-            seen, self._population, lambda is_found: _connected(ends.reshape(2, -1), len(used), is_found), _MOST_KEYS
+            seen, self._population, lambda is_found: _connected(ends.reshape(2, -1), len(used), is_found), most
         )
         return cover.chosen
 

@@ -11,7 +11,6 @@ from erbench.core.kernels import Flags, Indices
 from erbench.core.threads import on_all_cores
 from erbench.model.blocking_keys import KeyMaker, Part, Words
 from erbench.model.pairs import Pairs
-from erbench.model.roles.field_table import FieldTable
 from erbench.pipeline.blocking.key_learning import FOR_A_SAMPLE, KeyLearner
 
 _MOST_KEYS = 8
@@ -32,22 +31,23 @@ class Snowball(NamedTuple):
     hashes: Sequence[Words]
 
     @classmethod
-    def of(cls, table: FieldTable, drawn: Indices, population: int) -> "Snowball":
+    def of(cls, maker: KeyMaker, drawn: Indices, population: int) -> "Snowball":
         """From the drawn records of a table, under keys that suit a population of this size before any is trained."""
-        maker, keys = KeyMaker(table), KeyLearner(table, drawn, population, FOR_A_SAMPLE).keys(Pairs.distinct())
-        keys = keys if table.tokens else keys[:_MOST_KEYS]  # one band of MinHashes finds far less than other keys do
+        learner, none = KeyLearner(maker, drawn, population, FOR_A_SAMPLE), Pairs.distinct()
+        # One band of MinHashes finds far less than other keys do.
+        keys = learner.keys(none) if maker.table.tokens else learner.keys(none, _MOST_KEYS)
         counted = (np.unique(maker.key(key, drawn)[1], return_counts=True) for key in keys)
         return cls(keys, [hashes[counts <= _MOST_OWNERS] for hashes, counts in counted])
 
-    def reaches(self, table: FieldTable) -> Flags:
+    def reaches(self, maker: KeyMaker) -> Flags:
         """Which records of a table share a key with a drawn one."""
-        maker, is_reached = KeyMaker(table), np.zeros(table.records, np.bool_)
+        is_reached = np.zeros(maker.table.records, np.bool_)
 
         def follow(number: int) -> None:
             (owners, words), shift = maker.key(self.keys[number]), np.uint64(64) - _FILTER_BITS
             may_be = np.zeros(1 << int(_FILTER_BITS), np.bool_)  # spares most words the search
             may_be[self.hashes[number] >> shift] = True
-            near = np.flatnonzero(may_be[(words >> shift).view(np.int64)])
+            near = np.flatnonzero(may_be.take((words >> shift).view(np.int64)))
             is_reached[owners[near[np.isin(words[near], self.hashes[number])]]] = True
 
         list(on_all_cores(follow, range(len(self.keys))))

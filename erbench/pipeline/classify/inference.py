@@ -70,20 +70,19 @@ class Inference:
         self.first_logits, is_weighed = np.empty(len(verdicts), np.float32), verdicts >= NON_MATCH
         """A rough logit for every candidate."""
 
-        def sift(span: slice) -> None:
+        def sift(span: slice) -> Agreement:
             rough = weigher.rough_logits(pairs := Agreement.of(stage.values[:, span])) - unrelated[span]
             is_weighed[span] |= (rough[1] > HOPELESS) | weigher.are_copies(pairs, self.population)
             self.first_logits[span] = rough[0]
+            return pairs.take(np.flatnonzero(is_weighed[span]))
 
-        list(on_all_cores(sift, spans(len(verdicts), 1 << 15)))
+        parts = on_all_cores(sift, spans(len(verdicts) or 1, 1 << 15))
+        self.agreement = Agreement(*map(np.concatenate, zip(*parts, strict=True)))
         self.rows = np.flatnonzero(is_weighed)
         """The candidates that are weighed."""
         if is_sampled and len(corpus) > 2 * _SAMPLE and not is_text:
             self._keep_some_components(stage, verdicts, len(corpus) // _SAMPLE)
-        parts = on_all_cores(
-            lambda span: Agreement.of(stage.values[:, self.rows[span]]), spans(len(self.rows) or 1, 1 << 15)
-        )
-        self.agreement, self.verdicts = Agreement(*map(np.concatenate, zip(*parts, strict=True))), verdicts[self.rows]
+        self.verdicts = verdicts[self.rows]
         self.are_copies = weigher.are_copies(self.agreement, self.population)
         self._beliefs = Beliefs(self.graph.take(self.rows), weigher.are_thin(self.agreement))
         self.partner_rates = self.graph.prior_rates()
@@ -123,7 +122,8 @@ class Inference:
         firsts = components_of(len(stage.corpus), *pairs)
         is_kept = np.random.default_rng(0).integers(one_in, size=len(firsts), dtype=np.int32) == 0
         is_kept[firsts[stage.pairs.ones[verdicts != UNKNOWN]]] = True
-        self.rows = self.rows[is_kept[firsts[pairs.ones]]]
+        kept = np.flatnonzero(is_kept[firsts[pairs.ones]])
+        self.rows, self.agreement = self.rows[kept], self.agreement.take(kept)
         sizes = np.bincount(stage.corpus.origins[is_kept[firsts]], minlength=len(self.graph.sizes))
         self.graph = self.graph._replace(sizes=sizes)
 

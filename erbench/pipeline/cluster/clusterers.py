@@ -10,6 +10,7 @@ from pydantic import Field
 
 from erbench.core.base_model import Fraction, Texts
 from erbench.core.kernels import Flags, Indices, Scores
+from erbench.entities.components import components_of
 from erbench.model.linkage import ConstrainedUnionFind, components, join_best_first, join_by_average
 from erbench.model.logits import log_odds, probability
 from erbench.model.pairs import Pairs, Rows
@@ -107,21 +108,37 @@ class Average(Clustering):
     """The most pairs that blocking can be expected to give one record."""
 
     def _clustered(self, stage: Scored, start: ConstrainedUnionFind) -> ConstrainedUnionFind:
-        is_match = stage.logits >= log_odds(self.threshold)
-        forest = self._joined(stage, start.copy(), is_match)
+        is_match, (ones, others) = stage.logits >= log_odds(self.threshold), stage.pairs
+        # No cluster grows past its component of the matches, so the pairs between two of those have no say.
+        roots = components(start)
+        groups = components_of(len(roots), roots[ones[is_match]], roots[others[is_match]])[roots]
+        stage = _of_pairs(stage, is_inner := groups[ones] == groups[others])
+        forest = self._joined(stage, start.copy(), is_match := is_match[is_inner])
         if stage.related is None or not (is_torn := _fits_two(stage, is_match, components(forest))).any():
             return forest
-        is_copy = stage.corpus.originals[stage.pairs.others] == stage.pairs.ones
-        is_match &= is_copy | ~(is_torn[stage.pairs.ones] | is_torn[stage.pairs.others])
-        return self._joined(stage, start.copy(), is_match)
+        forest.revert(start, is_redone := np.isin(groups, groups[is_torn], kind="table"))
+        stage = _of_pairs(stage, rows := is_redone[stage.pairs.ones])
+        is_clear = ~(is_torn[stage.pairs.ones] | is_torn[stage.pairs.others])
+        return self._joined(stage, forest, is_match[rows] & (is_clear | _are_copies(stage)))
 
     def _joined(self, stage: Scored, forest: ConstrainedUnionFind, is_match: Flags) -> ConstrainedUnionFind:
-        # Copies of a record are one piece of evidence.
-        is_one = is_match & (stage.corpus.originals[stage.pairs.others] == stage.pairs.ones)
+        is_one = is_match & _are_copies(stage)  # copies of a record are one piece of evidence
         join_best_first(forest, stage.pairs.take(is_one), stage.logits[is_one], -np.inf, np.inf)
         rows, votes = votes_of(stage, is_match)
         join_by_average(forest, stage.pairs.take(rows), votes, self.share, self.reach)
         return forest
+
+
+def _of_pairs(stage: Scored, is_kept: Flags) -> Scored:
+    """As much of some pairs as clustering reads, which is not their features."""
+    rows = np.flatnonzero(is_kept)
+    vectors = replace(stage.vectors, pairs=stage.pairs.take(rows))
+    related = None if stage.related is None else stage.related[rows]
+    return replace(stage, vectors=vectors, logits=stage.logits[rows], related=related)
+
+
+def _are_copies(stage: Scored) -> Flags:
+    return np.asarray(stage.corpus.originals[stage.pairs.others] == stage.pairs.ones)
 
 
 CONSISTENT = Average(share=0.1)
@@ -138,8 +155,10 @@ def votes_of(stage: Scored, is_match: Flags) -> tuple[Rows, Scores]:
 
 def _fits_two(stage: Scored, is_match: Flags, clusters: Indices) -> Flags:
     """Which records match one of another cluster nearly as well as the best of their own, though those two conflict."""
-    originals = stage.corpus.originals
-    rows = np.flatnonzero(is_match & (originals[stage.pairs.ones] != originals[stage.pairs.others]))
+    originals, (ones, others) = stage.corpus.originals, stage.pairs
+    is_across, has_two = is_match & (clusters[ones] != clusters[others]), np.zeros(len(clusters), np.bool_)
+    has_two[ones[is_across]] = has_two[others[is_across]] = True
+    rows = np.flatnonzero(is_match & (has_two[ones] | has_two[others]) & (originals[ones] != originals[others]))
     rows = np.repeat(rows[np.argsort(stage.logits[rows], kind="stable")], 2)
     is_first, (ones, others) = np.arange(len(rows)) % 2 == 0, stage.pairs.take(rows)
     records, partners = np.where(is_first, ones, others), np.where(is_first, others, ones)

@@ -30,10 +30,10 @@ _FILLS_MEMORY = 2_000_000
 
 def snowball_sample(corpus: Corpus, roles: Mapping[str, Role], seed: int = 0) -> Corpus:
     """A sample of a large corpus that keeps duplicates together."""
-    table, population = read_fields(corpus, roles).table, corpus.population or len(corpus)
+    maker, population = read_fields(corpus, roles).keys, corpus.population or len(corpus)
     is_drawn = are_drawn(from_polars(corpus.ids), max(_DRAWN / len(corpus), _LEAST_DRAWN_SHARE), seed)
-    snowball = Snowball.of(table, np.flatnonzero(is_drawn).astype(np.int32), len(corpus))
-    records = np.flatnonzero(is_drawn | snowball.reaches(table))
+    snowball = Snowball.of(maker, np.flatnonzero(is_drawn).astype(np.int32), len(corpus))
+    records = np.flatnonzero(is_drawn | snowball.reaches(maker))
     return replace(corpus.take(records), population=population, is_drawn=is_drawn[records])
 
 
@@ -53,5 +53,5 @@ def keys_for(result: Clusters, roles: Mapping[str, Role], use: KeyUse) -> list[L
     is_match = (result.scored.logits >= 0) & (entities[ones] == entities[others])
     is_match &= corpus.originals[ones] != corpus.originals[others]
     drawn = np.flatnonzero(np.ones(len(corpus)) if corpus.is_drawn is None else corpus.is_drawn).astype(np.int32)
-    learner = KeyLearner(read_fields(corpus, roles).table, drawn, corpus.population or len(corpus), use, entities)
+    learner = KeyLearner(read_fields(corpus, roles).keys, drawn, corpus.population or len(corpus), use, entities)
     return learner.keys(result.scored.pairs.take(is_match))

@@ -18,7 +18,7 @@ from erbench.core.threads import on_all_cores, spans
 from erbench.errors import InputError
 from erbench.pipeline.corpus import Corpus
 from erbench.runtimes.shipping import require
-from erbench.values.folding import LONGEST_TEXT, Distinct
+from erbench.values.folding import LONGEST_TEXT, CodedTexts
 
 Embeddings = NDArray[np.int16]
 """A row for each text: its vector, scaled to the length `NORM` and rounded. A missing text has zeros."""
@@ -61,8 +61,8 @@ class Encoder(Model):
         """The embedding of each whole record, whose text is its cells in the order of the columns."""
         if self not in corpus.derived:
             texts = corpus.cells.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
-            distinct = Distinct(texts)
-            corpus.derived[self] = self.of_texts(distinct.values)[distinct.codes()]
+            coded = CodedTexts.of(texts)
+            corpus.derived[self] = self.of_texts(coded.values)[coded.codes]
         return np.asarray(corpus.derived[self])
 
     def of_texts(self, texts: pl.Series) -> Embeddings:

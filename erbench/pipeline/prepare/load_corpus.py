@@ -79,7 +79,11 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
     unordered = (rows.drop_in_place(name) for name in kept)
-    cells = pl.DataFrame(list(on_all_cores(lambda column: without_markers(column.gather(order), markers), unordered)))
+
+    def in_order(column: pl.Series) -> pl.Series:
+        return without_markers(column.rechunk().gather(order), markers)
+
+    cells = pl.DataFrame(list(on_all_cores(in_order, unordered)))
 
     if settings.sources is None and len(names) > 1:
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}

@@ -9,6 +9,7 @@ import polars as pl
 
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.core.threads import on_all_cores
+from erbench.model.blocking_keys import KeyMaker
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField, fields_of
 from erbench.model.roles.field_table import CodedField, FieldTable, whole_records
 from erbench.model.roles.field_values import FieldValues, Reading
@@ -17,6 +18,7 @@ from erbench.model.roles.role_measures import BY_TOKENS
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.prepare.preprocess import as_iso_dates
 from erbench.values.dates import OpenDateError
+from erbench.values.folding import CodedTexts
 
 _FEWEST_HOLDERS, _MOST_PLACEHOLDERS = 6, 100
 _LOOKED_AT = 60_000
@@ -30,6 +32,7 @@ class CorpusFields(NamedTuple):
     dates: tuple[str, ...]
     """The columns whose order of day and month is settled."""
     table: FieldTable
+    keys: KeyMaker
     records: int
     frequencies: dict[RoleField, Counts]
     """For each value of a field, how many of the `records` have it."""
@@ -60,13 +63,14 @@ def placeholder_cells(corpus: Corpus, roles: Mapping[str, Role], originals: Corp
 
 def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     cells, dates = {name: corpus.column(name) for name, role in roles.items() if role != "bookkeeping"}, []
+    is_original = corpus.originals == np.arange(len(corpus))
+    columns = {name: corpus.coded(name).texts for name in cells}
     for name in (name for name, role in roles.items() if role in DATED):
         with suppress(OpenDateError):  # then they are compared as they are written
             if cells[name].name not in corpus.dated:
-                cells[name] = as_iso_dates([cells[name]], corpus)[0].fill_null(cells[name])
+                columns[name] = CodedTexts.of(as_iso_dates([cells[name]], corpus)[0].fill_null(cells[name]))
             dates.append(name)
-    frame, is_original = pl.DataFrame(cells), corpus.originals == np.arange(len(corpus))
-    reader = FieldValues(frame, reading := Reading.of(frame, corpus.origins, roles))
+    reader = FieldValues(columns, reading := Reading.of(pl.DataFrame(cells), corpus.origins, roles))
 
     def code(group: list[RoleField]) -> dict[RoleField, CodedField]:
         texts = {field: field.read(reader) for field in group}
@@ -77,7 +81,7 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     names = [field for field in fields if field.kind in ("given name", "family name")]
     groups = [names, *([field] for field in fields if field not in names and field.kind != WHOLE_RECORD)]
     coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
-    frequencies = {field: own.frequencies(is_original) for field, own in coded.items()}
+    frequencies = dict(zip(coded, on_all_cores(lambda one: one.frequencies(is_original), coded.values()), strict=True))
     looked_at = np.flatnonzero(is_original)[:: len(corpus) // _LOOKED_AT + 1]
     frequencies = _by_entities(coded, frequencies, looked_at)
     placeholders = {field: _placeholders(frequencies[field]) for field in coded if _is_one_for_each(field)}
@@ -90,8 +94,9 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     if tokens:
         coded[fields[-1]], frequencies[fields[-1]] = whole_records(tokens, corpus.originals), np.ones(len(corpus), int)
     table = FieldTable({field: coded[field] for field in fields}, tokens)
+    records = max(int(is_original.sum()), 1)
     return CorpusFields(
-        reading, tuple(dates), table, max(int(is_original.sum()), 1), frequencies, placeholders, has_placeholder
+        reading, tuple(dates), table, KeyMaker(table), records, frequencies, placeholders, has_placeholder
     )
 
 

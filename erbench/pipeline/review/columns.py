@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erbench.core.digests import digest_texts
-from erbench.core.kernels import Indices
+from erbench.core.digests import Digests
+from erbench.core.kernels import Bytes, Indices, kernel
 from erbench.core.threads import on_all_cores
 from erbench.pipeline.corpus import Corpus
-from erbench.tables.cells import from_polars
-from erbench.values.folding import as_words
 
 
 class ColumnSummary(NamedTuple):
@@ -28,15 +26,26 @@ def summarise_columns(
     corpus: Corpus, prepared: Corpus, roles: Mapping[str, str], clusters: Indices
 ) -> list[ColumnSummary]:
     """A summary of each column that has a role. Dates are taken from the `prepared` corpus, which spells them alike."""
-    joined = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
 
     def summarise(name: str) -> ColumnSummary:
-        cells = (prepared if roles[name].endswith("date") else corpus).column(name).gather(joined)
-        entities = clusters[joined[cells.is_not_null().to_numpy()]]
-        words = digest_texts(from_polars(as_words(cells.drop_nulls())))[:, 0]
-        one_of_each = np.empty(len(clusters), "u8")
-        one_of_each[entities] = words
-        disagreeing = np.count_nonzero(np.bincount(entities[words != one_of_each[entities]]))
-        return ColumnSummary(name, roles[name], int((np.bincount(entities) > 1).sum()), int(disagreeing))
+        # The prepared corpus has its columns coded already.
+        is_prepared = roles[name].endswith("date") or prepared.column(name).equals(corpus.column(name))
+        texts, words = (prepared if is_prepared else corpus).coded(name)
+        firsts, states = np.full(len(clusters), -1, np.int32), np.zeros(len(clusters), np.uint8)
+        _compare_with_firsts(clusters, texts.codes, words, firsts, states)
+        return ColumnSummary(name, roles[name], int(np.count_nonzero(states)), int(np.count_nonzero(states > 1)))
 
     return list(on_all_cores(summarise, roles))
+
+
+@kernel
+def _compare_with_firsts(clusters: Indices, codes: Indices, words: Digests, firsts: Indices, states: Bytes) -> None:
+    """An entity's state becomes 1 at a second value, and 3 once a value's words differ from those of its first."""
+    for record, code in enumerate(codes):
+        entity = clusters[record]
+        first = firsts[entity]
+        if code >= 0 and first >= 0:
+            differs = code != first and words[code, 0] != words[first, 0]
+            states[entity] |= 3 if differs else 1
+        elif code >= 0:
+            firsts[entity] = code
