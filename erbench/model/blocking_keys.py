@@ -1,6 +1,6 @@
 """A model's blocking keys. Each is a conjunction of parts: values of fields, their ends, or MinHashes of the record."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 from typing import Annotated, Literal
@@ -62,17 +62,19 @@ class KeyMaker:
             self._hashes[part] = self._hashed(part)
         return self._hashes[part]
 
-    def key(self, key: Sequence[Part], records: Indices | slice = slice(None)) -> tuple[Indices, Words]:
-        """Every hash that some records have of a key, after its owner's position among them. Few own two, or none."""
-        choices, count = list(product(*(self._codes(part, records) for part in key))), 0
-        size, salt = len(choices[0][0]), _salt(repr([tuple(part) for part in key]))
-        owners, words = allocate(size * len(choices), np.int32), allocate(size * len(choices), np.uint64)
-        for choice in choices:
-            (mixed := words[count : count + size]).fill(salt)
-            for part, codes in zip(key, choice, strict=True):
-                _mix(mixed, self.hashes(part), codes)
-            count += _drop_zeros(mixed, owners[count:])
-        return owners[:count], words[:count]
+    def key(self, key: Sequence[Part]) -> tuple[Indices, Words]:
+        """Every hash that the records have of a key, after its owner. Few own two, or none."""
+        return _combined(key, [(self.hashes(part), self._codes(part, slice(None))) for part in key])
+
+    def keys_of(self, records: Indices) -> Callable[[Sequence[Part]], tuple[Indices, Words]]:
+        """`key` for many keys of a few records, whose hashes it gathers only once. Owners are places among them."""
+
+        @cache
+        def gathered(part: Part) -> tuple[Words, list[Indices]]:
+            hashes = self.hashes(part).take(self._codes(part, records))
+            return hashes.ravel(), list(np.arange(hashes.size, dtype=np.int32).reshape(hashes.shape))
+
+        return lambda key: _combined(key, list(map(gathered, key)))
 
     def share(self, keys: Sequence[Sequence[Part]], ones: Indices, others: Indices) -> NDArray[np.bool_]:
         """Which pairs of records have one of these keys in common."""
@@ -105,6 +107,19 @@ class KeyMaker:
             return hashes
         texts = pc.utf8_slice_codeunits(from_polars(values), *_ENDS[taken]) if taken in _ENDS else from_polars(values)
         return np.append(digest_texts(texts)[:, 0], np.uint64(0))  # the last is for the code -1
+
+
+def _combined(key: Sequence[Part], parts: Sequence[tuple[Words, list[Indices]]]) -> tuple[Indices, Words]:
+    """The owners and hashes of a key, from each part's hashes and the records' places among those."""
+    choices, count = list(product(*(codes for _, codes in parts))), 0
+    size, salt = len(choices[0][0]), _salt(repr([tuple(part) for part in key]))
+    owners, words = allocate(size * len(choices), np.int32), allocate(size * len(choices), np.uint64)
+    for choice in choices:
+        (mixed := words[count : count + size]).fill(salt)
+        for (hashes, _), codes in zip(parts, choice, strict=True):
+            _mix(mixed, hashes, codes)
+        count += _drop_zeros(mixed, owners[count:])
+    return owners[:count], words[:count]
 
 
 @cache

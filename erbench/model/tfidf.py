@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from erbench.core.kernels import Counts, Indices, Offsets, Similarities, kernel, prefetch, step
+from erbench.core.kernels import Counts, Indices, Offsets, Similarities, count_bits, kernel, prefetch, step
 from erbench.core.threads import on_all_cores, spans
 from erbench.values.tokens import Entries, hashed_words, joined_words
 
@@ -43,6 +44,27 @@ class TokenSets(NamedTuple):
         return out
 
 
+class Vocabulary(NamedTuple):
+    """The tokens that some sets have, numbered in their order. A table of all `TOKENS` would not stay in the cache."""
+
+    bits: NDArray[np.uint64]
+    ranks: Indices
+    """For each word of `bits` and for their end, how many bits are set before it."""
+
+    @classmethod
+    def of(cls, sets: TokenSets) -> "Vocabulary":
+        """The tokens of these sets."""
+        vocabulary = cls(np.zeros(TOKENS // 64, np.uint64), np.empty(TOKENS // 64 + 1, np.int32))
+        _mark(sets.entries, *vocabulary)
+        return vocabulary
+
+    def frequencies(self, sets: TokenSets, record_counts: Counts) -> Indices:
+        """For each token's number, how many records have it, where each set stands for so many."""
+        frequencies = np.zeros(self.ranks[-1], np.int32)
+        _count(sets.offsets, sets.entries, self, record_counts, frequencies)
+        return frequencies
+
+
 class TokenCounts(NamedTuple):
     """How many of `records` records have each of some sorted tokens. Any other counts as being in two."""
 
@@ -60,10 +82,10 @@ class TokenCounts(NamedTuple):
     @classmethod
     def of(cls, sets: TokenSets, record_counts: Counts) -> "TokenCounts":
         """The counts by which `token_sets` has weighted these sets."""
-        frequencies = np.zeros(TOKENS, np.int32)
-        _count(sets.offsets, sets.entries, record_counts, frequencies)
-        tokens = np.flatnonzero(frequencies > 2)
-        return cls(tokens, frequencies[tokens].astype(np.int64), int(record_counts.sum()))
+        vocabulary = Vocabulary.of(sets)
+        tokens = np.flatnonzero(np.unpackbits(vocabulary.bits.view(np.uint8), bitorder="little").view(np.bool_))
+        frequencies = vocabulary.frequencies(sets, record_counts).astype(np.int64)
+        return cls(tokens[frequencies > 2], frequencies[frequencies > 2], int(record_counts.sum()))
 
 
 def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> TokenSets:
@@ -72,9 +94,9 @@ def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> Toke
     `record_counts` says how many records each row stands for, where rows are distinct values.
     """
     counts = np.ones(len(cells), np.int64) if record_counts is None else record_counts
-    sets, frequencies = _unweighted(lambda span: joined_words(cells[span]), len(cells)), np.zeros(TOKENS, np.int32)
-    _count(sets.offsets, sets.entries, counts, frequencies)
-    _weigh(*sets, frequencies, int(counts.sum()) + _UNSEEN_RECORDS)
+    sets = _unweighted(lambda span: joined_words(cells[span]), len(cells))
+    vocabulary = Vocabulary.of(sets)
+    _weigh(*sets, vocabulary, vocabulary.frequencies(sets, counts), int(counts.sum()) + _UNSEEN_RECORDS)
     return sets
 
 
@@ -97,11 +119,28 @@ def _unweighted(words: Callable[[slice], pl.Series], rows: int) -> TokenSets:
 
 
 @kernel
-def _count(offsets: Offsets, entries: Entries, record_counts: Counts, frequencies: Indices) -> None:
+def _mark(entries: Entries, bits: NDArray[np.uint64], ranks: Indices) -> None:
+    for entry in entries:
+        bits[entry >> 14] |= np.uint64(1) << np.uint64(entry >> 8 & 63)
+    ranks[0] = 0
+    for word in range(len(bits)):
+        ranks[word + 1] = ranks[word] + count_bits(bits[word])
+
+
+@step
+def token_number(vocabulary: Vocabulary, entry: int) -> int:
+    """The number of an entry's token, which the vocabulary must have."""
+    below = (np.uint64(1) << np.uint64(entry >> 8 & 63)) - np.uint64(1)
+    return int(vocabulary.ranks[entry >> 14] + count_bits(vocabulary.bits[entry >> 14] & below))
+
+
+@kernel
+def _count(
+    offsets: Offsets, entries: Entries, vocabulary: Vocabulary, record_counts: Counts, frequencies: Indices
+) -> None:
     for row in range(len(record_counts)):
         for at in range(offsets[row], offsets[row + 1]):
-            prefetch(frequencies, entries[min(at + 16, len(entries) - 1)] >> 8)
-            frequencies[entries[at] >> 8] += record_counts[row]
+            frequencies[token_number(vocabulary, entries[at])] += record_counts[row]
 
 
 @step
@@ -113,13 +152,15 @@ def _set_weight(entries: Entries, at: int, frequency: int, records: int, scale: 
 
 
 @kernel
-def _weigh(offsets: Offsets, entries: Entries, norms: Similarities, frequencies: Indices, records: int) -> None:
+def _weigh(
+    offsets: Offsets, entries: Entries, norms: Similarities, vocabulary: Vocabulary, frequencies: Indices, records: int
+) -> None:
     scale = 1 / np.log(records / 2)
     for row in range(len(norms)):
         squares = 0
         for at in range(offsets[row], offsets[row + 1]):
-            prefetch(frequencies, entries[min(at + 16, len(entries) - 1)] >> 8)
-            squares += _set_weight(entries, at, frequencies[entries[at] >> 8], records, scale) ** 2
+            frequency = frequencies[token_number(vocabulary, entries[at])]
+            squares += _set_weight(entries, at, frequency, records, scale) ** 2
         norms[row] = np.sqrt(squares)
 
 
@@ -178,12 +219,18 @@ def _coverage(
     others: Indices,
     out: Similarities,
 ) -> None:
+    last = len(out) - 1
     for pair in range(len(out)):
-        b, b_end, found, whole = their_offsets[others[pair]], their_offsets[others[pair] + 1], 0, 0
-        for entry in entries[offsets[ones[pair]] : offsets[ones[pair] + 1]]:
-            while b < b_end and theirs[b] >> 8 < entry >> 8:
-                b += 1
-            weight = int(entry & 255)
-            whole += weight
-            found += weight * (b < b_end and theirs[b] >> 8 == entry >> 8)
-        out[pair] = found / max(whole, 1)
+        prefetch(entries, offsets[ones[min(pair + 4, last)]])
+        prefetch(theirs, their_offsets[others[min(pair + 4, last)]])
+        a, a_end = offsets[ones[pair]], offsets[ones[pair] + 1]
+        b, b_end = their_offsets[others[pair]], their_offsets[others[pair] + 1]
+        shared, whole = 0, 0
+        for entry in entries[a:a_end]:
+            whole += int(entry & 255)
+        while a < a_end and b < b_end:
+            left, right = np.int64(entries[a]), np.int64(theirs[b])
+            shared += (left >> 8 == right >> 8) * (left & 255)
+            a += left >> 8 <= right >> 8
+            b += right >> 8 < left >> 8
+        out[pair] = shared / max(whole, 1)

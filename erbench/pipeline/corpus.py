@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,14 +17,6 @@ from erbench.model.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
 from erbench.values.folding import CodedTexts, as_words
-
-
-class CodedColumn(NamedTuple):
-    """A column of a corpus in dictionary encoding."""
-
-    texts: CodedTexts
-    words: Digests
-    """For each value, the digest of its plain words. The last is that of no words, for the code -1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +62,15 @@ class Corpus:
             raise InputError(f"there is no column {name!r} to compare. {suggest(name, self.cells.columns)}")
         return self.cells.to_series(position)
 
-    def coded(self, name: str) -> CodedColumn:
-        """The `column` in dictionary encoding, which is made once."""
-        if (cells := self.column(name)).name not in self._coded:
-            texts = CodedTexts.of(cells)
-            self._coded[cells.name] = CodedColumn(texts, _digests(as_words(texts.values).extend_constant("", 1)))
-        return self._coded[cells.name]
+    def coded(self, name: str) -> CodedTexts:
+        """The `column` in dictionary encoding, with -1 for each missing cell. It is made once."""
+        if (cells := self.column(name)).name not in self.codings:
+            self.codings[cells.name] = CodedTexts.of(cells)
+        return self.codings[cells.name]
 
     @cached_property
-    def _coded(self) -> dict[str, CodedColumn]:
+    def codings(self) -> dict[str, CodedTexts]:
+        """The columns that have been `coded` so far. Whoever makes a corpus may add those that it has at hand."""
         return {}
 
     @cached_property
@@ -97,9 +89,10 @@ class Corpus:
         if self.known_originals is not None:
             return self.known_originals
         columns = list(on_all_cores(self.coded, self.cells.columns))
+        of_values = list(on_all_cores(word_digests, columns))
 
         def digested(span: slice) -> Digests:
-            words = (column.words.take(column.texts.codes[span], axis=0) for column in columns)
+            words = (each.take(column.codes[span], axis=0) for column, each in zip(columns, of_values, strict=True))
             return reduce(digest_pairs, words, of_numbers(self.origins[span]))
 
         return first_equal(np.concatenate(list(on_all_cores(digested, spans(len(self) or 1, 1 << 15)))))
@@ -116,6 +109,11 @@ class Corpus:
 def in_id_order(ids: pl.Series) -> np.ndarray:
     """The positions of some ids in the order of a corpus: shorter ones first, so that numbers ascend."""
     return ids.alias("id").to_frame().select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
+
+
+def word_digests(column: CodedTexts) -> Digests:
+    """For each value, the digest of its plain words. The last is that of no words, for the code -1."""
+    return _digests(as_words(column.values).extend_constant("", 1))
 
 
 def _digests(texts: pl.Series) -> Digests:

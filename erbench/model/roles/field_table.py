@@ -55,7 +55,7 @@ class CodedField(NamedTuple):
     def frequencies(self, is_counted: Flags) -> Counts:
         """For each value, how many of the counted records have it, as this part of a name or as the other."""
         codes = self.codes if self.counterparts is None else np.vstack([self.codes, self.counterparts])
-        return np.bincount(codes[(codes >= 0) & is_counted], minlength=len(self.values))
+        return np.bincount(((codes + 1) * is_counted).ravel(), minlength=len(self.values) + 1)[1:]
 
 
 class FieldTable(NamedTuple):

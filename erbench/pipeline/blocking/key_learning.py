@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from erbench.core.kernels import Flags, Indices
+from erbench.core.kernels import Flags, Indices, kernel
 from erbench.core.threads import on_all_cores
 from erbench.entities.components import components_of
 from erbench.model import assumptions
-from erbench.model.blocking_keys import END_LENGTH, MINHASHES, KeyMaker, Part
+from erbench.model.blocking_keys import END_LENGTH, MINHASHES, KeyMaker, Part, Words
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField
 
@@ -30,6 +30,8 @@ _MOST_FIELDS, _MOST_MATCHES, _MOST_DRAWN, _SIMULATED = 12, 32_000, 50_000, 64_00
 """These bound time and memory: the keys grow with the cube of the fields, and each has a bit for each match."""
 _PRIOR_MATCHES, _OF_AN_ENTITY = 30, 200
 """The prior weighs as so many matches and one entity as at most so many, so that a few cannot choose the keys alone."""
+_SHOWS_ITS_SIZE = 20
+"""A smaller block among the drawn records says little of its size among all."""
 _CROWD = 0.01
 """So large a share of the records, equal in three telling fields, is boilerplate such as a shop's cash customer."""
 
@@ -62,6 +64,7 @@ class KeyLearner:
     ) -> None:
         self._table, self._maker, self._population, self._entities = maker.table, maker, population, entities
         self._use, self._drawn = use, self._without_crowds(drawn[:: len(drawn) // _MOST_DRAWN + 1].copy())
+        self._key_of_drawn = maker.keys_of(self._drawn)
 
     def keys(self, matches: Pairs, most: int = _MOST_KEYS) -> list[LearnedKey]:
         """At `most` so many keys that connect what `matches` do, and find pairs like them."""
@@ -98,9 +101,9 @@ class KeyLearner:
         """A crowd shares every key that finds anything, so it must not rule them all out."""
         plain = [field for field in self._table.fields if field.kind != WHOLE_RECORD]
         plain.sort(key=lambda field: len(np.unique(self._table.fields[field].codes[0, drawn])))
-        is_kept = np.ones(len(drawn), np.bool_)
+        is_kept, key_of_drawn = np.ones(len(drawn), np.bool_), self._maker.keys_of(drawn)
         for fields in combinations(plain[-5:], 3):
-            owners, words = self._maker.key([(field.name, "whole") for field in fields], drawn)
+            owners, words = key_of_drawn([(field.name, "whole") for field in fields])
             _, blocks, sizes = np.unique(words, return_inverse=True, return_counts=True)
             is_kept[owners[sizes[blocks] > max(_CROWD * len(drawn), 20)]] = False
         return drawn[is_kept] if is_kept.sum() > len(drawn) / 4 else drawn
@@ -141,13 +144,11 @@ class KeyLearner:
 
     def _chance(self, key: Sequence[Part]) -> float:
         """The share of pairs that a key makes in vain."""
-        (owners, words), drawn = self._maker.key(key, self._drawn), len(self._drawn)
-        sizes = np.unique(words, return_counts=True)[1]
+        (owners, words), drawn = self._key_of_drawn(key), len(self._drawn)
         entities = owners if self._entities is None else self._entities[self._drawn[owners]]
-        within = np.unique(words + entities.astype(np.uint64), return_counts=True)[1]
+        within = _pairs_of_equals(np.sort(words + entities.astype(np.uint64)), math.inf)
         most = 2 * self._use.window * drawn / self._population  # others that a drawn record stands to meet
-        beyond = sizes * np.maximum(sizes - 1 - most, 0) * (sizes > 20)  # smaller blocks say little of their true size
-        return float(max((sizes**2).sum() - (within**2).sum() - beyond.sum(), 0) / drawn**2)
+        return max(_pairs_of_equals(np.sort(words), most) - within, 0) / drawn**2
 
 
 class _SetCover:
@@ -238,6 +239,17 @@ def _bands() -> list[LearnedKey]:
 def _connected(ends: NDArray[np.intp], records: int, is_found: Flags) -> Flags:
     labels = components_of(records, *ends[:, is_found].astype(np.int32, order="C"))
     return np.asarray(np.equal(*labels[ends]))
+
+
+@kernel
+def _pairs_of_equals(ordered: Words, most: float) -> float:
+    """The ordered pairs of equal words, with each word and itself. In a large block, one meets `most` others."""
+    pairs, start = 0.0, 0
+    for at in range(1, len(ordered) + 1):
+        if at == len(ordered) or ordered[at] != ordered[start]:
+            size, start = at - start, at
+            pairs += size * (min(size, most + 1) if size > _SHOWS_ITS_SIZE else size)
+    return pairs
 
 
 def _packed(flags: Flags) -> _Bits:

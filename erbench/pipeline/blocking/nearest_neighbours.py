@@ -3,7 +3,7 @@
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Offsets, Similarities, kernel, prefetch, step
-from erbench.model.tfidf import TOKENS, TokenSets, product
+from erbench.model.tfidf import TOKENS, TokenSets, Vocabulary, product, token_number
 from erbench.values.tokens import Entries
 
 _RESCORED = 3
@@ -15,11 +15,14 @@ class NeighbourSearch:
 
     def __init__(self, sets: TokenSets, is_left_out: Flags, groups: Indices, k: int, effort: int) -> None:
         self._sets, self._groups, self._k, self._effort = sets, groups, k, effort
-        rows, starts = np.flatnonzero(~is_left_out), np.zeros(TOKENS + 2, np.int64)
-        _count(sets.offsets, sets.entries, rows, effort, starts)
+        vocabulary, rows = Vocabulary.of(sets), np.flatnonzero(~is_left_out)
+        counts = vocabulary.frequencies(sets, (~is_left_out).astype(np.int64))
+        is_kept = (counts > 1) & (counts <= effort)
+        starts = np.concatenate([np.zeros(1, np.int64), np.cumsum(counts * is_kept)])
         postings = np.empty(starts[-1], np.int32)
-        _fill(sets.offsets, sets.entries, rows, starts, starts[2:] > starts[1:-1], postings)
-        self._index = starts[:-1], postings  # the records that have token t are postings[starts[t] : starts[t + 1]]
+        _fill(sets.offsets, sets.entries, vocabulary, rows, starts.copy(), is_kept, postings)
+        # The records that have the token of number t are postings[starts[t] : starts[t + 1]].
+        self._index = vocabulary, starts, postings
 
     def neighbours(self, records: Indices) -> tuple[Indices, Indices]:
         """Pairs of each of `records` with up to `k` nearest records of another group. Ties go to the smaller record.
@@ -32,25 +35,21 @@ class NeighbourSearch:
 
 
 @kernel
-def _count(offsets: Offsets, entries: Entries, rows: Counts, most: int, starts: Offsets) -> None:
-    """Leaves each token's start one place on, from where `_fill` moves it to its end, which is the next one's start."""
+def _fill(
+    offsets: Offsets,
+    entries: Entries,
+    vocabulary: Vocabulary,
+    rows: Counts,
+    places: Offsets,
+    is_kept: Flags,
+    postings: Indices,
+) -> None:
     for row in rows:
         for at in range(offsets[row], offsets[row + 1]):
-            prefetch(starts, entries[min(at + 16, len(entries) - 1)] >> 8)
-            starts[(entries[at] >> 8) + 2] += 1
-    for token in range(2, len(starts)):
-        starts[token] = starts[token - 1] + (starts[token] if 1 < starts[token] <= most else 0)
-
-
-@kernel
-def _fill(offsets: Offsets, entries: Entries, rows: Counts, starts: Offsets, is_kept: Flags, postings: Indices) -> None:
-    for row in rows:
-        for at in range(offsets[row], offsets[row + 1]):
-            prefetch(starts, entries[min(at + 16, len(entries) - 1)] >> 8)
-            token = np.int64(entries[at] >> 8)
+            token = token_number(vocabulary, entries[at])
             if is_kept[token]:
-                postings[starts[token + 1]] = row
-                starts[token + 1] += 1
+                postings[places[token]] = row
+                places[token] += 1
 
 
 @step
@@ -72,6 +71,7 @@ def _search(
     offsets: Offsets,
     entries: Entries,
     norms: Similarities,
+    vocabulary: Vocabulary,
     starts: Offsets,
     postings: Indices,
     groups: Indices,
@@ -84,10 +84,9 @@ def _search(
     for query, record in enumerate(records):
         own = entries[offsets[record] : offsets[record + 1]]
         by_rarity = np.empty(len(own), np.int64)
-        for entry in own:
-            prefetch(starts, entry >> 8)
         for at, entry in enumerate(own):
-            by_rarity[at] = (starts[(entry >> 8) + 1] - starts[entry >> 8]) << 32 | np.int64(entry)
+            token = token_number(vocabulary, entry)
+            by_rarity[at] = (starts[token + 1] - starts[token]) << 32 | token << 8 | np.int64(entry & 255)
         by_rarity.sort()
         for key in by_rarity:
             prefetch(postings, starts[key >> 8 & TOKENS - 1])

@@ -36,7 +36,7 @@ class Snowball(NamedTuple):
         learner, none = KeyLearner(maker, drawn, population, FOR_A_SAMPLE), Pairs.distinct()
         # One band of MinHashes finds far less than other keys do.
         keys = learner.keys(none) if maker.table.tokens else learner.keys(none, _MOST_KEYS)
-        counted = (np.unique(maker.key(key, drawn)[1], return_counts=True) for key in keys)
+        counted = (np.unique(words, return_counts=True) for _, words in map(maker.keys_of(drawn), keys))
         return cls(keys, [hashes[counts <= _MOST_OWNERS] for hashes, counts in counted])
 
     def reaches(self, maker: KeyMaker) -> Flags:

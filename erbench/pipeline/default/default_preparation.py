@@ -50,5 +50,5 @@ def default_preparation(
 
 def _is_open(corpus: Corpus, name: str) -> bool:
     with suppress(OpenDateError):
-        return not as_iso_dates([corpus.column(name)], corpus)
+        return not as_iso_dates([corpus.coded(name)], [name], corpus)
     return True

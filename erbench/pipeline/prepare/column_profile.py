@@ -81,6 +81,10 @@ class Profile:
         """Whether each source that has the column counts through it, with no gap and no repeat."""
         if self.distinct < 1 / (self._origins.max(initial=0) + 2) or not self.mostly(r"^\d+$"):
             return False
+        # One source's count spans no more than its rows. The sample shows that for most other numbers.
+        sample = self.cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+        if len(sample) and not self._origins.any() and sample.max() - sample.min() >= len(self.column):
+            return False
         numbers = pl.DataFrame({"number": self.column.cast(pl.Int64, strict=False), "source": self._origins})
         number = pl.col("number").drop_nulls()
         counts = (number.n_unique() == pl.len()) & (number.max() - number.min() == pl.len() - 1) & (pl.len() >= 10)

@@ -18,6 +18,7 @@ from erbench.source.whole_records import WholeRecords
 from erbench.tables import ReadOptions
 from erbench.tables.header import find_column, never_a_pattern
 from erbench.tables.text_columns import position_of
+from erbench.values.folding import CodedTexts
 from erbench.values.missing import Markers
 from erbench.values.text_column import TextColumn
 
@@ -80,22 +81,27 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
     unordered = (rows.drop_in_place(name) for name in kept)
 
-    def in_order(column: pl.Series) -> pl.Series:
-        return without_markers(column.rechunk().gather(order), markers)
+    def coded(column: pl.Series) -> CodedTexts:
+        texts = CodedTexts.of(column).map(lambda values: without_markers(values, markers))
+        return CodedTexts(texts.only(texts.is_filled()).codes.take(order), texts.values)
 
-    cells = pl.DataFrame(list(on_all_cores(in_order, unordered)))
+    codings = dict(zip(kept, on_all_cores(coded, unordered), strict=True))
+    cells = pl.DataFrame(dict(zip(kept, on_all_cores(CodedTexts.cells, codings.values()), strict=True)))
 
     if settings.sources is None and len(names) > 1:
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
         aligned = align({name: own.select(c.name for c in own if c.count()) for name, own in files.items()})
-        cells = _renamed(cells, origins, names, aligned)
+        cells, codings = _renamed(cells, origins, names, aligned), {}
         aligned = {file: {name.strip(): own.strip() for name, own in pairs.items()} for file, pairs in aligned.items()}
         settings = settings.model_copy(update={"sources": aligned})
         source = source.under(rules_for_reading(settings, names))
     cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
     if not cells.width:
         raise InputError(f"{source.tables[0].table.label}: there is no column to compare beside the id.")
-    return LoadedCorpus(Corpus(ids, cells, tuple(names), origins), np.argsort(order).astype(np.int32), source, settings)
+    corpus, records = Corpus(ids, cells, tuple(names), origins), np.empty(len(order), np.int32)
+    corpus.codings.update({name: texts for name, texts in codings.items() if name in cells})
+    records[order] = np.arange(len(order))
+    return LoadedCorpus(corpus, records, source, settings)
 
 
 def rules_for_reading(settings: InputSettings, names: list[str]) -> Rules:

@@ -18,7 +18,6 @@ from erbench.model.roles.role_measures import BY_TOKENS
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.prepare.preprocess import as_iso_dates
 from erbench.values.dates import OpenDateError
-from erbench.values.folding import CodedTexts
 
 _FEWEST_HOLDERS, _MOST_PLACEHOLDERS = 6, 100
 _LOOKED_AT = 60_000
@@ -64,11 +63,11 @@ def placeholder_cells(corpus: Corpus, roles: Mapping[str, Role], originals: Corp
 def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     cells, dates = {name: corpus.column(name) for name, role in roles.items() if role != "bookkeeping"}, []
     is_original = corpus.originals == np.arange(len(corpus))
-    columns = {name: corpus.coded(name).texts for name in cells}
+    columns = {name: corpus.coded(name) for name in cells}
     for name in (name for name, role in roles.items() if role in DATED):
         with suppress(OpenDateError):  # then they are compared as they are written
             if cells[name].name not in corpus.dated:
-                columns[name] = CodedTexts.of(as_iso_dates([cells[name]], corpus)[0].fill_null(cells[name]))
+                [columns[name]] = as_iso_dates([columns[name]], [cells[name].name], corpus)
             dates.append(name)
     reader = FieldValues(columns, reading := Reading.of(pl.DataFrame(cells), corpus.origins, roles))
 
@@ -80,6 +79,7 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     fields = fields_of(roles)
     names = [field for field in fields if field.kind in ("given name", "family name")]
     groups = [names, *([field] for field in fields if field not in names and field.kind != WHOLE_RECORD)]
+    groups.sort(key=lambda group: -sum(len(columns[field.columns[0]].values) for field in group))  # the slowest first
     coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
     frequencies = dict(zip(coded, on_all_cores(lambda one: one.frequencies(is_original), coded.values()), strict=True))
     looked_at = np.flatnonzero(is_original)[:: len(corpus) // _LOOKED_AT + 1]
@@ -115,8 +115,9 @@ def _by_entities(
     codes = np.array([field.codes[0, records] for field in coded.values()]).reshape(len(coded), len(records))
     is_telling = np.array([KINDS[field.kind].spread != "few" for field in coded], np.bool_)
     is_telling &= np.array([len(field.values) for field in coded.values()]) > 20
-    counted = dict(frequencies)
-    for at, field in enumerate(coded):
+
+    def counted(place: tuple[int, RoleField]) -> Counts:
+        at, field = place
         holders = np.flatnonzero(np.append(frequencies[field] >= _FEWEST_HOLDERS, False)[codes[at]])
         holders = holders[np.argsort(codes[at, holders], kind="stable")]
         is_pair = codes[at, holders[1:]] == codes[at, holders[:-1]]
@@ -127,8 +128,9 @@ def _by_entities(
         is_alike = (equal > 1) & (2 * equal >= known)
         alike = np.bincount(values, is_alike, size) / (np.bincount(values, minlength=size) + 1)
         entities = np.rint(frequencies[field] * (1 - alike)).astype(np.int64)
-        counted[field] = np.maximum(entities, np.minimum(frequencies[field], 2))
-    return counted
+        return np.asarray(np.maximum(entities, np.minimum(frequencies[field], 2)))
+
+    return dict(zip(coded, on_all_cores(counted, enumerate(coded)), strict=True))
 
 
 def _placeholders(frequencies: Counts) -> Indices:

@@ -8,7 +8,7 @@ import numpy as np
 from erbench.core.digests import Digests
 from erbench.core.kernels import Bytes, Indices, kernel
 from erbench.core.threads import on_all_cores
-from erbench.pipeline.corpus import Corpus
+from erbench.pipeline.corpus import Corpus, word_digests
 
 
 class ColumnSummary(NamedTuple):
@@ -28,11 +28,9 @@ def summarise_columns(
     """A summary of each column that has a role. Dates are taken from the `prepared` corpus, which spells them alike."""
 
     def summarise(name: str) -> ColumnSummary:
-        # The prepared corpus has its columns coded already.
-        is_prepared = roles[name].endswith("date") or prepared.column(name).equals(corpus.column(name))
-        texts, words = (prepared if is_prepared else corpus).coded(name)
+        column = (prepared if roles[name].endswith("date") else corpus).coded(name)
         firsts, states = np.full(len(clusters), -1, np.int32), np.zeros(len(clusters), np.uint8)
-        _compare_with_firsts(clusters, texts.codes, words, firsts, states)
+        _compare_with_firsts(clusters, column.codes, word_digests(column), firsts, states)
         return ColumnSummary(name, roles[name], int(np.count_nonzero(states)), int(np.count_nonzero(states > 1)))
 
     return list(on_all_cores(summarise, roles))
