@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,11 +12,14 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from erbench.api.dedupe_by_sample import SampledRun, needs_memory
 from erbench.api.dedupe_on_spark import dedupe_on_spark, needs_one_machine
-from erbench.api.deduplication import Deduplication, draft_model, draft_pipeline
+from erbench.api.deduplication import Deduplication, draft_documents, seconds_beside
 from erbench.api.shell import LabelFiles, PathLike, WorkbenchOptions, open_inputs, pipeline_spec
 from erbench.core.kernels import Flags
+from erbench.core.memory import MemoryBudget
 from erbench.core.permissions import inheriting_permissions
+from erbench.core.progress import timed
 from erbench.entities.components import size_counts
 from erbench.entities.naming import with_sources
 from erbench.errors import InputError
@@ -29,6 +33,7 @@ from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.default.cautions import cautions
 from erbench.pipeline.default.freezing import by_frozen_model, with_frozen_model
 from erbench.pipeline.pipeline_file import PipelineLike, PipelineSpec
+from erbench.pipeline.prepare.load_corpus import fits_in_memory, opened_tables
 from erbench.pipeline.prepare.read_fields import placeholder_cells
 from erbench.pipeline.review.columns import summarise_columns
 from erbench.pipeline.review.doubts import probabilities_in_context
@@ -39,7 +44,7 @@ from erbench.source import Data, named_inputs
 from erbench.source.database_tables import Selection, with_databases
 from erbench.splitting.override_files import OverrideFiles, overrides_of
 from erbench.splitting.overriding import Evidence, overridden
-from erbench.tables import ReadOptions, replacing, write_frame
+from erbench.tables import replacing, write_frame
 from erbench.tables.outputs import check_output, check_outputs
 
 
@@ -63,6 +68,8 @@ def dedupe(
     table: Selection = None,
     query: Selection = None,
     out_table: str | None = None,
+    memory: str | None = None,
+    scratch: str | None = None,
     engine: str = "local",
     spark: Mapping[str, Any] | None = None,
     **options: Unpack[WorkbenchOptions],
@@ -86,6 +93,8 @@ def dedupe(
     - `save_pipeline`, `save_model`: a YAML file for the pipeline that ran, and a JSON file for the trained model.
     - `table`, `query`: the table or the SELECT to read from a SQLite or DuckDB file or a `postgresql://` URI.
     - `out_table`: the table to write, where `out` is such a database.
+    - `memory`, `scratch`: an amount such as `4GB`, by default half of what there is, and a folder. For an input that
+      needs more, the default trains on a sample, and resolves with its model through files in that folder.
     - `engine`: "local" or "spark". `spark` holds Spark's `master`, `session`, `conf` or `partitions`. There the
       records stay on the workers, and `data`, `gold`, `out` and `pairs` may be URIs. A pipe or an option that needs
       them in one place makes all of it run on this machine, with a warning and a note.
@@ -104,18 +113,21 @@ def dedupe(
         raise InputError(f"engine: there is no {engine!r}. Choose local or spark.")
     if spark and engine == "local":
         raise InputError(f"{min(spark)} is an option of Spark's. Add --engine spark, or drop it.")
+    if (memory or scratch) and engine == "spark":
+        raise InputError("--memory and --scratch are for one machine. Drop them, or --engine spark.")
     outputs = {"out": out, "pairs": pairs, "merged": merged, "keep_columns": keep_columns}
     outputs |= {"save_pipeline": save_pipeline, "save_model": save_model}
     named = {**outputs, **options, "labels": labels, "overrides": overrides, "review": review}
     used = [name for name, value in named.items() if value is not None and value is not False]
     data, out, target = with_databases(data, table, query, out, out_table, engine if engine == "spark" else None)
     read, notes = [options.get("gold"), *(one for _, one in named_inputs(data))], []
+    asked = SampledRun(data, spec, steering, outputs, options, overrides)
+    addresses = [os.fspath(one) for one in (pipeline, *read) if isinstance(one, str | os.PathLike)]
+    paths = list(filter(None, map(local_path, addresses)))
     if engine == "spark" and not (reason := needs_one_machine(spec.pipeline, steering, used)):
-        addresses = [os.fspath(one) for one in (pipeline, *read) if isinstance(one, str | os.PathLike)]
-        paths = list(filter(None, map(local_path, addresses)))
         check_outputs([out, pairs], paths)
         _check_documents(documents, paths)
-        return dedupe_on_spark(data, spec, steering, outputs, spark or {}, options, overrides)
+        return dedupe_on_spark(asked, spark or {})
     for address in filter(is_uri, [out, pairs, *read]):
         cause = f"{reason} needs all the records in one place" if engine == "spark" else "a URI needs --engine spark"
         raise InputError(
@@ -126,13 +138,21 @@ def dedupe(
             f"Spark is not used, since {reason} needs all the records in one place. This machine does the work."
         )
         logging.getLogger(__name__).warning(notes[0])
-    opened = open_inputs(data, spec, labels, options, pipeline)
+    start, budget, tables = time.perf_counter(), MemoryBudget(memory, scratch), data
+    if not (reason := needs_memory(spec.pipeline, [*used, "out_table"] if target else used)):
+        tables = opened_tables(data, spec.input_settings, asked.reading)
+        if not fits_in_memory(tables, budget):
+            check_outputs([out, merged], paths := paths + [file for one in tables for file in one.files])
+            _check_documents(documents, paths)
+            return asked.on_disk(memory, scratch)
+    elif memory:
+        notes.append(f"--memory was not kept to, since {reason} needs all the records in memory.")
+    opened = open_inputs(tables, spec, labels, options, pipeline)
+    reading = opened.reading._replace(seconds=opened.reading.seconds + seconds_beside([opened.reading], start))
     inputs, bench = opened.inputs, opened.bench
     forced = None
     if overrides is not None:
-        forced, files = overrides_of(
-            overrides, data, inputs.source.rules, ReadOptions(options.get("encoding"), options.get("sheet"))
-        )
+        forced, files = overrides_of(overrides, data, inputs.source.rules, asked.reading)
         opened.paths.extend(files)
     check_outputs([out, merged, pairs], opened.paths)
     _check_documents(documents, opened.paths)
@@ -142,6 +162,8 @@ def dedupe(
 
     chosen, choices = opened.clustering(**steering)
     outcome = bench.run(chosen)
+    analyses = [reading, *outcome.analyses]
+    stages, start = {"choose": seconds_beside(analyses, start)}, time.perf_counter()
     corpus, clusters = inputs.corpus, outcome.output
     if forced is not None:
         clusters = _overridden(clusters, forced)
@@ -177,17 +199,19 @@ def dedupe(
         sizes,
         summarise_columns(corpus, outcome.output.scored.corpus, roles, components),
         choices,
-        [opened.reading, *outcome.analyses],
+        analyses,
         outcome.pipeline,
         notes,
         data,
         inputs.source.rules,
         lambda: written,
         model,
+        stages=stages,
         _pairs=lambda: _pairs(clusters),
         _merged=merged_records,
     )
-    with ExitStack() as drafts:  # every file, or none
+    stages["summarise"] = time.perf_counter() - start
+    with timed(stages, "write"), ExitStack() as drafts:  # every file, or none
         if out is not None:
             write_frame(written, Path(out), drafts)
         if merged is not None:
@@ -198,11 +222,8 @@ def dedupe(
             overview = {**result.summary._asdict(), "bands": size_bands(result.sizes)}
             page = review_page(clusters, corpus, chosen.pipes, bench.context(chosen), overview, forced)
             drafts.enter_context(replacing(Path(review))).write_text(page, "utf-8")
-        if save_pipeline is not None:
-            draft_pipeline(PipelineSpec(inputs.input_settings, outcome.pipeline), save_pipeline, drafts)
-        if save_model is not None:
-            known = inputs.input_settings.of_a_model(corpus)
-            notes += draft_model(PipelineSpec(known, model()), save_model, drafts)
+        ran, known = PipelineSpec(inputs.input_settings, outcome.pipeline), inputs.input_settings.of_a_model(corpus)
+        notes += draft_documents(outputs, ran, lambda: PipelineSpec(known, model()), drafts)
         if target:
             target.write_result(written.to_arrow(), inputs.source)
     return result

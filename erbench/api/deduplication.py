@@ -1,15 +1,15 @@
 """What `dedupe` returns and saves, whichever engine ran."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from erbench.api.shell import PathLike
 from erbench.entities.fingerprint import fingerprint
 from erbench.errors import InputError
 from erbench.output.result_table import ResultTable
@@ -38,8 +38,10 @@ class DedupeSummary(NamedTuple):
     notes: list[str]
 
 
-def _stays_on_spark() -> pl.DataFrame:
-    raise InputError("On Spark, pairs and merged records are not fetched.", "Give `pairs=` or `merged=` a file.")
+def _is_not_held() -> pl.DataFrame:
+    raise InputError(
+        "On Spark or past the memory, pairs and merged records are not held.", "Give `pairs=` or `merged=` a file."
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,11 +62,13 @@ class Deduplication(ResultTable):
     _rules: Rules = field(compare=False)
     _table: Callable[[], pl.DataFrame] = field(compare=False)
     _model: Callable[[], Pipeline[Corpus, Clusters]] = field(compare=False)
-    _fingerprint: str | None = None
+    _fingerprint: Callable[[], str] | None = field(default=None, compare=False)
     tasks: Sequence[Task] = field(default=(), compare=False)
     """Spark's tasks in the jobs that found the entities."""
-    _pairs: Callable[[], pl.DataFrame] = field(default=_stays_on_spark, compare=False)
-    _merged: Callable[[], pl.DataFrame] = field(default=_stays_on_spark, compare=False)
+    stages: dict[str, float] = field(default_factory=dict, compare=False)
+    """The seconds of the work beside the `analyses`, such as choosing the pipeline and writing the result."""
+    _pairs: Callable[[], pl.DataFrame] = field(default=_is_not_held, compare=False)
+    _merged: Callable[[], pl.DataFrame] = field(default=_is_not_held, compare=False)
 
     @cached_property
     def table(self) -> pl.DataFrame:  # type: ignore[override]
@@ -95,17 +99,23 @@ class Deduplication(ResultTable):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the partition, which does not depend on the order of the rows."""
-        return self._fingerprint or fingerprint(self.table)
+        return self._fingerprint() if self._fingerprint else fingerprint(self.table)
 
 
-def draft_pipeline(spec: PipelineSpec, path: PathLike, drafts: ExitStack) -> None:
-    """Write a pipeline file, which appears when `drafts` closes."""
-    drafts.enter_context(replacing(Path(path))).write_text(as_yaml(spec), "utf-8")
+def seconds_beside(analyses: Sequence[Analysis], start: float) -> float:
+    """The seconds since `start`, by `time.perf_counter`, that these analyses do not account for."""
+    return max(time.perf_counter() - start - sum(one.seconds + one.analyser_seconds for one in analyses), 0)
 
 
-def draft_model(spec: PipelineSpec, path: PathLike, drafts: ExitStack) -> list[str]:
-    """Write a model file, which appears when `drafts` closes. Returns a note if it holds values from the data."""
-    holds_values = spec.pipeline.frozen is not None
+def draft_documents(
+    outputs: Mapping[str, Any], pipeline: PipelineSpec, model: Callable[[], PipelineSpec], drafts: ExitStack
+) -> list[str]:
+    """Write any `save_pipeline` and `save_model`, which appear when `drafts` closes. Returns the notes on them."""
+    if (path := outputs["save_pipeline"]) is not None:
+        drafts.enter_context(replacing(Path(path))).write_text(as_yaml(pipeline), "utf-8")
+    if (path := outputs["save_model"]) is None:
+        return []
+    holds_values = (spec := model()).pipeline.frozen is not None
     drafts.enter_context(replacing(Path(path), is_private=holds_values)).write_text(as_json(spec), "utf-8")
     note = f"{path} holds the common values of the data, such as names, so only you may read it."
     return [note] if holds_values else []

@@ -77,6 +77,10 @@ def dedupe(
     save_model: Annotated[Path | None, typer.Option(help="Write the trained model here, as JSON.")] = None,
     cache: Cache = None,
     seed: Seed = None,
+    memory: Annotated[
+        str | None, typer.Option(help="Past this, such as 4GB, train on a sample and work through scratch files.")
+    ] = None,
+    scratch: Annotated[str | None, typer.Option(help="A folder for those files.")] = None,
     engine: Annotated[str, typer.Option(help="local or spark.")] = "local",
     master: Master = None,
     partitions: Partitions = None,
@@ -101,7 +105,7 @@ def dedupe(
         id=ids, columns=columns, ignore=ignore, gold=gold, cache=cache, seed=seed, encoding=encoding, sheet=sheet
     )
     options |= given(roles=as_roles(roles), entity=entity, differ=differ, same=same, threshold=threshold)
-    options |= given(overrides=overrides, table=table, query=query, out_table=out_table)
+    options |= given(overrides=overrides, table=table, query=query, out_table=out_table, memory=memory, scratch=scratch)
     saved: dict[str, Any] = {
         "merged": merged,
         "pairs": pairs,

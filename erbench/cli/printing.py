@@ -60,6 +60,8 @@ def print_deduplication(found: "Deduplication", out: str, others: Iterable[objec
     _print_table(("column", "role", "entities in which it disagrees"), rows)
     print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" if found.choices else "")
     print_analyses(found.analyses)
+    if found.stages:
+        print("Seconds beside these:", ", ".join(f"{name} {seconds:.2f}" for name, seconds in found.stages.items()))
     _print_notes(found.notes)
 
 

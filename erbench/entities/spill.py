@@ -75,9 +75,13 @@ class Spill:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return self.map(lambda rows: rows)
 
-    def map(self, work: Callable[[pa.RecordBatch], Outcome]) -> Iterator[Outcome]:
-        """Yield, in order, the outcome of `work` on each batch that iterating would yield. It runs on all cores."""
-        if self._held and not self._written and len(self._held.rows) <= ROWS_AT_ONCE:
+    def map(self, work: Callable[[pa.RecordBatch], Outcome], most_rows: int = 0) -> Iterator[Outcome]:
+        """Yield, in order, the outcome of `work` on each batch that iterating would yield. It runs on all cores.
+
+        `most_rows` takes the place of `ROWS_AT_ONCE`.
+        """
+        most_rows = most_rows or ROWS_AT_ONCE
+        if self._held and not self._written and len(self._held.rows) <= most_rows:
             return map(work, [self._held.rows])
         self._write_held()
 
@@ -85,7 +89,7 @@ class Spill:
             parts = (rows[bounds[buckets.start] : bounds[buckets.stop]] for rows, bounds in self.mapped())
             return work(pa.concat_batches(filter(len, parts)))
 
-        return on_all_cores(gathered, self.stretches(ROWS_AT_ONCE) if self._written else [])
+        return on_all_cores(gathered, self.stretches(most_rows) if self._written else [])
 
     def stretches(self, most_rows: int) -> list[slice]:
         """Cut all buckets into ranges that each have some written rows, and at most so many unless one bucket has."""

@@ -9,8 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 from erbench.core.base_model import naming_the_setting
+from erbench.core.digests import FACTORS
 from erbench.core.kernels import Counts, Flags, Indices, Scores
 from erbench.entities.components import Components
+from erbench.entities.spill import Spill
 from erbench.errors import InputError
 from erbench.features import Batch, Feature
 from erbench.features.conjunction import Conjunction, conditions_of
@@ -26,8 +28,9 @@ from erbench.pipeline.pipeline_file import load_pipeline
 from erbench.pipeline.prepare.load_corpus import MOST_SOURCES
 from erbench.rules import Rules
 from erbench.source import Source
-from erbench.splitting.match_graph import Groups, Layer, chosen_batches, shares_of, values_in
+from erbench.splitting.match_graph import Groups, Layer, values_in
 
+_RECORDS_AT_ONCE = 100_000
 _ROUNDING = 1e-5
 """More than a probability loses in 32 bits."""
 
@@ -45,17 +48,39 @@ class WholeComponents:
 
 
 def source_clustered_again(source: Source, components: Indices) -> Indices:
-    """`clustered_again` for all the records of a source."""
-    parts, rules = np.arange(len(source), dtype=np.int32), source.counted_rules()
-    joined = parts[is_joined := np.bincount(components, minlength=1)[components] > 1]
-    sources, batches = [one.name for one in source.inputs], chosen_batches(source, is_joined)
-    ends = np.cumsum(list(map(len, batches)), dtype=np.int64)
-    for is_chosen in shares_of(components[joined]):
-        records, rows = joined[is_chosen], map(np.flatnonzero, np.split(is_chosen, ends[:-1]))
-        share = [batch.take(at.astype(np.int32)) for batch, at in zip(batches, rows, strict=True) if len(at)]
-        whole = WholeComponents(share, source.census().ids.take(records), components[records], sources)
+    """`clustered_again` for all the records of a source. Those that need it meet in a scratch file, by component."""
+    rules, sources = source.counted_rules(), [one.name for one in source.inputs]
+    is_open = (np.bincount(components, minlength=1) > (2 if _keeps_pairs(rules) else 1))[components]
+    parts, spill = components.copy(), Spill(source.budget.scratch)
+    for start, batch in source.scan(lambda batch: batch) if is_open.any() else ():
+        rows = np.flatnonzero(is_open[start : start + len(batch)])
+        origins = np.full(len(rows), sources.index(batch.source), np.int32)
+        chosen = {"record": start + rows, "source": origins, "cells": batch.cells.take(rows).to_struct_array()}
+        with source.budget.writing(0):
+            spill.add(pa.record_batch(chosen), components[start + rows].astype(np.uint64) * FACTORS[0])
+
+    def cluster(share: pa.RecordBatch) -> None:
+        records, origins = share["record"].to_numpy(), share["source"].to_numpy()
+        numbers, starts = np.unique(origins, return_index=True)  # the rows come in the order of their sources
+        batches = [
+            Batch(pa.RecordBatch.from_struct_array(share["cells"][start:stop]), sources[number], rules.markers)
+            for number, start, stop in zip(numbers, starts, [*starts[1:], len(share)], strict=True)
+        ]
+        whole = WholeComponents(batches, source.census().ids.take(records), components[records], sources)
         parts[records] = records[clustered_again(rules, whole)]
+
+    list(spill.map(cluster, _RECORDS_AT_ONCE))
     return parts
+
+
+def _keeps_pairs(rules: Rules) -> bool:
+    """Whether a component of two records is always an entity, since their match has no rival and no constraint."""
+    return all(
+        _sure_probability(feature) < 1 and len(condition.saved.model.partner_rates) == 1
+        for feature in rules.features
+        for condition in conditions_of(feature) or ()
+        if isinstance(condition, ModelCondition)
+    )
 
 
 def clustered_again(rules: Rules, whole: WholeComponents) -> Indices:

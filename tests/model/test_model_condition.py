@@ -238,7 +238,7 @@ def test_components_give_the_same_entities_however_they_are_shared_out(trained, 
     records, model = trained("nicknames and twins")
     inputs = {"a": records, "b": related_rows(records, 9, 100)}
     expected = erbench.resolve(inputs, by(model)).fingerprint
-    monkeypatch.setattr("erbench.splitting.match_graph._RECORDS_AT_ONCE", 70)
+    monkeypatch.setattr("erbench.splitting.by_clustering._RECORDS_AT_ONCE", 70)
     assert erbench.resolve(inputs, by(model)).fingerprint == expected
 
 

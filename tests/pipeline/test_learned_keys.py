@@ -79,7 +79,7 @@ def test_one_huge_entity_rules_out_no_key(people, as_if_large):
 
 
 def test_spark_trains_on_a_sample_and_gives_one_machines_entities(people, session, monkeypatch, tmp_path):
-    monkeypatch.setattr("erbench.api.dedupe_on_spark._DRAWN", 600)
+    monkeypatch.setattr("erbench.api.dedupe_by_sample._DRAWN", 600)
     people.write_parquet(tmp_path / "in.parquet")
     model, spark = tmp_path / "m.json", {"session": session, "partitions": 3}
     found = erbench.dedupe(
@@ -95,7 +95,7 @@ def test_spark_trains_on_a_sample_and_gives_one_machines_entities(people, sessio
 
 
 def test_spark_links_files_whose_columns_differ(people, session, monkeypatch, tmp_path):
-    monkeypatch.setattr("erbench.api.dedupe_on_spark._DRAWN", 800)
+    monkeypatch.setattr("erbench.api.dedupe_by_sample._DRAWN", 800)
     place = pl.int_range(pl.len()).over("cluster")
     files = {"a": people.filter(place == 0), "b": people.filter(place == 1).rename({"street": "road", "id": "no"})}
     options = {"engine": "spark", "spark": {"session": session, "partitions": 2}}

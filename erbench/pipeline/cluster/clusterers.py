@@ -54,10 +54,8 @@ class Clustering(Pipe[Scored, Clusters]):
         apart = Pairs.distinct(stage.pairs.take(stage.logits == -np.inf), labels.non_matches)
         first = equal_pairs(corpus, self.same or (), context.components)
         last = Pairs.distinct(stage.pairs.take(stage.logits == np.inf), labels.matches)
-        values = value_numbers(corpus, self.differ or ())
-        for name in self.identifiers or ():
-            numbers = identifier_numbers(stage, name, log_odds(self.threshold), Pairs.distinct(first, last))
-            values = np.column_stack([values, numbers])
+        named = identifier_numbers(stage, self.identifiers or (), log_odds(self.threshold), Pairs.distinct(first, last))
+        values = np.hstack([value_numbers(corpus, self.differ or ()), named])
         start = ConstrainedUnionFind.of(context.source_masks(corpus), apart, values)
         logits = np.where(stage.logits == np.inf, stage.model_logits, stage.logits)
         while True:

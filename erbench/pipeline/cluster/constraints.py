@@ -11,6 +11,7 @@ from erbench.entities.components import components_of
 from erbench.errors import InputError
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import RoleField
+from erbench.model.roles.field_table import CodedField
 from erbench.model.roles.role_measures import SLIP, by_edits
 from erbench.pipeline.corpus import Corpus
 from erbench.pipeline.stages import RoleComparator, Scored
@@ -31,18 +32,25 @@ def value_numbers(corpus: Corpus, columns: Sequence[str], components: Indices | 
     return numbers
 
 
-def identifier_numbers(stage: Scored, column: str, least_logit: float, forced: Pairs) -> Indices:
-    """For each record a number for its identifier, or -1 for none. Two records with different numbers stay apart.
+def identifier_numbers(stage: Scored, columns: Sequence[str], least_logit: float, forced: Pairs) -> Indices:
+    """For each record and column, a number for the identifier or -1. Records with different numbers stay apart.
 
     Records get one number if they are `forced` together, or if they match and their identifiers differ by a slip at
     most. Slips between other records do not count, or they would chain any run of serial numbers.
     """
     comparison = stage.vectors.comparison
-    fields = comparison.field_table(stage.corpus).fields if isinstance(comparison, RoleComparator) else {}
-    if (field := fields.get(RoleField("identifier", (column,)))) is None:
-        raise InputError(f"identifiers: {column!r} needs the role `identifier`, under `compare_by_role`.")
-    [codes], (ones, others) = field.codes, stage.pairs
-    matches = stage.pairs.take((stage.logits >= least_logit) & (codes[ones] >= 0) & (codes[others] >= 0))
+    fields = comparison.field_table(stage.corpus).fields if columns and isinstance(comparison, RoleComparator) else {}
+    numbers = np.empty((len(stage.corpus), len(columns)), np.int32)
+    for at, column in enumerate(columns):
+        if (field := fields.get(RoleField("identifier", (column,)))) is None:
+            raise InputError(f"identifiers: {column!r} needs the role `identifier`, under `compare_by_role`.")
+        numbers[:, at] = _numbered(field, stage.pairs.take(stage.logits >= least_logit), forced)
+    return numbers
+
+
+def _numbered(field: CodedField, matches: Pairs, forced: Pairs) -> Indices:
+    [codes] = field.codes
+    matches = matches.take((codes[matches.ones] >= 0) & (codes[matches.others] >= 0))
     ours, theirs = codes[matches.ones], codes[matches.others]
     alike = matches.take((ours == theirs) | (by_edits(field.values)(ours, theirs) >= SLIP))
     groups, holders = components_of(len(codes), *Pairs.distinct(alike, forced)), np.flatnonzero(codes >= 0)

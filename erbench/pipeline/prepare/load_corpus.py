@@ -1,5 +1,6 @@
 """The first pipe: from files to a corpus."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +8,16 @@ import polars as pl
 
 from erbench.core.base_model import Model, Name, Pool, Texts
 from erbench.core.kernels import Indices
+from erbench.core.memory import MemoryBudget
 from erbench.core.threads import on_all_cores
 from erbench.errors import InputError, suggest
 from erbench.pipeline.corpus import Corpus, in_id_order
 from erbench.pipeline.prepare.column_alignment import align
 from erbench.rules import Rules
 from erbench.rules.schema import MergeRule
-from erbench.source import Data, Source, source_names
+from erbench.source import Data, Source, named_inputs, source_names
 from erbench.source.whole_records import WholeRecords
-from erbench.tables import ReadOptions
+from erbench.tables import Input, ReadOptions, open_input
 from erbench.tables.header import find_column, never_a_pattern
 from erbench.tables.text_columns import position_of
 from erbench.values.folding import CodedTexts
@@ -24,6 +26,10 @@ from erbench.values.text_column import TextColumn
 
 MOST_SOURCES = 63
 MOST_COLUMNS = 200
+_BYTES_FOR_A_BYTE = 4
+"""The peak memory of the default pipeline, for each byte of the cells in Arrow. It was measured on persons."""
+_ALWAYS_FITS = 300_000_000
+"""Working through scratch files would take more than so many bytes."""
 
 
 class InputSettings(Model):
@@ -54,6 +60,25 @@ class LoadedCorpus:
     source: Source
     input_settings: InputSettings
     """The settings that it was read with, including the alignment of columns that was found."""
+
+
+def opened_tables(data: Data, settings: InputSettings, options: ReadOptions) -> list[Input]:
+    """The inputs with their headers found, so that `read_inputs` need not open them again."""
+    rules = rules_for_reading(settings, source_names(data))
+    return [
+        open_input(one, lambda source: rules.names_in(source).values(), options, name)
+        for name, one in named_inputs(data)
+    ]
+
+
+def fits_in_memory(inputs: Sequence[Input], budget: MemoryBudget) -> bool:
+    """Whether the default pipeline can hold these inputs. One part of each is read, and stands for all its parts."""
+    cells = 0
+    for one in inputs:
+        if (table := max(one.tables, key=lambda table: table.parts)).parts:
+            part = sum(array.nbytes for arrays in table.read(0, range(len(table.header))) for array in arrays)
+            cells += part * sum(table.parts for table in one.tables)
+    return _BYTES_FOR_A_BYTE * cells < _ALWAYS_FITS or budget.has(_BYTES_FOR_A_BYTE * cells)
 
 
 def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> LoadedCorpus:

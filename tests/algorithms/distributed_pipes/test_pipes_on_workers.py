@@ -104,7 +104,7 @@ def test_the_default_names_the_columns_that_the_workers_cannot_read(people, in_p
         result.tasks = ()
         return result
 
-    monkeypatch.setattr("erbench.api.dedupe_on_spark.resolve", resolve_here)
+    monkeypatch.setattr("erbench.api.dedupe_by_sample.resolve", resolve_here)
     rows = people[:100]["id", "given_name", "family_name", "born", "ssn", "city", "zip"].write_csv(include_header=False)
     data = write("in.csv", "id,given_name,family_name,born,,Place,place\n" + rows)
     notes = erbench.dedupe(data, **in_process(2)).notes
