@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from erbench.core.deferred_imports import pl
 from erbench.core.kernels import Bytes, Flags, Indices, Offsets, allocate, as_texts, kernel, text_buffers
@@ -39,11 +40,12 @@ class CodedTexts:
     """`of` gives distinct ones. After any other step, a value may be null, repeated or unused."""
 
     @classmethod
-    def of(cls, texts: pl.Series) -> CodedTexts:
+    def of(cls, texts: pl.Series | pa.ChunkedArray) -> CodedTexts:
         """Encode a column."""
-        coded = from_polars(texts).dictionary_encode()
+        chunks = texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([from_polars(texts)])
+        coded = chunks.dictionary_encode().combine_chunks()
         codes = coded.indices.fill_null(-1).to_numpy(zero_copy_only=False, writable=True)
-        return cls(codes, pl.Series(texts.name, coded.dictionary))
+        return cls(codes, pl.Series(coded.dictionary))
 
     def map(self, rewrite: Callable[[pl.Series], pl.Series]) -> CodedTexts:
         """The column after a step that looks at each cell alone."""
@@ -51,7 +53,7 @@ class CodedTexts:
 
     def cells(self) -> pl.Series:
         """The column as plain text."""
-        return self.values.extend_constant(None, 1).gather(self.codes)
+        return self.values.gather(pl.Series(pa.array(self.codes.view(np.uint32), mask=self.codes < 0)))
 
     def is_filled(self) -> Flags:
         """Which cells are not null."""

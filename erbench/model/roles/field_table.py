@@ -54,8 +54,10 @@ class CodedField(NamedTuple):
 
     def frequencies(self, is_counted: Flags) -> Counts:
         """For each value, how many of the counted records have it, as this part of a name or as the other."""
-        codes = self.codes if self.counterparts is None else np.vstack([self.codes, self.counterparts])
-        return np.bincount(((codes + 1) * is_counted).ravel(), minlength=len(self.values) + 1)[1:]
+        counts = np.zeros(len(self.values), np.int64)
+        for codes in self.codes if self.counterparts is None else [*self.codes, self.counterparts]:
+            _count(codes, is_counted, counts)
+        return counts
 
 
 class FieldTable(NamedTuple):
@@ -76,6 +78,13 @@ def whole_records(tokens: TokenSets, copies: Indices) -> CodedField:
     """The field of the whole record, from its tokens and from numbers that are equal for copies."""
     codes = np.where(np.diff(tokens.offsets) > 0, copies, -1).astype(np.int32)
     return CodedField(codes[None], pl.Series([], dtype=pl.String))
+
+
+@kernel
+def _count(codes: Indices, is_counted: Flags, counts: Counts) -> None:
+    for record, code in enumerate(codes):
+        if code >= 0:
+            counts[code] += is_counted[record]
 
 
 @kernel

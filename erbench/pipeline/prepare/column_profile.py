@@ -28,8 +28,9 @@ class Profile:
     """What a sample of a column's cells look like."""
 
     def __init__(self, column: pl.Series, corpus: Corpus) -> None:
-        self.column, self._origins, filled = column, corpus.origins, column.drop_nulls()
-        self.cells = plain_texts(filled.gather_every(len(filled) // _SAMPLE + 1).str.head(200)).str.strip_chars()
+        self.column, self._origins, filled = column, corpus.origins, column.is_not_null().arg_true()
+        sample = column.gather(filled.gather_every(len(filled) // _SAMPLE + 1))
+        self.cells = plain_texts(sample.str.head(200)).str.strip_chars()
         self.words, self.filled = as_words(self.cells), len(filled) / max(len(column), 1)
         self.distinct = self.words.n_unique() / max(len(self.cells), 1)
         self.length = share(self.words.str.count_matches(r"\p{Han}\p{Han}|[^\s\p{Han}]+"))

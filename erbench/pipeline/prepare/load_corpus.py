@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from erbench.core.base_model import Model, Name, Pool, Texts
 from erbench.core.kernels import Indices
@@ -94,23 +95,24 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
         for own in (settings.sources or {}).get(bound.source, {}).values():
             position_of(bound.table, own)
     census, markers = source.census(), source.rules.markers
-    rows = WholeRecords(source).read()
-    rows.columns = list(map(never_a_pattern, rows.columns))
-    counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
-    order = in_id_order(rows.to_series())
-    origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
-    ids = rows.drop_in_place(never_a_pattern(source.rules.id)).gather(order)
-    ignored = _named(settings.ignore, rows.columns, "ignore")
-    kept = [name for name in rows.columns if name not in ignored]
+    reader, ids = WholeRecords(source), pl.Series(never_a_pattern(source.rules.id), census.ids)
+    headers = {never_a_pattern(name): name for name in reader.columns[1:]}
+    ignored = _named(settings.ignore, list(headers), "ignore")
+    kept = [name for name in headers if name not in ignored]
     if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
-    unordered = (rows.drop_in_place(name) for name in kept)
+    counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
+    order = in_id_order(ids)
+    ids, origins = ids.gather(order), np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
+    batches = list(reader.scan(lambda _, cells: cells, [headers[name] for name in kept]))
 
-    def coded(column: pl.Series) -> CodedTexts:
-        texts = CodedTexts.of(column).map(lambda values: without_markers(values, markers))
-        return CodedTexts(texts.only(texts.is_filled()).codes.take(order), texts.values)
+    def coded(name: str) -> CodedTexts:
+        texts = CodedTexts.of(pa.chunked_array([cells.pop(headers[name]) for cells in batches]))
+        values = without_markers(texts.values, markers)
+        places = np.append(np.where(values.is_null(), -1, np.arange(len(values))), -1).astype(np.int32)
+        return CodedTexts(places.take(texts.codes.take(order)), values)
 
-    codings = dict(zip(kept, on_all_cores(coded, unordered), strict=True))
+    codings = dict(zip(kept, on_all_cores(coded, kept), strict=True))
     cells = pl.DataFrame(dict(zip(kept, on_all_cores(CodedTexts.cells, codings.values()), strict=True)))
 
     if settings.sources is None and len(names) > 1:
