@@ -11,6 +11,7 @@ from erbench.model.levels import EQUAL, LEVELS, MISSING, NEITHER
 from erbench.model.mixture import Correction, Mixture
 
 _LEAST_SHARE = 1e-12
+_PAIRS_AT_ONCE = 1 << 15
 _COPY = 15
 """The least evidence for a pair that is equal in everything."""
 _BY_CHANCE, _FEWEST_RECORDS = 5, 1000
@@ -94,16 +95,23 @@ class Weigher:
             each[:, span] = self.log_ratios(pairs.take(span)) + np.log(rates)[:, None]
             same[span], related[span] = _log_sums(each[is_same, span]), _log_sums(each[~is_same, span])
 
-        list(on_all_cores(weigh, spans(len(same), 1 << 15)))
+        list(on_all_cores(weigh, spans(len(same), _PAIRS_AT_ONCE)))
         are_in_conflict = (pairs.levels[:, [field.is_decisive for field in self._model.fields]] == 0).any(axis=1)
         return ClassWeights(each, same, related, are_in_conflict)
 
     @staticmethod
     def odds(classes: ClassWeights, unrelated: Scores, are_copies: Flags) -> Odds:
         """Set duplicates against the rest. `unrelated` is the logarithm of the unrelated records for each duplicate."""
-        apart = _log_sums(np.stack([classes.related, unrelated]))
-        evidence = np.where(are_copies, np.maximum(classes.same - apart, _COPY), classes.same - apart)
-        return Odds(evidence, apart, np.where(classes.are_in_conflict, 1, np.exp(classes.related - apart)))
+        odds = Odds(*np.empty((3, len(unrelated))))
+
+        def weigh(span: slice) -> None:
+            odds.apart[span] = apart = _log_sums(np.stack([classes.related[span], unrelated[span]]))
+            lead = classes.same[span] - apart
+            odds.evidence[span] = np.where(are_copies[span], np.maximum(lead, _COPY), lead)
+            odds.related[span] = np.where(classes.are_in_conflict[span], 1, np.exp(classes.related[span] - apart))
+
+        list(on_all_cores(weigh, spans(len(unrelated), _PAIRS_AT_ONCE)))
+        return odds
 
     def match_weights(self, pairs: Agreement) -> Scores:
         """For each pair and field, what its level says for plain duplicates against unrelated records."""

@@ -46,6 +46,7 @@ class FieldComparison(NamedTuple):
         if self.field.counterparts is not None:
             ours, theirs = self.field.counterparts.take(ones), self.field.counterparts.take(others)
             is_swapped = ((lefts[0] == theirs) & (theirs >= 0)) | ((ours == rights[0]) & (ours >= 0))
+            np.copyto(features[1], 1, where=is_swapped)  # one has a value, even if the swap takes it away
             np.copyto(rights[0], theirs, where=is_swapped & (lefts[0] != rights[0]) & (ours != theirs))
         for left, right in product(lefts, rights):
             differ = np.flatnonzero((left != right) & (np.minimum(left, right) >= 0))

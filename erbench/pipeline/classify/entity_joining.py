@@ -98,7 +98,8 @@ class _Pieces:
             cosines = np.nan_to_num(tokens.similarities(self.drawn(ones, 0), self.drawn(others, 1)))
             return np.asarray(cosines.reshape(-1, _DRAWS.shape[1]).mean(axis=1))
 
-        within = mean_cosines(*[np.arange(len(self.heads), dtype=np.int32)] * 2)
+        used, within = np.union1d(*ends), np.empty(len(self.heads), np.float32)
+        within[used] = mean_cosines(used, used)
         likeness = mean_cosines(*ends) / np.sqrt(within[ends.ones] * within[ends.others]).clip(1e-6)
         larger = np.maximum(self._sizes[ends.ones], self._sizes[ends.others])
         return np.asarray(likeness - np.maximum(larger**-assume.PULL, assume.LEAST_LIKENESS))

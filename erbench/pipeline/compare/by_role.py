@@ -1,6 +1,6 @@
 """Comparing records field by field, each in the way that its role calls for, beside what chance would give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -75,9 +75,10 @@ class CompareByRole(Comparing):
         """The records' fields in the form in which they are compared, without placeholders."""
         return read_fields(corpus, self.roles).table
 
-    def prepared(self, corpus: Corpus) -> Iterator[FieldComparison]:
-        """Yield the comparison of each field, with the frequencies and the chances that this corpus has."""
-        read = read_fields(corpus, self.roles)
+    def prepared(self, corpus: Corpus) -> list[FieldComparison]:
+        """The comparison of each field, with the frequencies and the chances that this corpus has. It is kept."""
+        if (read := read_fields(corpus, self.roles)).comparisons:
+            return read.comparisons
         ends = np.random.default_rng(0).integers(max(len(corpus), 1), size=(2, _RANDOM_PAIRS), dtype=np.int32)
         at_random = Pairs.distinct((ends[0], ends[1]))
         at_random = at_random.take(corpus.originals[at_random.ones] != corpus.originals[at_random.others])
@@ -90,7 +91,8 @@ class CompareByRole(Comparing):
             compared = FieldComparison(coded, frequencies, read.records, assumptions.CHANCE[kind.spread], measure)
             return compared.with_chances(at_random)
 
-        return on_all_cores(prepare, self.fields)
+        read.comparisons[:] = list(on_all_cores(prepare, self.fields))
+        return read.comparisons
 
 
 def features_of(fields: Sequence[RoleField]) -> list[tuple[str, str]]:

@@ -28,7 +28,7 @@ class Profile:
     """What a sample of a column's cells look like."""
 
     def __init__(self, column: pl.Series, corpus: Corpus) -> None:
-        self.column, self._origins, filled = column, corpus.origins, column.is_not_null().arg_true()
+        self.column, self._corpus, filled = column, corpus, column.is_not_null().arg_true()
         sample = column.gather(filled.gather_every(len(filled) // _SAMPLE + 1))
         self.cells = plain_texts(sample.str.head(200)).str.strip_chars()
         self.words, self.filled = as_words(self.cells), len(filled) / max(len(column), 1)
@@ -80,13 +80,11 @@ class Profile:
     @property
     def numbers_rows(self) -> bool:
         """Whether each source that has the column counts through it, with no gap and no repeat."""
-        if self.distinct < 1 / (self._origins.max(initial=0) + 2) or not self.mostly(r"^\d+$"):
+        if self.distinct < 1 / (self._corpus.origins.max(initial=0) + 2) or not self.mostly(r"^\d+$"):
             return False
-        # One source's count spans no more than its rows. The sample shows that for most other numbers.
-        sample = self.cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-        if len(sample) and not self._origins.any() and sample.max() - sample.min() >= len(self.column):
+        if len(self._corpus.coded(self.column.name).values) * len(self._corpus.sources) < self.column.count():
             return False
-        numbers = pl.DataFrame({"number": self.column.cast(pl.Int64, strict=False), "source": self._origins})
+        numbers = pl.DataFrame({"number": self.column.cast(pl.Int64, strict=False), "source": self._corpus.origins})
         number = pl.col("number").drop_nulls()
         counts = (number.n_unique() == pl.len()) & (number.max() - number.min() == pl.len() - 1) & (pl.len() >= 10)
         by_source = numbers.filter(self.column.is_not_null()).group_by("source").agg(counts.fill_null(False))

@@ -102,15 +102,15 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
     counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
-    order = in_id_order(ids)
-    ids, origins = ids.gather(order), np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
+    order = slice(None) if census.ids_ascend else in_id_order(ids)
+    ids, origins = ids[order], np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
     batches = list(reader.scan(lambda _, cells: cells, [headers[name] for name in kept]))
 
     def coded(name: str) -> CodedTexts:
         texts = CodedTexts.of(pa.chunked_array([cells.pop(headers[name]) for cells in batches]))
         values = without_markers(texts.values, markers)
         places = np.append(np.where(values.is_null(), -1, np.arange(len(values))), -1).astype(np.int32)
-        return CodedTexts(places.take(texts.codes.take(order)), values)
+        return CodedTexts(places.take(texts.codes[order]), values)
 
     codings = dict(zip(kept, on_all_cores(coded, kept), strict=True))
     cells = pl.DataFrame(dict(zip(kept, on_all_cores(CodedTexts.cells, codings.values()), strict=True)))
@@ -125,9 +125,9 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
     if not cells.width:
         raise InputError(f"{source.tables[0].table.label}: there is no column to compare beside the id.")
-    corpus, records = Corpus(ids, cells, tuple(names), origins), np.empty(len(order), np.int32)
+    corpus, records = Corpus(ids, cells, tuple(names), origins), np.empty(len(ids), np.int32)
     corpus.codings.update({name: texts for name, texts in codings.items() if name in cells})
-    records[order] = np.arange(len(order))
+    records[order] = np.arange(len(ids), dtype=np.int32)
     return LoadedCorpus(corpus, records, source, settings)
 
 

@@ -1,7 +1,9 @@
 """The fields of a whole corpus, with how often each value stands in it, and without its placeholders."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import polars as pl
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.core.threads import on_all_cores
 from erbench.model.blocking_keys import KeyMaker
+from erbench.model.roles.field_comparison import FieldComparison
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField, fields_of
 from erbench.model.roles.field_table import CodedField, FieldTable, whole_records
 from erbench.model.roles.field_values import FieldValues, Reading
@@ -39,6 +42,8 @@ class CorpusFields(NamedTuple):
     """The values that the table has as missing."""
     has_placeholder: dict[RoleField, Flags]
     """For a field with such values, which records have one, for each value that a record can have."""
+    comparisons: list[FieldComparison]
+    """Empty until `compare_by_role` has made them ready."""
 
 
 def read_fields(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
@@ -62,7 +67,6 @@ def placeholder_cells(corpus: Corpus, roles: Mapping[str, Role], originals: Corp
 
 def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     cells, dates = {name: corpus.column(name) for name, role in roles.items() if role != "bookkeeping"}, []
-    is_original = corpus.originals == np.arange(len(corpus))
     columns = {name: corpus.coded(name) for name in cells}
     for name in (name for name, role in roles.items() if role in DATED):
         with suppress(OpenDateError):  # then they are compared as they are written
@@ -80,7 +84,10 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     names = [field for field in fields if field.kind in ("given name", "family name")]
     groups = [names, *([field] for field in fields if field not in names and field.kind != WHOLE_RECORD)]
     groups.sort(key=lambda group: -sum(len(columns[field.columns[0]].values) for field in group))  # the slowest first
-    coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
+    with ThreadPoolExecutor(1) as pool:  # one column often takes most of the time, which leaves a core for this
+        originals = pool.submit(copy_context().run, lambda: corpus.originals)
+        coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
+    is_original = originals.result() == np.arange(len(corpus), dtype=np.int32)
     frequencies = dict(zip(coded, on_all_cores(lambda one: one.frequencies(is_original), coded.values()), strict=True))
     looked_at = np.flatnonzero(is_original)[:: len(corpus) // _LOOKED_AT + 1]
     frequencies = _by_entities(coded, frequencies, looked_at)
@@ -96,7 +103,7 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     table = FieldTable({field: coded[field] for field in fields}, tokens)
     records = max(int(is_original.sum()), 1)
     return CorpusFields(
-        reading, tuple(dates), table, KeyMaker(table), records, frequencies, placeholders, has_placeholder
+        reading, tuple(dates), table, KeyMaker(table), records, frequencies, placeholders, has_placeholder, []
     )
 
 
