@@ -78,6 +78,51 @@ def test_one_huge_entity_rules_out_no_key(people, as_if_large):
     )
 
 
+@pytest.fixture
+def as_if_too_large(monkeypatch):
+    """With `memory="1MB"`, an input then goes through scratch files, in many buckets and shares."""
+    monkeypatch.setattr("erbench.pipeline.prepare.load_corpus._ALWAYS_FITS", 0)
+    monkeypatch.setattr("erbench.api.dedupe_by_sample._DRAWN", 600)
+    monkeypatch.setattr("erbench.entities.spill.ROWS_AT_ONCE", 20_000)
+    monkeypatch.setattr("erbench.splitting.by_clustering._RECORDS_AT_ONCE", 500)
+
+
+@pytest.mark.slow
+def test_past_the_memory_a_sample_trains_and_the_entities_are_its_models(people, as_if_too_large, tmp_path):
+    crowd = people[[0] * 300].with_columns(
+        id=pl.format("x{}", pl.int_range(300)), house=pl.int_range(300).cast(pl.String)
+    )
+    pl.concat([people, crowd]).write_csv(data := tmp_path / "in.csv")
+    model, out, options = tmp_path / "m.json", tmp_path / "out.csv", {"memory": "1MB", "scratch": str(tmp_path)}
+    result = erbench.dedupe(data, ignore=["cluster"], out=out, save_model=model, **options)
+    assert 700 < int(result.choices[-1].split()[2].replace(",", "")) < 2000
+    assert pl.read_csv(out, infer_schema=False).equals(erbench.dedupe(data, pipeline=model).table)
+    assert f1(result, pl.concat([people, crowd])) > 0.98
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "m.json", "out.csv"]
+
+    steering = {"same": ["ssn"], "overrides": pl.DataFrame({"id1": ["1"], "id2": ["2"], "match": [1]})}
+    on_disk = erbench.dedupe(data, pipeline=model, **steering, **options)
+    assert "closure" in [analysis.pipe for analysis in on_disk.analyses]
+    assert on_disk.fingerprint == erbench.dedupe(data, pipeline=model, **steering).fingerprint != result.fingerprint
+
+
+@pytest.mark.slow
+def test_past_the_memory_files_are_linked_though_their_columns_differ(people, as_if_too_large, tmp_path):
+    place, model = pl.int_range(pl.len()).over("cluster"), tmp_path / "m.json"
+    files = {"a": people.filter(place == 0), "b": people.filter(place == 1).rename({"street": "road", "id": "no"})}
+    result = erbench.dedupe(files, id=["id", "no"], ignore=["cluster"], save_model=model, memory="1MB")
+    assert {"Column 'road' of b is taken as 'street'"} < set(result.choices)
+    assert result.choices[-1].startswith("Trained on")
+    assert f1(result, people.filter(place < 2)) > 0.99
+    assert result.fingerprint == erbench.dedupe(files, pipeline=model).fingerprint
+
+
+def test_an_option_that_needs_all_records_outweighs_the_memory(people, as_if_too_large, tmp_path):
+    result = erbench.dedupe(people[:50], ignore=["cluster"], pairs=tmp_path / "pairs.csv", memory="1MB")
+    assert result.notes == ["--memory was not kept to, since --pairs needs all the records in memory."]
+    assert list(result.stages) == ["choose", "summarise", "write"]
+
+
 def test_spark_trains_on_a_sample_and_gives_one_machines_entities(people, session, monkeypatch, tmp_path):
     monkeypatch.setattr("erbench.api.dedupe_by_sample._DRAWN", 600)
     people.write_parquet(tmp_path / "in.parquet")

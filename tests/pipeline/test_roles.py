@@ -87,6 +87,27 @@ def test_each_role_has_its_comparison(role, one, other, levels):
     assert {kind: LEVEL_NAMES[found[kind]] for kind in levels} == levels
 
 
+def test_a_name_that_stands_in_the_other_column_is_still_held_by_one_record():
+    corpus = corpus_of({"id": [1, 2], "first": [None, "Kiss"], "last": ["Kiss", None]})
+    compare = CompareByRole(roles={"first": "given_name", "last": "family_name"})
+    values = compare.values(corpus, Pairs(np.array([0], np.int32), np.array([1], np.int32)))
+    assert values[:2, 0] == pytest.approx([np.nan, 1], nan_ok=True)
+
+
+def test_beliefs_do_not_depend_on_how_the_graph_is_sharded(monkeypatch):
+    rng, origins = np.random.default_rng(0), np.zeros(600, np.int32)
+    pairs = Pairs.distinct(tuple(rng.integers(600, size=(2, 250), dtype=np.int32)))
+    graph, evidence = PartnerGraph.of(pairs, origins, origins + 1), rng.normal(2, 4, len(pairs.ones))
+
+    def believed():
+        beliefs, rates = Beliefs(graph), graph.prior_rates()
+        return np.append(beliefs.log_priors(evidence, rates), beliefs.estimated_rates(evidence.clip(0, 1), rates))
+
+    whole = believed()
+    monkeypatch.setattr("erbench.pipeline.partner_rates._PAIRS_OF_A_SHARD", 20)
+    assert believed() == pytest.approx(whole)
+
+
 def test_a_value_that_many_unlike_records_share_is_a_placeholder():
     people = Maker(0)
     people.crowd(100, 0)

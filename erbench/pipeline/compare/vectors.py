@@ -20,7 +20,7 @@ from erbench.pipeline.engine import map_chunks
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.prepare.embeddings import Encoder, cosines
 from erbench.pipeline.stages import Candidates, Vectors
-from erbench.tables.cells import from_polars
+from erbench.values.folding import CodedTexts
 
 WHOLE = "*"
 """Stands for the whole record, whichever column holds a word."""
@@ -152,9 +152,8 @@ def _prepare_column(
 
 def coded(cells: pl.Series) -> tuple[Indices, pl.Series, Counts]:
     """Each cell's place among the distinct values, or -1 if it is missing; those values; and how often each stands."""
-    encoded = from_polars(cells).dictionary_encode()
-    codes, values = encoded.indices.fill_null(-1).to_numpy(), pl.Series(encoded.dictionary)
-    return codes, values, np.bincount(codes[codes >= 0], minlength=len(values))
+    texts = CodedTexts.of(cells)
+    return texts.codes, texts.values, np.bincount(texts.codes[texts.codes >= 0], minlength=len(texts.values))
 
 
 def _compared(codes: Indices, measures: list[OnPairs], ones: Indices, others: Indices) -> Similarities:
