@@ -77,7 +77,8 @@ def entities_within(
 
         batches = list(batches_of(np.ones(len(ids), np.bool_)))
         components = clustered_again(rules, WholeComponents(batches, ids, components, sources))
-    return overridden(components, pl.Series(ids), pairs, evidence_among) if len(pairs) else components
+    names = pl.Series(ids)
+    return overridden(components, names, located(pairs, names), evidence_among) if len(pairs) else components
 
 
 def numbers_of(pairs: pl.DataFrame, forest: StoredUnionFind) -> Counts:

@@ -43,7 +43,7 @@ from erbench.runtimes.pieces import is_uri, local_path
 from erbench.source import Data, named_inputs
 from erbench.source.database_tables import Selection, with_databases
 from erbench.splitting.override_files import OverrideFiles, overrides_of
-from erbench.splitting.overriding import Evidence, overridden
+from erbench.splitting.overriding import Evidence, located, overridden
 from erbench.tables import replacing, write_frame
 from erbench.tables.outputs import check_output, check_outputs
 
@@ -166,9 +166,8 @@ def dedupe(
     stages, start = {"choose": seconds_beside(analyses, start)}, time.perf_counter()
     corpus, clusters = inputs.corpus, outcome.output
     if forced is not None:
-        clusters = _overridden(clusters, forced)
-        is_present = pl.all_horizontal(pl.col("id1", "id2").is_in(corpus.ids.implode()))
-        notes += passed_over_notes(forced.filter(~is_present))
+        clusters = _overridden(clusters, held := located(forced, corpus.ids))
+        notes += passed_over_notes(forced.join(held, ["id1", "id2"], "anti", maintain_order="left"))
     components = clusters.components
     rows = pl.DataFrame({"id": corpus.ids, "entity": corpus.ids.gather(components)})[inputs.records]
     rows = with_sources(rows, corpus.sources) if len(corpus.sources) > 1 else rows

@@ -84,9 +84,10 @@ def entities_of(source: Source, components: Indices) -> Entities:
 
 def _overridden(source: Source, components: Indices, pairs: pl.DataFrame) -> Indices:
     from erbench.splitting.match_graph import chosen_batches
-    from erbench.splitting.overriding import Evidence, overridden
+    from erbench.splitting.overriding import Evidence, located, overridden
 
     def evidence_among(is_chosen: Flags) -> Evidence:
         return Evidence.by_rules(source.counted_rules(), chosen_batches(source, is_chosen), np.flatnonzero(is_chosen))
 
-    return overridden(components, pl.Series(source.census().ids), pairs, evidence_among)
+    ids = pl.Series(source.census().ids)
+    return overridden(components, ids, located(pairs, ids), evidence_among)

@@ -65,14 +65,13 @@ def joined_by_overrides(components: Indices | Counts, held: pl.DataFrame) -> Ind
 
 
 def overridden(
-    components: Indices | Counts, ids: pl.Series, pairs: pl.DataFrame, evidence_among: Callable[[Flags], Evidence]
+    components: Indices | Counts, ids: pl.Series, held: pl.DataFrame, evidence_among: Callable[[Flags], Evidence]
 ) -> Indices:
-    """Return the first record of each record's entity, once the overrides `pairs` hold.
+    """Return the first record of each record's entity, once the `located` overrides hold.
 
     `evidence_among` is asked once, for the flagged records, and only if an entity has to be cut. What becomes of an
     entity depends on its own records and their ids alone, and not on their order.
     """
-    held = located(pairs, ids)
     entities = joined_by_overrides(components, held)
     forbidden = held.filter(~pl.col("match"))["one", "other"].to_numpy().astype(np.int64)
     if not len(forbidden := forbidden[np.equal(*entities[forbidden].T)]):
