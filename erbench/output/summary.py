@@ -144,7 +144,7 @@ def large_entity_notes(sizes: Mapping[int, int]) -> list[str]:
     """A note if a frozen model has made an entity so large that `join_entities` would look for its other pieces."""
     note = (
         f"The largest entity has {max(sizes, default=0):,} records, and a frozen model may leave such entities in "
-        "pieces. `dedupe` joins the pieces when it runs on one machine and without --model."
+        "pieces. `dedupe` joins the pieces when it runs in memory and without --model."
     )
     return [note] if max(sizes, default=0) >= LARGE else []
 

@@ -83,16 +83,20 @@ def _shards(graph: PartnerGraph, kinds: Counts) -> Iterator[_Shard]:
     count, is_used = len(kinds) // _PAIRS_OF_A_SHARD + 1, np.zeros(len(graph.kinds), np.bool_)
     is_used[graph.ones] = is_used[graph.others] = True
     numbers = components_of(len(is_used), graph.ones, graph.others)
-    places = (numbers % count).astype(np.uint16)
+    places = np.where(is_used, numbers % count, count).astype(np.uint16)
 
-    def parted(items: Counts, by: NDArray[np.uint16]) -> list[Counts]:
-        return np.split(items[np.argsort(by, kind="stable")], np.cumsum(np.bincount(by, minlength=count))[:-1])
+    def positions(places: NDArray[np.uint16]) -> list[Counts]:
+        return np.split(np.argsort(places, kind="stable"), np.cumsum(np.bincount(places, minlength=count)))
 
-    all_rows, all_nodes = parted(np.arange(len(kinds)), places[graph.ones]), parted(*is_used.nonzero(), places[is_used])
-    for rows, nodes in zip(all_rows, all_nodes, strict=True):
+    all_rows, all_nodes = on_all_cores(positions, [places[graph.ones], places])
+
+    def shard(number: int) -> _Shard:
+        rows, nodes = all_rows[number], all_nodes[number]
         numbers[nodes] = np.arange(len(nodes))
         ones, others, taken = numbers[graph.ones[rows]], numbers[graph.others[rows]], np.zeros((2, len(rows)))
-        yield _Shard(rows, ones, others, kinds[rows], taken, graph.kinds[nodes], np.zeros(len(nodes)))
+        return _Shard(rows, ones, others, kinds[rows], taken, graph.kinds[nodes], np.zeros(len(nodes)))
+
+    return on_all_cores(shard, range(count))
 
 
 class Beliefs:

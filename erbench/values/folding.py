@@ -41,7 +41,7 @@ class CodedTexts:
 
     @classmethod
     def of(cls, texts: pl.Series | pa.ChunkedArray) -> CodedTexts:
-        """Encode a column."""
+        """Encode a column, whose chunks may have a dictionary each."""
         chunks = texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([from_polars(texts)])
         coded = chunks.dictionary_encode().combine_chunks()
         codes = coded.indices.fill_null(-1).to_numpy(zero_copy_only=False, writable=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from erbench.core.kernels import Counts, Flags, kernel
+from erbench.core.kernels import Counts, Flags, allocate, kernel
 from erbench.core.progress import track
 from erbench.core.threads import on_all_cores
 from erbench.model.blocking_keys import KeyMaker, Part, Words
@@ -29,7 +29,7 @@ def pairs_by_keys(
         size = _pack(words, owners, is_used, bits)
         (packed := words[:size]).sort()
         allow(count := _list_pairs(packed, bits, window, np.empty(0, np.int64)))
-        _list_pairs(packed, bits, window, pairs := np.empty(count, np.int64))
+        _list_pairs(packed, bits, window, pairs := allocate(count, np.int64))
         return pairs
 
     found = [np.empty(0, np.int64)]

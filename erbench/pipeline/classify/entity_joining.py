@@ -1,5 +1,6 @@
 """A second level of resolution, for large entities: the clusters themselves are blocked, weighed and joined."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,12 @@ from erbench.model.linkage import components, join_best_first
 from erbench.model.mixture import Mixture
 from erbench.model.pairs import Pairs
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD
-from erbench.model.tfidf import TokenSets, token_sets
+from erbench.model.tfidf import TokenCounts, TokenSets, token_sets, token_sets_by
 from erbench.pipeline.blocking.nearest_neighbours import NeighbourSearch
 from erbench.pipeline.classify.inference import HOPELESS
 from erbench.pipeline.pipe import Pipe, RunContext
 from erbench.pipeline.stages import Bridges, Clusters, Scored
+from erbench.values.tokens import joined_words
 
 _DRAWS = np.random.default_rng(0).random((2, 12))
 """Two clusters are weighed by a dozen pairs of their records, which lie at these shares of each."""
@@ -54,11 +56,17 @@ class JoinEntities(Pipe[Clusters, Clusters]):
         forest, joined = stage.forest.copy(), [Bridges.none()]
         pieces = _Pieces(stage.components[records], degrees[records])
         # A token's weight goes by the clusters that have it, or the name of a large entity would pass for common.
-        tokens = token_sets(stage.corpus.cells[records], np.bincount(pieces.heads, minlength=len(records)))
+        heads, cells = np.sort(pieces.heads), stage.corpus.cells
+        tokens = token_sets(cells[records[heads]])
+        counts = TokenCounts.of(tokens, np.ones(len(heads), np.int64))
+
+        def tokens_of(members: Indices) -> TokenSets:
+            return token_sets_by(joined_words(cells[records[members]]), counts)
+
         for _ in range(_MOST_ROUNDS):
-            ends = pieces.neighbours(tokens)
+            ends = pieces.neighbours(heads, tokens)
             across = Pairs(records[pieces.drawn(ends.ones, 0)], records[pieces.drawn(ends.others, 1)])
-            logits = _logits(scored, model, across, pieces.surplus(ends, tokens), is_text)
+            logits = _logits(scored, model, across, pieces.surplus(ends, tokens_of), is_text)
             logits += 0 if is_text else pieces.log_priors(ends)
             bridges = Bridges(Pairs(*records[pieces.heads[np.array(ends)]]), logits.astype(np.float32))
             chosen = bridges.take(pieces.best_of_smaller(ends, logits) & (logits >= 0))
@@ -78,12 +86,15 @@ class _Pieces:
         _, self._starts, self._sizes = np.unique(clusters[self._members], return_index=True, return_counts=True)
         self.heads = self._members[self._starts]
 
-    def neighbours(self, tokens: TokenSets) -> Pairs:
-        """The pairs of clusters whose heads are near each other, and of which one is large."""
-        numbers = np.full(len(self._members), -1, np.int32)
-        numbers[self.heads] = np.arange(len(self.heads))
+    def neighbours(self, searched: Indices, tokens: TokenSets) -> Pairs:
+        """The pairs of clusters whose heads are near each other, and of which one is large.
+
+        `tokens` are those of the `searched` records, which ascend and include the heads.
+        """
+        numbers, places = np.full(len(searched), -1, np.int32), np.searchsorted(searched, self.heads).astype(np.int32)
+        numbers[places] = np.arange(len(self.heads))
         search = NeighbourSearch(tokens, numbers < 0, numbers, _NEIGHBOURS, _EFFORT)
-        ones, others = search.neighbours(self.heads[self._sizes >= assume.LARGE])
+        ones, others = search.neighbours(places[self._sizes >= assume.LARGE])
         return Pairs.distinct((numbers[ones], numbers[others]))
 
     def drawn(self, clusters: Indices, end: int) -> Indices:
@@ -91,14 +102,16 @@ class _Pieces:
         places = self._starts[clusters, None] + (_DRAWS[end] * self._sizes[clusters, None]).astype(np.int64)
         return np.asarray(self._members[places.ravel()])
 
-    def surplus(self, ends: Pairs, tokens: TokenSets) -> Scores:
+    def surplus(self, ends: Pairs, tokens_of: Callable[[Indices], TokenSets]) -> Scores:
         """By how much the mean cosine between two clusters, as a share of those within, exceeds what a join needs."""
+        used, within = np.union1d(*ends), np.empty(len(self.heads), np.float32)
+        tokens = tokens_of(members := np.union1d(self.drawn(used, 0), self.drawn(used, 1)))
 
         def mean_cosines(ones: Indices, others: Indices) -> Scores:
-            cosines = np.nan_to_num(tokens.similarities(self.drawn(ones, 0), self.drawn(others, 1)))
+            places = np.searchsorted(members, [self.drawn(ones, 0), self.drawn(others, 1)]).astype(np.int32)
+            cosines = np.nan_to_num(tokens.similarities(*places))
             return np.asarray(cosines.reshape(-1, _DRAWS.shape[1]).mean(axis=1))
 
-        used, within = np.union1d(*ends), np.empty(len(self.heads), np.float32)
         within[used] = mean_cosines(used, used)
         likeness = mean_cosines(*ends) / np.sqrt(within[ends.ones] * within[ends.others]).clip(1e-6)
         larger = np.maximum(self._sizes[ends.ones], self._sizes[ends.others])

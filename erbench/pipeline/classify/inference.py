@@ -94,9 +94,15 @@ class Inference:
             odds = before.odds
         else:
             odds = Weigher.odds(weights, self.unrelated(model, self.rows), self.are_copies)
-        priors = self._beliefs.log_priors(with_verdicts(odds.evidence, self.verdicts), self.partner_rates)
-        logits = odds.evidence + priors
-        matches = np.where(self.verdicts == UNKNOWN, probability(logits), self.verdicts == MATCH)
+        logits = self._beliefs.log_priors(with_verdicts(odds.evidence, self.verdicts), self.partner_rates)
+        matches = np.empty(len(logits))
+
+        def conclude(span: slice) -> None:
+            logits[span] += odds.evidence[span]
+            verdicts = self.verdicts[span]
+            matches[span] = np.where(verdicts == UNKNOWN, probability(logits[span]), verdicts == MATCH)
+
+        list(on_all_cores(conclude, spans(len(logits), 1 << 16)))
         self.partner_rates = self._beliefs.estimated_rates(matches, self.partner_rates)
         if self._look_alikes and model.discount:
             self._look_alikes.discount(self.rows, matches, model.discount)
@@ -130,6 +136,8 @@ class Inference:
 
 def with_verdicts(evidence: Scores, verdicts: NDArray[np.int8]) -> Scores:
     """The evidence of some pairs, which is overwhelming where a label decides."""
+    if (verdicts == UNKNOWN).all():
+        return evidence
     return np.where(verdicts == UNKNOWN, evidence, np.where(verdicts == MATCH, _LABELLED, -_LABELLED))
 
 

@@ -104,10 +104,13 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
     order = slice(None) if census.ids_ascend else in_id_order(ids)
     ids, origins = ids[order], np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
-    batches = list(reader.scan(lambda _, cells: cells, [headers[name] for name in kept]))
+    columns = [headers[name] for name in kept]
+    batches = list(
+        reader.scan(lambda _, cells: {name: cells[headers[name]].dictionary_encode() for name in kept}, columns)
+    )
 
     def coded(name: str) -> CodedTexts:
-        texts = CodedTexts.of(pa.chunked_array([cells.pop(headers[name]) for cells in batches]))
+        texts = CodedTexts.of(pa.chunked_array([cells.pop(name) for cells in batches]))
         values = without_markers(texts.values, markers)
         places = np.append(np.where(values.is_null(), -1, np.arange(len(values))), -1).astype(np.int32)
         return CodedTexts(places.take(texts.codes[order]), values)
