@@ -37,7 +37,9 @@ class Agreement(NamedTuple):
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Agreement":
         """The pairs at these positions."""
-        return Agreement(*(array[rows] if isinstance(rows, slice) else array.take(rows, axis=0) for array in self))
+        if isinstance(rows, slice):
+            return Agreement(self.levels[rows], self.log_chances[rows])
+        return Agreement(self.levels.take(rows, axis=0), self.log_chances.take(rows, axis=0))
 
 
 class ClassWeights(NamedTuple):
@@ -81,7 +83,7 @@ class Weigher:
         out = np.empty((len(pairs.levels), len(self._differs)))
         tables = self._tables, self._floors, self._differs, self._needs, self._is_weighed, self._groups
         constants = self._model.no_difference, self._model.hidden_difference, self._model.further_fields
-        _weigh(*pairs, *tables, *constants, out)
+        _weigh(pairs.levels, pairs.log_chances, *tables, *constants, out)
         return out.T
 
     def classes(self, pairs: Agreement) -> ClassWeights:

@@ -125,7 +125,7 @@ class Beliefs:
         """The rates that these probabilities of a match imply, beside a prior that weighs as one pair."""
         graph, count, with_thin = self._graph, len(self._graph.sizes), self._with_thin(rates)
 
-        def counted(shard: _Shard) -> tuple[Scores, Scores]:
+        def counted(shard: _Shard) -> tuple[Scores, np.ndarray]:
             _count(shard.kinds, matches.take(shard.rows), with_thin, shard.taken, cases := np.zeros(with_thin.shape))
             return cases, np.bincount(shard.node_kinds, shard.has_partner, count**2).reshape(count, count)
 

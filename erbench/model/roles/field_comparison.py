@@ -81,7 +81,7 @@ def _keep_nearest(
         if not alike <= features[0, pair]:
             level = 0
             for border in LEVELS:
-                level += alike >= np.float32(border)
+                level += int(alike >= np.float32(border))
             # The pair itself is no evidence of how common its value is.
             others = max(max(frequencies[left], frequencies[right]) - 1 - (level == EQUAL), 0)
             of_equal = least_chance + others / records

@@ -52,7 +52,8 @@ def join_matches(condition: ModelCondition, source: Source, components: Componen
         refuse_many_pairs("A few of the model's keys leave", candidates.pairs, "Train it on this data.")
         for chunk in candidates.chunks():
             pairs = Pairs(*components.unsettled_pairs(*candidates.listed(chunk), records, linked))
-            merges += components.join(*records[np.stack(pairs.take(match(*pairs)))], linked)
+            ones, others = pairs.take(match(*pairs))
+            merges += components.join(records[ones], records[others], linked)
             comparisons += len(pairs.ones)
         return merges, comparisons
 
@@ -67,9 +68,10 @@ def _written(condition: ModelCondition, source: Source, bits: np.uint64) -> tupl
 
     def read(batch: Batch) -> tuple[pa.LargeStringArray, Words]:
         table = matcher.table(texts := matcher.texts(condition.cells(batch, condition.columns)))
-        is_used, parts = matcher.match_themselves(table, condition.least), [np.empty(0, np.uint64)]
+        is_used, parts = matcher.match_themselves(table, condition.least), list[Words]([np.empty(0, np.uint64)])
         for owners, words in map(KeyMaker(table).key, matcher.model.keys):
-            parts.append((words >> bits << bits | owners.astype(np.uint64))[is_used[owners]])
+            packed: Words = np.bitwise_or(words >> bits << bits, owners.astype(np.uint64))
+            parts.append(packed[is_used[owners]])
         return matcher.pack(texts), np.sort(np.concatenate(parts))
 
     keys, offsets = Spill(budget.scratch), budget.array(len(source) + 1, np.int64)
