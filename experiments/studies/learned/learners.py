@@ -60,8 +60,9 @@ def _measures(found: Deduplication) -> dict[str, Any]:
     stages: Counter[str] = Counter()
     for analysis in found.analyses:
         stages.update({analysis.pipe: analysis.seconds, "analysers": analysis.analyser_seconds})
+    stages.update(found.stages)
     figures = [analysis.figures for analysis in found.analyses]
-    return {"stages": {**stages, **found.stages}, "comparisons": next(own["vectors"] for own in figures if "vectors" in own)}
+    return {"stages": stages, "comparisons": next(own["vectors"] for own in figures if "vectors" in own)}
 
 
 @tool(takes="files", sees_gold=True)
