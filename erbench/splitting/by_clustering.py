@@ -51,7 +51,10 @@ def source_clustered_again(source: Source, components: Indices) -> Indices:
     """`clustered_again` for all the records of a source. Those that need it meet in a scratch file, by component."""
     rules, sources = source.counted_rules(), [one.name for one in source.inputs]
     is_open = (np.bincount(components, minlength=1) > (2 if _keeps_pairs(rules) else 1))[components]
-    parts, spill = components.copy(), Spill(source.budget.scratch)
+    # A part is numbered after one of its records, so a component that stays whole must be too.
+    firsts = np.full(components.max(initial=0) + 1, len(components), np.int32)
+    np.minimum.at(firsts, components, np.arange(len(components), dtype=np.int32))
+    parts, spill = firsts[components], Spill(source.budget.scratch)
     for start, batch in source.scan(lambda batch: batch) if is_open.any() else ():
         rows = np.flatnonzero(is_open[start : start + len(batch)])
         origins = np.full(len(rows), sources.index(batch.source), np.int32)

@@ -14,7 +14,8 @@ from saved_models import by, related_rows
 import erbench
 from answers import ALGORITHMS, DISTRIBUTED, groups, spread
 from erbench import InputError
-from erbench.algorithms import find_algorithm
+from erbench.algorithms import Closure, find_algorithm
+from erbench.algorithms.indexed import indexed
 from erbench.entities.candidates import BlockPairs
 from erbench.model.matcher import Matcher
 from erbench.rules import load_rules
@@ -240,6 +241,16 @@ def test_components_give_the_same_entities_however_they_are_shared_out(trained, 
     expected = erbench.resolve(inputs, by(model)).fingerprint
     monkeypatch.setattr("erbench.splitting.by_clustering._RECORDS_AT_ONCE", 70)
     assert erbench.resolve(inputs, by(model)).fingerprint == expected
+
+
+def test_entities_do_not_depend_on_how_an_algorithm_numbers_its_components(trained):
+    def densely_numbered(rules, source):
+        return Closure(np.unique(indexed(rules, source).components, return_inverse=True)[1], comparisons=0)
+
+    records, model = trained("nicknames and twins")
+    inputs = {"a": records, "b": related_rows(records, 9, 100)}
+    expected = erbench.resolve(inputs, by(model)).fingerprint
+    assert erbench.resolve(inputs, by(model), algorithm=densely_numbered).fingerprint == expected
 
 
 def test_dates_are_read_as_each_file_writes_them(trained):
