@@ -1,6 +1,6 @@
 """A model's blocking keys. Each is a conjunction of parts: values of fields, their ends, or MinHashes of the record."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 from typing import Annotated, Literal
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from erbench.core.digests import FACTORS, constant, digest_texts
-from erbench.core.kernels import Indices, Offsets, fold, kernel
+from erbench.core.kernels import Indices, Offsets, allocate, fold, kernel
 from erbench.model.roles.field_kinds import WHOLE_RECORD, RoleField
 from erbench.model.roles.field_table import FieldTable
 from erbench.tables.cells import from_polars
@@ -53,32 +53,28 @@ class KeyMaker:
     """Works out the keys of a table's records. What a part takes of each distinct value is hashed once."""
 
     def __init__(self, table: FieldTable) -> None:
-        self._table, self._fields = table, {field.name: own for field, own in table.fields.items()}
+        self.table, self._fields = table, {field.name: own for field, own in table.fields.items()}
         self._hashes: dict[Part, Words] = {}
 
-    def part(self, part: Part, records: Indices | slice = slice(None)) -> Words:
-        """A row of hashes for each value that a record can have in a part, and a column for each of `records`."""
-        field, taken = self._fields[part[0]], part[1]
+    def hashes(self, part: Part) -> Words:
+        """What a part takes of each distinct value, or for a MinHash of each record."""
         if part not in self._hashes:
             self._hashes[part] = self._hashed(part)
-        if isinstance(taken, int):
-            return self._hashes[part][None, records]
-        codes = field.codes[:, records]
-        if taken == "either" and field.counterparts is not None:
-            codes = np.vstack([codes, field.counterparts[records]])
-        return self._hashes[part].take(codes)
+        return self._hashes[part]
 
-    def key(self, key: Sequence[Part], records: Indices | slice = slice(None)) -> tuple[Indices, Words]:
-        """Every hash that some records have of a key, after its owner's position among them. Few own two, or none."""
-        found, salt = [], _salt(repr([tuple(part) for part in key]))
-        for choice in product(*(self.part(part, records) for part in key)):
-            words = np.full(len(choice[0]), salt)
-            for own in choice:
-                _mix(words, own)
-            owners = np.flatnonzero(words).astype(np.int32)
-            found.append((owners, words[owners]))
-        owners, words = map(np.concatenate, zip(*found, strict=True))
-        return owners, words
+    def key(self, key: Sequence[Part]) -> tuple[Indices, Words]:
+        """Every hash that the records have of a key, after its owner. Few own two, or none."""
+        return _combined(key, [(self.hashes(part), self._codes(part, slice(None))) for part in key])
+
+    def keys_of(self, records: Indices) -> Callable[[Sequence[Part]], tuple[Indices, Words]]:
+        """`key` for many keys of a few records, whose hashes it gathers only once. Owners are places among them."""
+
+        @cache
+        def gathered(part: Part) -> tuple[Words, list[Indices]]:
+            hashes = self.hashes(part).take(self._codes(part, records))
+            return hashes.ravel(), list(np.arange(hashes.size, dtype=np.int32).reshape(hashes.shape))
+
+        return lambda key: _combined(key, list(map(gathered, key)))
 
     def share(self, keys: Sequence[Sequence[Part]], ones: Indices, others: Indices) -> NDArray[np.bool_]:
         """Which pairs of records have one of these keys in common."""
@@ -91,18 +87,39 @@ class KeyMaker:
 
     def agree(self, part: Part, ones: Indices, others: Indices) -> NDArray[np.bool_]:
         """Which pairs of records have a value of this part in common."""
-        left, right = self.part(part, ones), self.part(part, others)
+        left, right = (self.hashes(part).take(self._codes(part, records)) for records in (ones, others))
         return np.asarray(((left[:, None] == right) & (right != 0)).any(axis=(0, 1)))
+
+    def _codes(self, part: Part, records: Indices | slice) -> list[Indices]:
+        """For each value that a record can have in a part, the places of `records` among the `hashes`."""
+        field, taken = self._fields[part[0]], part[1]
+        if isinstance(taken, int):
+            return [np.arange(self.table.records, dtype=np.int32)[records]]
+        either = [field.counterparts] if taken == "either" and field.counterparts is not None else []
+        return [codes[records] for codes in (*field.codes, *either)]
 
     def _hashed(self, part: Part) -> Words:
         values, taken = self._fields[part[0]].values, part[1]
         if isinstance(taken, int):
-            assert self._table.tokens
-            hashes = np.empty(self._table.records, np.uint64)
-            _minhash(self._table.tokens.offsets, self._table.tokens.entries, np.uint64(taken), hashes)
+            assert self.table.tokens
+            hashes = np.empty(self.table.records, np.uint64)
+            _minhash(self.table.tokens.offsets, self.table.tokens.entries, np.uint64(taken), hashes)
             return hashes
         texts = pc.utf8_slice_codeunits(from_polars(values), *_ENDS[taken]) if taken in _ENDS else from_polars(values)
         return np.append(digest_texts(texts)[:, 0], np.uint64(0))  # the last is for the code -1
+
+
+def _combined(key: Sequence[Part], parts: Sequence[tuple[Words, list[Indices]]]) -> tuple[Indices, Words]:
+    """The owners and hashes of a key, from each part's hashes and the records' places among those."""
+    choices, count = list(product(*(codes for _, codes in parts))), 0
+    size, salt = len(choices[0][0]), _salt(repr([tuple(part) for part in key]))
+    owners, words = allocate(size * len(choices), np.int32), allocate(size * len(choices), np.uint64)
+    for choice in choices:
+        (mixed := words[count : count + size]).fill(salt)
+        for (hashes, _), codes in zip(parts, choice, strict=True):
+            _mix(mixed, hashes, codes)
+        count += _drop_zeros(mixed, owners[count:])
+    return owners[:count], words[:count]
 
 
 @cache
@@ -111,10 +128,21 @@ def _salt(key: str) -> np.uint64:
 
 
 @kernel
-def _mix(words: Words, more: Words) -> None:
+def _mix(words: Words, hashes: Words, codes: Indices) -> None:
     for at in range(len(words)):
-        is_whole = np.uint64((words[at] != 0) & (more[at] != 0))
-        words[at] = is_whole * fold(fold(words[at], FACTORS[1]) ^ more[at], FACTORS[0])
+        more = hashes[codes[at]]
+        is_whole = np.uint64((words[at] != 0) & (more != 0))
+        words[at] = is_whole * fold(fold(words[at], FACTORS[1]) ^ more, FACTORS[0])
+
+
+@kernel
+def _drop_zeros(words: Words, owners: Indices) -> int:
+    """Move the other words to the front, note where each stood, and return their number."""
+    count = 0
+    for at in range(len(words)):
+        words[count], owners[count] = words[at], at
+        count += words[count] != 0
+    return count
 
 
 @kernel

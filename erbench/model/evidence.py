@@ -11,6 +11,7 @@ from erbench.model.levels import EQUAL, LEVELS, MISSING, NEITHER
 from erbench.model.mixture import Correction, Mixture
 
 _LEAST_SHARE = 1e-12
+_PAIRS_AT_ONCE = 1 << 15
 _COPY = 15
 """The least evidence for a pair that is equal in everything."""
 _BY_CHANCE, _FEWEST_RECORDS = 5, 1000
@@ -36,7 +37,9 @@ class Agreement(NamedTuple):
 
     def take(self, rows: NDArray[np.intp] | slice) -> "Agreement":
         """The pairs at these positions."""
-        return Agreement(self.levels[rows], self.log_chances[rows])
+        if isinstance(rows, slice):
+            return Agreement(self.levels[rows], self.log_chances[rows])
+        return Agreement(self.levels.take(rows, axis=0), self.log_chances.take(rows, axis=0))
 
 
 class ClassWeights(NamedTuple):
@@ -80,11 +83,7 @@ class Weigher:
         out = np.empty((len(pairs.levels), len(self._differs)))
         tables = self._tables, self._floors, self._differs, self._needs, self._is_weighed, self._groups
         constants = self._model.no_difference, self._model.hidden_difference, self._model.further_fields
-
-        def weigh(span: slice) -> None:
-            _weigh(pairs.levels[span], pairs.log_chances[span], *tables, *constants, out[span])
-
-        list(on_all_cores(weigh, spans(len(out), 1 << 16)))
+        _weigh(pairs.levels, pairs.log_chances, *tables, *constants, out)
         return out.T
 
     def classes(self, pairs: Agreement) -> ClassWeights:
@@ -92,16 +91,29 @@ class Weigher:
         is_same = np.array([one.is_same for one in self._model.classes])
         rates = np.array([one.rate for one in self._model.classes])
         rates[is_same] /= rates[is_same].sum()
-        each = self.log_ratios(pairs) + np.log(rates)[:, None]
+        each, (same, related) = np.empty((len(rates), len(pairs.levels))), np.empty((2, len(pairs.levels)))
+
+        def weigh(span: slice) -> None:
+            each[:, span] = self.log_ratios(pairs.take(span)) + np.log(rates)[:, None]
+            same[span], related[span] = _log_sums(each[is_same, span]), _log_sums(each[~is_same, span])
+
+        list(on_all_cores(weigh, spans(len(same), _PAIRS_AT_ONCE)))
         are_in_conflict = (pairs.levels[:, [field.is_decisive for field in self._model.fields]] == 0).any(axis=1)
-        return ClassWeights(each, _log_sums(each[is_same]), _log_sums(each[~is_same]), are_in_conflict)
+        return ClassWeights(each, same, related, are_in_conflict)
 
     @staticmethod
     def odds(classes: ClassWeights, unrelated: Scores, are_copies: Flags) -> Odds:
         """Set duplicates against the rest. `unrelated` is the logarithm of the unrelated records for each duplicate."""
-        apart = _log_sums(np.stack([classes.related, unrelated]))
-        evidence = np.where(are_copies, np.maximum(classes.same - apart, _COPY), classes.same - apart)
-        return Odds(evidence, apart, np.where(classes.are_in_conflict, 1, np.exp(classes.related - apart)))
+        odds = Odds(*np.empty((3, len(unrelated))))
+
+        def weigh(span: slice) -> None:
+            odds.apart[span] = apart = _log_sums(np.stack([classes.related[span], unrelated[span]]))
+            lead = classes.same[span] - apart
+            odds.evidence[span] = np.where(are_copies[span], np.maximum(lead, _COPY), lead)
+            odds.related[span] = np.where(classes.are_in_conflict[span], 1, np.exp(classes.related[span] - apart))
+
+        list(on_all_cores(weigh, spans(len(unrelated), _PAIRS_AT_ONCE)))
+        return odds
 
     def match_weights(self, pairs: Agreement) -> Scores:
         """For each pair and field, what its level says for plain duplicates against unrelated records."""

@@ -1,7 +1,7 @@
 """All the records to deduplicate, in memory."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ import polars as pl
 from erbench.core.digests import Digests, constant, digest_pairs, digest_texts, of_numbers
 from erbench.core.kernels import Flags, Indices
 from erbench.core.provenance import digest_of
-from erbench.core.threads import on_all_cores
+from erbench.core.threads import on_all_cores, spans
 from erbench.entities.blocks import first_equal
 from erbench.errors import InputError, suggest
 from erbench.model.tfidf import TokenSets, token_sets
 from erbench.tables.cells import from_polars
 from erbench.tables.header import find_column
-from erbench.values.folding import as_words
+from erbench.values.folding import CodedTexts, as_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,17 @@ class Corpus:
             raise InputError(f"there is no column {name!r} to compare. {suggest(name, self.cells.columns)}")
         return self.cells.to_series(position)
 
+    def coded(self, name: str) -> CodedTexts:
+        """The `column` in dictionary encoding, with -1 for each missing cell. It is made once."""
+        if (cells := self.column(name)).name not in self.codings:
+            self.codings[cells.name] = CodedTexts.of(cells)
+        return self.codings[cells.name]
+
+    @cached_property
+    def codings(self) -> dict[str, CodedTexts]:
+        """The columns that have been `coded` so far. Whoever makes a corpus may add those that it has at hand."""
+        return {}
+
     @cached_property
     def tokens(self) -> TokenSets:
         """The TF-IDF token set of each whole record.
@@ -77,10 +88,14 @@ class Corpus:
         """For each record, the first of its source that has the same words in every cell."""
         if self.known_originals is not None:
             return self.known_originals
-        digests = of_numbers(self.origins)
-        for own in on_all_cores(lambda column: _digests(as_words(column)), self.cells.get_columns()):
-            digests = digest_pairs(digests, own)
-        return first_equal(digests)
+        columns = list(on_all_cores(self.coded, self.cells.columns))
+        of_values = list(on_all_cores(word_digests, columns))
+
+        def digested(span: slice) -> Digests:
+            words = (each.take(column.codes[span], axis=0) for column, each in zip(columns, of_values, strict=True))
+            return reduce(digest_pairs, words, of_numbers(self.origins[span]))
+
+        return first_equal(np.concatenate(list(on_all_cores(digested, spans(len(self) or 1, 1 << 15)))))
 
     @cached_property
     def digest(self) -> str:
@@ -94,6 +109,11 @@ class Corpus:
 def in_id_order(ids: pl.Series) -> np.ndarray:
     """The positions of some ids in the order of a corpus: shorter ones first, so that numbers ascend."""
     return ids.alias("id").to_frame().select(pl.arg_sort_by(pl.col("id").str.len_chars(), "id"))["id"].to_numpy()
+
+
+def word_digests(column: CodedTexts) -> Digests:
+    """For each value, the digest of its plain words. The last is that of no words, for the code -1."""
+    return _digests(as_words(column.values).extend_constant("", 1))
 
 
 def _digests(texts: pl.Series) -> Digests:

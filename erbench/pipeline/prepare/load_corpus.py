@@ -1,28 +1,36 @@
 """The first pipe: from files to a corpus."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from erbench.core.base_model import Model, Name, Pool, Texts
 from erbench.core.kernels import Indices
+from erbench.core.memory import MemoryBudget
 from erbench.core.threads import on_all_cores
 from erbench.errors import InputError, suggest
 from erbench.pipeline.corpus import Corpus, in_id_order
 from erbench.pipeline.prepare.column_alignment import align
 from erbench.rules import Rules
 from erbench.rules.schema import MergeRule
-from erbench.source import Data, Source, source_names
+from erbench.source import Data, Source, named_inputs, source_names
 from erbench.source.whole_records import WholeRecords
-from erbench.tables import ReadOptions
+from erbench.tables import Input, ReadOptions, open_input
 from erbench.tables.header import find_column, never_a_pattern
 from erbench.tables.text_columns import position_of
+from erbench.values.folding import CodedTexts
 from erbench.values.missing import Markers
 from erbench.values.text_column import TextColumn
 
 MOST_SOURCES = 63
 MOST_COLUMNS = 200
+_BYTES_FOR_A_BYTE = 4
+"""The peak memory of the default pipeline, for each byte of the cells in Arrow. It was measured on persons."""
+_ALWAYS_FITS = 300_000_000
+"""Working through scratch files would take more than so many bytes."""
 
 
 class InputSettings(Model):
@@ -55,6 +63,25 @@ class LoadedCorpus:
     """The settings that it was read with, including the alignment of columns that was found."""
 
 
+def opened_tables(data: Data, settings: InputSettings, options: ReadOptions) -> list[Input]:
+    """The inputs with their headers found, so that `read_inputs` need not open them again."""
+    rules = rules_for_reading(settings, source_names(data))
+    return [
+        open_input(one, lambda source: rules.names_in(source).values(), options, name)
+        for name, one in named_inputs(data)
+    ]
+
+
+def fits_in_memory(inputs: Sequence[Input], budget: MemoryBudget) -> bool:
+    """Whether the default pipeline can hold these inputs. One part of each is read, and stands for all its parts."""
+    cells = 0
+    for one in inputs:
+        if (table := max(one.tables, key=lambda table: table.parts)).parts:
+            part = sum(array.nbytes for arrays in table.read(0, range(len(table.header))) for array in arrays)
+            cells += part * sum(table.parts for table in one.tables)
+    return _BYTES_FOR_A_BYTE * cells < _ALWAYS_FITS or budget.has(_BYTES_FOR_A_BYTE * cells)
+
+
 def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> LoadedCorpus:
     """Read all inputs into one corpus, with missing-value markers as nulls and the files' columns aligned.
 
@@ -68,30 +95,43 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
         for own in (settings.sources or {}).get(bound.source, {}).values():
             position_of(bound.table, own)
     census, markers = source.census(), source.rules.markers
-    rows = WholeRecords(source).read()
-    rows.columns = list(map(never_a_pattern, rows.columns))
-    counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
-    order = in_id_order(rows.to_series())
-    origins = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
-    ids = rows.drop_in_place(never_a_pattern(source.rules.id)).gather(order)
-    ignored = _named(settings.ignore, rows.columns, "ignore")
-    kept = [name for name in rows.columns if name not in ignored]
+    reader, ids = WholeRecords(source), pl.Series(never_a_pattern(source.rules.id), census.ids)
+    headers = {never_a_pattern(name): name for name in reader.columns[1:]}
+    ignored = _named(settings.ignore, list(headers), "ignore")
+    kept = [name for name in headers if name not in ignored]
     if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
-    unordered = (rows.drop_in_place(name) for name in kept)
-    cells = pl.DataFrame(list(on_all_cores(lambda column: without_markers(column.gather(order), markers), unordered)))
+    counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
+    order = slice(None) if census.ids_ascend else in_id_order(ids)
+    ids, origins = ids[order], np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
+    columns = [headers[name] for name in kept]
+    batches = list(
+        reader.scan(lambda _, cells: {name: cells[headers[name]].dictionary_encode() for name in kept}, columns)
+    )
+
+    def coded(name: str) -> CodedTexts:
+        texts = CodedTexts.of(pa.chunked_array([cells.pop(name) for cells in batches]))
+        values = without_markers(texts.values, markers)
+        places = np.append(np.where(values.is_null(), -1, np.arange(len(values))), -1).astype(np.int32)
+        return CodedTexts(places.take(texts.codes[order]), values)
+
+    codings = dict(zip(kept, on_all_cores(coded, kept), strict=True))
+    cells = pl.DataFrame(dict(zip(kept, on_all_cores(CodedTexts.cells, codings.values()), strict=True)))
 
     if settings.sources is None and len(names) > 1:
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
         aligned = align({name: own.select(c.name for c in own if c.count()) for name, own in files.items()})
-        cells = _renamed(cells, origins, names, aligned)
+        cells, codings = _renamed(cells, origins, names, aligned), {}
         aligned = {file: {name.strip(): own.strip() for name, own in pairs.items()} for file, pairs in aligned.items()}
         settings = settings.model_copy(update={"sources": aligned})
         source = source.under(rules_for_reading(settings, names))
     cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
     if not cells.width:
         raise InputError(f"{source.tables[0].table.label}: there is no column to compare beside the id.")
-    return LoadedCorpus(Corpus(ids, cells, tuple(names), origins), np.argsort(order).astype(np.int32), source, settings)
+    corpus, records = Corpus(ids, cells, tuple(names), origins), np.empty(len(ids), np.int32)
+    corpus.codings.update({name: texts for name, texts in codings.items() if name in cells})
+    records[order] = np.arange(len(ids), dtype=np.int32)
+    return LoadedCorpus(corpus, records, source, settings)
 
 
 def rules_for_reading(settings: InputSettings, names: list[str]) -> Rules:

@@ -1,7 +1,9 @@
 """The fields of a whole corpus, with how often each value stands in it, and without its placeholders."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,8 @@ import polars as pl
 
 from erbench.core.kernels import Counts, Flags, Indices
 from erbench.core.threads import on_all_cores
+from erbench.model.blocking_keys import KeyMaker
+from erbench.model.roles.field_comparison import FieldComparison
 from erbench.model.roles.field_kinds import KINDS, WHOLE_RECORD, RoleField, fields_of
 from erbench.model.roles.field_table import CodedField, FieldTable, whole_records
 from erbench.model.roles.field_values import FieldValues, Reading
@@ -30,6 +34,7 @@ class CorpusFields(NamedTuple):
     dates: tuple[str, ...]
     """The columns whose order of day and month is settled."""
     table: FieldTable
+    keys: KeyMaker
     records: int
     frequencies: dict[RoleField, Counts]
     """For each value of a field, how many of the `records` have it."""
@@ -37,6 +42,8 @@ class CorpusFields(NamedTuple):
     """The values that the table has as missing."""
     has_placeholder: dict[RoleField, Flags]
     """For a field with such values, which records have one, for each value that a record can have."""
+    comparisons: list[FieldComparison]
+    """Empty until `compare_by_role` has made them ready."""
 
 
 def read_fields(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
@@ -60,13 +67,13 @@ def placeholder_cells(corpus: Corpus, roles: Mapping[str, Role], originals: Corp
 
 def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     cells, dates = {name: corpus.column(name) for name, role in roles.items() if role != "bookkeeping"}, []
+    columns = {name: corpus.coded(name) for name in cells}
     for name in (name for name, role in roles.items() if role in DATED):
         with suppress(OpenDateError):  # then they are compared as they are written
             if cells[name].name not in corpus.dated:
-                cells[name] = as_iso_dates([cells[name]], corpus)[0].fill_null(cells[name])
+                [columns[name]] = as_iso_dates([columns[name]], [cells[name].name], corpus)
             dates.append(name)
-    frame, is_original = pl.DataFrame(cells), corpus.originals == np.arange(len(corpus))
-    reader = FieldValues(frame, reading := Reading.of(frame, corpus.origins, roles))
+    reader = FieldValues(columns, reading := Reading.of(pl.DataFrame(cells), corpus.origins, roles))
 
     def code(group: list[RoleField]) -> dict[RoleField, CodedField]:
         texts = {field: field.read(reader) for field in group}
@@ -76,8 +83,12 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     fields = fields_of(roles)
     names = [field for field in fields if field.kind in ("given name", "family name")]
     groups = [names, *([field] for field in fields if field not in names and field.kind != WHOLE_RECORD)]
-    coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
-    frequencies = {field: own.frequencies(is_original) for field, own in coded.items()}
+    groups.sort(key=lambda group: -sum(len(columns[field.columns[0]].values) for field in group))  # the slowest first
+    with ThreadPoolExecutor(1) as pool:  # one column often takes most of the time, which leaves a core for this
+        originals = pool.submit(copy_context().run, lambda: corpus.originals)
+        coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
+    is_original = originals.result() == np.arange(len(corpus), dtype=np.int32)
+    frequencies = dict(zip(coded, on_all_cores(lambda one: one.frequencies(is_original), coded.values()), strict=True))
     looked_at = np.flatnonzero(is_original)[:: len(corpus) // _LOOKED_AT + 1]
     frequencies = _by_entities(coded, frequencies, looked_at)
     placeholders = {field: _placeholders(frequencies[field]) for field in coded if _is_one_for_each(field)}
@@ -90,8 +101,9 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     if tokens:
         coded[fields[-1]], frequencies[fields[-1]] = whole_records(tokens, corpus.originals), np.ones(len(corpus), int)
     table = FieldTable({field: coded[field] for field in fields}, tokens)
+    records = max(int(is_original.sum()), 1)
     return CorpusFields(
-        reading, tuple(dates), table, max(int(is_original.sum()), 1), frequencies, placeholders, has_placeholder
+        reading, tuple(dates), table, KeyMaker(table), records, frequencies, placeholders, has_placeholder, []
     )
 
 
@@ -110,8 +122,9 @@ def _by_entities(
     codes = np.array([field.codes[0, records] for field in coded.values()]).reshape(len(coded), len(records))
     is_telling = np.array([KINDS[field.kind].spread != "few" for field in coded], np.bool_)
     is_telling &= np.array([len(field.values) for field in coded.values()]) > 20
-    counted = dict(frequencies)
-    for at, field in enumerate(coded):
+
+    def counted(place: tuple[int, RoleField]) -> Counts:
+        at, field = place
         holders = np.flatnonzero(np.append(frequencies[field] >= _FEWEST_HOLDERS, False)[codes[at]])
         holders = holders[np.argsort(codes[at, holders], kind="stable")]
         is_pair = codes[at, holders[1:]] == codes[at, holders[:-1]]
@@ -122,8 +135,9 @@ def _by_entities(
         is_alike = (equal > 1) & (2 * equal >= known)
         alike = np.bincount(values, is_alike, size) / (np.bincount(values, minlength=size) + 1)
         entities = np.rint(frequencies[field] * (1 - alike)).astype(np.int64)
-        counted[field] = np.maximum(entities, np.minimum(frequencies[field], 2))
-    return counted
+        return np.asarray(np.maximum(entities, np.minimum(frequencies[field], 2)))
+
+    return dict(zip(coded, on_all_cores(counted, enumerate(coded)), strict=True))
 
 
 def _placeholders(frequencies: Counts) -> Indices:
