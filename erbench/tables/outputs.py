@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from erbench.core.deferred_imports import pl
 from erbench.core.permissions import widest_mode
 from erbench.core.threads import on_all_cores, spans
 from erbench.errors import InputError
-from erbench.tables.parquet_writer import write_parquet
 from erbench.tables.table import BATCH_ROWS
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -165,8 +165,11 @@ def write_tables(
             from erbench.tables.xlsx.workbook_writer import write_workbook
 
             write_workbook(chain([first], rest), file, out)
-        else:
-            write_parquet(chain([first], rest), first.schema, file, footer)
+            return
+        with pq.ParquetWriter(file, first.schema, use_dictionary=False, write_statistics=False) as writer:
+            for table in chain([first], rest):
+                writer.write_table(table)
+            writer.add_key_value_metadata(footer())
 
 
 def write_frame(frame: pl.DataFrame, out: Path, drafts: ExitStack | None = None) -> None:
