@@ -44,7 +44,7 @@ class TokenSets(NamedTuple):
         return out
 
 
-class Vocabulary(NamedTuple):
+class TokenNumbers(NamedTuple):
     """The tokens that some sets have, numbered in their order. A table of all `TOKENS` would not stay in the cache."""
 
     bits: NDArray[np.uint64]
@@ -52,11 +52,11 @@ class Vocabulary(NamedTuple):
     """For each word of `bits` and for their end, how many bits are set before it."""
 
     @classmethod
-    def of(cls, sets: TokenSets) -> "Vocabulary":
+    def of(cls, sets: TokenSets) -> "TokenNumbers":
         """The tokens of these sets."""
-        vocabulary = cls(np.zeros(TOKENS // 64, np.uint64), np.empty(TOKENS // 64 + 1, np.int32))
-        _mark(sets.entries, *vocabulary)
-        return vocabulary
+        numbers = cls(np.zeros(TOKENS // 64, np.uint64), np.empty(TOKENS // 64 + 1, np.int32))
+        _mark(sets.entries, *numbers)
+        return numbers
 
     def frequencies(self, sets: TokenSets, record_counts: Counts) -> Indices:
         """For each token's number, how many records have it, where each set stands for so many."""
@@ -82,9 +82,9 @@ class TokenCounts(NamedTuple):
     @classmethod
     def of(cls, sets: TokenSets, record_counts: Counts) -> "TokenCounts":
         """The counts by which `token_sets` has weighted these sets."""
-        vocabulary = Vocabulary.of(sets)
-        tokens = np.flatnonzero(np.unpackbits(vocabulary.bits.view(np.uint8), bitorder="little").view(np.bool_))
-        frequencies = vocabulary.frequencies(sets, record_counts).astype(np.int64)
+        numbers = TokenNumbers.of(sets)
+        tokens = np.flatnonzero(np.unpackbits(numbers.bits.view(np.uint8), bitorder="little").view(np.bool_))
+        frequencies = numbers.frequencies(sets, record_counts).astype(np.int64)
         return cls(tokens[frequencies > 2], frequencies[frequencies > 2], int(record_counts.sum()))
 
 
@@ -95,8 +95,8 @@ def token_sets(cells: pl.DataFrame, record_counts: Counts | None = None) -> Toke
     """
     counts = np.ones(len(cells), np.int64) if record_counts is None else record_counts
     sets = _unweighted(lambda span: joined_words(cells[span]), len(cells))
-    vocabulary = Vocabulary.of(sets)
-    _weigh(*sets, vocabulary, vocabulary.frequencies(sets, counts), int(counts.sum()) + _UNSEEN_RECORDS)
+    numbers = TokenNumbers.of(sets)
+    _weigh(*sets, numbers, numbers.frequencies(sets, counts), int(counts.sum()) + _UNSEEN_RECORDS)
     return sets
 
 
@@ -128,19 +128,19 @@ def _mark(entries: Entries, bits: NDArray[np.uint64], ranks: Indices) -> None:
 
 
 @step
-def token_number(vocabulary: Vocabulary, entry: int) -> int:
-    """The number of an entry's token, which the vocabulary must have."""
+def token_number(numbers: TokenNumbers, entry: int) -> int:
+    """The number of an entry's token, which must be one of those numbered."""
     below = (np.uint64(1) << np.uint64(entry >> 8 & 63)) - np.uint64(1)
-    return int(vocabulary.ranks[entry >> 14] + count_bits(vocabulary.bits[entry >> 14] & below))
+    return int(numbers.ranks[entry >> 14] + count_bits(numbers.bits[entry >> 14] & below))
 
 
 @kernel
 def _count(
-    offsets: Offsets, entries: Entries, vocabulary: Vocabulary, record_counts: Counts, frequencies: Indices
+    offsets: Offsets, entries: Entries, numbers: TokenNumbers, record_counts: Counts, frequencies: Indices
 ) -> None:
     for row in range(len(record_counts)):
         for at in range(offsets[row], offsets[row + 1]):
-            frequencies[token_number(vocabulary, entries[at])] += record_counts[row]
+            frequencies[token_number(numbers, entries[at])] += record_counts[row]
 
 
 @step
@@ -153,13 +153,13 @@ def _set_weight(entries: Entries, at: int, frequency: int, records: int, scale: 
 
 @kernel
 def _weigh(
-    offsets: Offsets, entries: Entries, norms: Similarities, vocabulary: Vocabulary, frequencies: Indices, records: int
+    offsets: Offsets, entries: Entries, norms: Similarities, numbers: TokenNumbers, frequencies: Indices, records: int
 ) -> None:
     scale = 1 / np.log(records / 2)
     for row in range(len(norms)):
         squares = 0
         for at in range(offsets[row], offsets[row + 1]):
-            frequency = frequencies[token_number(vocabulary, entries[at])]
+            frequency = frequencies[token_number(numbers, entries[at])]
             squares += _set_weight(entries, at, frequency, records, scale) ** 2
         norms[row] = np.sqrt(squares)
 

@@ -5,6 +5,7 @@ then read one at a time, and the pairs of their blocks are weighed unless other 
 """
 
 import mmap
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from erbench.pipeline.blocking.blockers import refuse_many_pairs
 from erbench.source import Source
 
 
-class Matching(NamedTuple):
+class MatchCounts(NamedTuple):
     """The counts of `join_matches`: records with a match, joins of two components, and pairs that were weighed."""
 
     records: int
@@ -33,7 +34,7 @@ class Matching(NamedTuple):
     comparisons: int
 
 
-def join_matches(condition: ModelCondition, source: Source, components: Components) -> Matching:
+def join_matches(condition: ModelCondition, source: Source, components: Components) -> MatchCounts:
     """Join the records of a source that a model matches. The scratch files go where the source's budget says.
 
     A key takes one word: the first bits of its hash, and then its record. The few more pairs that the shorter hashes
@@ -41,6 +42,7 @@ def join_matches(condition: ModelCondition, source: Source, components: Componen
     """
     bits, linked = np.uint64(len(source).bit_length()), no_marks(len(source))
     fields, keys = _written(condition, source, bits)
+    marking = threading.Lock()
 
     def join(bucket: pa.RecordBatch) -> tuple[int, int]:
         records, candidates = _blocks(np.sort(bucket["key"].to_numpy()), bits)
@@ -53,13 +55,14 @@ def join_matches(condition: ModelCondition, source: Source, components: Componen
         for chunk in candidates.chunks():
             pairs = Pairs(*components.unsettled_pairs(*candidates.listed(chunk), records, linked))
             ones, others = pairs.take(match(*pairs))
-            merges += components.join(records[ones], records[others], linked)
+            with marking:
+                merges += components.join(records[ones], records[others], linked)
             comparisons += len(pairs.ones)
         return merges, comparisons
 
     waves = len(keys.stretches(ROWS_AT_ONCE)) if len(source) else 0
     merges, comparisons = np.sum([(0, 0), *track(keys.map(join), "Comparing", waves)], axis=0).tolist()
-    return Matching(count_marks(linked), merges, comparisons)
+    return MatchCounts(count_marks(linked), merges, comparisons)
 
 
 def _written(condition: ModelCondition, source: Source, bits: np.uint64) -> tuple[pa.LargeStringArray, Spill]:

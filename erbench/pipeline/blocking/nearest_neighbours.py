@@ -3,7 +3,7 @@
 import numpy as np
 
 from erbench.core.kernels import Counts, Flags, Indices, Offsets, Similarities, kernel, prefetch, step
-from erbench.model.tfidf import TOKENS, TokenSets, Vocabulary, product, token_number
+from erbench.model.tfidf import TOKENS, TokenNumbers, TokenSets, product, token_number
 from erbench.values.tokens import Entries
 
 _RESCORED = 3
@@ -15,14 +15,14 @@ class NeighbourSearch:
 
     def __init__(self, sets: TokenSets, is_left_out: Flags, groups: Indices, k: int, effort: int) -> None:
         self._sets, self._groups, self._k, self._effort = sets, groups, k, effort
-        vocabulary, rows = Vocabulary.of(sets), np.flatnonzero(~is_left_out)
-        counts = vocabulary.frequencies(sets, (~is_left_out).astype(np.int64))
+        numbers, rows = TokenNumbers.of(sets), np.flatnonzero(~is_left_out)
+        counts = numbers.frequencies(sets, (~is_left_out).astype(np.int64))
         is_kept = (counts > 1) & (counts <= effort)
         starts = np.concatenate([np.zeros(1, np.int64), np.cumsum(counts * is_kept)])
         postings = np.empty(starts[-1], np.int32)
-        _fill(sets.offsets, sets.entries, vocabulary, rows, starts.copy(), is_kept, postings)
+        _fill(sets.offsets, sets.entries, numbers, rows, starts.copy(), is_kept, postings)
         # The records that have the token of number t are postings[starts[t] : starts[t + 1]].
-        self._index = vocabulary, starts, postings
+        self._index = numbers, starts, postings
 
     def neighbours(self, records: Indices) -> tuple[Indices, Indices]:
         """Pairs of each of `records` with up to `k` nearest records of another group. Ties go to the smaller record.
@@ -38,7 +38,7 @@ class NeighbourSearch:
 def _fill(
     offsets: Offsets,
     entries: Entries,
-    vocabulary: Vocabulary,
+    numbers: TokenNumbers,
     rows: Counts,
     places: Offsets,
     is_kept: Flags,
@@ -46,7 +46,7 @@ def _fill(
 ) -> None:
     for row in rows:
         for at in range(offsets[row], offsets[row + 1]):
-            token = token_number(vocabulary, entries[at])
+            token = token_number(numbers, entries[at])
             if is_kept[token]:
                 postings[places[token]] = row
                 places[token] += 1
@@ -71,7 +71,7 @@ def _search(
     offsets: Offsets,
     entries: Entries,
     norms: Similarities,
-    vocabulary: Vocabulary,
+    numbers: TokenNumbers,
     starts: Offsets,
     postings: Indices,
     groups: Indices,
@@ -85,7 +85,7 @@ def _search(
         own = entries[offsets[record] : offsets[record + 1]]
         by_rarity = np.empty(len(own), np.int64)
         for at, entry in enumerate(own):
-            token = token_number(vocabulary, entry)
+            token = token_number(numbers, entry)
             by_rarity[at] = (starts[token + 1] - starts[token]) << 32 | token << 8 | np.int64(entry & 255)
         by_rarity.sort()
         for key in by_rarity:
