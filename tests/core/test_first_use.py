@@ -41,7 +41,7 @@ def test_the_helpers_share_the_list_from_its_end(monkeypatch, capsys):
 @pytest.mark.slow
 def test_a_command_takes_what_a_helper_has_compiled_and_speaks_only_of_the_rest(write, tmp_path):
     def run(*words):
-        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "ERBENCH_COMPILE_AHEAD": "1"}
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "ERBENCH_COMPILE_AHEAD": "1"}
         done = subprocess.run([sys.executable, *words], cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done
