@@ -205,8 +205,10 @@ def to_arrow(frame: Any) -> pa.Table:
 
 
 def _from_pandas(cells: Any) -> pa.Array:
+    from pandas.api.types import infer_dtype
+
     # Python objects may mix numbers and text, which Arrow refuses, and it would store a period as a bare number.
-    if not str(cells.dtype).startswith(("object", "period", "interval")):
+    if not str(cells.dtype).startswith(("object", "period", "interval")) or infer_dtype(cells) == "string":
         with suppress(pa.ArrowException, TypeError):
             return pa.array(cells, from_pandas=True)
     return format_values(cells.astype(object).where(cells.notna(), None))

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import erbench
 from erbench.tables import ReadOptions, open_input
 from erbench.tables.cells import as_text, format_value, is_blank, is_blank_text
+from erbench.tables.inputs import to_arrow
 from erbench.tables.outputs import read_frame
 
 RULES = {"features": {"name": ["name"]}}
@@ -78,6 +79,12 @@ def test_a_list_reads_alike_from_every_format(tmp_path, write):
     lines = write("in.jsonl", "".join(json.dumps({"x": cell}) + "\n" for cell in lists))
     for data in (parquet, lines, pl.DataFrame({"x": lists}), pd.DataFrame({"x": lists}), pd.read_parquet(parquet)):
         assert texts_of(data) == [['["a", "é"]', None, None]]
+
+
+@pytest.mark.parametrize("missing", [None, float("nan"), pd.NA, pd.NaT])
+def test_a_pandas_column_of_texts_keeps_them_and_its_missing_cells(missing):
+    frame = pd.DataFrame({"texts": ["007", missing, "Éva"], "mixed": ["007", missing, 7.0]})
+    assert to_arrow(frame).to_pydict() == {"texts": ["007", None, "Éva"], "mixed": ["007", None, "7"]}
 
 
 def test_types_that_only_pandas_or_polars_has():
