@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -148,7 +149,12 @@ class ResultTable:
         named = rows.select(id="entity").join(known, "id", "left", maintain_order="left")["place"]
         return rows[:, 1:-1], rows[:, -1].to_numpy(), None if named.has_nulls() else named.to_numpy()
 
+    @cached_property
+    def _source(self) -> Source:
+        """The input, opened again. A result that still has it open sets this."""
+        return Source(self._data, self._rules)
+
     def _rows_by_id(self) -> pl.DataFrame:
-        census = Source(self._data, self._rules).census()
+        census = self._source.census()
         places = np.concatenate([[], *(np.add(one.rows, one.part * BATCH_ROWS) for one in census.origins)]).astype(int)
         return pl.DataFrame({"id": census.ids, "place": places})
