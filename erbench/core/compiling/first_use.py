@@ -30,7 +30,7 @@ def compile_ahead(command: str) -> None:
     """Say that kernels are being compiled, and start the helpers, which end with this process at the latest."""
     if os.environ.get("ERBENCH_COMPILE_AHEAD") == "0":
         return
-    print("Compiling for this machine. That takes some seconds, and is needed only once.", file=sys.stderr)
+    print("Compiling for this machine. That takes some seconds, at a command's first use only.", file=sys.stderr)
     usual = json.loads(USUAL_KERNELS.read_bytes()).get(command, [])[::-1]
     helpers = min(core_count() - 1, _MOST_HELPERS, len(usual))
     for number in range(helpers):
