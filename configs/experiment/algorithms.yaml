@@ -1,5 +1,5 @@
 # @package _global_
-# Molnár's Fig. 2: every algorithm on case 1, on ever more records, until it runs out of time or memory.
+# Molnár's Fig. 2: every algorithm on case 1, on ever more records.
 defaults:
   - override /algorithm: [indexed, relational, disk-index, f-swoosh, r-swoosh, naive, mapreduce, mapreduce-paper, spark]
   - override /rules: [case1]
@@ -7,10 +7,12 @@ defaults:
 name: algorithms
 size:
   repeats: 1
-  timeout: 120
+  timeout: 900
 cluster:
   hadoop: {runner: "${size.hadoop_runner}"}
 ladder:
   smoke: [1000]
   small: [1000, 3000, 10000]
   paper: [1000, 3000, 10000, 133000, 532000, 3990000, 13300000, 39900000]
+# The first two are quadratic, and the third stops at the paper's own size.
+most_records: {naive: 10000, r-swoosh: 10000, mapreduce-paper: 13300000}
