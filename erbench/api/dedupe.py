@@ -190,8 +190,8 @@ def dedupe(
     roles = next((pipe.roles for pipe in outcome.pipeline.pipes if isinstance(pipe, CompareByRole)), {})
     roles = chosen.frozen.reading.roles if chosen.frozen else roles
 
-    def merged_records() -> pl.DataFrame:
-        return records.merged(rows, placeholder_cells(outcome.output.corpus, roles, corpus) if roles else {})
+    def placeholders() -> dict[str, pl.Series]:
+        return placeholder_cells(outcome.output.corpus, roles, corpus) if roles else {}
 
     result = Deduplication(
         inputs_of(corpus.sources, readings),
@@ -207,14 +207,14 @@ def dedupe(
         model,
         stages=stages,
         _pairs=lambda: _pairs(clusters),
-        _merged=merged_records,
+        _merged=lambda: records.merged(rows, placeholders()),
     )
     stages["summarise"] = time.perf_counter() - start
     with timed(stages, "write"), ExitStack() as drafts:  # every file, or none
         if out is not None:
             write_frame(written, Path(out), drafts)
         if merged is not None:
-            write_frame(merged_records(), Path(merged), drafts)
+            records.write_merged(rows, Path(merged), drafts, placeholders())
         if pairs is not None:
             write_frame(_pairs(clusters), Path(pairs), drafts)
         if review is not None:

@@ -119,14 +119,16 @@ class MergedRecords:
         """
         return pl.concat(self._map_merged(pl.DataFrame, result, placeholders))
 
-    def write_merged(self, result: Result, out: Path, drafts: ExitStack) -> None:
+    def write_merged(
+        self, result: Result, out: Path, drafts: ExitStack, placeholders: Mapping[str, pl.Series] = {}
+    ) -> None:
         """Write the table of `merged`, within the source's memory budget."""
 
         def encoded(rows: pa.Table) -> pa.Table | CsvText:
             sizes = rows["records"].cast(pa.large_string()) if separator_of(out) else rows["records"]
             return for_writing(out, rows.set_column(1, "records", sizes))
 
-        write_tables(self._map_merged(encoded, result, {}), out, drafts=drafts)
+        write_tables(self._map_merged(encoded, result, placeholders), out, drafts=drafts)
 
     def _map_beside(self, work: Callable[[pa.Table], Outcome], result: Result) -> Iterator[Outcome]:
         members, names = self._memberships(result), apart(self.columns[1:], ("id", "entity", "source"))
