@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from erbench.errors import InputError
-from erbench.metrics import Scores, disagreements, score
+from erbench.metrics import Scores, disagreements
 from erbench.metrics.gold import Gold, distinct_pairs, number_texts, read_gold
 from erbench.metrics.intervals import ScoreIntervals, gain_intervals, intervals_of
 from erbench.metrics.overlapping import are_together, score_overlapping
@@ -181,10 +181,9 @@ def evaluate(
         return Evaluation(scores, len(rows), reading, is_pairs, *lacking, True, None, partitions, table, several)
     rival = None
     if gold is not None and against is not None:
-        gain = gain_intervals(clusters["found"], clusters["other"], clusters["true"])
-        rival = OtherResult(
-            score(clusters["other"], clusters["true"]), gain, only("found", "other"), only("other", "found")
-        )
+        other = overlaps_of(clusters["other"], clusters["true"])
+        gain = gain_intervals(table, other)
+        rival = OtherResult(scores_of(other), gain, only("found", "other"), only("other", "found"))
     has_gold = gold is not None
     return Evaluation(scores_of(table), len(sides), reading, is_pairs, *lacking, has_gold, rival, partitions, table)
 

@@ -81,12 +81,13 @@ def intervals_of(overlaps: pl.DataFrame, seed: int = 0, replicas: int = 1) -> Sc
     return _intervals(np.minimum(low, highest_low), np.maximum(high, lowest_high))
 
 
-def gain_intervals(found: ClusterNumbers, other: ClusterNumbers, true: ClusterNumbers, seed: int = 0) -> ScoreIntervals:
+def gain_intervals(found: pl.DataFrame, other: pl.DataFrame, seed: int = 0) -> ScoreIntervals:
     """95% percentile intervals of the scores of `found` less those of `other`.
 
-    Both are scored on the same resamples. So a small gain can be certain although their own intervals overlap.
+    Each is the table that `overlaps_of` gives for a result and the same truth. Both are scored on the same resamples,
+    so a small gain can be certain although their own intervals overlap.
     """
-    ones, others = _resampled_scores(_group_tallies([overlaps_of(found, true), overlaps_of(other, true)]), seed)
+    ones, others = _resampled_scores(_group_tallies([found, other]), seed)
     return _intervals(*_ends(ones - others))
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from erbench.metrics import score
 from erbench.metrics.intervals import gain_intervals, score_intervals
+from erbench.metrics.scores import overlaps_of
 
 MEASURES = "pairwise", "b_cubed", "exact_cluster"
 
@@ -55,9 +56,10 @@ def test_a_small_gain_is_certain_although_the_intervals_overlap():
     found, true = flawed(1000, seed=0)
     better = np.where(true < 50, true, found)
     assert score_intervals(better, true).pairwise.f1.low < score_intervals(found, true).pairwise.f1.high
-    low, high = gain_intervals(better, found, true).pairwise.f1
+    overlaps = overlaps_of(found, true)
+    low, high = gain_intervals(overlaps_of(better, true), overlaps).pairwise.f1
     assert 0 < low < score(better, true).pairwise.f1 - score(found, true).pairwise.f1 < high
-    assert gain_intervals(found, found, true).pairwise.f1 == (0, 0)
+    assert gain_intervals(overlaps, overlaps).pairwise.f1 == (0, 0)
 
 
 @pytest.mark.parametrize(("entities", "low"), [(0, 0), (1, 0.025), (5, 0.4782), (1000, 0.9963)])
