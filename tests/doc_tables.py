@@ -163,9 +163,12 @@ def million():
 
 
 def ddup():
-    for run in runs("ddup"):
-        stages = ("sorted_neighbourhood", "suffix_array", "compare", "decision_tree")
-        yield run.workers, *(rounded(run.stages[stage]) for stage in stages), rounded(run.seconds)
+    blockers, classifier = ["sorted_neighbourhood", "suffix_array"], ["training_set", "decision_tree"]
+    steps = ["read"], blockers, ["compare"], classifier, ["closure"], ["analysers"]
+    for workers, ideal, *whole_run in curves("ddup", "ddup-spark"):
+        some = runs("ddup", workers=workers)
+        times = (median(sum(run.stages[stage] for stage in step) for run in some) for step in steps)
+        yield workers, ideal, *whole_run, *(f"{step_time:.0f}" for step_time in times)
 
 
 def cleaning_peer():
@@ -260,7 +263,7 @@ def labelled_sets(*algorithms):
 def quality():
     for name, (ours,), *others in labelled_sets("dedupe", "splink-em", "recordlinkage-em", "pyjedai"):
         interval = "{:.3f} to {:.3f}".format(*ours.scores["intervals"]["pairwise"]["f1"])
-        yield name, f"{ours.records:,}", f1([ours]), interval, *(f1(some) or "no result" for some in others)
+        yield name, f"{ours.records:,}", f1([ours]), interval, *(f1(some) or "not run" for some in others)
 
 
 def headline_quality():
@@ -295,6 +298,17 @@ def robustness():
 
 
 def ablation():
+    meanings = {
+        "FALL": "how fast look-alikes in free text get rarer as the cosine rises",
+        "WORDED": "the prior for titles and organisations' names, to which words are often added",
+        "OVERCOUNT": "a discount on the evidence of free text, which the fields count again",
+        "LARGE": "the size from which a cluster may be a piece of a large entity",
+        "PULL": "how readily a large cluster of free text takes in another",
+        "NEAR_MISS": "the prior for how close the values of two look-alikes are",
+        "TOLERANCE": "the change below which EM stops",
+        "SHARED": "how often related entities share a value",
+    }
+
     def scores(algorithm):
         return {run.dataset: run.scores["pairwise"]["f1"] for run in runs("ablation", algorithm=algorithm)}
 
@@ -304,7 +318,7 @@ def ablation():
         costs.append((mean(changes.values()), algorithm, min(changes.items(), key=lambda change: change[1])))
     for change, algorithm, (worst_set, worst) in sorted(costs)[:8]:
         part = algorithm.removeprefix("ablated (without=").removesuffix(")")
-        yield f"`{part}`", f"{change:.3f}", f"{worst_set}, {worst:.3f}"
+        yield f"`{part}`", meanings[part], f"{change:.3f}", f"{worst_set}, {worst:.3f}"
 
 
 def detection():
