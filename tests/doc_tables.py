@@ -147,6 +147,12 @@ def cluster():
     return curves("cluster", "spark", "mapreduce")
 
 
+def cluster_paper():
+    for workers, *cells in curves("cluster_paper", "mapreduce-paper"):
+        some = runs("cluster_paper", algorithm="mapreduce-paper", workers=workers)
+        yield workers, *cells, f"{median(run.execution['cpu_seconds'] for run in some):.0f} s"
+
+
 def balancer():
     for algorithm, name in (("spark", "HDFS"), ("spark-balanced", "the balancer")):
         some = runs("balancer", algorithm=algorithm)
