@@ -14,5 +14,8 @@ ladder:
   smoke: [1000]
   small: [1000, 3000, 10000]
   paper: [1000, 3000, 10000, 133000, 532000, 3990000, 13300000, 39900000]
-# The first two are quadratic, and the third stops at the paper's own size.
-most_records: {naive: 10000, r-swoosh: 10000, mapreduce-paper: 13300000}
+most_records:
+  naive: 10000  # quadratic
+  r-swoosh: 10000  # quadratic
+  f-swoosh: 3990000  # holds 2 KB for each record, which is 26 GB at the next size
+  mapreduce-paper: 13300000  # the paper's own size
