@@ -291,6 +291,17 @@ def test_an_experiment_on_a_users_cluster_and_beside_splink(view, command, write
     assert "1 ok" in done.stdout, done.stdout + done.stderr
 
 
+def test_an_experiment_gives_mapreduce_a_file_for_each_worker_to_read(view, command, write):
+    cluster = {"workers": [3], "data_uri": "viewfs://test/data/sets", "hadoop": {"conf": view}}
+    write("mine/cluster/mine.yaml", yaml.safe_dump(cluster))
+    done = command(
+        "run", "--config-dir=mine", "cluster=mine", "algorithm=mapreduce", "records=500", "size.timeout=280", "out=out"
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    [run] = read_runs(Path("out/runs.jsonl"))
+    assert (run.checked_by, len(run.execution["task_cpu_seconds"]["scan map"])) == ("oracle", 3)
+
+
 def test_the_preflight_names_what_a_worker_lacks():
     preflight(essentials(), ["clients.csv"])
     with pytest.raises(erbench.InputError, match=r"gone\.csv: worker .* cannot see"):

@@ -40,6 +40,8 @@ class Placement(NamedTuple):
     """The workers' control groups, if they are to be limited."""
     arrange: Callable[[str], tuple[str, dict[str, object]]] = lambda uri: (uri, {})
     """From the URI of an uploaded data set, gives the one to read and what the run records of its blocks."""
+    parts: int = 1
+    """The number of files that the data is uploaded as."""
 
 
 def check_cluster(experiment: Experiment) -> None:
@@ -118,8 +120,11 @@ class ClusterSite(ExitStack):
                     raise InputError(f"cluster.cpu_share cannot limit the {name} {options[name]!r}. Drop one of them.")
         if config.data_uri and not site.files:
             site = site._replace(files=self._files, data_uri=config.data_uri)
+        is_balanced = competitor.entry in config.balanced
         if config.yarn and self._workers:
-            site = site._replace(arrange=partial(self._arranged, competitor.entry in config.balanced))
+            site = site._replace(arrange=partial(self._arranged, is_balanced))
+        if declared.runtime == "hadoop" and not (declared.is_tool or is_balanced):
+            site = site._replace(parts=options.get("partitions") or 1)  # a file behind a URI goes whole to one task
         return site._replace(options=options, shares=shares)
 
     def _for_spark(self) -> Placement:
@@ -154,8 +159,9 @@ class ClusterSite(ExitStack):
             original, uri = uri, f"{folder}/balanced-{name}"
             if not self._yarn.files.exists(uri):
                 balance(self._yarn, original, uri, self._compute_ratios)
-        blocks = Counter(host for block in blocks_of(self._yarn, uri) for host in block.hosts)
-        return uri, layout | {"blocks": dict(sorted(blocks.items()))}
+        blocks = [block for file, _ in self._yarn.files.listing(uri) for block in blocks_of(self._yarn, file)]
+        counts = Counter(host for block in blocks for host in block.hosts)
+        return uri, layout | {"blocks": dict(sorted(counts.items()))}
 
     @cached_property
     def _compute_ratios(self) -> dict[str, float]:

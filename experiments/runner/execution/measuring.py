@@ -10,9 +10,11 @@ from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import asdict
 from functools import cached_property
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import polars as pl
 import psutil
 from polars.exceptions import PolarsError
 
@@ -34,6 +36,7 @@ from erbench.experiments.runner.runs_file import Run
 from erbench.experiments.runner.study import Problem, Study
 from erbench.experiments.runner.tool import OffTheClock
 from erbench.runtimes.hadoop.filesystem import HadoopFiles
+from erbench.runtimes.pieces import is_parquet
 
 _GRACE = 30
 _MOST_ATTEMPTS = 3
@@ -103,7 +106,7 @@ class Measurer:
             target: Path | str = out
             layout: dict[str, object] = {}
             if files := placement.files:
-                data, layout = placement.arrange(self._uploaded(files, str(placement.data_uri), run))
+                data, layout = placement.arrange(self._uploaded(files, str(placement.data_uri), run, placement.parts))
                 target = f"{placement.data_uri}/{folder.name}.parquet"
                 stack.callback(files.remove, target)
             call = CommandCall(options, self._handed.data, task_input, folder) if competitor.is_command else None
@@ -161,11 +164,16 @@ class Measurer:
                     return
             run.scores = (run.scores or {}) | measures.get("scores", {}) or None
 
-    def _uploaded(self, files: HadoopFiles, folder: str, run: Run) -> str:
-        uri = f"{folder}/{digest_of(run.data_digest, sorted(self._problem.gold_columns))}{self._handed.data.suffix}"
+    def _uploaded(self, files: HadoopFiles, folder: str, run: Run, parts: int) -> str:
+        data = self._handed.data
+        uri = f"{folder}/{digest_of(run.data_digest, sorted(self._problem.gold_columns), parts)}{data.suffix}"
         if not files.exists(uri):
             files.run("-mkdir", "-p", folder)
-            files.put(self._handed.data, uri)
+            with TemporaryDirectory(dir=self._scratch) as in_parts:
+                if parts > 1 and data.is_file() and is_parquet(data.name):
+                    _write_in_parts(data, parts, Path(in_parts))
+                    data = Path(in_parts)
+                files.put(data, uri)
         return uri
 
     def _explain(self, run: Run, ending: ProcessEnding, log: str) -> None:
@@ -178,6 +186,13 @@ class Measurer:
             run.status, run.error = "out_of_memory", "killed from outside, which the system does when memory runs out"
         else:
             run.status, run.error = "out_of_memory" if "MemoryError" in last_line else "failed", last_line
+
+
+def _write_in_parts(parquet: Path, parts: int, folder: Path) -> None:
+    rows = pl.scan_parquet(parquet)
+    size = ceil(rows.select(pl.len()).collect().item() / parts)
+    for part in range(parts):
+        rows.slice(part * size, size).sink_parquet(folder / f"part-{part:05}.parquet", compression="snappy")
 
 
 def _take_off(run: Run, ours: OffTheClock) -> None:
