@@ -121,6 +121,13 @@ def incremental():
         yield name, f"{rounded(build)} s", f"{rounded(add)} s", f"1/{build / add:.0f}"
 
 
+def spark_large():
+    for size in sizes("spark_large"):
+        alone, spark = (runs("spark_large", records=size, algorithm=name) for name in ("indexed", "spark"))
+        shuffled = spark[0].execution["shuffle_bytes"] / size
+        yield f"{size:,}", cost(alone), cost(spark), ratio(spark, alone), f"{shuffled:.0f}"
+
+
 def rivals_of_the_engines():
     for folder, engine, rival, name in (
         ("baseline", "mapreduce", "mapreduce-paper", "`mapreduce-paper`"),
@@ -151,6 +158,10 @@ def cluster_paper():
     for workers, *cells in curves("cluster_paper", "mapreduce-paper"):
         some = runs("cluster_paper", algorithm="mapreduce-paper", workers=workers)
         yield workers, *cells, f"{median(run.execution['cpu_seconds'] for run in some):.0f} s"
+
+
+def cluster_yarn():
+    return curves("cluster_yarn", "spark", "mapreduce")
 
 
 def balancer():
@@ -191,6 +202,10 @@ def cleaning():
         yield f"`{engine}`", time(small), time(large), memory(large), gain
 
 
+def cleaning_cluster():
+    return curves("cleaning_cluster", "spark")
+
+
 def algorithms():
     in_the_paper = {
         "relational": "DB-GER",
@@ -204,17 +219,8 @@ def algorithms():
     ]
     for ladder in sorted(ladders, key=lambda ladder: (-ladder[-1].records, ladder[-1].seconds)):
         last, name = ladder[-1], ladder[-1].algorithm
-        limits = {"timeout": "time", "out_of_memory": "memory"}
-        limit = next((word for status, word in limits.items() if runs("algorithms", algorithm=name, status=status)), "")
         growth = exponent((run.records, run.seconds) for run in ladder[-3:])
-        yield (
-            f"`{name}`",
-            in_the_paper.get(name, ""),
-            f"{last.records:,}",
-            rounded(last.seconds),
-            f"{growth:.2f}",
-            limit,
-        )
+        yield f"`{name}`", in_the_paper.get(name, ""), f"{last.records:,}", cost([last]), f"{growth:.2f}"
 
 
 def entity_size():
