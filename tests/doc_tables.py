@@ -233,6 +233,11 @@ def entity_size():
         yield name, *(f"{some[0].counters['rounds']}, {time(some)}" for some in sweep.values()), f"{growth:.2f}"
 
 
+def entity_size_large():
+    for run in runs("entity_size_large", algorithm="mapreduce-paper"):
+        yield run.case, f"{run.records / run.entities:.1f}", run.counters["rounds"], cost([run])
+
+
 def components():
     names = {"chains": "chains of 16", "stars": "stars", "power-law": "power law", "case1-matches": "matches of case 1"}
     for graph, name in names.items():
