@@ -166,11 +166,13 @@ class Measurer:
 
     def _uploaded(self, files: HadoopFiles, folder: str, run: Run, parts: int) -> str:
         data = self._handed.data
+        if not (data.is_file() and is_parquet(data.name)):
+            parts = 1
         uri = f"{folder}/{digest_of(run.data_digest, sorted(self._problem.gold_columns), parts)}{data.suffix}"
         if not files.exists(uri):
             files.run("-mkdir", "-p", folder)
             with TemporaryDirectory(dir=self._scratch) as in_parts:
-                if parts > 1 and data.is_file() and is_parquet(data.name):
+                if parts > 1:
                     _write_in_parts(data, parts, Path(in_parts))
                     data = Path(in_parts)
                 files.put(data, uri)
@@ -189,7 +191,7 @@ class Measurer:
 
 
 def _write_in_parts(parquet: Path, parts: int, folder: Path) -> None:
-    rows = pl.scan_parquet(parquet)
+    rows = pl.scan_parquet(parquet, glob=False)
     size = ceil(rows.select(pl.len()).collect().item() / parts)
     for part in range(parts):
         rows.slice(part * size, size).sink_parquet(folder / f"part-{part:05}.parquet", compression="snappy")
