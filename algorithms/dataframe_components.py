@@ -36,13 +36,13 @@ def on_dataframes(find: FindComponents, runtime: "Spark", graph: list[Job], fini
     # Stored as rows, or every pass of the algorithm over them would unpack them again.
     edges = runtime.stored(runtime.unpacked(Job.together(graph), "up 0", {"src": "larger", "dst": "smaller"}), "edges")
     with runtime.for_dataframes():
-        found = find(edges, runtime.recorder)
-        kinds = dict(found.dtypes) if isinstance(found, type(edges)) else {}
+        labelled = find(edges, runtime.recorder)
+        kinds = dict(labelled.dtypes) if isinstance(labelled, type(edges)) else {}
         if not {kinds.get("id"), kinds.get("component")} <= {"bigint", "int"}:
-            raise InputError(f"{_CONTRACT}, and it returned {found!r}.")
-        found = runtime.stored(found.select("id", "component"), "components")
+            raise InputError(f"{_CONTRACT}, and it returned {labelled!r}.")
+        labelled = runtime.stored(labelled.select("id", "component"), "components")
 
-    runtime.inputs = [of_rows(found, "components", ["id", "component"], {})._replace(is_repeatable=True)]
+    runtime.inputs = [of_rows(labelled, "components", ["id", "component"], {})._replace(is_repeatable=True)]
     buckets = runtime.partitions
     labels = runtime.scan("send labels", partial(_send_labels, buckets))
     joined = runtime.reduce("label", partial(_label, buckets), [*graph, labels], ["members 0", "labels"])

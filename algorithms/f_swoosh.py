@@ -42,7 +42,9 @@ def f_swoosh(rules: Rules, source: Source) -> Closure:
 
     for current in track(records, "Matching and merging", len(records)):
         # Only the newcomer's own values can lead to a buddy: those that merges bring along are all in N_f.
-        newcomers = [(table, value) for table, own in zip(tables, current.values, strict=True) for value in sorted(own)]
+        newcomers = [
+            (table, value) for table, values in zip(tables, current.values, strict=True) for value in sorted(values)
+        ]
         for table, value in newcomers:
             for other in table.values_like(value):
                 if (buddy := table.record_of[other]) is not current:

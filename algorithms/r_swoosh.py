@@ -57,19 +57,19 @@ def r_swoosh(rules: Rules, source: Source) -> Closure:
 def _by_the_users_pair(code: UserCode, source: Source) -> Closure:
     """Their records are a black box, so each one's members are kept beside it."""
     pairs = 0
-    with code.calling() as own:
+    with code.calling() as user:
         cells = (record for batch in source.batches() for record in batch.records(code.columns()))
-        records = [(own.record(record), Record([number], [])) for number, record in enumerate(cells)]
+        records = [(user.record(record), Record([number], [])) for number, record in enumerate(cells)]
 
         def match(one: tuple[Any, Record], other: tuple[Any, Record]) -> bool:
             nonlocal pairs
             pairs += 1
-            return bool(own.match(one[0], other[0]))
+            return bool(user.match(one[0], other[0]))
 
         resolved = swoosh(
             track(records, "Matching and merging", len(records)),
             match,
-            lambda one, other: (own.merge(one[0], other[0]), merge(one[1], other[1])),
+            lambda one, other: (user.merge(one[0], other[0]), merge(one[1], other[1])),
         )
     components = components_of((members for _, members in resolved), len(records))
     return Closure(components, pairs, {"merges": len(records) - len(resolved)})

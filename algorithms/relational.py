@@ -131,8 +131,8 @@ def _load(sql: Database, features: list[Feature], source: Source) -> int:
     for number, feature in enumerate(features):
         sql.from_arrow(rows(feature, feature.values(source.rules.no_records()), 0)).create(f"values_{number}")
     count = 0
-    for start, found in source.scan(lambda batch: [feature.values(batch) for feature in features]):
-        for number, (feature, values) in enumerate(zip(features, found, strict=True)):
+    for start, outcomes in source.scan(lambda batch: [feature.values(batch) for feature in features]):
+        for number, (feature, values) in enumerate(zip(features, outcomes, strict=True)):
             sql.from_arrow(rows(feature, values, start)).insert_into(f"values_{number}")
             count += len(values.rows)
     return count

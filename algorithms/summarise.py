@@ -25,10 +25,10 @@ def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
         links = links or indexed(source.rules, source, max(closure.comparisons, _FEW_PAIRS)).links or []
     return Summary.of(
         source.counted_rules(),
-        [one.name for one in source.inputs],
+        [opened.name for opened in source.inputs],
         source.census().readings,
         entities.sizes(),
-        [FeatureSummary(found.feature.name, found.records, found.merges) for found in links],
+        [FeatureSummary(link.feature.name, link.records, link.merges) for link in links],
         _linking_values(source, links),
         _conflicts(source, links, entities),
     )
@@ -37,9 +37,9 @@ def summarise(source: Source, closure: Closure, entities: Entities) -> Summary:
 def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[str, int]:
     """Unless it is split, an entity has all the records of a value. So its values number as their first records do."""
     marks = {
-        column: found.first_records
-        for found in links
-        if found.first_records is not None and (column := sole_column(found.feature))
+        column: link.first_records
+        for link in links
+        if link.first_records is not None and (column := sole_column(link.feature))
     }
     counts = on_all_cores(partial(count_marked_twice, entities.numbers), marks.values())
     counted = dict(zip(marks, counts, strict=True))
@@ -47,7 +47,7 @@ def _conflicts(source: Source, links: list[Links], entities: Entities) -> dict[s
 
 
 def _linking_values(source: Source, links: list[Links]) -> list[LinkingValue]:
-    candidates = [(found.feature, value) for found in links for value in found.commonest]
+    candidates = [(link.feature, value) for link in links for value in link.commonest]
     commonest = sorted(candidates, key=lambda candidate: -candidate[1].records)[:COMMONEST_KEPT]
     columns = [column for feature, _ in commonest for column in feature.columns]
     records = source.records([value.first_record for _, value in commonest], columns)

@@ -65,8 +65,8 @@ def load_records(source: Source) -> tuple[list[Record], list[DistinctTuples]]:
     records = [Record([number], [set() for _ in features]) for number in range(len(source))]
     distinct_tuples = []
     for position, feature in enumerate(features):
-        distinct = DistinctTuples(feature, [found[position] for _, found in scanned])
-        owners = (start + row for start, found in scanned for row in found[position].rows.tolist())
+        distinct = DistinctTuples(feature, [outcome[position] for _, outcome in scanned])
+        owners = (start + row for start, outcome in scanned for row in outcome[position].rows.tolist())
         for owner, value in zip(owners, distinct.numbers.tolist(), strict=True):
             records[owner].values[position].add(value)
         distinct_tuples.append(distinct)

@@ -71,8 +71,8 @@ def main(records: int = 1_000_000) -> None:
             for block in blocks:
                 read(block, names, wanted)
             seconds[read].append(time.process_time() - start)
-        medians = {read.__name__: statistics.median(own) for read, own in seconds.items()}
-        shown = (f"{name} {own:.2f} s ({own / medians['plain_rows']:.1f}x)" for name, own in medians.items())
+        medians = {read.__name__: statistics.median(times) for read, times in seconds.items()}
+        shown = (f"{name} {median:.2f} s ({median / medians['plain_rows']:.1f}x)" for name, median in medians.items())
         print(f"{len(wanted)} of {len(names)} columns:", ", ".join(shown))
 
 

@@ -26,16 +26,16 @@ def main(records: int, folder: Path) -> None:
         conf, start = cluster.conf | {"spark.driver.memory": "1g"}, time.perf_counter()
         with started_spark(master=cluster.master, conf=conf, ship=False) as (session, _):
             out, spark = (folder / "entities.parquet").as_uri(), {"session": session, "ship": False}
-            found = erbench.dedupe(
+            result = erbench.dedupe(
                 people.as_uri(), ignore=["cluster"], out=out, save_model=model, engine="spark", spark=spark
             )
             java = psutil.Process(session.sparkContext._jvm.ProcessHandle.current().pid()).memory_info().rss
-    print(*found.choices, *(f"{own.pipe} {own.seconds:.0f} s" for own in found.analyses), sep="\n")
+    print(*result.choices, *(f"{step.pipe} {step.seconds:.0f} s" for step in result.analyses), sep="\n")
     python = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(f"{time.perf_counter() - start:.0f} s in all.")
     print(f"The driver's Python peaked at {python >> 10} MB, and its JVM ended at {java >> 20} MB.")
     here = erbench.dedupe(people, pipeline=model)
-    print(f"One machine gives {'the same' if here.fingerprint == found.fingerprint else 'OTHER'} entities.")
+    print(f"One machine gives {'the same' if here.fingerprint == result.fingerprint else 'OTHER'} entities.")
     print(f"F1 {erbench.evaluate(here, people).scores.pairwise.f1:.5f}")
 
 

@@ -33,7 +33,7 @@ def opened(name: str, folder: str) -> Workbench:
     left, right = public_sets.load_by_source(name, folder).values()
     ids = np.split(np.random.default_rng(0).permutation(len(left) + len(right)), [len(left)])
     files = {"a": left.with_columns(id=ids[0]), "b": right.with_columns(id=ids[1])}
-    gold = pl.concat(own.select("id", "cluster", source=pl.lit(source)) for source, own in files.items())
+    gold = pl.concat(frame.select("id", "cluster", source=pl.lit(source)) for source, frame in files.items())
     return erbench.workbench(files, ignore=["cluster"], gold=gold)
 
 

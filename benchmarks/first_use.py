@@ -70,7 +70,7 @@ def measure(folder):
         alone = {"XDG_CACHE_HOME": f"{folder}/{command} alone", "ERBENCH_COMPILE_AHEAD": "0"}
         helped = {"XDG_CACHE_HOME": f"{folder}/{command}", "ERBENCH_COMPILE_AHEAD": "1"}
         times = (seconds(["-m", "erbench"], command, folder, **variables) for variables in (alone, helped, helped))
-        print(f"| `{command}` |", *(f"{one:.1f} s |" for one in times))
+        print(f"| `{command}` |", *(f"{elapsed:.1f} s |" for elapsed in times))
 
 
 if __name__ == "__main__":

@@ -43,8 +43,8 @@ def library(commonest: int) -> Callable[[Corpus], Pairs]:
         weights = (entries & 255) / np.repeat(norms, np.diff(offsets)) * (np.bincount(tokens)[tokens] <= commonest)
         vectors = csr_matrix((weights.astype(np.float32), tokens, offsets.astype(np.int32)), (len(corpus), TOKENS))
         vectors.eliminate_zeros()
-        found = sp_matmul_topn(vectors, vectors.T.tocsr(), K + 1, n_threads=core_count()).tocoo()
-        return Pairs.distinct((found.row.astype(np.int32), found.col.astype(np.int32)))
+        products = sp_matmul_topn(vectors, vectors.T.tocsr(), K + 1, n_threads=core_count()).tocoo()
+        return Pairs.distinct((products.row.astype(np.int32), products.col.astype(np.int32)))
 
     return search
 

@@ -77,8 +77,8 @@ def _user_seconds() -> float:
 def _peak_mb() -> float:
     """Exact, where Linux keeps it. `getrusage` will not do: it starts from the size of the parent."""
     status = Path("/proc/self/status")
-    found = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
-    return int(found[1]) * 1024 / 1e6 if found else 0.0
+    match = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(match[1]) * 1024 / 1e6 if match else 0.0
 
 
 def _die_with_the_harness(grace: float) -> None:

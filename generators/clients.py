@@ -31,15 +31,15 @@ class Clients:
 
     def __init__(self, size: int, seed: int, mean_size: float | None = None, sizes: str | None = None) -> None:
         """`mean_size` is the mean number of records of a person, and `sizes` their distribution, one of `SHAPES`."""
-        own = (
+        shape = (
             None
             if mean_size is None and sizes is None
             else Sizes(sizes or "uniform", 2 if mean_size is None else mean_size)
         )
-        if not 0 <= size <= (most := MOST_RECORDS // 3 if own else MOST_RECORDS):
+        if not 0 <= size <= (most := MOST_RECORDS // 3 if shape else MOST_RECORDS):
             raise InputError(f"records: give a number from 0 to {most:,}. Replicas make more.")
         self.size, self._seed, self._in_chains = size, seed, sizes == "chains"
-        self._population, self._words = Population(seed, own, size), vocabularies()
+        self._population, self._words = Population(seed, shape, size), vocabularies()
 
     def rows(self, numbers: Numbers) -> pa.Table:
         """The records at these positions, as text, with the truth in the columns `person` and `household`."""

@@ -66,8 +66,8 @@ def _confusing(pairs: str) -> Error:
         before, first, rest = _cut(texts, rng, 1)
         is_later = (first + rest).str.contains(pattern).fill_null(False)
         kept, searched = before.set(~is_later, ""), (first + rest).zip_with(is_later, texts)
-        start, found, end = searched.str.extract_groups(f"(?s)^(.*?)({pattern})(.*)$").struct.unnest()
-        return (kept + start + found.replace(instead) + end).fill_null(texts)
+        start, middle, end = searched.str.extract_groups(f"(?s)^(.*?)({pattern})(.*)$").struct.unnest()
+        return (kept + start + middle.replace(instead) + end).fill_null(texts)
 
     return confuse
 

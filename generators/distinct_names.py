@@ -29,7 +29,9 @@ def distinct_names(records: int, seed: int) -> pl.DataFrame:
         raise InputError(f"records: there are at most {MOST_NAMES:,} distinct names.")
     given = {**en_US.Provider.first_names_female, **en_US.Provider.first_names_male}
     providers = (import_module(f"faker.providers.person.{locale}").Provider for locale in _LOCALES.split())
-    family = sorted({name.title() for own in providers for name in own.last_names if name.isascii() and name.isalpha()})
+    family = sorted(
+        {name.title() for provider in providers for name in provider.last_names if name.isascii() and name.isalpha()}
+    )
     rng = Rng(seed, np.arange(4 * records + 100))  # enough to leave `records` when the repeats are gone
     firsts = pl.Series(list(given)).gather(rng.weighted(list(given.values()), "given name"))
     names = firsts + " " + pl.Series(family).gather(rng.below(len(family), "family name"))

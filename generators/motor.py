@@ -127,7 +127,7 @@ class Motor:
         }
         tables = [
             *map(_master, ("offices", "products", "models")),
-            *(pl.DataFrame({name: own}) for name, own in lists.items()),
+            *(pl.DataFrame({name: values}) for name, values in lists.items()),
         ]
         facts = pl.concat(map(drawn, tables), how="horizontal").with_columns(
             first=rng.below(5 * 365, "start"),

@@ -128,9 +128,9 @@ class Replicas:
 
 def _refuse_whole_floats(name: str, items: TextColumn) -> None:
     texts = plain_texts(pl.Series(items.texts()))
-    if len(found := texts.filter(texts.str.contains(WHOLE_FLOAT))):
+    if len(floats := texts.filter(texts.str.contains(WHOLE_FLOAT))):
         raise InputError(
-            f"The column {name!r} holds {found[0]!r}, whose last zero `digits` would count after a tag. "
+            f"The column {name!r} holds {floats[0]!r}, whose last zero `digits` would count after a tag. "
             "Write it as a whole number, or use one replica."
         )
 

@@ -33,7 +33,9 @@ class RowsInMemory(RowSource):
 
     def __init__(self, table: pa.Table) -> None:
         # Polars gives its texts as views, of which Arrow cannot take rows.
-        fields = [own.with_type(pa.large_string()) if own.type == pa.string_view() else own for own in table.schema]
+        fields = [
+            field.with_type(pa.large_string()) if field.type == pa.string_view() else field for field in table.schema
+        ]
         self.size, self._table = len(table), table.cast(pa.schema(fields)).combine_chunks()
 
     @classmethod

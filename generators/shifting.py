@@ -58,5 +58,5 @@ def _too_short(measure: Measure, batch: Batch) -> str | None:
     texts = pa.concat_arrays([field.texts(batch) for field in measure.pool]).drop_null()
     offsets, points = list_buffers(normal_characters(texts))
     spaces = np.diff(np.append(0, np.cumsum(points == _SPACE))[offsets])
-    found = texts.filter(measure.could_match_by_spaces(np.diff(offsets), spaces))
-    return str(found[0].as_py()) if len(found) else None
+    short = texts.filter(measure.could_match_by_spaces(np.diff(offsets), spaces))
+    return str(short[0].as_py()) if len(short) else None

@@ -55,7 +55,7 @@ class Treatments:
         }
         """The columns that a `digits` condition reads."""
         self.by_measures = {
-            feature: own for feature in rules.all_features if (own := self._separating_measures(feature))
+            feature: measures for feature in rules.all_features if (measures := self._separating_measures(feature))
         }
         """The features whose copies only a measure keeps apart, which it does if the texts are long enough."""
 

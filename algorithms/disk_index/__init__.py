@@ -39,7 +39,7 @@ def disk_index(
     temporary files in `scratch`. A feature with more than `most_pairs` candidate pairs is refused.
     """
     source = Source(request.data, request.rules, request.options)
-    sources = [one.name for one in source.inputs]
+    sources = [opened.name for opened in source.inputs]
     if request.out:
         check_output(Path(request.out), [*source.paths, *([Path(store)] if store else [])])
     with ExitStack() as stack:
@@ -76,10 +76,10 @@ def disk_index(
 def _finished(store: Store, finisher: Finisher, spill: Spill, tallies: list[Tally]) -> Iterator[pa.Table]:
     """The result's rows. Members are brought together to be counted, and to be split if the rules say so."""
 
-    def with_members(found: EntityRows) -> tuple[pa.Table, Bucketed]:
-        [members] = finisher.members(found.batch).append_column("centre", [found.roots]).to_batches()
+    def with_members(entity_rows: EntityRows) -> tuple[pa.Table, Bucketed]:
+        [members] = finisher.members(entity_rows.batch).append_column("centre", [entity_rows.roots]).to_batches()
         # By their last digits, since the earliest records are the roots of most entities.
-        return found.rows.to_arrow(), Bucketed.of(members, found.roots.astype(np.uint64) << np.uint64(56))
+        return entity_rows.rows.to_arrow(), Bucketed.of(members, entity_rows.roots.astype(np.uint64) << np.uint64(56))
 
     for rows, bucketed in map_entity_rows(store, finisher.rules, with_members):
         spill.append(bucketed)

@@ -63,7 +63,7 @@ def _records_of_format_1(old: OldStore, rules: Rules) -> Iterator[tuple[Indices,
     """Columns are derived again, since format 1 had other normal forms."""
     derived = rules.origins(rules.used)[1]
     # A column that took the place of its origin was stored without it, and stays as it is.
-    again = [one for at, one in enumerate(derived) if all(later.name != one.origin for later in derived[at:])]
+    again = [column for at, column in enumerate(derived) if all(later.name != column.origin for later in derived[at:])]
     for cells, _ in old.batches("records"):
         batch = Batch(cells, _checked_source(old, cells, rules), rules.markers)
         step = cells.schema.metadata.get(b"add", b"")

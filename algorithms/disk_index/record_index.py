@@ -104,13 +104,13 @@ class RecordIndex:
         """Delete the tuples and keys of records. They must be whole entities, so that no other holds such a tuple."""
         spills = self._spills()
         for batch in stored:
-            for feature, own in zip(self._features, spills, strict=True):
+            for feature, spilled in zip(self._features, spills, strict=True):
                 digests = feature.values(batch).digests
-                own.add(pa.record_batch({"digest": to_arrow(digests)}), digests[:, 0])
+                spilled.add(pa.record_batch({"digest": to_arrow(digests)}), digests[:, 0])
                 self.comparisons += len(digests)
-        for number, own in enumerate(spills):
+        for number, spilled in enumerate(spills):
             table, tuples = self._values(number), [np.empty(0, np.uint64)]
-            for rows in own:
+            for rows in spilled:
                 if number in self._similar:
                     tuples.append(table.find(from_arrow(rows["digest"]))[1][:, _TUPLE])
                 table.delete(from_arrow(rows["digest"]))
@@ -122,8 +122,8 @@ class RecordIndex:
         ids, postings = Spill(self._store.scratch), self._spills()
         for prepared in on_all_cores(partial(self._prepared, is_new), _with_positions(records)):
             entering.enter(prepared.numbers, prepared.ranked)
-            for own, bucketed in zip(postings, prepared.postings, strict=True):
-                own.append(bucketed)
+            for posting_list, bucketed in zip(postings, prepared.postings, strict=True):
+                posting_list.append(bucketed)
                 self.comparisons += len(bucketed.rows)
             if prepared.cells_and_ids:
                 self._records.extend(prepared.cells_and_ids[0])
@@ -133,9 +133,9 @@ class RecordIndex:
         self._forest.make_sets(ids)
         for span in () if is_new else spans(len(entering.numbers), spill.ROWS_AT_ONCE):
             entering.join_numbers(*self._forest.parents(entering.numbers[span]))
-        for number, own in enumerate(postings):
+        for number, posting_list in enumerate(postings):
             join = partial(_join_equal_tuples, entering.components, entering.numbers, self._values(number).width)
-            for distinct in own.map(join):
+            for distinct in posting_list.map(join):
                 self._add_values(number, distinct, entering)
         for similar in self._similar.values():
             self.comparisons += similar.link(entering.join_numbers, self._find, most_pairs, with_old=is_new)
@@ -158,8 +158,8 @@ class RecordIndex:
         if distinct.tuples is not None:
             new = np.delete(np.arange(len(rows)), known)
             new = new[np.argsort(distinct.firsts[new])]  # records that came together are often changed together
-            own = np.ascontiguousarray(rows[new, :2]), distinct.tuples.take(new), rows[new, _FIRST].astype(np.int64)
-            rows[new, _TUPLE] = self._similar[number].append(*own)
+            added = np.ascontiguousarray(rows[new, :2]), distinct.tuples.take(new), rows[new, _FIRST].astype(np.int64)
+            rows[new, _TUPLE] = self._similar[number].append(*added)
         table.put(rows)
 
     def _values(self, number: int) -> TieredTable:

@@ -92,9 +92,9 @@ class StoredRecords:
         With `only`, just the ids and those columns are decompressed.
         """
         read: Sequence[str | int] = () if only is None else (*dict.fromkeys([self._rules.id, *only]), -2, -1)
-        for own, rows in self._rows.between(0, self.end, read) if numbers is None else self._rows.at(numbers, read):
+        for records, rows in self._rows.between(0, self.end, read) if numbers is None else self._rows.at(numbers, read):
             cells, source = rows.remove_column(rows.num_columns - 1), rows.schema.metadata[b"source"].decode()
-            yield StoredBatch(own, rows.columns[-1].to_numpy(), Batch(cells, source, self._rules.markers))
+            yield StoredBatch(records, rows.columns[-1].to_numpy(), Batch(cells, source, self._rules.markers))
 
     def batches(self, numbers: Counts | None, only: Sequence[str] | None = None) -> Iterator[Batch]:
         """As `at`, without the records' numbers and steps."""

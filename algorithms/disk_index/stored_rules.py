@@ -86,4 +86,4 @@ def _meaning(definition: Mapping[str, Any]) -> tuple[object, ...]:
 
 
 def _code_of(rules: Rules) -> dict[str, str]:
-    return {code.name: code.digest() for code in rules.user_code} | {own.name: own.digest() for own in rules.models}
+    return {code.name: code.digest() for code in (*rules.user_code, *rules.models)}

@@ -66,11 +66,11 @@ class StoredTotals:
                     "was added. Write them as those are, or if only their order of day and month or their decimal mark "
                     "differs, give the file a source of its own with --source."
                 )
-            if any(one.is_open for one in misread):
+            if any(reading.is_open for reading in misread):
                 rules, totals, removed, misread = lenient, with_removed, self._removed, []
         for table, *both in () if self._store.is_read_only else zip(self._tables, totals, removed, strict=True):
-            for number, own in enumerate(both):
-                table.put(number, _as_rows(own))
+            for number, counted in enumerate(both):
+                table.put(number, _as_rows(counted))
         return rules, bool(misread)
 
     def _counted(self, batches: Iterable[Batch]) -> list[Totals]:
@@ -80,8 +80,8 @@ class StoredTotals:
         for batch in batches if features else ():
             records += len(batch)
             for feature, spill in zip(features, spills, strict=True):
-                own = Totals.summing(len(batch), [feature.count(batch)])
-                spill.add(_as_rows(own), own.items[:, 0])
+                totals = Totals.summing(len(batch), [feature.count(batch)])
+                spill.add(_as_rows(totals), totals.items[:, 0])
         counted = []
         for feature, spill in zip(features, spills, strict=True):
             parts = (_as_totals(records, [rows]) for rows in spill)

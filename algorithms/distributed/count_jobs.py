@@ -22,7 +22,7 @@ def with_totals(reader: PieceReader, runtime: Runtime) -> PieceReader:
     counted = runtime.scan("count", partial(_count, reader, runtime.partitions))
     records, channels = counted.counts["records"], [f"counts {number}" for number in counting]
     summed = runtime.reduce("sum", partial(_sum, reader.rules, records), [counted], channels)
-    totals = [Totals.joining(records, [part for own, part in summed.facts if own == number]) for number in counting]
+    totals = [Totals.joining(records, [part for whose, part in summed.facts if whose == number]) for number in counting]
     return replace(reader, rules=reader.rules.given(totals))
 
 
@@ -30,9 +30,9 @@ def _count(reader: PieceReader, buckets: int, pieces: Iterator[Piece], notes: No
     for batch in reader.batches(pieces, notes):
         notes.counts["records"] += len(batch)
         for number, feature in enumerate(reader.rules.counting):
-            own = Totals.summing(len(batch), [feature.count(batch)])
-            rows = pa.table({"digest": to_arrow(own.items), "count": own.counts})
-            yield from send(f"counts {number}", rows, bucket_of_digests(own.items, buckets))
+            totals = Totals.summing(len(batch), [feature.count(batch)])
+            rows = pa.table({"digest": to_arrow(totals.items), "count": totals.counts})
+            yield from send(f"counts {number}", rows, bucket_of_digests(totals.items, buckets))
 
 
 def _sum(rules: Rules, records: int, bucket: int, packets: list[Packet], notes: Notes) -> Iterator[Packet]:

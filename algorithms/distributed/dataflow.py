@@ -196,7 +196,7 @@ def _texts(scan: Job) -> dict[tuple[int, bytes], str]:
 def _linking_values(matching: MatchJobs, blocks: Job) -> list[LinkingValue]:
     """Of the commonest tuples, those that some batch also held often enough to note their text."""
     texts, counts = _texts(blocks), (fact for fact in blocks.facts if isinstance(fact, TupleCount))
-    held = sorted(counts, key=lambda one: (-one.records, one.feature, one.digest))
+    held = sorted(counts, key=lambda value: (-value.records, value.feature, value.digest))
     return [
         LinkingValue(matching.features[feature].name, texts[feature, digest], records)
         for records, feature, digest in held

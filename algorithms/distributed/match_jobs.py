@@ -76,7 +76,7 @@ class MatchJobs:
                 yield from self._scan_feature(number, batch, values, nodes, notes)
                 if number in samples:
                     samples[number] = [Sample.of([*samples[number], (values.digests, values.tuples)])]
-        notes.facts += [FeatureSample(number, own[0]) for number, own in samples.items() if own]
+        notes.facts += [FeatureSample(number, sample[0]) for number, sample in samples.items() if sample]
 
     def planned(self, scan: Job) -> "MatchJobs":
         """A copy in which each feature has the index that suits the samples of the scan."""

@@ -106,7 +106,7 @@ def _complete_readings(row_inputs: list[RowInput], request: Request, readings: l
         skipped = sum(reading.empty_rows for reading in readings if reading.label == whole.label)
         if skipped and skipped > _count_empty_rows(frame):
             raise InputError(f"{whole.label}: a row's id ({request.rules.id!r}) is empty. Give it one, or remove it.")
-    return [*readings, *(one.report for one in row_inputs)]
+    return [*readings, *(row_input.report for row_input in row_inputs)]
 
 
 def _count_empty_rows(frame: DataFrame) -> int:

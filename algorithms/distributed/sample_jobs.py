@@ -25,10 +25,10 @@ def picked_records(
     """Read the whole input on the workers. Returns the rules' columns of each source's picked records, and reports."""
     reader = PieceReader(request.rules, request.options)
     job = reader.starting(runtime, lambda ready: runtime.scan("sample", partial(_send_picked, ready, sources, pick)))
-    found = {source: [pa.table(request.rules.no_records().cells)] for source in sources}
+    picked = {source: [pa.table(request.rules.no_records().cells)] for source in sources}
     for packet in runtime.fetched(job, "picked"):
-        found[sources[packet.bucket]].append(unpack(packet.payload))
-    return {source: pa.concat_tables(own) for source, own in found.items()}, job.facts
+        picked[sources[packet.bucket]].append(unpack(packet.payload))
+    return {source: pa.concat_tables(tables) for source, tables in picked.items()}, job.facts
 
 
 def _send_picked(

@@ -145,7 +145,7 @@ def add(
         records = (
             None if data is None else _checked_source(index, data, rule_set, ReadOptions(encoding, sheet), replace)
         )
-        names = [one.name for one in records.inputs] if records is not None else []
+        names = [opened.name for opened in records.inputs] if records is not None else []
         if before is None:
             migrate(index, rule_set)
         adding = StoreUpdate(index, rule_set, None if overrides is None else _read_overrides(overrides, index))
@@ -233,9 +233,9 @@ def check_store_outputs(
     calling command writes afterwards is private, as the store is.
     """
     note_private_input()
-    fetched = [one for one in inputs if isinstance(one, Input)]
-    files = [Path(store), *(file for one in fetched for file in one.files)]
-    for path in (Path(one) for one in inputs if isinstance(one, str | os.PathLike)):
+    fetched = [item for item in inputs if isinstance(item, Input)]
+    files = [Path(store), *(file for opened in fetched for file in opened.files)]
+    for path in (Path(item) for item in inputs if isinstance(item, str | os.PathLike)):
         files += [path, *files_of(path)[1]]
     if target := output_table(out, out_table):
         target.check(fetched, files)
@@ -265,7 +265,7 @@ def _checked_source(index: Store, data: Data, rules: Rules, options: ReadOptions
     records = Source(data, rules, options, None if index.is_new else (0, 1), numbering)
     # Once such a file is in the store, its ids are taken, and the corrected file could not follow.
     refuse_unfit_columns(rules, [table.described() for table in records.tables], "none was added")
-    names = [one.name for one in records.inputs]
+    names = [opened.name for opened in records.inputs]
     if index.facts["by_source"]:
         refuse_namesakes(list({*index.facts.get("sources", ()), *names}))
     # A correction under a new name would stand beside its record, or take it out of a source that the rules go by.
@@ -295,4 +295,4 @@ def _tells_sources_apart(rules: Rules) -> bool:
 
 def _only(rules: Rules, sources: list[str]) -> Rules:
     """The rules with the column mappings of these sources only. Those of other adds' files deserve no note."""
-    return dataclasses.replace(rules, sources={name: own for name, own in rules.sources.items() if name in sources})
+    return dataclasses.replace(rules, sources={name: names for name, names in rules.sources.items() if name in sources})

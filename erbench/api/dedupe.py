@@ -120,9 +120,9 @@ def dedupe(
     named = {**outputs, **options, "labels": labels, "overrides": overrides, "review": review}
     used = [name for name, value in named.items() if value is not None and value is not False]
     data, out, target = with_databases(data, table, query, out, out_table, engine if engine == "spark" else None)
-    read, notes = [options.get("gold"), *(one for _, one in named_inputs(data))], []
+    read, notes = [options.get("gold"), *(item for _, item in named_inputs(data))], []
     asked = SampledRun(data, spec, steering, outputs, options, overrides)
-    addresses = [os.fspath(one) for one in (pipeline, *read) if isinstance(one, str | os.PathLike)]
+    addresses = [os.fspath(path) for path in (pipeline, *read) if isinstance(path, str | os.PathLike)]
     paths = list(filter(None, map(local_path, addresses)))
     if engine == "spark" and not (reason := needs_one_machine(spec.pipeline, steering, used)):
         check_outputs([out, pairs], paths)
@@ -142,7 +142,7 @@ def dedupe(
     if not (reason := needs_memory(spec.pipeline, [*used, "out_table"] if target else used)):
         tables = opened_tables(data, spec.input_settings, asked.reading)
         if not fits_in_memory(tables, budget):
-            check_outputs([out, merged], paths := paths + [file for one in tables for file in one.files])
+            check_outputs([out, merged], paths := paths + [file for opened in tables for file in opened.files])
             _check_documents(documents, paths)
             return asked.on_disk(memory, scratch)
     elif memory:

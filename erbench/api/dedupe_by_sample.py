@@ -98,7 +98,7 @@ class SampledRun:
         def fetch(rules: Rules, pick: Pick | None) -> tuple[dict[str, pa.Table], list[TableReport]]:
             source = Source(self.data, rules, self.reading)
             source.budget = MemoryBudget(memory, scratch)
-            picked = {one.name: [rules.no_records().cells] for one in source.inputs}
+            picked = {opened.name: [rules.no_records().cells] for opened in source.inputs}
             for _, batch in source.scan(lambda batch: batch.take(np.flatnonzero(pick(batch)))) if pick else ():
                 picked[batch.source].append(batch.cells)
             return {name: pa.Table.from_batches(rows) for name, rows in picked.items()}, source.census().readings
@@ -180,8 +180,8 @@ def _trained(
         for source, number in sorted(() if settings.columns else unnamed)
     ]
 
-    def trained(tables: Mapping[str, pa.Table], own: InputSettings) -> tuple[OpenedInputs, _Training]:
-        opened = open_inputs(tables, spec._replace(input_settings=own), None, hints)
+    def trained(tables: Mapping[str, pa.Table], settings: InputSettings) -> tuple[OpenedInputs, _Training]:
+        opened = open_inputs(tables, spec._replace(input_settings=settings), None, hints)
         corpus = opened.inputs.corpus
         is_drawn = are_drawn(from_polars(corpus.ids), draw.share, seed)
         opened = replace(opened, bench=Workbench(replace(corpus, population=population, is_drawn=is_drawn)))
@@ -209,7 +209,7 @@ def _trained(
         final,
         model=final.model._replace(input_settings=known),
         pipeline=final.pipeline._replace(input_settings=first.pipeline.input_settings),
-        choices=list(dict.fromkeys([*(own for own in first.choices if own.startswith("Column ")), *final.choices])),
+        choices=list(dict.fromkeys([*(line for line in first.choices if line.startswith("Column ")), *final.choices])),
     )
 
 

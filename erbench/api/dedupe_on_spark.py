@@ -212,7 +212,7 @@ class _SparkRun:
         from erbench.algorithms.distributed.on_spark import write
 
         tables = chain(
-            [schema.empty_table()], (unpack(one.payload).cast(schema) for one in runtime.fetched(job, channel))
+            [schema.empty_table()], (unpack(packet.payload).cast(schema) for packet in runtime.fetched(job, channel))
         )
         if out is None:
             table = pl.DataFrame(pa.concat_tables(tables))

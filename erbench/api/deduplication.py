@@ -88,7 +88,7 @@ class Deduplication(ResultTable):
     @property
     def summary(self) -> DedupeSummary:
         """The figures that the command prints."""
-        records, entities = sum(one.records for one in self.inputs), sum(self.sizes.values())
+        records, entities = sum(reading.records for reading in self.inputs), sum(self.sizes.values())
         return DedupeSummary(records, entities, self.sizes, self.inputs, self.columns, self.choices, self.notes)
 
     @cached_property
@@ -104,7 +104,7 @@ class Deduplication(ResultTable):
 
 def seconds_beside(analyses: Sequence[Analysis], start: float) -> float:
     """The seconds since `start`, by `time.perf_counter`, that these analyses do not account for."""
-    return max(time.perf_counter() - start - sum(one.seconds + one.analyser_seconds for one in analyses), 0)
+    return max(time.perf_counter() - start - sum(step.seconds + step.analyser_seconds for step in analyses), 0)
 
 
 def draft_documents(

@@ -122,11 +122,11 @@ def explain(
     if rules is None:
         from erbench.api.explain_model import explain_by_model
 
-        if any(one is not None for one in (picture, start_from, overrides)):
+        if any(option is not None for option in (picture, start_from, overrides)):
             raise InputError("A picture, `start_from` and `overrides` need --rules. Or see `dedupe --review`.")
         options |= {name: choice for name, choice in (("encoding", encoding), ("sheet", sheet)) if choice}
-        found, pairs = explain_by_model(data, ids, **options)
-        return Explanation(found, found[ids[0]] == found[ids[-1]], [], [], pairs)
+        entities, pairs = explain_by_model(data, ids, **options)
+        return Explanation(entities, entities[ids[0]] == entities[ids[-1]], [], [], pairs)
     if options:
         raise InputError(f"{min(options)}: the rules say that for themselves. Drop it, or drop --rules.")
     rule_set, reading = load_rules(rules), ReadOptions(encoding, sheet)
@@ -167,7 +167,7 @@ def _explained(
 
         check_output(Path(picture), source.paths, endings=ENDINGS)
     components = indexed(source.rules, source, most_pairs).components
-    records = [record_number(record, source.census().ids, [one.name for one in source.inputs]) for record in ids]
+    records = [record_number(record, source.census().ids, [opened.name for opened in source.inputs]) for record in ids]
     membership = _Membership(known or entities_of(source, components), len(source))
     members = membership.members_beside(records)
     graph = MatchGraph(source, np.isin(components, components[list(members)]), source.rules.all_features)
@@ -220,7 +220,7 @@ def _link(tree: MatchTree, record: int) -> Link:
 def _obstacles(feature: Feature, one: Batch, other: Batch) -> list[Obstacle]:
     if (conditions := conditions_of(feature)) is None:
         return [Obstacle(feature.name, "", "it does not hold", [], [])]
-    found = []
+    obstacles = []
     for condition in conditions:
         if not _holds(condition, one, other):
             texts = condition.describe(one), condition.describe(other)
@@ -231,8 +231,8 @@ def _obstacles(feature: Feature, one: Batch, other: Batch) -> list[Obstacle]:
                 cause = "too common"
             else:
                 cause = "not met" if are_usable or isinstance(condition, Bayes) else "no usable value"
-            found.append(Obstacle(feature.name, condition.demand, cause, *texts))
-    return found
+            obstacles.append(Obstacle(feature.name, condition.demand, cause, *texts))
+    return obstacles
 
 
 def _holds(condition: Condition, one: Batch, other: Batch) -> bool:

@@ -78,21 +78,21 @@ def _as_texts(ids: Any, rules: Rules, by_source: bool, options: ReadOptions) -> 
     if isinstance(ids, os.PathLike) or hasattr(ids, "columns"):
         return pl.concat([pl.Series([], dtype=pl.String), *_columns_of_ids(ids, rules, by_source, options)])
     several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
-    return pl.Series([format_value(one) or "" for one in (ids if several else [ids])], dtype=pl.String)
+    return pl.Series([format_value(id) or "" for id in (ids if several else [ids])], dtype=pl.String)
 
 
 def _columns_of_ids(data: TableLike, rules: Rules, by_source: bool, options: ReadOptions) -> Iterator[pl.Series]:
     """The ids are under the rules' name for them, or else under `id`, as in an export. Empty cells are passed over."""
     names = list(dict.fromkeys([rules.id, "id"]))
     for table in open_input(data, lambda _: names, options).tables:
-        found = [at for name in names if (at := find_column(table.header, name, table.label)) is not None]
-        if not found:
+        matches = [at for name in names if (at := find_column(table.header, name, table.label)) is not None]
+        if not matches:
             cause = f"there is no column {rules.id!r} with the ids."
             raise InputError(cause, suggest(rules.id, table.header), path=table.label)
         source = find_column(table.header, "source", table.label) if by_source else None
-        positions = sorted({found[0], found[0] if source is None else source})
+        positions = sorted({matches[0], matches[0] if source is None else source})
         for arrays in (arrays for part in range(table.parts) for arrays in table.read(part, positions)):
             cells = dict(zip(positions, arrays, strict=True))
-            ids = pl.Series(cells[found[0]])
+            ids = pl.Series(cells[matches[0]])
             ids = ids if source is None else pl.Series(cells[source]).fill_null("") + ":" + ids
-            yield ids.filter(~is_blank(cells[found[0]]))
+            yield ids.filter(~is_blank(cells[matches[0]]))

@@ -99,7 +99,7 @@ class LocalResolution(Resolution):
         write_tables(self._entities.map_slices(piece), out)
 
     def _frame(self, rows: pa.Table) -> pl.DataFrame:
-        sources = [one.name for one in self._source.inputs]
+        sources = [opened.name for opened in self._source.inputs]
         return with_sources(pl.DataFrame(rows), sources) if len(sources) > 1 else pl.DataFrame(rows)
 
     def _entity_table(self) -> pl.DataFrame:
@@ -210,7 +210,7 @@ def _run_with_records(
     from erbench.algorithms.distributed.listed_inputs import is_spark_frame
     from erbench.output.merged_records import MergedRecords
 
-    if any(is_uri(one) or is_spark_frame(one) for one in [merged, *(one for _, one in named_inputs(request.data))]):
+    if any(is_uri(item) or is_spark_frame(item) for item in [merged, *(one for _, one in named_inputs(request.data))]):
         raise InputError("--merged and --keep-columns work on one machine. Give paths, and no URI or Spark DataFrame.")
     source = Source(request.data, request.rules, request.options)
     check_outputs([out, merged], source.paths)

@@ -76,9 +76,9 @@ class OpenedInputs:
         The default leaves the cells of the `kept` columns in place, whatever it takes them for.
         """
         aligned = [
-            f"Column {own!r} of {source} is taken as {name!r}"
+            f"Column {heading!r} of {source} is taken as {name!r}"
             for source, names in (self.inputs.input_settings.sources or {}).items()
-            for name, own in names.items()
+            for name, heading in names.items()
         ]
         if self.pipeline.pipes:
             return self.pipeline, aligned
@@ -122,12 +122,12 @@ def pipeline_spec(pipeline: PipelineLike | None, options: WorkbenchOptions) -> P
         raise InputError(f"there is no kind {entity!r}.", suggest(entity, ENTITIES), setting="entity")
     settings: dict[str, Any] = dict(options)
     with naming_the_setting("options"):
-        own = InputSettings.model_validate(
+        given = InputSettings.model_validate(
             {name: as_list(settings[name]) for name in ("id", "columns", "ignore") if name in settings}
         )
     if not 0 <= (seed := options.get("seed", pipes.seed)) < 2**31:
         raise InputError(f"seed: give a number from 0 to {2**31 - 1:,}.")
-    input_settings = input_settings.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    input_settings = input_settings.model_copy(update={name: getattr(given, name) for name in given.model_fields_set})
     return PipelineSpec(input_settings, replace(pipes, seed=seed))
 
 
@@ -151,7 +151,7 @@ def open_inputs(
     middle = time.perf_counter()
     figures = analyse(None, inputs.corpus, bench.context(spec.pipeline))
     reading = Analysis("read", figures, middle - start, time.perf_counter() - middle)
-    read = [Path(one) for one in (*tables, options.get("gold"), *others) if isinstance(one, str | os.PathLike)]
+    read = [Path(path) for path in (*tables, options.get("gold"), *others) if isinstance(path, str | os.PathLike)]
     return OpenedInputs(
         inputs,
         bench,

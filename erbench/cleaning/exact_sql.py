@@ -134,9 +134,9 @@ class SqlEvaluation:
         plain = [self._plain(one, Rationals.as_texts if kind in _ON_TEXTS else Rationals.as_floats) for one in operands]
         if function and _are_exact(operands, True):
             return _filled(node, plain)._replace(exactly=lambda: function(*map(self._number, operands)))
-        if kind == "sub" and all(_is_a(pa.types.is_time, one) for one in plain):  # DuckDB needs their dates
+        if kind == "sub" and all(_is_a(pa.types.is_time, value) for value in plain):  # DuckDB needs their dates
             plain = [_joined("+", [_Sql(f"DATE '{date.min}'"), time]) for time in plain]
-        return _filled(node, [one.as_written or one for one in plain] if kind in _ON_THE_CALENDAR else plain)
+        return _filled(node, [value.as_written or value for value in plain] if kind in _ON_THE_CALENDAR else plain)
 
     def _column(self, path: tuple[str, ...]) -> _Value:
         if path not in self._values:
@@ -207,7 +207,7 @@ class SqlEvaluation:
 
 
 def _filled(node: SqlNode, operands: Sequence[_Sql]) -> _Sql:
-    return _joined("", operands)._replace(text=f"({node.filled([one.text for one in operands])})")
+    return _joined("", operands)._replace(text=f"({node.filled([operand.text for operand in operands])})")
 
 
 def _joined(sign: str, operands: Sequence[_Sql]) -> _Sql:

@@ -74,23 +74,23 @@ def column_formats(
     for name, rule in rules.items():
         if kinds[name] == "date" and not (rule.type or rule.format) and any(map(has_time, seen[name])):
             kinds[name] = "datetime"
-    found = {name: settle(kinds[name], rule, seen.get(name, Counter())) for name, rule in rules.items()}
+    formats = {name: settle(kinds[name], rule, seen.get(name, Counter())) for name, rule in rules.items()}
     # One column stands for all that tell the same, so that time is linear in the columns.
-    alone = list({(one.kind, one.has_votes, one.marks, one.dates.order): one for one in found.values()}.values())
+    alone = list({(one.kind, one.has_votes, one.marks, one.dates.order): one for one in formats.values()}.values())
     for name, cells in seen.items():
-        if is_whole and found[name].open_cells[1]:
-            found[name] = settle(kinds[name], rules[name], cells, alone)
-        if found[name].open_cells[1] and not is_whole:
+        if is_whole and formats[name].open_cells[1]:
+            formats[name] = settle(kinds[name], rules[name], cells, alone)
+        if formats[name].open_cells[1] and not is_whole:
             raise UnsettledError
-        if found[name].open_cells[1] and chosen:
-            found[name] = chosen.applied(found[name], rules[name], cells)
+        if formats[name].open_cells[1] and chosen:
+            formats[name] = chosen.applied(formats[name], rules[name], cells)
         try:
-            refuse_if_ambiguous(found[name], rules[name], cells.total())
+            refuse_if_ambiguous(formats[name], rules[name], cells.total())
         except AmbiguousValuesError as error:
             error.path, error.column = opened.tables[0].label, name
             raise
-        found[name] = found[name]._replace(is_whole=is_whole, is_void=not stated[name] and not cells)
-    return found
+        formats[name] = formats[name]._replace(is_whole=is_whole, is_void=not stated[name] and not cells)
+    return formats
 
 
 def stated_kind(rule: ColumnRule) -> Kind | None:

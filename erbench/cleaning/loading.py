@@ -67,15 +67,15 @@ def _gather(
         file = ChecksFile.model_validate({name: part for name, part in content.items() if part != ""})
     for included in file.include:
         _gather(included, folder, merged, files, within)
-    own = file.model_dump(exclude_unset=True, exclude={"include"})
+    declared = file.model_dump(exclude_unset=True, exclude={"include"})
     for table in (
-        *own.get("tables", {}).values(),
-        *(column.get("lookup") for column in own.get("columns", {}).values()),
+        *declared.get("tables", {}).values(),
+        *(column.get("lookup") for column in declared.get("columns", {}).values()),
     ):
         if table:
             table["file"] = str(folder / table["file"])
     with naming_the_setting(label):
-        for section, part in own.items():
+        for section, part in declared.items():
             if not isinstance(part, dict):
                 merged[section] = (*merged.get(section, ()), *part)
             elif section == "columns":

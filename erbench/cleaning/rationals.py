@@ -136,9 +136,9 @@ class Rationals(NamedTuple):
         """Flag the values that are among these constants. What it says of an unknown one means nothing."""
         listed = _fractions(constants)
         if len(self.denominators) == 1 and self.numerators.dtype != object:
-            scaled = (one * int(self.denominators[0]) for one in listed)
+            scaled = (value * int(self.denominators[0]) for value in listed)
             return np.isin(self.numerators, [int(one) for one in scaled if one.denominator == 1 and abs(one) < _ROOM])
-        return np.array([one in listed for one in self._each(np.broadcast(*self).size)], np.bool_)
+        return np.array([value in listed for value in self._each(np.broadcast(*self).size)], np.bool_)
 
     def or_else(self, other: "Rationals") -> "Rationals":
         """Return these values where they are known, and the other column's in the rest."""

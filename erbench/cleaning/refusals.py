@@ -112,7 +112,7 @@ def convention_options(cells: Sequence[str]) -> Options:
     for cell in cells:
         days = {order: f"{day.day} {day:%B %Y}" for order, day in date_readings(cell.strip()).items()}
         digits = re.sub(r"^\D+|\D+$", "", cell)  # without its unit
-        for value, meaning in (days or {mark: str(one) for mark, one in number_readings(digits).items()}).items():
+        for value, meaning in (days or {mark: str(number) for mark, number in number_readings(digits).items()}).items():
             samples.setdefault(value, []).append(f"{cell} is {meaning}")
     options = {
         setting: [_option(setting, value, samples[value]) for value in CHOICES[setting] if value in samples]

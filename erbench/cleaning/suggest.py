@@ -85,9 +85,9 @@ def suggest_rules(data: TableLike, *, encoding: str | None = None, sheet: str | 
         if rare := [text for text in columns[name].get("allowed", ()) if draft.is_rare(text)]:
             remarks.append(f"# {name!r} allows rare values, which may be faults: {', '.join(map(repr, rare))}\n")
     typed = pl.DataFrame(values)[:, :_MOST_PAIRED]
-    found = [*_orders(typed), *_dependencies(typed)] if len(sample) >= _FEWEST_ROWS else []
-    found += [rule for name, checks in roles.items() for rule in checks.rules(name, columns[name]["type"])]
-    business = {name: rule | {"severity": "warn"} for name, rule in found}
+    drafted = [*_orders(typed), *_dependencies(typed)] if len(sample) >= _FEWEST_ROWS else []
+    drafted += [rule for name, checks in roles.items() for rule in checks.rules(name, columns[name]["type"])]
+    business = {name: rule | {"severity": "warn"} for name, rule in drafted}
     if business or any("severity" in settings for settings in columns.values()):
         remarks.append(
             "# A rule that may not hold for all sound rows has `severity: warn`. Drop that to reject by it.\n"
@@ -193,7 +193,7 @@ def _without_slips(counts: Counter[str]) -> list[str]:
     return sorted(
         text
         for text, count in counts.items()
-        if not ListedValues([one for one in frequent if frequent[one] >= 10 * count], frequent).meant(text)[1]
+        if not ListedValues([value for value in frequent if frequent[value] >= 10 * count], frequent).meant(text)[1]
     )
 
 

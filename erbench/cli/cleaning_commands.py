@@ -58,11 +58,11 @@ def clean(
     options = given(master=master, runner=runner, partitions=partitions, conf=as_conf(conf), scratch=scratch)
     options |= given(table=table, query=query, out_table=out_table)
     with showing_progress():
-        found = clean(
+        cleaning = clean(
             file, rules, out=out, engine=engine, staged=staged, fix=fix, encoding=encoding, sheet=sheet, **options
         )
-    print_cleaning(found)
-    raise typer.Exit(FINDING if found.anomalies else 0)
+    print_cleaning(cleaning)
+    raise typer.Exit(FINDING if cleaning.anomalies else 0)
 
 
 def _draft(

@@ -115,10 +115,10 @@ def dedupe(
     }
     options |= {"engine": engine, "spark": given(master=master, partitions=partitions, conf=as_conf(conf))}
     with showing_progress():
-        found = erbench.dedupe(
+        result = erbench.dedupe(
             files, pipeline=pipeline or model, labels=labels, out=out, keep_columns=keep_columns, **saved, **options
         )
-    print_deduplication(found, place_of(out, out_table), given(**saved).values())
+    print_deduplication(result, place_of(out, out_table), given(**saved).values())
 
 
 def label(

@@ -97,9 +97,10 @@ def run(
 
     finished = under_hydra(job, overrides or [])
     verdicts = [done.is_well for done in finished]
-    for folder, own in grouped(finished, lambda done: done.multirun).items():
+    for folder, jobs in grouped(finished, lambda done: done.multirun).items():
         if folder:
-            verdicts.append(print_verdict(gather_jobs([done.experiment for done in own], folder, write_report), folder))
+            gathered = gather_jobs([done.experiment for done in jobs], folder, write_report)
+            verdicts.append(print_verdict(gathered, folder))
     raise typer.Exit(0 if all(verdicts) else FINDING)
 
 

@@ -47,22 +47,22 @@ def print_summary(summary: "Summary", out: str, merged: str | None = None) -> No
     _print_findings(summary)
 
 
-def print_deduplication(found: "Deduplication", out: str, others: Iterable[object]) -> None:
+def print_deduplication(result: "Deduplication", out: str, others: Iterable[object]) -> None:
     """Print what `dedupe` read, chose and wrote. `others` are the files that it wrote beside `out`."""
-    _print_inputs(found.inputs)
-    records, entities = found.summary.records, found.summary.entities
+    _print_inputs(result.inputs)
+    records, entities = result.summary.records, result.summary.entities
     print(f"Wrote {_counted(records, 'record')} in {_counted(entities, 'entity')} to {out}")
     for path in others:
         print(f"Wrote {path}")
-    _print_sizes(found.sizes)
-    shares = (f"{own.disagreeing:,} of {own.entities:,}" if own.entities else "" for own in found.columns)
-    rows = [(own.name, own.role, share) for own, share in zip(found.columns, shares, strict=True)]
+    _print_sizes(result.sizes)
+    shares = (f"{column.disagreeing:,} of {column.entities:,}" if column.entities else "" for column in result.columns)
+    rows = [(column.name, column.role, share) for column, share in zip(result.columns, shares, strict=True)]
     _print_table(("column", "role", "entities in which it disagrees"), rows)
-    print("".join(f"\n{_shown(choice)}" for choice in found.choices), end="\n" if found.choices else "")
-    print_analyses(found.analyses)
-    if found.stages:
-        print("Seconds beside these:", ", ".join(f"{name} {seconds:.2f}" for name, seconds in found.stages.items()))
-    _print_notes(found.notes)
+    print("".join(f"\n{_shown(choice)}" for choice in result.choices), end="\n" if result.choices else "")
+    print_analyses(result.analyses)
+    if result.stages:
+        print("Seconds beside these:", ", ".join(f"{name} {seconds:.2f}" for name, seconds in result.stages.items()))
+    _print_notes(result.notes)
 
 
 def print_analyses(analyses: Sequence["Analysis"]) -> None:
@@ -73,15 +73,15 @@ def print_analyses(analyses: Sequence["Analysis"]) -> None:
 
     rows = [
         (
-            one.pipe,
-            f"{one.seconds:7.2f}",
-            f"{one.analyser_seconds:8.2f}",
-            ", ".join(map(figure, one.figures, one.figures.values())),
+            step.pipe,
+            f"{step.seconds:7.2f}",
+            f"{step.analyser_seconds:8.2f}",
+            ", ".join(map(figure, step.figures, step.figures.values())),
         )
-        for one in analyses
+        for step in analyses
     ]
     _print_table(("pipe", "seconds", "analyser", "figures"), rows, widest=200)
-    if cached := [one.pipe for one in analyses if one.is_cached]:
+    if cached := [step.pipe for step in analyses if step.is_cached]:
         print(f"From the cache: {', '.join(cached)}")
 
 
@@ -115,24 +115,23 @@ def print_audit(audit: "Audit | AuditOfTwo", result: str, against: str | None) -
         print("Neither is surely better" if low < high else "They are equally good")
 
 
-def print_cleaning(found: "Cleaning") -> None:
+def print_cleaning(result: "Cleaning") -> None:
     """Print what `clean` kept, rejected and fixed, and the rules that found the most anomalies."""
-    _print_inputs([found.input], "row")
-    anomalies = _counted(found.anomalies, "anomaly")
-    print(f"Wrote {found.clean:,} clean and {found.rejected:,} rejected to {found.out}, with {anomalies}")
-    if found.fixes:
-        print(
-            f"Fixed {_counted(found.fixes, 'cell')}, as fixes.csv lists, which leaves {_counted(found.left, 'anomaly')}"
-        )
+    _print_inputs([result.input], "row")
+    anomalies = _counted(result.anomalies, "anomaly")
+    print(f"Wrote {result.clean:,} clean and {result.rejected:,} rejected to {result.out}, with {anomalies}")
+    if result.fixes:
+        fixed, left = _counted(result.fixes, "cell"), _counted(result.left, "anomaly")
+        print(f"Fixed {fixed}, as fixes.csv lists, which leaves {left}")
     # A missing cell is the usual reason for an element check not to run, and `required` is there for those.
-    rules = [rule for rule in found.rules if rule.anomalies or (rule.not_checked and rule.level != "element")]
+    rules = [rule for rule in result.rules if rule.anomalies or (rule.not_checked and rule.level != "element")]
     shown = sorted(rules, key=lambda rule: -rule.anomalies)[:_RULES_SHOWN]
-    width = 6 if found.fixes else 5
+    width = 6 if result.fixes else 5
     rows = [(*rule[:3], rule.anomalies, rule.not_checked, rule.left)[:width] for rule in rules if rule in shown]
     _print_table(("level", "rule", "column", "anomalies", "not checked", "left")[:width], rows)
     if len(rules) > len(shown):
         print(f"... and {len(rules) - len(shown)} more in report.html")
-    _print_notes(found.notes)
+    _print_notes(result.notes)
 
 
 def print_addition(added: "Addition") -> None:
@@ -156,29 +155,29 @@ def print_store_step(done: "Addition | Removal") -> None:
             print(f"... and {len(rows) - _CHANGES_SHOWN:,} more. --changes writes them all")
 
 
-def print_explanation(found: "Explanation", picture: Path | None) -> None:
+def print_explanation(result: "Explanation", picture: Path | None) -> None:
     """Print the entities that were asked about, and the matches that join them or the conditions that fail."""
-    for record, entities in found.entities.items():
+    for record, entities in result.entities.items():
         names = " and ".join(f"{name} ({_counted(size, 'record')})" for name, size in entities.items())
         print(_shown(f"{record} is in entity {names}"))
-    if found.pairs:
-        for pair in found.pairs:
+    if result.pairs:
+        for pair in result.pairs:
             _print_reasons(pair)
         return
-    if len(found.entities) == 2 and not found.together:
+    if len(result.entities) == 2 and not result.together:
         print(
             "A split, `overlap` or an override keeps them apart, despite these matches."
-            if found.links
+            if result.links
             else "No chain of matches joins them."
         )
-    width = 6 if any(link.weight < 1 for link in found.links) else 5
+    width = 6 if any(link.weight < 1 for link in result.links) else 5
     _print_table(
-        ("from", "to", "feature", "value", "other value", "weight")[:width], [link[:width] for link in found.links]
+        ("from", "to", "feature", "value", "other value", "weight")[:width], [link[:width] for link in result.links]
     )
-    if len(found.entities) == 1 and len(found.links) < max(next(iter(found.entities.values())).values()) - 1:
+    if len(result.entities) == 1 and len(result.links) < max(next(iter(result.entities.values())).values()) - 1:
         print("... and more")
-    rows = [(*one[:3], " / ".join(one.one_values), " / ".join(one.other_values)) for one in found.obstacles]
-    _print_table(("feature", "needs", "but", *found.entities), rows)
+    rows = [(*one[:3], " / ".join(one.one_values), " / ".join(one.other_values)) for one in result.obstacles]
+    _print_table(("feature", "needs", "but", *result.entities), rows)
     if picture:
         print(f"\nWrote {picture}")
 
@@ -190,7 +189,8 @@ def _print_reasons(pair: "PairReasons") -> None:
     relation = f". Looks like: {pair.relation}" if pair.relation else ""
     print("\n" + _shown(f"{pair.one} and {pair.other} {verdict}{relation}"))
     _print_table(
-        ("field", pair.one, pair.other, "agreement", "adds"), [(*own[:4], f"{own.weight:+5.1f}") for own in pair.fields]
+        ("field", pair.one, pair.other, "agreement", "adds"),
+        [(*field[:4], f"{field.weight:+5.1f}") for field in pair.fields],
     )
     if pair.terms:
         terms = [(name, f"{weight:+5.1f}") for name, weight in (*pair.terms, ("Total, with the fields", pair.total))]

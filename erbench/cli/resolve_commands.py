@@ -139,7 +139,7 @@ def add(
     rule_set = erbench.load_rules(rules) if rules else None
     if (table or query) and not files:
         raise InputError("Name the database that --table or --query is to read.")
-    inputs = [one for _, one in named_inputs(with_fetched(files, table, query))] if files else []
+    inputs = [item for _, item in named_inputs(with_fetched(files, table, query))] if files else []
     read = [*inputs, *(overrides or ()), *(rule_set.files if rule_set else ())]
     check_store_outputs(store, read, out, merged, merges, changes, out_table=out_table)
     if is_step:
@@ -213,8 +213,8 @@ def explain(
     options |= given(id=id_column, columns=columns, ignore=ignore, roles=as_roles(roles), labels=labels, pipeline=model)
     options |= given(entity=entity, overrides=overrides, table=table, query=query)
     with showing_progress():
-        found = erbench.explain(files, rules, ids, **options)
-    print_explanation(found, picture)
+        explanation = erbench.explain(files, rules, ids, **options)
+    print_explanation(explanation, picture)
 
 
 def check(
@@ -229,9 +229,9 @@ def check(
     from erbench.cli.printing import print_check
 
     with showing_progress():
-        found = erbench.check(files, rules, sample=sample, seed=seed, encoding=encoding, sheet=sheet)
-    print_check(found)
-    raise typer.Exit(0 if found.passed else FINDING)
+        report = erbench.check(files, rules, sample=sample, seed=seed, encoding=encoding, sheet=sheet)
+    print_check(report)
+    raise typer.Exit(0 if report.passed else FINDING)
 
 
 def evaluate(
@@ -251,7 +251,7 @@ def evaluate(
     """Score a result against gold, and list its worst errors or where it differs from another."""
     from erbench.cli.printing import print_evaluation, print_evaluation_as_json
 
-    found = erbench.evaluate(
+    evaluation = erbench.evaluate(
         result,
         gold,
         against=against,
@@ -263,4 +263,4 @@ def evaluate(
         encoding=encoding,
         sheet=sheet,
     )
-    (print_evaluation_as_json if as_json else print_evaluation)(found, worst)
+    (print_evaluation_as_json if as_json else print_evaluation)(evaluation, worst)

@@ -31,10 +31,10 @@ def bytes_of(amount: str) -> int:
     >>> bytes_of("1.5GB"), bytes_of("2 KiB")
     (1500000000, 2048)
     """
-    found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", amount.lower())
-    if not found:
+    match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", amount.lower())
+    if not match:
         raise InputError(f"{amount!r} is not an amount of memory.", "Write it as in 4GB.", setting="--memory")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** _UNITS[found[2]])
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])
 
 
 def keeping_to(memory: object) -> AbstractContextManager[None]:

@@ -108,7 +108,7 @@ def _for_blocks_of(
 
     count = stretch.stop - stretch.start
     groups = spans(count, max(1, count * _KEYS_AT_ONCE // total)) if total else []
-    return list(on_all_cores(group, (slice(stretch.start + own.start, stretch.start + own.stop) for own in groups)))
+    return list(on_all_cores(group, (slice(stretch.start + span.start, stretch.start + span.stop) for span in groups)))
 
 
 def first_equal(digests: Digests) -> Indices:

@@ -54,7 +54,7 @@ class Naming(NamedTuple):
         shares = min(core_count(), _MOST_SHARES)
         list(
             on_all_cores(
-                lambda own: _find_smallest(offsets, data, ranks, components, own, shares, smallest), range(shares)
+                lambda share: _find_smallest(offsets, data, ranks, components, share, shares, smallest), range(shares)
             )
         )
         list(
@@ -191,16 +191,16 @@ def _find_smallest(
     offsets: Offsets, data: Bytes, ranks: Offsets, components: Indices, share: int, shares: int, smallest: Indices
 ) -> None:
     """For one share of the components, so that no two threads write to one place."""
-    own = np.empty(4096 + 1, np.int32)
+    pending = np.empty(4096 + 1, np.int32)
     for first in range(0, len(components), 4096):
         count = 0
         for record in range(first, min(first + 4096, len(components))):
-            own[count] = record
+            pending[count] = record
             count += (components[record] >> 4 & 255) * shares >> 8 == share
         for at in range(count):
-            prefetch(smallest, components[own[min(at + 32, count - 1)]])
-            prefetch(ranks, max(smallest[components[own[min(at + 16, count - 1)]]], 0))
-            record = own[at]
+            prefetch(smallest, components[pending[min(at + 32, count - 1)]])
+            prefetch(ranks, max(smallest[components[pending[min(at + 16, count - 1)]]], 0))
+            record = pending[at]
             best = smallest[components[record]]
             best = record if best < 0 else best
             is_smaller = ranks[record] < ranks[best]

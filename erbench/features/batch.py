@@ -102,15 +102,15 @@ class Batch:
 
     def _explode(self, columns: tuple[str, ...]) -> Exploded:
         items = {name: self.column(name).items() for name in columns}
-        present = {name: np.flatnonzero(~own.column.is_missing()) for name, own in items.items()}
+        present = {name: np.flatnonzero(~listed.column.is_missing()) for name, listed in items.items()}
         counts = {name: np.bincount(items[name].rows[at], minlength=len(self)) for name, at in present.items()}
         ways = np.maximum(list(counts.values()), 1).prod(axis=0, dtype=np.float64)
         self.refuse_many_tuples(ways, columns)
         rows = np.repeat(np.arange(len(self), dtype=np.int32), ways.astype(np.int64))
         # A row's number within its record is read as digits, one for each column, in the bases of the lists' lengths.
         numbers, cells = np.arange(len(rows)) - (np.cumsum(ways) - ways).astype(np.int64)[rows], {}
-        for name, own in counts.items():
-            numbers, digits = np.divmod(numbers, np.maximum(own, 1)[rows])
-            places = pa.array((np.cumsum(own) - own)[rows] + digits, mask=own[rows] == 0)
+        for name, lengths in counts.items():
+            numbers, digits = np.divmod(numbers, np.maximum(lengths, 1)[rows])
+            places = pa.array((np.cumsum(lengths) - lengths)[rows] + digits, mask=lengths[rows] == 0)
             cells[name] = items[name].column.cells.take(pa.array(present[name]).take(places))
         return Exploded(rows, Batch(pa.record_batch(cells), self.source, self.markers, are_items=True))

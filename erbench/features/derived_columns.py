@@ -122,10 +122,10 @@ class Replace:
     def __init__(self, pattern: str, replacement: str) -> None:
         groups = _groups_in(pattern)
 
-        def translate(found: re.Match[str]) -> str:
-            if found[1] and int(found[1]) > groups:
-                raise ValueError(f"{replacement!r} uses group {found[1]}, which {pattern!r} does not have.")
-            return f"${{{found[1]}}}" if found[1] else "$$"
+        def translate(match: re.Match[str]) -> str:
+            if match[1] and int(match[1]) > groups:
+                raise ValueError(f"{replacement!r} uses group {match[1]}, which {pattern!r} does not have.")
+            return f"${{{match[1]}}}" if match[1] else "$$"
 
         self._pattern, self._replacement = f"(?i){pattern}", re.sub(r"[\\$]([0-9])|\$", translate, replacement)
 

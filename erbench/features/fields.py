@@ -102,17 +102,17 @@ def pooled(pool: Pool, batch: Batch, digests_of: Callable[[Batch, Field], Digest
     `lacking`. Each field is exploded by itself, so the cost follows the number of values.
     """
     fields = [field.exploded(batch) for field in pool]
-    choices = [digests_of(own.batch, field) for own, field in zip(fields, pool, strict=True)]
+    choices = [digests_of(items.batch, field) for items, field in zip(fields, pool, strict=True)]
     if or_lacking:
         has_none = np.ones(len(batch), np.bool_)
-        for own, digests in zip(fields, choices, strict=True):
-            has_none[own.rows[~is_missing(digests)]] = False
+        for listed, digests in zip(fields, choices, strict=True):
+            has_none[listed.rows[~is_missing(digests)]] = False
         choices[0] = choices[0].copy()
         choices[0][has_none[fields[0].rows]] = lacking(1)
     if not batch.has_lists(columns_of(pool)):
         rows, chosen, digests = distinct_in_each_row(choices)
         return Pooled(rows, digests, chosen * len(batch) + rows)
-    rows, digests = np.concatenate([own.rows for own in fields]), np.concatenate(choices)
+    rows, digests = np.concatenate([items.rows for items in fields]), np.concatenate(choices)
     places = first_in_each_row(rows, digests).astype(np.int32)
     return Pooled(rows[places], digests[places], places)
 

@@ -25,14 +25,14 @@ class UserCode:
 
         Raises `InputError` if that fails, or if it lacks one of `functions`.
         """
-        found = named_code.find(self.name, self.folder)
+        code = named_code.find(self.name, self.folder)
         try:
-            found = found() if isinstance(found, type) else found
+            code = code() if isinstance(code, type) else code
         except Exception as error:
             raise InputError(f"{self.name}() raised {type(error).__name__}: {error}") from error
-        if lacking := [name for name in functions if not callable(getattr(found, name, None))]:
+        if lacking := [name for name in functions if not callable(getattr(code, name, None))]:
             raise InputError(f"{self.name} has no function {lacking[0]!r}. It needs {', '.join(functions)}.")
-        return found
+        return code
 
     def columns(self, required: bool = True) -> tuple[str, ...]:
         """Return the names in the code's `columns` attribute.
@@ -48,9 +48,9 @@ class UserCode:
     @contextmanager
     def calling(self, function: str | None = None) -> Iterator[Any]:
         """Yield the loaded object, or its `function`. What the block raises becomes an `InputError` that names it."""
-        found = self.load()
+        code = self.load()
         try:
-            yield getattr(found, function) if function else found
+            yield getattr(code, function) if function else code
         except InputError:
             raise
         except Exception as error:

@@ -155,25 +155,25 @@ def _pair_layout(label: str, columns: list[_Column], sides: list[_Column], headl
 def _verdict_column(label: str, others: list[_Column]) -> int | None:
     """Among the columns beside a pair's ids, the one that says whether it is a match. With none, all pairs are."""
     best = max(((column.names_verdicts + 2 * column.holds_verdicts) for column in others), default=0)
-    found = [column for column in others if best and column.names_verdicts + 2 * column.holds_verdicts == best]
-    if rival := next((column for column in found if not column.verdicts.equals(found[0].verdicts)), None):
+    best_named = [column for column in others if best and column.names_verdicts + 2 * column.holds_verdicts == best]
+    if rival := next((column for column in best_named if not column.verdicts.equals(best_named[0].verdicts)), None):
         raise InputError(
-            f"the verdict could be {found[0].name!r} or {rival.name!r}.", "Remove one of them.", path=label
+            f"the verdict could be {best_named[0].name!r} or {rival.name!r}.", "Remove one of them.", path=label
         )
-    if found and any(map(OPPOSITE_NAME.fullmatch, found[0].words)):
+    if best_named and any(map(OPPOSITE_NAME.fullmatch, best_named[0].words)):
         raise InputError(
-            f"under {found[0].name!r}, a yes could mean a match or the opposite.",
+            f"under {best_named[0].name!r}, a yes could mean a match or the opposite.",
             "Call the column `match`, with 1 for a match and 0 for none.",
             path=label,
         )
-    for column in () if found else others:
+    for column in () if best_named else others:
         if any(map(_SCORE_NAME.fullmatch, column.words)) and (amounts(column.sample) < 0.5).any():
             raise InputError(
                 f"{column.name!r} has low scores, so the rows may not all be matches.",
                 "Add a column `match` with 1 or 0, or keep only the matches and drop the scores.",
                 path=label,
             )
-    return found[0].position if found else None
+    return best_named[0].position if best_named else None
 
 
 def _cluster_column(label: str, ids: _Column, others: list[_Column], records: int, headless: bool) -> int | None:

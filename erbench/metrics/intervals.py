@@ -102,16 +102,16 @@ def _intervals(low: NDArray[np.float64], high: NDArray[np.float64]) -> ScoreInte
 
 def _group_tallies(overlaps: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     """For each result's overlaps with the truth, the `_tallies` of the groups, which are the same for all results."""
-    ties = pl.concat(one.select("true", first=pl.col("true").first().over("found")) for one in overlaps)
+    ties = pl.concat(table.select("true", first=pl.col("true").first().over("found")) for table in overlaps)
     groups = components_of(
         int(ties["true"].to_numpy().max(initial=0)) + 1, *(end.to_numpy(writable=True) for end in ties.cast(pl.Int32))
     )
-    return [_tallies(one.with_columns(group=groups[one["true"].to_numpy()])) for one in overlaps]
+    return [_tallies(table.with_columns(group=groups[table["true"].to_numpy()])) for table in overlaps]
 
 
 def _resampled_scores(tallies: Sequence[pl.DataFrame], seed: int, replicas: int = 1) -> NDArray[np.float64]:
     """Indexed by result, by measure, by precision, recall or F1, and by resample."""
-    beside = pl.concat([own.select(pl.all().name.suffix(f" {n}")) for n, own in enumerate(tallies)], how="horizontal")
+    beside = pl.concat([part.select(pl.all().name.suffix(f" {n}")) for n, part in enumerate(tallies)], how="horizontal")
 
     # Most groups are alike. Drawing how often each shape occurs is the same as drawing groups, and far cheaper.
     shapes = beside.group_by(pl.all()).len().sort(pl.all())

@@ -53,7 +53,7 @@ class KeyMaker:
     """Works out the keys of a table's records. What a part takes of each distinct value is hashed once."""
 
     def __init__(self, table: FieldTable) -> None:
-        self.table, self._fields = table, {field.name: own for field, own in table.fields.items()}
+        self.table, self._fields = table, {field.name: coded for field, coded in table.fields.items()}
         self._hashes: dict[Part, Words] = {}
 
     def hashes(self, part: Part) -> Words:

@@ -70,13 +70,13 @@ class Weigher:
 
     def __init__(self, model: Mixture) -> None:
         self._model = model
-        self._differs = np.array([one.differs for one in model.classes])
+        self._differs = np.array([relation.differs for relation in model.classes])
         self._tables, self._floors = _logs(model.agreement), _logs(np.array([f.least_chance for f in model.fields]))
         self._is_weighed = np.array([field.is_weighed for field in model.fields])
         groups = [field.group for field in model.fields]
         self._groups = np.array([groups.index(group) if group else -1 for group in groups])
         levels = range(NEITHER + 1)
-        self._needs = np.array([[np.isin(levels, needed) for needed in one.needs] for one in model.classes])
+        self._needs = np.array([[np.isin(levels, needed) for needed in relation.needs] for relation in model.classes])
 
     def log_ratios(self, pairs: Agreement) -> Scores:
         """For each class and pair, the logarithm of its likelihood over that of an unrelated pair."""
@@ -88,8 +88,8 @@ class Weigher:
 
     def classes(self, pairs: Agreement) -> ClassWeights:
         """Weigh the classes for each pair."""
-        is_same = np.array([one.is_same for one in self._model.classes])
-        rates = np.array([one.rate for one in self._model.classes])
+        is_same = np.array([relation.is_same for relation in self._model.classes])
+        rates = np.array([relation.rate for relation in self._model.classes])
         rates[is_same] /= rates[is_same].sum()
         each, (same, related) = np.empty((len(rates), len(pairs.levels))), np.empty((2, len(pairs.levels)))
 

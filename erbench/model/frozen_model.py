@@ -78,9 +78,9 @@ class FrozenModel(Model):
         kinds = {field.name: field.kind for field in self.fields}
         if [*kinds.values()] != [field.kind for field in self.mixture.fields] or len(kinds) != len(self.statistics):
             raise ValueError("its roles are not those that it was trained with. Train it again with --role.")
-        for kind, own in zip(kinds.values(), self.statistics, strict=True):
-            if (own.tokens is None) == (KINDS[kind].measure in BY_TOKENS or kind == WHOLE_RECORD) or not all(
-                own.chances
+        for kind, statistics in zip(kinds.values(), self.statistics, strict=True):
+            if (statistics.tokens is None) == (KINDS[kind].measure in BY_TOKENS or kind == WHOLE_RECORD) or not all(
+                statistics.chances
             ):
                 raise ValueError(f"the statistics of its {kind} are not whole.")
         if self.sources and len(self.sources) ** 2 != len(self.partner_rates):

@@ -95,7 +95,7 @@ class Matcher:
         split = pl.Series(records).str.split_exact(_SEPARATOR, sum(self._widths) - 1).struct.unnest()
         columns = (_as_they_are(column.set(column == "", None)) for column in split)
         return {
-            field: [next(columns) for _ in range(own)] for field, own in zip(self.fields, self._widths, strict=True)
+            field: [next(columns) for _ in range(width)] for field, width in zip(self.fields, self._widths, strict=True)
         }
 
     def table(self, texts: FieldTexts) -> FieldTable:
@@ -159,9 +159,9 @@ class Matcher:
         """Which records would match a copy of themselves. One that says too little for that matches nothing."""
         records, keys = np.arange(table.records, dtype=np.int32), KeyMaker(table)
         comparisons, fits = list(self.comparisons(table, None)), np.zeros(table.records, np.bool_)
-        for own in (records[span] for span in spans(table.records, PAIRS_AT_ONCE)):
-            logits = self.logits(np.concatenate([compared.features(own, own) for compared in comparisons]))
-            fits[own] = (logits >= log_odds(threshold)) & keys.share(self.model.keys, own, own)
+        for block in (records[span] for span in spans(table.records, PAIRS_AT_ONCE)):
+            logits = self.logits(np.concatenate([compared.features(block, block) for compared in comparisons]))
+            fits[block] = (logits >= log_odds(threshold)) & keys.share(self.model.keys, block, block)
         return fits
 
     def _tokens(self, field: RoleField, values: pl.Series) -> TokenSets | None:

@@ -74,7 +74,7 @@ class Mixture(Model):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         """A kernel trusts these lengths, and a file may be anyone's."""
-        lists = [each for one in self.classes for each in (one.differs, one.agreement, one.needs)]
+        lists = [each for relation in self.classes for each in (relation.differs, relation.agreement, relation.needs)]
         lists += [self.correction.weights] if self.correction else []
         if any(len(each) != len(self.fields) for each in lists):
             raise ValueError("its lists differ in length.")
@@ -90,4 +90,4 @@ class Mixture(Model):
     @property
     def agreement(self) -> Scores:
         """The shares by class, field and level."""
-        return np.array([one.agreement for one in self.classes])
+        return np.array([relation.agreement for relation in self.classes])

@@ -111,8 +111,8 @@ class ModelCondition(CountingKinds):
 
     def keys(self, values: pa.Array, plan: Plan) -> Keys:
         maker = KeyMaker(self.matcher.table(self.matcher.unpack(values)))
-        found = [(np.empty(0, np.int32), np.empty(0, np.uint64)), *map(maker.key, self.saved.model.keys)]
-        owners, words = map(np.concatenate, zip(*found, strict=True))
+        made = [(np.empty(0, np.int32), np.empty(0, np.uint64)), *map(maker.key, self.saved.model.keys)]
+        owners, words = map(np.concatenate, zip(*made, strict=True))
         return Keys(owners, key_digests(words), np.full(len(owners), Side.BOTH, np.uint8))
 
     def describe(self, record: Batch) -> list[str]:

@@ -66,8 +66,8 @@ class SavedModel:
     @cached_property
     def markers(self) -> Markers | None:
         """The markers of missing values that it was trained with, if they are not the usual ones."""
-        own = Markers.of(self.model.missing, self.model.also_missing)
-        return None if own == Markers() else own
+        markers = Markers.of(self.model.missing, self.model.also_missing)
+        return None if markers == Markers() else markers
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -26,9 +26,9 @@ class Fonts:
         families: list[str] = []
         wanted = set(text) - self.lacking
         for family, font in chain(list(self._opened.items()), _installed()):
-            if (found := {one for one in wanted if font.get_char_index(ord(one))}) or not families:
+            if (covered := {letter for letter in wanted if font.get_char_index(ord(letter))}) or not families:
                 families.append(family)
-                self._opened[family], wanted = font, wanted - found
+                self._opened[family], wanted = font, wanted - covered
             if not wanted:
                 break
         self.lacking |= wanted

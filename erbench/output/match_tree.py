@@ -91,7 +91,7 @@ class MatchTree:
         """The two values of the match that reaches a record: that of the one before it, and its own."""
         before, step = self.reached[record]
         describe, digests, batch = step.layer.feature.describe, step.layer.digests, self._graph.record
-        return describe(batch(before), digests[step.own]), describe(batch(record), digests[step.theirs])
+        return describe(batch(before), digests[step.ours]), describe(batch(record), digests[step.theirs])
 
     def chain(self, end: int) -> Node:
         """The chain to `end`, in which each node has one child. Of a long one, the ends and the weakest steps stay."""
@@ -169,8 +169,8 @@ class MatchTree:
         before, step = self.reached[records[0]]
         also = []
         if len(records) == 1:
-            held = {(own.layer, own.own) for own in self._graph.steps(records[0])}
-            layers = (one.layer for one in self._graph.steps(before) if (one.layer, one.theirs) in held)
+            held = {(step.layer, step.ours) for step in self._graph.steps(records[0])}
+            layers = (step.layer for step in self._graph.steps(before) if (step.layer, step.theirs) in held)
             also = [layer.feature.name for layer in dict.fromkeys(layers) if layer is not step.layer]
         is_cut, holders = not self._are_together(before, records[0]), int(step.layer.postings.sizes[step.theirs])
         return DrawnMatch(step.layer.feature.name, self.values(records[0]), step.weight, is_cut, holders, also)

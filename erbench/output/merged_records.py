@@ -132,7 +132,7 @@ class MergedRecords:
 
     def _map_beside(self, work: Callable[[pa.Table], Outcome], result: Result) -> Iterator[Outcome]:
         members, names = self._memberships(result), apart(self.columns[1:], ("id", "entity", "source"))
-        sources = [one.name for one in self._source.inputs]
+        sources = [opened.name for opened in self._source.inputs]
 
         def piece(start: int, cells: Cells) -> Outcome:
             rows, entities = members.within(start, count := len(cells[self._rules.id]))
@@ -195,11 +195,11 @@ class MergedRecords:
     def _column_groups(self) -> list[ColumnGroup]:
         """Every column in one group. Combined values that share a column are one, under the first rule to name it."""
         combine = RuleFile.model_validate(self._rules.definition).combine if self._rules.definition else {}
-        members = {name: self._inputs_of(c for part in own for c in part.columns) for name, own in combine.items()}
-        pools = [self._inputs_of(part.columns) for own in combine.values() for part in own if not part.optional]
+        members = {name: self._inputs_of(c for part in parts for c in part.columns) for name, parts in combine.items()}
+        pools = [self._inputs_of(part.columns) for parts in combine.values() for part in parts if not part.optional]
         together: dict[str, tuple[str, ...]] = {column: (column,) for column in self.columns}
-        for own in members.values():
-            joined = tuple(dict.fromkeys(other for column in own for other in together[column]))
+        for group in members.values():
+            joined = tuple(dict.fromkeys(other for column in group for other in together[column]))
             together |= dict.fromkeys(joined, joined)
 
         default = MergeRule.model_validate("most_frequent")
@@ -213,9 +213,12 @@ class MergedRecords:
         rules.setdefault((self._rules.id,), MergeRule.model_validate("all"))
         return [
             ColumnGroup(
-                own, tuple({pool for pool in pools if pool and pool[0] in own}), rules.get(own, default), own in rules
+                group,
+                tuple({pool for pool in pools if pool and pool[0] in group}),
+                rules.get(group, default),
+                group in rules,
             )
-            for own in dict.fromkeys(together.values())
+            for group in dict.fromkeys(together.values())
         ]
 
     def _inputs_of(self, names: Iterable[str]) -> tuple[str, ...]:
@@ -231,18 +234,18 @@ class MergedRecords:
     def _times(self, column: str, format: str | None) -> Counts:
         """For each record, the rank of its date or number in this column, or 0 if it has none."""
         batches = self._records.scan(lambda _, cells: TextColumn(cells[column], self._rules.markers).texts(), [column])
-        texts, names = pa.concat_arrays(list(batches)), [one.name for one in self._source.inputs]
+        texts, names = pa.concat_arrays(list(batches)), [opened.name for opened in self._source.inputs]
         readings = self._source.census().readings
         ends = np.cumsum([sum(table.records for table in readings if table.source == name) for name in names])
         parts = [texts[start:end] for start, end in pairwise([0, *ends])]
-        found = [self._moments(part, column, format, name) for part, name in zip(parts, names, strict=True)]
+        parsed = [self._moments(part, column, format, name) for part, name in zip(parts, names, strict=True)]
         are_numbers = {
-            own.cast(pl.Float64).equals(pl.Series(part).cast(pl.Float64, strict=False))
-            for own, part in zip(found, parts, strict=True)
-            if len(names) > 1 and own.count()
+            read.cast(pl.Float64).equals(pl.Series(part).cast(pl.Float64, strict=False))
+            for read, part in zip(parsed, parts, strict=True)
+            if len(names) > 1 and read.count()
         }
         # A number has no place among dates, so a mix is read as one kind or refused.
-        times = moments(texts, format, f"merge, column {column!r}") if len(are_numbers) > 1 else pl.concat(found)
+        times = moments(texts, format, f"merge, column {column!r}") if len(are_numbers) > 1 else pl.concat(parsed)
         return times.rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
     def _moments(self, texts: pa.LargeStringArray, column: str, format: str | None, source: str) -> pl.Series:

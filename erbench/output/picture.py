@@ -191,7 +191,7 @@ def _stroke(via: DrawnMatch | Stretch) -> tuple[str, str]:
 
 
 def _whereabouts(entities: EntitySizes) -> str:
-    return " ".join(f"Record {_name(id)} is in {_entities(own)}." for id, own in entities.items())
+    return " ".join(f"Record {_name(id)} is in {_entities(sizes)}." for id, sizes in entities.items())
 
 
 def _entities(sizes: Mapping[str, int]) -> str:

@@ -71,11 +71,11 @@ class ResultTable:
         [7, 8, 7]
         """
         if (ids := self._frame_ids()) is None:
-            table, frames = self.table, (one for _, one in named_inputs(self._data))
+            table, frames = self.table, (item for _, item in named_inputs(self._data))
             if any(map(self._has_text_ids, frames)):
                 return table
             numbers = (table[name].cast(pl.Int64, strict=False) for name in ("id", "entity"))
-            whole = takewhile(lambda one: one.cast(pl.String).equals(table[one.name]), numbers)
+            whole = takewhile(lambda column: column.cast(pl.String).equals(table[column.name]), numbers)
             return table.with_columns(whole)
         rest, rows, named = self._places()
         typed = rest if named is None else rest.with_columns(entity=ids.gather(named))
@@ -123,7 +123,7 @@ class ResultTable:
             return table.with_columns(pl.col(columns).cast(self.to_polars()["entity"].dtype))
         known = self._rows_by_id()
         rows = (table[name].replace_strict(known["id"], known["place"]).cast(pl.Int64) for name in columns)
-        return table.with_columns(ids.gather(one).alias(one.name) for one in rows)
+        return table.with_columns(ids.gather(column).alias(column.name) for column in rows)
 
     def _only_frame(self) -> Any:
         """The input, if it is one table in this machine's memory."""

@@ -86,7 +86,7 @@ class Summary:
         }
         may_leave_pieces = any(not saved.links for saved in rules.models)
         return cls(
-            records=sum(one.records for one in inputs),
+            records=sum(reading.records for reading in inputs),
             entities=sum(sizes.values()),
             sizes=dict(sorted(sizes.items())),
             inputs=inputs,

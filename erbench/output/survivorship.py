@@ -60,8 +60,8 @@ def surviving_cells(
     donors = dict(zip(single, _donors(single, records), strict=True))
     for parts in addresses:
         _keep_one_address([votes[part] for part in parts if votes[part] in donors], donors, records)
-    for vote, own in donors.items():
-        kept |= vote.taken_from(own)
+    for vote, chosen in donors.items():
+        kept |= vote.taken_from(chosen)
     return [kept[name] for name in cells]
 
 
@@ -199,16 +199,16 @@ def _keep_one_address(parts: list[_Vote], donors: dict[_Vote, Counts], records: 
     entities = records.entities
     fits, agrees = np.ones(len(entities), np.bool_), np.zeros(len(entities), np.bool_)
     for part in sorted(parts, key=lambda part: not part.is_named):
-        own, values = donors[part], part.same_value
+        donor, values = donors[part], part.same_value
         if not part.is_named:
-            has_winner = values == values[own][entities]
+            has_winner = values == values[donor][entities]
             rows = records.best(
                 np.flatnonzero(fits & part.has_value), agrees, part.merit, has_winner, records.precedence
             )
-            chosen = np.where(part.has_value[own], _NO_DONOR, own)
-            chosen[entities[rows]] = np.where(has_winner[rows], own[entities[rows]], rows)
-            donors[part] = own = chosen
-        is_equal = part.has_value & (values == values[own][entities]) & (own != _NO_DONOR)[entities]
+            chosen = np.where(part.has_value[donor], _NO_DONOR, donor)
+            chosen[entities[rows]] = np.where(has_winner[rows], donor[entities[rows]], rows)
+            donors[part] = donor = chosen
+        is_equal = part.has_value & (values == values[donor][entities]) & (donor != _NO_DONOR)[entities]
         fits &= is_equal | ~part.has_value
         agrees |= is_equal
 

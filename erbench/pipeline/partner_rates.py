@@ -60,7 +60,7 @@ class PartnerGraph(NamedTuple):
     def prior_rates(self, first: float = _FIRST, further: float = _FURTHER) -> Scores:
         """`rates[kind, a, b]`, where a and b say whether the one record and the other have another partner."""
         factors = np.where(self.is_duplicate_free, further, 1)
-        ours, theirs = (np.stack([np.ones(own.size), own.ravel()], 1) for own in np.meshgrid(factors, factors))
+        ours, theirs = (np.stack([np.ones(grid.size), grid.ravel()], 1) for grid in np.meshgrid(factors, factors))
         return np.asarray(first * ours[:, :, None] * theirs[:, None, :])
 
 
@@ -129,12 +129,12 @@ class Beliefs:
             _count(shard.kinds, matches.take(shard.rows), with_thin, shard.taken, cases := np.zeros(with_thin.shape))
             return cases, np.bincount(shard.node_kinds, shard.has_partner, count**2).reshape(count, count)
 
-        found, taken = (np.sum(parts, axis=0) for parts in zip(*on_all_cores(counted, self._shards), strict=True))
-        found = found[: len(rates)] + found[len(rates) :]
-        found = found + found.reshape(count, count, 2, 2).transpose(1, 0, 3, 2).reshape(rates.shape)
+        expected, taken = (np.sum(parts, axis=0) for parts in zip(*on_all_cores(counted, self._shards), strict=True))
+        expected = expected[: len(rates)] + expected[len(rates) :]
+        expected = expected + expected.reshape(count, count, 2, 2).transpose(1, 0, 3, 2).reshape(rates.shape)
         records = np.stack([graph.sizes[:, None] - taken, taken], 2) + 1
         possible = (records[:, :, :, None] * records.transpose(1, 0, 2)[:, :, None, :]).reshape(rates.shape)
-        rates = (found + 1) / (possible / graph.reach + 1 / graph.prior_rates(_FIRST))
+        rates = (expected + 1) / (possible / graph.reach + 1 / graph.prior_rates(_FIRST))
         return np.asarray(np.minimum(rates, rates[:, :1, :1]))  # or a crowd of look-alikes would vouch for itself
 
     def _with_thin(self, rates: Scores) -> Scores:
@@ -178,13 +178,13 @@ def _propagate(
 
 
 @kernel
-def _count(kinds: Counts, matches: Scores, rates: Scores, taken: Scores, found: Scores) -> None:
+def _count(kinds: Counts, matches: Scores, rates: Scores, taken: Scores, expected: Scores) -> None:
     """Share each pair's probability among the four cases of which end has another partner."""
     for pair in range(len(kinds)):
         kind, a, b = kinds[pair], taken[0, pair], taken[1, pair]
         rate = rates[kind]
         cases = (1 - a) * (1 - b) * rate[0, 0], (1 - a) * b * rate[0, 1], a * (1 - b) * rate[1, 0], a * b * rate[1, 1]
         for case in range(4):
-            found[kind, case // 2, case % 2] += (
+            expected[kind, case // 2, case % 2] += (
                 matches[pair] * cases[case] / (cases[0] + cases[1] + cases[2] + cases[3])
             )

@@ -93,8 +93,8 @@ def as_yaml(spec: PipelineSpec) -> str:
 
 def as_json(spec: PipelineSpec) -> str:
     """The text of a model file, which carries the number of its format. A user's own pipe raises `InputError`."""
-    if own := [pipe.kind for pipe in spec.pipeline.pipes if not pipe.is_built_in()]:
-        raise InputError(f"A model file names no code, and `{own[0]}` is your own pipe. Use --save-pipeline.")
+    if custom := [pipe.kind for pipe in spec.pipeline.pipes if not pipe.is_built_in()]:
+        raise InputError(f"A model file names no code, and `{custom[0]}` is your own pipe. Use --save-pipeline.")
     content = {"format": FORMAT, **_serialise(spec)}
     if frozen := spec.pipeline.frozen:
         content = {"holds": _HOLDS_VALUES, **content, "frozen": frozen.model_dump(mode="json")}
@@ -111,20 +111,21 @@ def _pipe(item: Any, code_folder: Path | None) -> Pipe[Any, Any]:
     [(kind, settings)] = [(item, None)] if isinstance(item, str) else item.items()
     if ":" not in str(kind) and kind not in PIPES:
         raise InputError(f"pipes: there is no pipe {kind!r}. {suggest(str(kind), PIPES)}")
-    found = PIPES.get(kind) or _own_pipe(str(kind), code_folder)
+    pipe = PIPES.get(kind) or _own_pipe(str(kind), code_folder)
     with naming_the_setting(kind):
-        return found.model_validate(settings or {})
+        return pipe.model_validate(settings or {})
 
 
 def _own_pipe(name: str, folder: Path | None) -> type[Pipe[Any, Any]]:
     if folder is None:
         raise InputError(f"pipes: {name!r} names code, which a model may not. Only a pipeline file in YAML may.")
-    found = named_code.find(name, folder)
-    if not (isinstance(found, type) and issubclass(found, Pipe)):
+    pipe = named_code.find(name, folder)
+    if not (isinstance(pipe, type) and issubclass(pipe, Pipe)):
         raise InputError(f"pipes: {name!r} is no subclass of Pipe. docs/own-code.md shows one.")
-    if lacking := [*sorted(found.__abstractmethods__), *(own for own in ("takes", "gives") if not hasattr(found, own))]:
+    unset = [attribute for attribute in ("takes", "gives") if not hasattr(pipe, attribute)]
+    if lacking := sorted(pipe.__abstractmethods__) + unset:
         raise InputError(f"pipes: {name!r} does not define `{lacking[0]}`. docs/own-code.md shows a whole pipe.")
-    return found
+    return pipe
 
 
 def _serialise(spec: PipelineSpec) -> dict[str, Any]:

@@ -200,7 +200,7 @@ class _Builder:
         return Attribute(pool, rule.equal_probability, tuple((_measure(one, pool), one.chance) for one in rule.levels))
 
     def _pool(self, names: tuple[str, ...]) -> Pool:
-        return tuple(own for name in names for own in self._fields(name))
+        return tuple(field for name in names for field in self._fields(name))
 
     def _field_count(self, name: str) -> int:
         return prod(len(part.columns) for part in self.file.combine.get(name, ()))

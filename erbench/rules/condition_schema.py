@@ -44,9 +44,9 @@ class EntityCount(NamedTuple):
 
 
 def _as_entities(value: Any) -> EntityCount:
-    if found := re.fullmatch(r"([0-9]*\.?[0-9]+) *%", str(value).strip()):
-        if 0 < float(found[1]) <= 100:
-            return EntityCount(float(found[1]) / 100, True)
+    if match := re.fullmatch(r"([0-9]*\.?[0-9]+) *%", str(value).strip()):
+        if 0 < float(match[1]) <= 100:
+            return EntityCount(float(match[1]) / 100, True)
     elif re.fullmatch(r"[1-9][0-9]*(\.0|e[0-9])?|[1-9][0-9]{0,2}([,_ ][0-9]{3})+", str(value).strip()):
         return EntityCount(float(re.sub("[,_ ]", "", str(value))), False)
     raise ValueError(f"{value!r} is neither a count, such as 50000, nor a share of the records, such as 40%.")

@@ -170,7 +170,7 @@ class Rules:
         """Return a copy that is ready to run, from the totals of each feature in `counting`, in that order."""
         from erbench.features.conditions.date_orders import share_date_orders  # most rules need no totals
 
-        ready = {feature: feature.given(own) for feature, own in zip(self.counting, totals, strict=True)}
+        ready = {feature: feature.given(total) for feature, total in zip(self.counting, totals, strict=True)}
         share_date_orders(list(ready.values()), self.lead)
         features, overlap = (tuple(ready.get(f, f) for f in group) for group in (self.features, self.overlap))
         return replace(self, features=features, overlap=overlap, are_counted=True)

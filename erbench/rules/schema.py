@@ -118,7 +118,7 @@ class MergeRule(Model):
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
         if isinstance(value, dict) and "newest" in value:
-            return {"policy": "newest", **{"by" if key == "newest" else key: one for key, one in value.items()}}
+            return {"policy": "newest", **{"by" if key == "newest" else key: item for key, item in value.items()}}
         policy = str(value).replace(" ", "_")
         if policy == "newest":
             raise ValueError("name the column that tells, as in {newest: updated}.")

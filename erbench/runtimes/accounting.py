@@ -3,10 +3,10 @@
 from erbench.errors import JobError
 
 
-def check_count(what: str, found: int, expected: int) -> None:
+def check_count(what: str, actual: int, expected: int) -> None:
     """Raise `JobError` unless as many things were found as expected. `what` names them, as in "rows in the output"."""
-    if found != expected:
-        raise lost_data(f"There are {found:,} {what}, and there should be {expected:,}.")
+    if actual != expected:
+        raise lost_data(f"There are {actual:,} {what}, and there should be {expected:,}.")
 
 
 def lost_data(evidence: str) -> JobError:

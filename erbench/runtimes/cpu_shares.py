@@ -109,13 +109,13 @@ def parent_group(mounts: str, memberships: str) -> Path:
     the nearest above that does. If there is none, it raises `FileNotFoundError`.
     """
     rows = [line.split(":", 2) for line in memberships.splitlines()]
-    own = {controller: path.lstrip("/") for _, controllers, path in rows for controller in controllers.split(",")}
+    groups = {controller: path.lstrip("/") for _, controllers, path in rows for controller in controllers.split(",")}
     for _, folder, kind, options, *_ in map(str.split, mounts.splitlines()):
         if kind == "cgroup" and "cpu" in options.split(","):
-            group = Path(folder, own["cpu"])
+            group = Path(folder, groups["cpu"])
             return group if group.exists() else Path(folder)  # a container has its own group mounted as the root
         if kind == "cgroup2":
-            for group in (Path(folder, own[""]), *Path(folder, own[""]).parents):
+            for group in (Path(folder, groups[""]), *Path(folder, groups[""]).parents):
                 passed_on = group / "cgroup.subtree_control"
                 if passed_on.exists() and "cpu" in passed_on.read_text().split():
                     return group

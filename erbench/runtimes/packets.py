@@ -36,8 +36,8 @@ def bucket_of_digests(digests: "Digests", buckets: int) -> Nodes:
 
 def send(channel: str, rows: pa.Table, buckets: Nodes) -> Iterator[Packet]:
     """Yield packets on a channel that carry each row to its bucket, which `buckets` gives row by row."""
-    for bucket, own in by_bucket(rows, buckets):
-        yield from pack(bucket, channel, own)
+    for bucket, part in by_bucket(rows, buckets):
+        yield from pack(bucket, channel, part)
 
 
 def by_bucket(rows: pa.Table, buckets: Nodes) -> Iterator[tuple[int, pa.Table]]:

@@ -85,10 +85,10 @@ def preflight(expected: dict[str, str], paths: Sequence[str] = (), marks: Sequen
     for library in ("numba", "numpy", "pyarrow", "polars", "pydantic", "yaml", "chardet"):
         if not find_spec(library):
             raise InputError(f"Worker {host} lacks {library}. Install erbench there, or ship a packed --environment.")
-    for what, found in essentials().items():
-        if found != expected[what]:
+    for what, actual in essentials().items():
+        if actual != expected[what]:
             raise InputError(
-                f"Worker {host} has {what} {found}, and the driver has {expected[what]}. "
+                f"Worker {host} has {what} {actual}, and the driver has {expected[what]}. "
                 "Install the same there, or ship a packed --environment."
             )
     for path in paths:

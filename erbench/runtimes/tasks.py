@@ -55,7 +55,7 @@ def stage_seconds(tasks: Sequence[Task]) -> dict[str, float]:
     stages: dict[str, list[Task]] = {}
     for task in tasks:
         stages.setdefault(task.stage.rpartition(" ")[0], []).append(task)
-    return {name: max(task.end for task in own) - min(task.start for task in own) for name, own in stages.items()}
+    return {name: max(task.end for task in stage) - min(task.start for task in stage) for name, stage in stages.items()}
 
 
 Scan = Callable[[Iterator[Any], Notes], Iterator[Packet]]

@@ -28,7 +28,7 @@ _RESULT = {"": ("id", "entity")}
 
 def refuse_databases(engine: str, data: Data, out: object) -> None:
     """Raise `InputError` if an input or the output of an engine that runs on a cluster is a database."""
-    for address in filter(is_database, [*(one for _, one in named_inputs(data)), out]):
+    for address in filter(is_database, [*(item for _, item in named_inputs(data)), out]):
         advice = "Run it on this machine, or export the table to Parquet."
         raise InputError(f"{engine} neither reads nor writes databases.", advice, path=str(address))
 
@@ -43,7 +43,7 @@ def with_fetched(data: Data, table: Selection, query: Selection) -> Data:
     option, chosen = ("table", table) if table else ("query", query)
     choices: Sequence[str | None] = [chosen] if isinstance(chosen, str) else chosen or [None]
     inputs = named_inputs(data)
-    databases = sum(is_database(one) for _, one in inputs)
+    databases = sum(is_database(item) for _, item in inputs)
     if not databases:
         if chosen:
             raise InputError(f"--{option} needs {_A_DATABASE} as an input.")
@@ -96,7 +96,7 @@ class OutputTable:
         `paths` are all the files and folders that the command reads. A database may be among them only as one of the
         `inputs`, since it is known which of its tables those read.
         """
-        read = [table for one in inputs for table in one.tables if isinstance(table, DatabaseRows)]
+        read = [table for opened in inputs for table in opened.tables if isinstance(table, DatabaseRows)]
         if file := self.database.file:
             check_output(file, Counter(paths) - Counter(rows.file for rows in read if rows.file), endings=ENDINGS)
             # A file that is replaced is closed to others, but here that would shut them out of their own tables.

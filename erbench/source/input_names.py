@@ -35,13 +35,13 @@ def named_inputs(data: Data) -> list[tuple[str | None, TableLike]]:
 def all_collected(data: Data) -> Data:
     """Return the inputs with each LazyFrame's query run. Inputs are opened several times, and must not change."""
     if isinstance(data, Mapping):
-        return {name: collected(one) for name, one in data.items()}
+        return {name: collected(item) for name, item in data.items()}
     return list(map(collected, data)) if isinstance(data, list | tuple) else collected(data)
 
 
 def source_names(data: Data) -> list[str]:
     """Return the name that each input will have as a source, without opening any."""
-    return [name or name_of(one) for name, one in named_inputs(data)]
+    return [name or name_of(item) for name, item in named_inputs(data)]
 
 
 def record_number(record: str, ids: pa.Array, sources: Sequence[str]) -> int:

@@ -58,16 +58,16 @@ def refuse_stale_numbers(citing: object, data: Data, rules: Rules, options: Read
     """
     if (written := _last_change(citing)) is None:
         return
-    for name, one in named_inputs(data):
-        if (_last_change(one) or 0) > written:
-            opened = open_input(one, lambda source: rules.names_in(source).values(), options, name)
+    for name, item in named_inputs(data):
+        if (_last_change(item) or 0) > written:
+            opened = open_input(item, lambda source: rules.names_in(source).values(), options, name)
             if needs_numbers(opened, rules):
                 raise InputError(
                     f"it has no id column and was changed after {citing} was written, so the row numbers there may now "
                     "mean other records.",
                     f"If no row has moved, save {citing} again (`touch` will do). Otherwise give the input an id "
                     "column, and start anew.",
-                    path=str(one),
+                    path=str(item),
                 )
 
 

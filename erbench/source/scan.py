@@ -79,7 +79,7 @@ class Source:
     @property
     def paths(self) -> list[Path]:
         """The files and folders that must not be written to."""
-        return [path for one in self.inputs for path in (*one.files, one.folder) if path] + self.rules.files
+        return [path for opened in self.inputs for path in (*opened.files, opened.folder) if path] + self.rules.files
 
     def id_type(self) -> str:
         """The SQL type that the ids have in the inputs, which is text unless those agree."""
@@ -144,11 +144,11 @@ class Source:
 
         It takes no census, so the caller must look for repeated ids.
         """
-        own = {bound: bound.described() for bound in self.tables}
-        readings += own.values()
+        of_table = {bound: bound.described() for bound in self.tables}
+        readings += of_table.values()
         for place in track(self._parts, "Reading", len(self._parts)):
             for origin, batch in self._read(*place, [self.rules.id, *self._used]):
-                self._report(origin, batch, self._columns, checks_ids=True).add_to(own[origin.bound])
+                self._report(origin, batch, self._columns, checks_ids=True).add_to(of_table[origin.bound])
                 if len(batch):
                     yield batch
 
@@ -203,10 +203,10 @@ class Source:
 
     def _open(self, data: Data, options: ReadOptions) -> list[Input]:
         inputs = [
-            open_input(one, lambda source: self.rules.names_in(source).values(), options, name)
-            for name, one in named_inputs(data)
+            open_input(item, lambda source: self.rules.names_in(source).values(), options, name)
+            for name, item in named_inputs(data)
         ]
-        refuse_namesakes([one.name for one in inputs])
+        refuse_namesakes([opened.name for opened in inputs])
         return inputs
 
     def _bind(self, source: str, table: Table) -> BoundTable:
@@ -227,10 +227,10 @@ class Source:
         first_row, empty_rows = 0, None
         for number, arrays in enumerate(table.read(part, positions)):
             start, stop = self._own_rows(table, part, whole := len(arrays[0]))
-            found, length = {at: array[start:stop] for at, array in zip(positions, arrays, strict=True)}, stop - start
+            sliced, length = {at: array[start:stop] for at, array in zip(positions, arrays, strict=True)}, stop - start
             first_row += start
             absent = pa.nulls(length, pa.large_string()) if set(columns) - set(present) else None
-            cells = pa.record_batch({name: found.get(bound.positions.get(name, -1), absent) for name in columns})
+            cells = pa.record_batch({name: sliced.get(bound.positions.get(name, -1), absent) for name in columns})
             rows: Indices | range = range(first_row, first_row + length)
             if self.rules.id in columns and (no_id := is_blank(cells[self.rules.id])).any():
                 empty_rows = table.empty_rows(part) if empty_rows is None else empty_rows

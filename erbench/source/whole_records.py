@@ -77,8 +77,8 @@ class WholeRecords:
         """For each of a table's columns, its name in the output. New ones are added to `columns`."""
         header, label = bound.table.header, bound.table.label
         known = {position: column for column, position in reversed(bound.positions.items())}
-        for column, own in self._rules.sources.get(bound.source, {}).items():
-            if own and (position := find_column(header, own, label)) is not None:
+        for column, original in self._rules.sources.get(bound.source, {}).items():
+            if original and (position := find_column(header, original, label)) is not None:
                 known.setdefault(position, column)
         spellings = {name.casefold(): name for name in reversed(self.columns)}
         names, taken = [], set(known.values())

@@ -45,9 +45,9 @@ class Entities:
         if not columns or not len(source):
             return {}
         words = source.budget.array((len(columns), len(source)), np.uint64)
-        for start, found in source.scan(lambda batch: [batch.digests(column)[:, 0] for column in columns], columns):
-            words[:, start : start + len(found[0])] = found
-        return {c: count_conflicts(self.numbers, own[self.records]) for c, own in zip(columns, words, strict=True)}
+        for start, digests in source.scan(lambda batch: [batch.digests(column)[:, 0] for column in columns], columns):
+            words[:, start : start + len(digests[0])] = digests
+        return {c: count_conflicts(self.numbers, row[self.records]) for c, row in zip(columns, words, strict=True)}
 
 
 def entities_of(source: Source, components: Indices) -> Entities:

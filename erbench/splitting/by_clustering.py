@@ -49,7 +49,7 @@ class WholeComponents:
 
 def source_clustered_again(source: Source, components: Indices) -> Indices:
     """`clustered_again` for all the records of a source. Those that need it meet in a scratch file, by component."""
-    rules, sources = source.counted_rules(), [one.name for one in source.inputs]
+    rules, sources = source.counted_rules(), [opened.name for opened in source.inputs]
     is_open = (np.bincount(components, minlength=1) > (2 if _keeps_pairs(rules) else 1))[components]
     # A part is numbered after one of its records, so a component that stays whole must be too.
     firsts = np.full(components.max(initial=0) + 1, len(components), np.int32)

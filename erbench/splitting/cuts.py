@@ -84,12 +84,12 @@ def split_by_the_user(graph: MatchGraph, components: Indices, code: UserCode) ->
     def matches(members: list[int]) -> Iterator[Match]:
         places = {record: place for place, record in enumerate(members)}
         for record in members:
-            found = graph.matches(record)
+            matched = graph.matches(record)
             for other in sorted(
-                (other for other in found if places.get(other, 0) > places[record]), key=places.__getitem__
+                (other for other in matched if places.get(other, 0) > places[record]), key=places.__getitem__
             ):
-                doubt = prod(1 - weight for weight in found[other].values())
-                yield Match(ids[record], ids[other], 1 - doubt, tuple(found[other]))
+                doubt = prod(1 - weight for weight in matched[other].values())
+                yield Match(ids[record], ids[other], 1 - doubt, tuple(matched[other]))
 
     with code.calling() as split:
         for entity in np.flatnonzero(entities.sizes > 1).tolist():

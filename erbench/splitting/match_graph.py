@@ -19,10 +19,10 @@ _RECORDS_AT_ONCE = 200_000
 
 
 class Step(NamedTuple):
-    """An edge in one layer, from a record's `own` tuple to an equal or matching one, `theirs`, by their numbers."""
+    """An edge in one layer, from a record's tuple, `ours`, to an equal or matching one, `theirs`, by their numbers."""
 
     layer: "Layer"
-    own: int
+    ours: int
     theirs: int
     weight: float
 
@@ -71,9 +71,9 @@ class Layer:
 
     def steps(self, record: int) -> Iterator[Step]:
         """Yield a step from each of a record's tuples to that tuple itself, and to each one that it matches."""
-        for own in self._held[record]:
-            for pair in self._pairs_of[own]:
-                yield Step(self, own, int(self.pairs[:, pair].sum()) - own, float(self.weights[pair]))
+        for held in self._held[record]:
+            for pair in self._pairs_of[held]:
+                yield Step(self, held, int(self.pairs[:, pair].sum()) - held, float(self.weights[pair]))
 
     @cached_property
     def _held(self) -> Groups:
@@ -120,13 +120,13 @@ class MatchGraph:
 
     def matches(self, record: int) -> dict[int, dict[str, float]]:
         """For each record that this one matches, the features that hold and their weights."""
-        found: dict[int, dict[str, float]] = {}
+        partners: dict[int, dict[str, float]] = {}
         for layer, _, theirs, weight in self.steps(record):
             for other in layer.postings[theirs]:
                 if other != record:
-                    weights = found.setdefault(other, {})
+                    weights = partners.setdefault(other, {})
                     weights[layer.feature.name] = max(weight, weights.get(layer.feature.name, 0))
-        return found
+        return partners
 
     def record(self, number: int) -> Batch:
         """One of the chosen records, by its number in the whole input, as a batch of one."""

@@ -64,9 +64,9 @@ def refuse_clashes(names: Iterable[str]) -> None:
 
 def _sets_of_cores(source: Source, feature: Feature, core_of: np.ndarray) -> pl.DataFrame:
     """For each value that several cores hold, their sorted list."""
-    found = [(0, feature.values(source.rules.no_records())), *source.scan(feature.values, feature.columns)]
-    values = first_equal(np.concatenate([values.digests for _, values in found]))
-    cores = core_of[np.concatenate([start + v.rows for start, v in found])]
+    scanned = [(0, feature.values(source.rules.no_records())), *source.scan(feature.values, feature.columns)]
+    values = first_equal(np.concatenate([values.digests for _, values in scanned]))
+    cores = core_of[np.concatenate([start + v.rows for start, v in scanned])]
     is_shared = np.zeros(len(values), np.bool_)
     is_shared[values[cores != cores[values]]] = True
     held = pl.DataFrame({"value": values, "core": cores}).filter(is_shared[values])
@@ -88,15 +88,15 @@ def _drop_subsets(
     bounds: Counts, members: Counts, starts: Counts, counts: Counts, sets: Counts, maximal: Flags
 ) -> None:
     """A larger set must hold this one's rarest core too, so only the sets of that core are tried."""
-    for one in range(len(maximal)):
-        own = members[bounds[one] : bounds[one + 1]]
-        rarest = own[0]
-        for core in own:
+    for subset in range(len(maximal)):
+        cores = members[bounds[subset] : bounds[subset + 1]]
+        rarest = cores[0]
+        for core in cores:
             rarest = core if counts[core] < counts[rarest] else rarest
         for other in sets[starts[rarest] : starts[rarest] + counts[rarest]]:
             theirs = members[bounds[other] : bounds[other + 1]]
-            if len(theirs) > len(own) and _holds_all(theirs, own):
-                maximal[one] = False
+            if len(theirs) > len(cores) and _holds_all(theirs, cores):
+                maximal[subset] = False
                 break
 
 

@@ -29,14 +29,15 @@ class _WithColumns(Table):
 
     def read_typed(self, part: int, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         width = len(self._table.header)
-        own = [column for column in columns if column < width]
-        if len(own) == len(columns):
+        stored = [column for column in columns if column < width]
+        if len(stored) == len(columns):
             yield from self._table.read_typed(part, columns)
             return
         records = 0
-        for arrays, is_empty in _with_empty_rows(self._table, part, own):
-            found = dict(enumerate(self._added(part, records, is_empty), width)) | dict(zip(own, arrays, strict=False))
-            yield [found[column] for column in columns]
+        for arrays, is_empty in _with_empty_rows(self._table, part, stored):
+            by_place = dict(enumerate(self._added(part, records, is_empty), width))
+            by_place.update(zip(stored, arrays, strict=False))
+            yield [by_place[column] for column in columns]
             records += int((~is_empty).sum())
 
     def locate(self, part: int, row: int) -> Place:

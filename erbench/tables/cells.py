@@ -136,8 +136,8 @@ def is_blank(array: pa.Array) -> Flags:
     offsets, _ = text_buffers(texts := as_text(array))
     blank = offsets[1:] == offsets[:-1]
     if len(rows := _starting_with(texts, _MAY_START_BLANK)):
-        found = pc.match_substring_regex(texts.take(rows), BLANK).fill_null(True)
-        blank[rows] = found.to_numpy(zero_copy_only=False)
+        matches = pc.match_substring_regex(texts.take(rows), BLANK).fill_null(True)
+        blank[rows] = matches.to_numpy(zero_copy_only=False)
     return np.asarray(blank | texts.is_null().to_numpy(zero_copy_only=False) if texts.null_count else blank)
 
 
@@ -220,4 +220,4 @@ def _moment(scalar: pa.Scalar) -> Any:
 
 
 def _with_nanoseconds(text: str, nanoseconds: int) -> str:
-    return _SECONDS.sub(lambda found: f"{found[1]}{found[2] or '.000000'}{nanoseconds:03}", text, count=1)
+    return _SECONDS.sub(lambda match: f"{match[1]}{match[2] or '.000000'}{nanoseconds:03}", text, count=1)

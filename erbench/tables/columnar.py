@@ -55,7 +55,7 @@ class ParquetTable(Table):
             with open_parquet(self._path, self._metadata) as file:
                 for batch in file.iter_batches(BATCH_ROWS, [part], list(dict.fromkeys(names)), use_threads=alone):
                     places = map(batch.schema.get_all_field_indices, names)
-                    yield [batch[own[number]] for own, number in zip(places, namesakes, strict=True)]
+                    yield [batch[copies[number]] for copies, number in zip(places, namesakes, strict=True)]
         except MemoryError:  # Arrow's is one of its exceptions, and no fault of the file
             raise
         except (pa.ArrowException, OSError) as error:

@@ -38,10 +38,10 @@ def find_header(readings: Sequence[Sequence[Row]], wanted: Collection[str]) -> t
     by_shape = reading, _header_by_shape(readings[reading])
     places = [(reading, row) for row in range(ROWS_SEARCHED) for reading, rows in enumerate(readings) if rows[row:]]
     best = max(places, key=lambda place: names_found(readings[place[0]][place[1]], wanted), default=None)
-    if not best or not (found := names_found(readings[best[0]][best[1]], wanted)):
+    if not best or not (named := names_found(readings[best[0]][best[1]], wanted)):
         return by_shape
     is_below = best[0] == reading and best[1] > by_shape[1]
-    return by_shape if found == 1 and is_below and _is_idaho(readings[reading], by_shape[1], best[1]) else best
+    return by_shape if named == 1 and is_below and _is_idaho(readings[reading], by_shape[1], best[1]) else best
 
 
 def refuse_records_above(rows: Sequence[Row], header: int, path: PurePath | str) -> None:
@@ -136,7 +136,7 @@ def _header_by_shape(rows: Sequence[Row]) -> int:
 
 def _are_headings(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row could head the rows below it: none of its cells stands again in its column."""
-    return not any(cell and cell == own for other in below for cell, own in zip(row, other, strict=False))
+    return not any(cell and cell == value for other in below for cell, value in zip(row, other, strict=False))
 
 
 def _is_idaho(rows: Sequence[Row], header: int, row: int) -> bool:
@@ -144,7 +144,7 @@ def _is_idaho(rows: Sequence[Row], header: int, row: int) -> bool:
     column = next((at for at, cell in enumerate(rows[row]) if _loose(cell) == "id"), None)
     if column is None:
         return False
-    cells = [cell for own in rows[header + 1 :] if column < len(own) and (cell := own[column].strip())]
+    cells = [cell for row in rows[header + 1 :] if column < len(row) and (cell := row[column].strip())]
     return 2 * sum(len(cell) == 2 and cell.isalpha() for cell in cells) > len(cells) or 2 * len(set(cells)) < len(cells)
 
 

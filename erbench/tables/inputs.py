@@ -122,11 +122,11 @@ def list_input(path: Path) -> tuple[str, list[Path], str]:
     if path.exists() and not path.is_dir():
         raise InputError("erbench reads its input more than once, so save this stream to a file first.", path=path)
     folder = folder_of(path)
-    found = list(folder.rglob("*") if path.is_dir() else folder.glob(str(path.relative_to(folder))))
-    if not found and not path.is_dir():
+    entries = list(folder.rglob("*") if path.is_dir() else folder.glob(str(path.relative_to(folder))))
+    if not entries and not path.is_dir():
         raise InputError("there is no such file.", path=path)
     is_data = {
-        file: not (is_hidden(file.relative_to(folder)) or _is_empty(file)) for file in sorted(found) if file.is_file()
+        file: not (is_hidden(file.relative_to(folder)) or _is_empty(file)) for file in sorted(entries) if file.is_file()
     }
     files = [file for file in is_data if is_data[file]]
     if not files:

@@ -24,13 +24,13 @@ def value_as_json(value: Any, as_text: Callable[[Any], str | None]) -> str | Non
         if isinstance(item, np.ndarray) and not item.ndim:
             return plain(item[()])
         if isinstance(item, Mapping):
-            return {as_text(key) or "": plain(own) for key, own in item.items()}
+            return {as_text(key) or "": plain(value) for key, value in item.items()}
         if isinstance(item, CONTAINERS):
             return sorted(map(plain, item), key=str) if isinstance(item, set | frozenset) else list(map(plain, item))
         return bool(item) if isinstance(item, bool | np.bool_) else as_text(item)
 
     content = plain(value)
-    is_empty = all(own is None for own in content.values()) if isinstance(content, dict) else not content
+    is_empty = all(value is None for value in content.values()) if isinstance(content, dict) else not content
     return None if is_empty else json.dumps(content, ensure_ascii=False, sort_keys=True)
 
 

@@ -93,7 +93,7 @@ class PlainRows(NamedTuple):
         starts = np.concatenate([[0], np.cumsum(np.diff(totals)[wanted] - rows + PADDING)])
         offsets, data = allocate((len(wanted), rows + 1), np.int64), allocate(int(starts[-1]), np.uint8)
         _copy_cells(self.block, self.ends, wanted, self.has_returns, starts, offsets, data)
-        return [as_texts(own, data[start:end]) for own, (start, end) in zip(offsets, pairwise(starts), strict=True)]
+        return [as_texts(ends, data[start:end]) for ends, (start, end) in zip(offsets, pairwise(starts), strict=True)]
 
 
 @kernel
@@ -126,9 +126,9 @@ def _find_ends(block: Bytes, size: int, separator: int, ends: Indices) -> tuple[
         marks = feeds = np.uint64(0)
         for shift in range(0, 64, 8):
             word = load_word(block, first + shift)
-            own = _places_of(word, _LINE_FEED)
-            marks |= _gathered(own | _places_of(word, separator)) << np.uint64(shift)
-            feeds |= own >> np.uint64(shift // 8)
+            line_feeds = _places_of(word, _LINE_FEED)
+            marks |= _gathered(line_feeds | _places_of(word, separator)) << np.uint64(shift)
+            feeds |= line_feeds >> np.uint64(shift // 8)
         rows, at, cells = rows + count_bits(feeds), cells, cells + count_bits(marks)
         while marks:  # six at a time, wanted or not, which spares most branches
             for ahead in range(6):
@@ -172,8 +172,8 @@ def _copy_cells(
     offsets[:, 0] = 0
     for first in range(0, rows, 128):
         for number, column in enumerate(wanted):
-            own, cut = offsets[number], has_returns and column == width - 1
-            filled, target = own[first], starts[number]
+            bounds, cut = offsets[number], has_returns and column == width - 1
+            filled, target = bounds[first], starts[number]
             for row in range(first, min(first + 128, rows)):
                 cell = row * width + column
                 start = flat[np.uint64(cell - 1)] + 1 if cell else 0
@@ -184,4 +184,4 @@ def _copy_cells(
                     store_word(data, target + filled + done, load_word(block, start + done))
                     done += 8
                 filled += length
-                own[np.uint64(row + 1)] = filled
+                bounds[np.uint64(row + 1)] = filled

@@ -25,7 +25,7 @@ class Quoting:
         bare = f' *(?:[^ "{border}][^{border}]*)?'
         cell = f"(?: *{_QUOTED} *|{bare})"
         self._rows, self._tidy_rows = (
-            rf"(?:{one}(?:{between}{one})*(?:\r\n?|\n|\z))*" for one in (cell, f"(?:{_QUOTED}|{bare})")
+            rf"(?:{pattern}(?:{between}{pattern})*(?:\r\n?|\n|\z))*" for pattern in (cell, f"(?:{_QUOTED}|{bare})")
         )
         self._cells = f"(?:{cell}[{border}])*"
         self._padded = re.compile(f'(?<![^{border}]) *+("(?:[^"]++|"")*+") *+'.encode())

@@ -48,8 +48,8 @@ def plainer_characters() -> dict[str, str]:
 def visible_cells(cells: pa.LargeStringArray) -> pa.LargeStringArray:
     """The cells without their invisible characters."""
     offsets, data = text_buffers(cells)
-    own = data[offsets[0] : offsets[-1]]
+    used = data[offsets[0] : offsets[-1]]
     # Each of them is the soft hyphen or has a byte from 0xCD up, so Latin text is passed over quickly.
-    if own.max(initial=0) < 0xCD and not np.any(own == 0xC2):
+    if used.max(initial=0) < 0xCD and not np.any(used == 0xC2):
         return cells
     return pc.replace_substring_regex(cells, INVISIBLE.pattern, "")

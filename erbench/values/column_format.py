@@ -108,10 +108,10 @@ class ColumnFormat(NamedTuple):
             first, last = self.short_years or (year, year)
             return first // 100 == last // 100 == year // 100 and max(last, year) <= today.year
         first, last = self.years
-        earlier, own, later = (max(first - one, one - last, 0) for one in (year - 100, year, year + 100))
+        earlier, apart, later = (max(first - choice, choice - last, 0) for choice in (year - 100, year, year + 100))
         if last <= today.year < year + 100 - _NEAR_YEARS:  # a column of the past has no date far in the future
             later = earlier
-        return own <= _NEAR_YEARS and min(earlier, later) >= own + _CLEAR_YEARS and year <= max(last, today.year)
+        return apart <= _NEAR_YEARS and min(earlier, later) >= apart + _CLEAR_YEARS and year <= max(last, today.year)
 
 
 def numbers_in(text: str, unit: str | None) -> dict[str, Decimal]:
@@ -183,8 +183,8 @@ def refuse_if_ambiguous(column_format: ColumnFormat, rule: Stated, cells: int) -
 def _of_numbers(kind: Kind, rule: Stated, cells: Counter[str], others: Sequence[ColumnFormat]) -> ColumnFormat:
     fits, two_way = Counter[tuple[str, ...]](), []
     for text, count in cells.items():
-        fits[tuple(found := numbers_in(text, rule.unit))] += count
-        if len(set(found.values())) > 1:
+        fits[tuple(readings := numbers_in(text, rule.unit))] += count
+        if len(set(readings.values())) > 1:
             two_way.append(text)
     has_votes = bool(rule.decimal) or any(len(fitting) == 1 for fitting in fits)
     marks = (rule.decimal,) if rule.decimal else unbeaten(DECIMAL_MARKS, fits)
@@ -198,24 +198,24 @@ def _of_numbers(kind: Kind, rule: Stated, cells: Counter[str], others: Sequence[
 
 def _of_dates(kind: Kind, format: str | None, cells: Counter[str], others: Sequence[ColumnFormat]) -> ColumnFormat:
     seen = count_kinds(cells, format)
-    own, dates = DateConvention.of(seen), DateConvention.of(seen, format, [one.dates for one in others])
+    alone, dates = DateConvention.of(seen), DateConvention.of(seen, format, [other.dates for other in others])
     days = {text: dates.days(text) for text in cells}
     years: dict[bool, set[int]] = {False: set(), True: set()}
-    for text, found in days.items():
-        years[has_short_year(text, format)].update(day.year for day in found)
+    for text, readings in days.items():
+        years[has_short_year(text, format)].update(day.year for day in readings)
     # One with the day or the month first is of use only in the settled order.
-    formats = [one for one in _FORMATS if one[1] == "Y" or one[1] + one[4] + "y" == dates.order]
+    formats = [layout for layout in _FORMATS if layout[1] == "Y" or layout[1] + layout[4] + "y" == dates.order]
     sample = [split_time(text)[0] for text, _ in cells.most_common(50)]
     return ColumnFormat(
         kind,
         dates=dates,
-        format=format or max(formats, key=lambda one: sum(bool(date_in_format(text, one)) for text in sample)),
+        format=format or max(formats, key=lambda layout: sum(bool(date_in_format(text, layout)) for text in sample)),
         has_votes=dates.has_votes,
-        own_orders=() if own.dissent else own.orders,
+        own_orders=() if alone.dissent else alone.orders,
         years=_span(years[False]),
         short_years=_span(years[True]),
         has_times=any(map(has_time, cells)),
-        open_cells=_counted([text for text, found in days.items() if len(found) > 1], cells),
+        open_cells=_counted([text for text, readings in days.items() if len(readings) > 1], cells),
     )
 
 

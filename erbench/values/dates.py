@@ -80,7 +80,7 @@ class DateConvention(NamedTuple):
         has_votes = any(count for fitting, count in fits.items() if ("dmy" in fitting) != ("mdy" in fitting))
         if (stated := _order_in(format)) in orders:
             orders = (stated,)
-        elif not has_votes and len(hints := {one.order for one in others if one.has_votes}) == 1:
+        elif not has_votes and len(hints := {other.order for other in others if other.has_votes}) == 1:
             orders = tuple(order for order in orders if order in hints) or orders
         return cls(format, orders, dissent(orders, fits), has_votes, _last_year(by_decade[1:].sum(axis=1)))
 
@@ -92,8 +92,8 @@ class DateConvention(NamedTuple):
     def days(self, text: str) -> set[date]:
         """The days that a trimmed cell can mean in this column: none if it is no date, and several if it is open."""
         readings, kind = _readings(text, self.format)
-        found = {order: date.fromordinal(day) for order, day in zip(ORDERS, readings, strict=True) if day}
-        days = {found[order] for order in self.orders if order in found} or set(found.values())
+        by_order = {order: date.fromordinal(day) for order, day in zip(ORDERS, readings, strict=True) if day}
+        days = {by_order[order] for order in self.orders if order in by_order} or set(by_order.values())
         if kind < _VOTES and self.last_year:
             years = ((self.last_year - (self.last_year - day.year) % 100, day) for day in days)
             return {day.replace(year) for year, day in years if day.day <= calendar.monthrange(year, day.month)[1]}
@@ -225,7 +225,7 @@ def as_directives(format: str) -> str:
     if "%" not in format:
         directives = {"yyyy": "%Y", "yy": "%y", "mmmm": "%B", "mmm": "%b", "mm": "%m", "m": "%m", "dd": "%d", "d": "%d"}
         format = re.sub(
-            "(?i)(?<!%)(y+|m+|d+)", lambda found: directives.get(found[0].lower(), "?"), with_time_directives(format)
+            "(?i)(?<!%)(y+|m+|d+)", lambda match: directives.get(match[0].lower(), "?"), with_time_directives(format)
         )
     with suppress(ValueError, re.error):
         if datetime.strptime(datetime(2001, 2, 13, tzinfo=UTC).strftime(format), format).date() == date(2001, 2, 13):

@@ -111,10 +111,10 @@ def as_words(texts: pl.Series) -> pl.Series:
     offsets, text = text_buffers(cells := from_polars(texts))
     bounds, words = np.zeros(len(offsets), np.int64), allocate(int(offsets[-1] - offsets[0]) + 1, np.uint8)
     _ascii_words(offsets, text, bounds, words, is_other := np.zeros(len(texts), np.bool_))
-    found = pl.Series(texts.name, as_texts(bounds, words))
-    found = found.set(texts.is_null(), None) if cells.null_count else found
+    folded = pl.Series(texts.name, as_texts(bounds, words))
+    folded = folded.set(texts.is_null(), None) if cells.null_count else folded
     others = np.flatnonzero(is_other)
-    return found.scatter(others, _words_of_any_script(texts.gather(others))) if len(others) else found
+    return folded.scatter(others, _words_of_any_script(texts.gather(others))) if len(others) else folded
 
 
 def _words_of_any_script(texts: pl.Series) -> pl.Series:

@@ -39,12 +39,12 @@ def read_lists(cells: pa.LargeStringArray, rows: Indices) -> Lists:
     """
     texts = pl.Series(trim(visible_cells(cells.take(rows))))
     is_list = texts.str.contains(_LIST).fill_null(False)
-    found = texts.filter(is_list).str.extract_all(_SCALAR)
-    written = pl.Series(found.rechunk().to_arrow().flatten())
+    scalars = texts.filter(is_list).str.extract_all(_SCALAR)
+    written = pl.Series(scalars.rechunk().to_arrow().flatten())
     items = written.str.strip_prefix('"').str.strip_suffix('"').set(written == "null", None)
     if len(escaped := written.str.contains("\\", literal=True).arg_true()):
         items.scatter(escaped, json.loads(f"[{written.gather(escaped).str.join(',')[0]}]", strict=False))
-    return Lists(rows[is_list.to_numpy()], found.list.len().to_numpy().astype(np.int64), from_polars(items))
+    return Lists(rows[is_list.to_numpy()], scalars.list.len().to_numpy().astype(np.int64), from_polars(items))
 
 
 def write_lists(sizes: Counts, items: pa.LargeStringArray) -> pa.LargeStringArray:

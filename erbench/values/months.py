@@ -24,7 +24,9 @@ def _translations() -> dict[str, str]:
         for name, english in zip(names.split(), _ENGLISH.split(), strict=True):
             for length in (3, 4, None):
                 meanings[name[:length]].add(english)
-    return _IRREGULAR | {name: own.pop() for name, own in meanings.items() if len(own) == 1 and name not in MONTHS}
+    return _IRREGULAR | {
+        name: months.pop() for name, months in meanings.items() if len(months) == 1 and name not in MONTHS
+    }
 
 
 IN_ENGLISH = _translations()

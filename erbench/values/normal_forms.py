@@ -76,8 +76,8 @@ def digest_column(cells: pa.LargeStringArray, form: Form, heads: Heads | None = 
     if count < len(cells):
         digests.view(np.uint8)[:], heads.view(np.uint8)[:] = 0, 0  # NumPy fills bytes faster than words
     if count and form is not Form.DIGITS:
-        own = data[offsets[0] : offsets[-1]]
-        _fold_ascii(own, 32 * is_plain, folded := allocate(len(own) + 8, np.uint8))
+        used = data[offsets[0] : offsets[-1]]
+        _fold_ascii(used, 32 * is_plain, folded := allocate(len(used) + 8, np.uint8))
         count = _digest_tidy(offsets, folded, deferred[:count], digests, heads)
     if count:
         settings = form is not Form.DIGITS, is_plain, table, np.empty(4096, np.uint8)

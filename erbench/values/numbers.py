@@ -45,13 +45,13 @@ def number_readings(text: str) -> dict[str, Decimal]:
         return dict.fromkeys(DECIMAL_MARKS, Decimal(text))
     text = plain_characters(text).translate(_TO_PLAINER)
     is_bracketed = text.startswith("(") and text.endswith(")")
-    found = _PARTS.fullmatch(text[1:-1] if is_bracketed else text) if len(text) < _LONGEST else None
-    if not found or len(sign := found[1] + found[2] + found[5] + "-" * is_bracketed) > 1:
+    match = _PARTS.fullmatch(text[1:-1] if is_bracketed else text) if len(text) < _LONGEST else None
+    if not match or len(sign := match[1] + match[2] + match[5] + "-" * is_bracketed) > 1:
         return {}
     readings = {
-        mark: Decimal(sign + found[3].translate(bare) + found[4])
+        mark: Decimal(sign + match[3].translate(bare) + match[4])
         for mark, (body, bare) in _BODIES.items()
-        if body.fullmatch(found[3])
+        if body.fullmatch(match[3])
     }
     return {mark: number for mark, number in readings.items() if number.adjusted() < MOST_DIGITS or not number}
 

@@ -60,10 +60,10 @@ class TextColumn:
             digests = plain if form is Form.PLAIN else digest_column(self.cells, form)
             digests[marked.rows] = 0
             if listed:
-                rows, own = np.repeat(listed[0].rows, listed[0].sizes), listed[1].digests(form)
-                kept = first_in_each_row(rows, own)
+                rows, of_items = np.repeat(listed[0].rows, listed[0].sizes), listed[1].digests(form)
+                kept = first_in_each_row(rows, of_items)
                 digests[listed[0].rows] = 0
-                np.add.at(digests, rows[kept], own[kept])
+                np.add.at(digests, rows[kept], of_items[kept])
             self._digests[form] = digests
         return self._digests[form]
 

@@ -62,7 +62,7 @@ def time_in_format(text: str, format: str) -> TimeOfDay | None:
 
 def split_time(text: str) -> tuple[str, str]:
     """Return a cell's text before its time, and the rest, which is empty if it has none. The time may be impossible."""
-    start = found.start() if (found := _TIME.search(text)) else len(text)
+    start = match.start() if (match := _TIME.search(text)) else len(text)
     return text[:start], text[start:]
 
 
@@ -102,18 +102,18 @@ def with_time_directives(format: str) -> str:
     'DD/MM/YYYY %I:%M %p'
     """
 
-    def directives(found: re.Match[str]) -> str:
-        before = zip(found.group(1, 2, 3, 4, 6), "MSfpz", strict=True)
-        return ("%I" if found[5] else "%H") + "".join(f"{gap}%{letter}" for gap, letter in before if gap is not None)
+    def directives(match: re.Match[str]) -> str:
+        before = zip(match.group(1, 2, 3, 4, 6), "MSfpz", strict=True)
+        return ("%I" if match[5] else "%H") + "".join(f"{gap}%{letter}" for gap, letter in before if gap is not None)
 
     return _SPELLED_OUT.sub(directives, format)
 
 
-def _read(found: re.Match[str] | None) -> TimeOfDay | None:
-    if not found:
+def _read(match: re.Match[str] | None) -> TimeOfDay | None:
+    if not match:
         return None
-    hour, minute, second = int(found[1]), int(found[2]), Decimal((found[3] or "0").replace(",", "."))
-    half, zone = (found[4] or " ")[0].lower(), (found[5] or "").replace(":", "")
+    hour, minute, second = int(match[1]), int(match[2]), Decimal((match[3] or "0").replace(",", "."))
+    half, zone = (match[4] or " ")[0].lower(), (match[5] or "").replace(":", "")
     if hour > {"a": 12, "p": 23, " ": 24}[half] or minute > 59 or second >= 61 or (hour == 24 and minute + second):
         return None
     hour = hour if half == " " else hour % 12 + 12 * (half == "p")

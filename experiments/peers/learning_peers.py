@@ -59,7 +59,7 @@ def splink(folder: Path, files: list[Path], out: Path, gold: Path, u_pairs: floa
     connection = duckdb.connect(config={"temp_directory": tempfile.gettempdir()})
     connection.execute("SET enable_progress_bar = false")
     api = DuckDBAPI(connection)
-    tables = [api.register(own.drop("id", "file").to_arrow()) for own in records.partition_by("file")]
+    tables = [api.register(frame.drop("id", "file").to_arrow()) for frame in records.partition_by("file")]
     linker = Linker(tables, settings, log_level=logging.ERROR)
     linker.training.estimate_u_using_random_sampling(max_pairs=u_pairs, seed=1)
     with off_the_clock.counting():
@@ -94,7 +94,7 @@ def recordlinkage(folder: Path, files: list[Path], out: Path, gold: Path) -> dic
     records, columns, keys = set_up(files, off_the_clock := OffTheClock())
     if not keys:
         return write_best(records, {}, gold, out, off_the_clock)
-    frames = [own.to_pandas().set_index("unique_id") for own in records.partition_by("file")]
+    frames = [frame.to_pandas().set_index("unique_id") for frame in records.partition_by("file")]
     index, compare = linkage.Index(), linkage.Compare()
     for key in keys:
         index.block(list(key))
@@ -115,7 +115,7 @@ def recordlinkage(folder: Path, files: list[Path], out: Path, gold: Path) -> dic
         classifier.fit(training)
         probabilities = classifier.prob(training[: len(candidates)])
         yield f"probability, {among}", (pl.from_pandas(probabilities.rename("p").reset_index()), _THRESHOLDS)
-        worths = np.nan_to_num([own[1] - own[0] for own in classifier.log_weights.values()]).clip(-50, 50)
+        worths = np.nan_to_num([logs[1] - logs[0] for logs in classifier.log_weights.values()]).clip(-50, 50)
         weights = training[: len(candidates)] @ worths
         thresholds = np.unique(np.quantile(weights, 1 - 0.95 ** np.arange(120))).tolist()
         yield f"weight, {among}", (pl.from_pandas(weights.rename("p").reset_index()), thresholds)

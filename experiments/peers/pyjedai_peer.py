@@ -6,6 +6,7 @@ It gets the workflow and the threshold that score best on the gold, which erbenc
 import json
 import os
 import subprocess
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,9 +29,9 @@ def _python() -> Path:
 
 def _check_environment() -> None:
     python = _python()
-    found = python.is_file() and subprocess.run([python, "-I", "-c", _PRINT_VERSION], capture_output=True, text=True)
-    if not found or found.stdout.strip() != VERSION:
-        has = f"pyJedAI {found.stdout.strip()}" if found and found.stdout.strip() else "no pyJedAI"
+    probe = python.is_file() and subprocess.run([python, "-I", "-c", _PRINT_VERSION], capture_output=True, text=True)
+    if not probe or probe.stdout.strip() != VERSION:
+        has = f"pyJedAI {probe.stdout.strip()}" if probe and probe.stdout.strip() else "no pyJedAI"
         raise InputError(
             f"{python.parents[1]}: there is {has} here, and erbench runs {VERSION}. Run "
             f"`python3 -m venv pyjedai-env && pip --python pyjedai-env install pyjedai=={VERSION}`, "
@@ -48,7 +49,7 @@ def pyjedai(folder: Path, files: list[Path], out: Path, gold: Path) -> dict[str,
     # Its workflows know no schema: each joins a record's cells in just this way.
     as_one_text = pl.concat_str(pl.exclude("id").cast(pl.String), separator=" ", ignore_nulls=True)
     texts = [frame.select(as_one_text).to_series() for frame in frames]
-    tables = [own.to_list() for own in (texts if len(files) == 2 else [pl.concat(own.alias("") for own in texts)])]
+    tables = [cells.to_list() for cells in texts] if len(files) == 2 else [[*chain.from_iterable(texts)]]
     with TemporaryDirectory() as scratch:  # it keeps a cache in the current folder
         Path(scratch, "texts.json").write_text(json.dumps(tables))
         script = Path(__file__).with_name("pyjedai_workflows.py")

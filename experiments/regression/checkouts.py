@@ -122,8 +122,8 @@ class Checkout:
                 tops.add((file.stem, file.parent))
         ranked = []
         for name, home in tops:
-            if name.isidentifier() and (own := locate(name)) and (name in packages or inventory.is_loose(name, own)):
-                installed_from = own.parents[own.stem == "__init__"]
+            if name.isidentifier() and (path := locate(name)) and (name in packages or inventory.is_loose(name, path)):
+                installed_from = path.parents[path.stem == "__init__"]
                 ranked.append((home != self.counterpart(installed_from), len(home.parts), home))
         return [home for *_, home in sorted(ranked)]
 

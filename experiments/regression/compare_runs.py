@@ -91,7 +91,7 @@ def compare(base: str | os.PathLike[str], new: str | os.PathLike[str], tolerance
         was, has = qualities(before if has_scores else []), qualities(after)
         faults += [", ".join(fallen)] if (fallen := falls(was, has, tolerance)) else []
         recall = next((name for name in has if "recall" in name), "")
-        cells.append(" → ".join(dict.fromkeys(f"{own[recall]:.3f}" for own in (was, has) if recall in own)))
+        cells.append(" → ".join(dict.fromkeys(f"{scores[recall]:.3f}" for scores in (was, has) if recall in scores)))
         findings += [f"{key}: {fault}" for fault in faults]
         if faults:
             verdict = "regression"

@@ -15,8 +15,8 @@ _LEFT_OUT = ("b_cubed", "exact_cluster")
 def qualities(runs: Sequence[Run]) -> dict[str, float]:
     """The median over the repeats of each recall and F1 that they have, with those against the reference first."""
     measured = [_measures(run) for run in runs]
-    names = dict.fromkeys(name for own in measured for name in own)
-    return {name: median(own[name] for own in measured if name in own) for name in names}
+    names = dict.fromkeys(name for scores in measured for name in scores)
+    return {name: median(scores[name] for scores in measured if name in scores) for name in names}
 
 
 def falls(before: dict[str, float], after: dict[str, float], tolerance: float) -> list[str]:
@@ -34,9 +34,9 @@ def falls(before: dict[str, float], after: dict[str, float], tolerance: float) -
 
 def _measures(run: Run) -> dict[str, float]:
     measures = {}
-    if own := run.against_reference:
-        f1 = Score.of(own["precision"], 1, own["recall"], 1).f1
-        measures = {"recall against the reference": own["recall"], "F1 against the reference": f1}
+    if scores := run.against_reference:
+        f1 = Score.of(scores["precision"], 1, scores["recall"], 1).f1
+        measures = {"recall against the reference": scores["recall"], "F1 against the reference": f1}
     for name, score in (run.scores or {}).items():
         if isinstance(score, dict) and name not in _LEFT_OUT:
             measures |= {f"{name} {word}": score[word.lower()] for word in ("recall", "F1") if word.lower() in score}

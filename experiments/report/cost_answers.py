@@ -24,9 +24,9 @@ def fault_answers(rows: Sequence[ResultRow]) -> list[str]:
     """A sentence on the competitors that gave a wrong answer, and one on those that crashed."""
     sentences = []
     for status, verb in (("wrong", "gave a wrong answer"), ("failed", "crashed")):
-        if own := [row for row in rows if row.run.status == status]:
-            count = sum(len(row.repeats) for row in own)
-            sentences.append(f"{listed(row.label for row in own)} {verb} in {count} run{'' if count == 1 else 's'}.")
+        if faulty := [row for row in rows if row.run.status == status]:
+            count = sum(len(row.repeats) for row in faulty)
+            sentences.append(f"{listed(row.label for row in faulty)} {verb} in {count} run{'' if count == 1 else 's'}.")
     return sentences
 
 
@@ -48,9 +48,9 @@ def speed_answers(rows: Sequence[ResultRow]) -> list[str]:
     ranked = sorted((row for row in plotted(rows) if row.is_ranked and row.seconds), key=lambda row: row.seconds)
     races = [*filter(are_comparable, grouped(ranked, lambda row: (row.question, row.conditions)).values())]
     tasks = [
-        max(own, key=lambda race: (len(race) > 1, race[0].run.records))
+        max(of_task, key=lambda race: (len(race) > 1, race[0].run.records))
         for task in grouped(rows, lambda row: row.question[:2])
-        if (own := [race for race in races if race[0].question[:2] == task])
+        if (of_task := [race for race in races if race[0].question[:2] == task])
     ]
     if len(tasks) <= _MOST_TASKS:
         return [_race(race, [row for row in plotted(rows) if row.is_bound]) for race in tasks]
@@ -61,8 +61,8 @@ def speed_answers(rows: Sequence[ResultRow]) -> list[str]:
         lead = f", {span(leads)} times as fast as the next" if leads else ""
         sentences.append(f"{names} on {len(won)} of {len(tasks)} data sets and cases{lead}.")
     return sentences or [
-        f"{name} takes {span([race[0].seconds for race in own])} s on {len(own)} data sets and cases."
-        for name, own in grouped(tasks, lambda race: race[0].name).items()
+        f"{name} takes {span([race[0].seconds for race in won])} s on {len(won)} data sets and cases."
+        for name, won in grouped(tasks, lambda race: race[0].name).items()
     ]
 
 

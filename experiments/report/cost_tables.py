@@ -8,9 +8,9 @@ from erbench.experiments.report.scaling import curves_of
 from erbench.experiments.report.scaling_tables import scaling_tables
 
 
-def with_cost_tables(rows: Sequence[ResultRow], own: Sequence[ReportTable]) -> list[ReportTable]:
-    """All the tables of a report in order: the studies' `own` among those of costs, less any empty table or column."""
-    results, leading, others = plotted(rows), [t for t in own if t.leads], [t for t in own if not t.leads]
+def with_cost_tables(rows: Sequence[ResultRow], of_studies: Sequence[ReportTable]) -> list[ReportTable]:
+    """All the tables of a report in order: the studies' among those of costs, less any empty table or column."""
+    results, leading, others = plotted(rows), [t for t in of_studies if t.leads], [t for t in of_studies if not t.leads]
     scaling = scaling_tables(curves_of(results))
     tables = [_failures(rows), *scaling, _growth(rows), *leading, _times(rows), _stages(results), *others]
     tables.append(_grid_points(rows))

@@ -45,13 +45,13 @@ def write_report(folder: Path, trusted: Collection[str] = (), inches: float = CO
         answers += comparison.answers()
     notes, cases = [], []
     answered = (row for row in results if not row.is_bound)
-    for name, own in grouped(answered, lambda row: row.run.config["study"]).items():
+    for name, of_study in grouped(answered, lambda row: row.run.config["study"]).items():
         if name in built_in_studies() or name in trusted:
             study = find_study(name)
-            own_tables += study.tables(own)
-            figures += study.figures(own)
-            answers += study.answers(own)
-            cases.append((study.case_means, {row.run.case: study.describe_case(row.run) for row in own}))
+            own_tables += study.tables(of_study)
+            figures += study.figures(of_study)
+            answers += study.answers(of_study)
+            cases.append((study.case_means, {row.run.case: study.describe_case(row.run) for row in of_study}))
         else:
             notes.append(
                 f"The tables and figures of the study {name!r} are left out, since drawing them runs its code. "
@@ -85,7 +85,7 @@ def write_report(folder: Path, trusted: Collection[str] = (), inches: float = CO
         cases=cases,
         images=images,
         tables=tables,
-        machines={machine: _versions(own) for machine, own in grouped(runs, machine_of).items()},
+        machines={machine: _versions(of_machine) for machine, of_machine in grouped(runs, machine_of).items()},
         data={run.data_digest: run for run in runs if run.data}.values(),
     )
     _replace_files(folder, files | {"report.html": html.encode()})

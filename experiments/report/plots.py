@@ -197,13 +197,13 @@ def lines_of(
     return [
         Line(
             label,
-            own[0].style,
-            {x(row): y(row) for row in own if not row.met_a_limit},
+            series[0].style,
+            {x(row): y(row) for row in series if not row.met_a_limit},
             dashes,
-            [Stop(x(row), max(y(row)), row.run.status) for row in own if row.met_a_limit],
-            own[0].is_bound,
+            [Stop(x(row), max(y(row)), row.run.status) for row in series if row.met_a_limit],
+            series[0].is_bound,
         )
-        for label, own in grouped((row for row in rows if y(row)), lambda row: row.label).items()
+        for label, series in grouped((row for row in rows if y(row)), lambda row: row.label).items()
     ]
 
 

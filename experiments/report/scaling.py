@@ -153,8 +153,8 @@ def caveats(curves: Sequence[Curve]) -> str:
     said = grouped(((sentence, curve.label) for curve in curves for sentence in _caveats(curve)), lambda pair: pair[0])
     whose = {sentence: dict.fromkeys(label for _, label in pairs) for sentence, pairs in said.items()}
     return " ".join(
-        sentence[0].upper() + sentence[1:] if len(own) == len(labels) else f"For {' and '.join(own)}, {sentence}"
-        for sentence, own in whose.items()
+        sentence[0].upper() + sentence[1:] if len(names) == len(labels) else f"For {' and '.join(names)}, {sentence}"
+        for sentence, names in whose.items()
     )
 
 

@@ -81,7 +81,7 @@ def _code_labels(runs: Sequence[Run]) -> list[str]:
 
     labels = []
     for differing in _differing(runs, lambda run: run.versions | run.modules, within):
-        named = [f"{name} {own if '.' in own else own[:7]}" for name, own in differing.items()]
+        named = [f"{name} {code if '.' in code else code[:7]}" for name, code in differing.items()]
         labels.append(", ".join(named) if len(named) < 3 else f"code {digest_of(differing)[:7]}")
     return labels
 
@@ -103,13 +103,13 @@ def _differences(
     """For each run, `name=value` of the settings that differ in its group, or `defaults` if it has none of those."""
     flat = [_flattened(settings(run)) for run in runs]
     groups = defaultdict(list)
-    for run, own in zip(runs, flat, strict=True):
-        groups[within(run)].append(set(own))
+    for run, texts in zip(runs, flat, strict=True):
+        groups[within(run)].append(set(texts))
     shared = {group: set.intersection(*members) for group, members in groups.items()}
     are_alike = {group: set.union(*members) == shared[group] for group, members in groups.items()}
     return [
-        "" if are_alike[group] else ", ".join(text for text in own if text not in shared[group]) or "defaults"
-        for group, own in zip(map(within, runs), flat, strict=True)
+        "" if are_alike[group] else ", ".join(text for text in texts if text not in shared[group]) or "defaults"
+        for group, texts in zip(map(within, runs), flat, strict=True)
     ]
 
 

@@ -24,8 +24,8 @@ def import_path() -> list[str]:
 
     Those are left out since Spark on YARN hands PYTHONPATH to workers that may have another Python.
     """
-    own = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-    return [entry for entry in sys.path if not any(map(Path(entry).is_relative_to, own))]
+    standard = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    return [entry for entry in sys.path if not any(map(Path(entry).is_relative_to, standard))]
 
 
 def python_path(first: Iterable[Path] = ()) -> str:
@@ -81,17 +81,17 @@ class Inventory:
 
         It is for code that runs in the harness's own process, where nothing tells whose import was whose.
         """
-        found: dict[str, object] = {}
+        digests: dict[str, object] = {}
         waiting = [package_of(name)]
         while waiting:
-            if (module := waiting.pop()) in found or not (file := self._locate(module)):
+            if (module := waiting.pop()) in digests or not (file := self._locate(module)):
                 continue
             if self.is_loose(module, file):
-                found[module] = self._digest(file)
-                waiting += [other for own in source_files(_package_or_file(file)) for other in _named_imports(own)]
+                digests[module] = self._digest(file)
+                waiting += [other for path in source_files(_package_or_file(file)) for other in _named_imports(path)]
             else:
-                found[module] = self._versions_of(self._libraries_of(file))
-        return digest_of(found)
+                digests[module] = self._versions_of(self._libraries_of(file))
+        return digest_of(digests)
 
     def is_loose(self, module: str, file: Path) -> bool:
         """Whether a module is none of erbench's, Python's own, or a library's from a package index."""
@@ -105,8 +105,8 @@ class Inventory:
     @cached_property
     def _released(self) -> dict[str, metadata.Distribution]:
         """The libraries that came from a package index. PEP 610 marks the others."""
-        released = (one for one in metadata.distributions() if one.read_text("direct_url.json") is None)
-        return {one.name.lower(): one for one in reversed(list(released)) if one.read_text("RECORD")}
+        released = (package for package in metadata.distributions() if package.read_text("direct_url.json") is None)
+        return {package.name.lower(): package for package in reversed(list(released)) if package.read_text("RECORD")}
 
     @cached_property
     def _owners(self) -> dict[Path, list[str]]:

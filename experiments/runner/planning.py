@@ -35,8 +35,8 @@ def planned_runs(study: Study, scratch: Path, inventory: Inventory) -> Generator
     for workers in filter(study.competitors_at, cluster.sizes):
         with ClusterSite(cluster, workers, scratch) as site, TemporaryDirectory(dir=scratch) as folder:
             for problem in study.problems(Path(folder).resolve(), workers):
-                with TemporaryDirectory(dir=scratch) as own:
-                    measurer = Measurer(study, problem, site, Path(own).resolve(), scratch)
+                with TemporaryDirectory(dir=scratch) as temporary:
+                    measurer = Measurer(study, problem, site, Path(temporary).resolve(), scratch)
                     for run in _runs_of(study, problem, cluster, workers, versions):
                         yield run, measurer
 

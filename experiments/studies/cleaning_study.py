@@ -55,8 +55,8 @@ class CleaningStudy(Study):
             return
         dataset = self.experiment.dataset
         for records in self.experiment.records:
-            with TemporaryDirectory(dir=folder) as own:
-                path = Path(own, "motor.csv")
+            with TemporaryDirectory(dir=folder) as temporary:
+                path = Path(temporary, "motor.csv")
                 generate("motor", records, out=path, seed=dataset.seed, **dataset.options)
                 os.sync()  # or the first run would wait for this file to reach the disk
                 yield Problem(
@@ -84,16 +84,16 @@ class CleaningStudy(Study):
 
     def measure(self, run: Run, problem: Problem, answer: Path) -> None:
         files = sorted(answer.glob("anomalies.csv/part-*")) or [answer / "anomalies.csv"]  # parts, from behind a URI
-        found = pl.concat(pl.read_csv(file, infer_schema=False, glob=False) for file in files)
+        anomalies = pl.concat(pl.read_csv(file, infer_schema=False, glob=False) for file in files)
         check = pl.concat_str(pl.col("column", "rule").fill_null(""), separator="\t")
-        run.fingerprint = fingerprint(found.select(id="row", entity=check))
-        run.counters["anomalies"] = len(found)
+        run.fingerprint = fingerprint(anomalies.select(id="row", entity=check))
+        run.counters["anomalies"] = len(anomalies)
         if not self._own:
             planted = pl.read_csv(faults_beside(problem.data), infer_schema=False, glob=False)
             run.counters |= {
                 "planted": len(planted),
-                "missed": len(planted.join(found, planted.columns, "anti")),
-                "sound rows flagged": found.join(planted, "row", "anti")["row"].n_unique(),
+                "missed": len(planted.join(anomalies, planted.columns, "anti")),
+                "sound rows flagged": anomalies.join(planted, "row", "anti")["row"].n_unique(),
             }
         elif problem.gold:
             is_wrong, is_flagged = self._own[problem.case].wrong_cells(), self._own[problem.case].flagged_cells(answer)
@@ -112,8 +112,8 @@ class CleaningStudy(Study):
         cells = []
         for row in results:
             speed_up = (each := serial.get(row.question[:2])) and each * row.run.records / row.seconds
-            own = "" if row.question[:2] == ("motor", "cleaning") else "{}, case {}".format(*row.question)
-            cells.append((own, row.run.records, row.name, row.seconds, speed_up, *map(row.run.counters.get, counted)))
+            label = "" if row.question[:2] == ("motor", "cleaning") else "{}, case {}".format(*row.question)
+            cells.append((label, row.run.records, row.name, row.seconds, speed_up, *map(row.run.counters.get, counted)))
         caption = (
             "The speed-up is for each row, against `serial` on its largest input. The paper reports 4 and 6 for Hadoop."
         )

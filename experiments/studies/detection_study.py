@@ -45,12 +45,12 @@ class DetectionStudy(Study):
 
     def _set(self, name: str) -> Iterator[DirtyFile]:
         folder = Path(str(self.experiment.dataset.path or ""), name).resolve()
-        dirty, clean, own = folder / "dirty.csv", folder / "clean.csv", folder / "checks.yaml"
+        dirty, clean, beside = folder / "dirty.csv", folder / "clean.csv", folder / "checks.yaml"
         if not (dirty.is_file() and clean.is_file()):
             raise InputError(
                 f"dataset.path: name a folder that holds {name}/dirty.csv and clean.csv. See docs/quality.md."
             )
-        pack = name if name in configs.group("checks") and not own.is_file() else str(own)
+        pack = name if name in configs.group("checks") and not beside.is_file() else str(beside)
         for case, checks in (self.experiment.cases or {"cleaning": pack}).items():
             file = DirtyFile.read(name, case, checks, dirty, clean)
             versions = {**file.problem.versions, f"gold of {name}": file_digest(clean)}
@@ -70,11 +70,11 @@ class DetectionStudy(Study):
         is_wrong, is_flagged = file.wrong_cells(), file.flagged_cells(answer)
         fixes = file.listed(log)["row", "position", "new"].rows() if (log := answer / "fixes.csv").exists() else []
         mended = sum(file.truth[row, position] == new for row, position, new in fixes)
-        found, wrong = int((is_wrong & is_flagged).sum()), int(is_wrong.sum())
+        caught, wrong = int((is_wrong & is_flagged).sum()), int(is_wrong.sum())
         run.fingerprint = digest_of(file_digest(answer / "anomalies.csv"))
         run.scores = {
             "wrong_cells": wrong,
-            "detection": asdict(Score.of(found, int(is_flagged.sum()), found, wrong)),
+            "detection": asdict(Score.of(caught, int(is_flagged.sum()), caught, wrong)),
             "fixes": asdict(Score.of(mended, len(fixes), mended, wrong)),
         }
 
@@ -99,10 +99,10 @@ class DetectionStudy(Study):
     @classmethod
     def answers(cls, results: Sequence[ResultRow]) -> Iterator[str]:
         for name, scores in _scores(results).items():
-            found, mended = scores["detection"], scores["fixes"]
+            detected, mended = scores["detection"], scores["fixes"]
             yield (
-                f"Of the {scores['wrong_cells']:,} wrong cells of {name}, {found['recall']:.0%} are found, at a "
-                f"precision of {found['precision']:.0%}, and {mended['recall']:.0%} are mended."
+                f"Of the {scores['wrong_cells']:,} wrong cells of {name}, {detected['recall']:.0%} are found, at a "
+                f"precision of {detected['precision']:.0%}, and {mended['recall']:.0%} are mended."
             )
 
 

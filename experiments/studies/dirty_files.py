@@ -125,8 +125,8 @@ def _twin(clean: Path, header: Sequence[str], cells: pl.DataFrame) -> pl.DataFra
     own_header, truth = _whole(clean, open_input(clean, lambda _: header, ReadOptions()))
     positions = [find_column(own_header, name, str(clean)) if name.strip() else None for name in header]
     if None not in positions:
-        truth = truth.select(pl.nth(own).alias(str(at)) for at, own in enumerate(positions) if own is not None)
-    elif len(own_header) != len(header) or any(own not in (None, at) for at, own in enumerate(positions)):
+        truth = truth.select(pl.nth(column).alias(str(at)) for at, column in enumerate(positions) if column is not None)
+    elif len(own_header) != len(header) or any(position not in (None, at) for at, position in enumerate(positions)):
         raise InputError(
             f"{clean}: it lacks the dirty file's column {header[positions.index(None)]!r}, and its columns do not "
             "stand as those do. Give it the same names, or the same order."

@@ -63,7 +63,7 @@ def true_clusters(
 
     If that is a column of an input, its name comes too. In messages, the names of settings start with `prefix`.
     """
-    table, names = pl.DataFrame({"id": ids, "entity": ids}), [one.name for one in inputs]
+    table, names = pl.DataFrame({"id": ids, "entity": ids}), [opened.name for opened in inputs]
     known = ResultIds(with_sources(table, names) if len(names) > 1 else table, NAME_THE_SOURCES)
     gold, truth = open_gold(known, config, prefix)
     reading = known, config.gold_id, config.gold_cluster, config.gold_pairs
@@ -75,7 +75,7 @@ def true_clusters(
             f"Check them, or if the data is only a part of what the gold covers, set {prefix}gold_has_more=true.",
             path=config.gold,
         )
-    is_an_input = any(file.samefile(other) for file in gold.files for one in inputs for other in one.files)
+    is_an_input = any(file.samefile(other) for file in gold.files for opened in inputs for other in opened.files)
     column = find_layout(gold.tables[0], *reading).cluster if is_an_input and not truth.is_pairs else None
     labels = pl.DataFrame({"record": truth.records, "cluster": truth.clusters})
     clusters = known.records.to_frame("record").join(labels, "record", "left", maintain_order="left")["cluster"]

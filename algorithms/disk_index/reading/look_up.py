@@ -77,8 +77,8 @@ class _LookUp:
         features, forced = self._rules.all_features, self._forced(batch)
         matches = list(RecordIndex(self._store, self._rules, self._components).matches(batch, self._most_pairs))
         matched = _Links(
-            np.concatenate([forced.rows, *(one.rows for one in matches)], dtype=np.int64),
-            np.concatenate([forced.records, *(one.records for one in matches)]),
+            np.concatenate([forced.rows, *(match.rows for match in matches)], dtype=np.int64),
+            np.concatenate([forced.records, *(match.records for match in matches)]),
         )
         weights, cliques = zip(*map(self._weighed, features, matches), strict=True)
         probabilities = np.concatenate([np.ones(len(forced.rows)), *weights])
@@ -97,7 +97,7 @@ class _LookUp:
         }
         if why:
             chosen, names = pa.array(best[order], mask=best[order] < 0), ["overrides", *(one.name for one in features)]
-            sizes = [len(forced.rows), *(len(one.rows) for one in matches)]
+            sizes = [len(forced.rows), *(len(match.rows) for match in matches)]
             reasons = [pl.Series(["always one entity"] * sizes[0], dtype=pl.String), *map(_reasons, features, matches)]
             columns["record"] = self._ids_at(np.append(matched.records, -1)[best[order]])
             columns["feature"] = pa.array(names).take(np.repeat(np.arange(len(names)), sizes)).take(chosen)

@@ -45,14 +45,14 @@ class SortedTable:
 
     def find(self, keys: Rows) -> tuple[Counts, Rows]:
         """The positions of those of the keys that are in the table, and the row of each."""
-        found = [(np.empty(0, np.int64), self._no_rows)]
+        hits = [(np.empty(0, np.int64), self._no_rows)]
         if self._directory.last_key:
             keys, order = in_key_order(keys)
             for span, _, rows in self._stretches(keys, keys):
-                at, own = np.empty((2, span.stop - span.start), np.int64)
-                count = _match(rows, keys[span], at, own)
-                found.append((order[span][at[:count]], rows.take(own[:count], axis=0)))
-        return np.concatenate([at for at, _ in found]), np.concatenate([rows for _, rows in found])
+                at, positions = np.empty((2, span.stop - span.start), np.int64)
+                count = _match(rows, keys[span], at, positions)
+                hits.append((order[span][at[:count]], rows.take(positions[:count], axis=0)))
+        return np.concatenate([at for at, _ in hits]), np.concatenate([rows for _, rows in hits])
 
     def under(self, words: Words | Counts) -> Rows:
         """All rows that start with one of these words, in the order of their keys. A repeated word counts once."""

@@ -76,7 +76,7 @@ class CheckServer(LocalServer):
         with self._cleaned(upload) as (file, cleaning):
             anomalies = read_listed(Path(cleaning.out, "anomalies.csv"))
             levels = {
-                level: sum(one.anomalies for one in cleaning.rules if one.level == level)
+                level: sum(rule.anomalies for rule in cleaning.rules if rule.level == level)
                 for level in cleaning.rows_with_anomalies
             }
             names = "rows", "clean", "rejected", "fixes", "warnings", "key", "notes", "conventions"
@@ -99,7 +99,7 @@ class CheckServer(LocalServer):
 
         A workbook takes far longer to write than its rows to check, so none is made before it is asked for.
         """
-        offered = [one for one in WORKBOOKS if upload.fix or one != "fixes.xlsx"]
+        offered = [book for book in WORKBOOKS if upload.fix or book != "fixes.xlsx"]
         if wanted not in offered:
             raise RefusalError(f"There is no download {wanted!r}. Ask for {', '.join(offered)}.")
         with self._cleaned(upload) as (_, cleaning):

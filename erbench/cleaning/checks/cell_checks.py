@@ -148,8 +148,8 @@ class CellChecker:
             if not self._is_typed or self.kind == "boolean":
                 return set()
             rule = self.rule.model_copy(update={"decimal": None})
-            own = settle(self.kind, rule, Counter(texts), [self.column_format] if self.kind in DATED else [])
-            reader = self._reader._replace(rule=rule, column_format=own._replace(marks=own.marks[:1]))
+            settled = settle(self.kind, rule, Counter(texts), [self.column_format] if self.kind in DATED else [])
+            reader = self._reader._replace(rule=rule, column_format=settled._replace(marks=settled.marks[:1]))
             return {in_utc(reader.read(text)[0]) for text in texts} - {None}
 
         return {name: values(texts) for name, texts in self.lists.items()}
@@ -161,7 +161,7 @@ class CellChecker:
     def _meant(self, text: str, value: Any, name: str) -> Guess:
         if self.kind != "boolean":
             return self._listed_texts[name].meant(text)
-        near = [one for one in self.lists[name] if value is not None and BOOLEANS.get(one.lower()) == value]
+        near = [item for item in self.lists[name] if value is not None and BOOLEANS.get(item.lower()) == value]
         return (near[0], True) if len(near) == 1 else (None, False)
 
 

@@ -59,10 +59,10 @@ class CellReader(NamedTuple):
         marks = self.column_format.marks
         if (plain := _PLAIN_NUMBER.fullmatch(text)) and (marks == (".",) or not plain[1]):
             return Decimal(text), None
-        if not (found := numbers_in(text, self.rule.unit)):
+        if not (readings := numbers_in(text, self.rule.unit)):
             return _UNREADABLE
-        values = {found[mark] for mark in marks if mark in found}
-        if not self.column_format.is_whole and (marks[0] not in found or len(values) > 1):
+        values = {readings[mark] for mark in marks if mark in readings}
+        if not self.column_format.is_whole and (marks[0] not in readings or len(values) > 1):
             raise UnsettledError
         if values:
             return (values.pop(), None) if len(values) == 1 else (None, Fault("ambiguous"))
@@ -86,48 +86,48 @@ class CellReader(NamedTuple):
         column_format, format = self.column_format, self.rule.format
         if column_format.kind == "date" and format in (None, ISO) and (day := _iso_day(text)):
             return day, None
-        fits, found = bool(format and date_in_format(text, format)), date_readings(text)
+        fits, readings = bool(format and date_in_format(text, format)), date_readings(text)
         clock, (_, written_time) = time_of_day(text, format), split_time(text)
-        if not (fits or found) or (written_time and not clock):
+        if not (fits or readings) or (written_time and not clock):
             return _UNREADABLE
-        if not column_format.is_whole and self._depends_on_other_cells(text, fits, found):
+        if not column_format.is_whole and self._depends_on_other_cells(text, fits, readings):
             raise UnsettledError
         if len(days := column_format.dates.days(text)) != 1:
             return (None, Fault("ambiguous")) if days else _UNREADABLE
-        day, dissents = days.pop(), not found.keys() & set(column_format.dates.orders)
+        day, dissents = days.pop(), not readings.keys() & set(column_format.dates.orders)
         if not (moment := at_time(day, clock or _MIDNIGHT)):
             return _UNREADABLE
         value = day if column_format.kind == "date" else moment
         if format and not fits:
             suggestion = column_format.written(moment)
-            is_sure = not dissents and self._is_one_day(text, day, found) and self._says(suggestion, day, clock)
+            is_sure = not dissents and self._is_one_day(text, day, readings) and self._says(suggestion, day, clock)
             return value, Fault("format", suggestion, is_sure)
         if dissents and not fits:  # against the column's order it may as well be a slip of one digit, so is not sure
             return None, Fault("type", column_format.written(day) + written_time)
         return value, None
 
-    def _depends_on_other_cells(self, text: str, fits: bool, found: dict[str, date]) -> bool:
+    def _depends_on_other_cells(self, text: str, fits: bool, readings: dict[str, date]) -> bool:
         """Whether the rest of the column could change this date, or this date the way that the rest is read."""
         rule, column_format = self.rule, self.column_format
         if has_short_year(text, rule.format):
             return True
         if column_format.kind == "date" and not (rule.type or rule.format) and has_time(text):
             return True
-        is_neutral = {"dmy", "mdy"} <= found.keys() and len(set(found.values())) == 1
-        return not (fits or is_neutral) and (bool(rule.format) or column_format.dates.order not in found)
+        is_neutral = {"dmy", "mdy"} <= readings.keys() and len(set(readings.values())) == 1
+        return not (fits or is_neutral) and (bool(rule.format) or column_format.dates.order not in readings)
 
-    def _is_one_day(self, text: str, day: date, found: dict[str, date]) -> bool:
+    def _is_one_day(self, text: str, day: date, readings: dict[str, date]) -> bool:
         """Whether the cell and its own column, with no dissent, leave no other day and no other century."""
         orders = self.column_format.own_orders
-        if len(set(found.values())) > 1 and len({found[order] for order in orders if order in found}) != 1:
+        if len(set(readings.values())) > 1 and len({readings[order] for order in orders if order in readings}) != 1:
             return False
         return not has_short_year(text) or self.column_format.is_sure_of_century(day.year, self.today)
 
     def _says(self, text: str, day: date, clock: TimeOfDay | None) -> bool:
         """Whether a text in the stated format has this day and time, with nothing of either lost or made up."""
-        own = time_of_day(text, self.rule.format)
+        written = time_of_day(text, self.rule.format)
         days = {date_in_format(text, self.column_format.format), *self.column_format.dates.days(text)}
-        return days == {day} and (own == clock or (not own and clock == _MIDNIGHT))
+        return days == {day} and (written == clock or (not written and clock == _MIDNIGHT))
 
 
 def _iso_day(text: str) -> date | None:

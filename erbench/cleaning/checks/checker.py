@@ -86,12 +86,12 @@ class Checker:
         assert cross_row
         return cross_row.conclude(tallies)
 
-    def with_conclusions(self, found: Sequence[tuple[int, pl.DataFrame]]) -> "Checker":
+    def with_conclusions(self, concluded: Sequence[tuple[int, pl.DataFrame]]) -> "Checker":
         """Return a copy in which the pending checks are concluded.
 
-        `found` has a check's number and rows for each bucket.
+        `concluded` has a check's number and rows for each bucket.
         """
-        new = {number: Conclusion([rows for own, rows in found if own == number]) for number in self.pending()}
+        new = {number: Conclusion([rows for check, rows in concluded if check == number]) for number in self.pending()}
         return replace(self, conclusions={**self.conclusions, **new})
 
     def columns_to_tally(self) -> set[str]:
@@ -125,30 +125,30 @@ class Checker:
         row_checks = {number: check for number, check in checks.items() if check.cross_row or check.check}
         each, operands = self._states(rows, list(row_checks.values()))
         states, counts = dict(zip(row_checks, each, strict=True)), np.zeros((len(self.rule_set.checks), 2), np.int64)
-        found = Findings({}, np.zeros(len(rows), np.bool_), counts, [], operands)
-        level, is_out = "element", found.is_rejected.copy()
+        findings = Findings({}, np.zeros(len(rows), np.bool_), counts, [], operands)
+        level, is_out = "element", findings.is_rejected.copy()
         for number, check in checks.items():
             if self.is_staged and check.level != level:
-                level, is_out = check.level, found.is_rejected.copy()
+                level, is_out = check.level, findings.is_rejected.copy()
             faults: Faults | None
             if number in row_checks:
                 if self.is_staged:
                     states[number][is_out] = _OUT_OF_SCOPE
-                faults, found.counts[number] = self._row_faults(number, rows, states[number])
+                faults, findings.counts[number] = self._row_faults(number, rows, states[number])
             else:
                 judged = rows.judged(check.columns[0])
                 missing = 0 if check.rule == "required" else judged.missing
                 unreadable = judged.unreadable if check.rule in ("min", "max", "format") else 0
-                faults, found.counts[number] = judged.faults.get(check.rule), (len(rows), missing + unreadable)
+                faults, findings.counts[number] = judged.faults.get(check.rule), (len(rows), missing + unreadable)
             if faults and len(faults.rows):
-                found.faults[number] = faults
-                found.is_rejected[faults.rows] |= check.rejects
+                findings.faults[number] = faults
+                findings.is_rejected[faults.rows] |= check.rejects
         for number, check in row_checks.items():
             if isinstance(check.cross_row, Dependency) and self.conclusions[number]:
-                self._borrow(number, check.cross_row, rows, states[number], found)
-        return found
+                self._borrow(number, check.cross_row, rows, states[number], findings)
+        return findings
 
-    def fixed(self, rows: TypedBatch, found: Findings) -> tuple[TypedBatch, list[tuple[int, Faults]]]:
+    def fixed(self, rows: TypedBatch, findings: Findings) -> tuple[TypedBatch, list[tuple[int, Faults]]]:
         """Return the rows with the sure fixes applied, and those fixes with the numbers of their checks.
 
         Of several for a cell, the first wins, and those from a row's own cells come before the borrowed ones. A
@@ -156,8 +156,8 @@ class Checker:
         """
         checks, cells, applied = self.rule_set.checks, dict(rows.cells), []
         row_checks = [check for check in checks if check.check]
-        own = [(number, (), faults) for number, faults in found.faults.items() if faults.sure_fixes().any()]
-        offered: list[tuple[int, tuple[str, ...], Faults]] = [*own, *found.borrowed]
+        fixable = [(number, (), faults) for number, faults in findings.faults.items() if faults.sure_fixes().any()]
+        offered: list[tuple[int, tuple[str, ...], Faults]] = [*fixable, *findings.borrowed]
         is_doubted, is_fixed = ({name: np.zeros(len(rows), np.bool_) for name in cells} for _ in range(2))
         for number, _, faults in offered:
             is_doubted[checks[number].columns[0]][faults.rows[faults.sure_fixes()]] = True
@@ -186,7 +186,7 @@ class Checker:
         for number, check in enumerate(self.rule_set.checks):
             if check.cross_row and number in self.conclusions:
                 faults.append(check.cross_row.judge(fixed, self.conclusions[number])[0])
-        at = np.unique(np.concatenate([[0], *(one.rows for one in faults)]))  # no batch may be empty
+        at = np.unique(np.concatenate([[0], *(fault.rows for fault in faults)]))  # no batch may be empty
         return at, self.rows({name: cells.take(at) for name, cells in fixed.cells.items()}, fixed.places[at])
 
     def _below(self, number: int) -> set[int]:
@@ -206,7 +206,7 @@ class Checker:
             for check in (checks[number] for number in new):
                 columns.update(check.columns, behind(check))
                 if self.fixer and isinstance(check.cross_row, Dependency):  # its fixes are tried on those rules
-                    readers = (one for one in checks if one.check and check.columns[0] in one.reads)
+                    readers = (other for other in checks if other.check and check.columns[0] in other.reads)
                     columns.update(name for reader in readers for name in behind(reader))
             may_fix = (n for n, one in enumerate(checks) if one.columns[0] in columns and (one.fix or not one.check))
             new = set(may_fix if self.fixer else ()).union(*map(self._below, new)) - numbers
@@ -232,11 +232,11 @@ class Checker:
         results = dict(zip(sqls, map(_states_of, evaluate(sqls, columns) if sqls else ()), strict=True))
 
         def states(check: Check) -> States:
-            own = results[check.check].copy() if check.check else np.zeros(len(rows), np.uint8)
+            state = results[check.check].copy() if check.check else np.zeros(len(rows), np.uint8)
             if check.when:
                 scope = results[check.when]
-                own = own * (scope == _PASSED) | scope | (scope == _FAILED) * np.uint8(_OUT_OF_SCOPE)
-            return own
+                state = state * (scope == _PASSED) | scope | (scope == _FAILED) * np.uint8(_OUT_OF_SCOPE)
+            return state
 
         return list(map(states, checks)), columns
 
@@ -252,12 +252,14 @@ class Checker:
             faults = Faults(faults.rows, self._fixes(check, rows, faults.rows), np.ones(len(faults.rows), np.bool_))
         return faults, (int(np.count_nonzero(states != _OUT_OF_SCOPE)), int(np.count_nonzero(states == _UNKNOWN)))
 
-    def _borrow(self, number: int, dependency: Dependency, rows: TypedBatch, states: States, found: Findings) -> None:
+    def _borrow(
+        self, number: int, dependency: Dependency, rows: TypedBatch, states: States, findings: Findings
+    ) -> None:
         """Suggest their key's value for a dependency's faults and its column's gaps, and list the sure ones.
 
         A gap is a cell that is unreadable, or required and missing.
         """
-        for other, faults in found.faults.items():
+        for other, faults in findings.faults.items():
             check, at = self.rule_set.checks[other], faults.rows
             is_gap = check.level == "element" and check.rule in ("required", "type")
             if other != number and not (is_gap and check.columns == (dependency.column,)):
@@ -270,11 +272,11 @@ class Checker:
                     dependency.column, rows, at
                 )
             elif faults.suggestions is None:
-                found.faults[other] = Faults(at, offered)
+                findings.faults[other] = Faults(at, offered)
             else:
                 better = pc.if_else(is_sure & ~faults.sure_fixes(), offered, faults.suggestions)
-                found.faults[other] = Faults(at, pc.coalesce(better, offered), faults.sure_fixes())
-            found.borrowed.append(BorrowedFixes(other, dependency.key, Faults(at, offered, is_sure)))
+                findings.faults[other] = Faults(at, pc.coalesce(better, offered), faults.sure_fixes())
+            findings.borrowed.append(BorrowedFixes(other, dependency.key, Faults(at, offered, is_sure)))
 
     def _is_listed(self, name: str, rows: TypedBatch, at: Counts) -> Flags:
         """Flag the rows `at` whose cell the column's `lookup` or `allowed` vouches for, so that it is no slip."""
@@ -288,8 +290,8 @@ class Checker:
         self, checks: list[Check], cells: Mapping[str, pa.LargeStringArray], places: Counts, name: str, fixes: Faults
     ) -> Flags:
         """Flag the rows of `fixes` that would fail one of these SQL checks with their suggestion in column `name`."""
-        behind = {own for check in checks for own in self.rule_set.columns_behind(check)}
-        changed = {own: cells[own].take(fixes.rows) for own in behind} | {name: fixes.suggestions}
+        behind = {column for check in checks for column in self.rule_set.columns_behind(check)}
+        changed = {column: cells[column].take(fixes.rows) for column in behind} | {name: fixes.suggestions}
         fails = np.zeros(len(fixes.rows), np.bool_)
         for states in self._states(TypedBatch(changed, places[fixes.rows], self.rule_set.columns), checks)[0]:
             fails |= states == _FAILED

@@ -119,7 +119,7 @@ class ColumnChecker:
             values=all_values,
             coded=None,
             in_full=in_full,
-            faults={rule: own._replace(rows=rows[own.rows]) for rule, own in rest.faults.items()},
+            faults={rule: faults._replace(rows=rows[faults.rows]) for rule, faults in rest.faults.items()},
         )
 
     def from_verdicts(self, verdicts: list[CellVerdict]) -> ColumnVerdicts:
@@ -157,8 +157,8 @@ class ColumnChecker:
         )
 
     def _with(self, verdicts: list[CellVerdict], digests: Digests) -> _Known:
-        kind, values = self.cell_checker.kind, [one.value for one in verdicts]
-        is_odd = np.array([bool(one.faults) or one.value is None for one in verdicts], np.bool_)
+        kind, values = self.cell_checker.kind, [verdict.value for verdict in verdicts]
+        is_odd = np.array([bool(verdict.faults) or verdict.value is None for verdict in verdicts], np.bool_)
         if kind in NUMERIC:
             in_full = pa.array([(value and _long_digits(value)) or None for value in values], pa.large_string())
             values = [value if value is None else float(value) for value in values]
@@ -185,12 +185,13 @@ def _judged(known: _Known, codes: Indices) -> ColumnVerdicts:
     distinct, places, counts = np.unique(codes[rows], return_inverse=True, return_counts=True)
     odd, faults = [known.verdicts[code] for code in distinct.tolist()], {}
     for rule in {fault.rule for verdict in odd for fault in verdict.faults}:
-        own = [next((fault for fault in verdict.faults if fault.rule == rule), None) for verdict in odd]
-        has_it, fixes = np.array([one is not None for one in own])[places], [one and one.suggestion for one in own]
+        of_rule = [next((fault for fault in verdict.faults if fault.rule == rule), None) for verdict in odd]
+        has_it = np.array([fault is not None for fault in of_rule])[places]
+        fixes = [fault and fault.suggestion for fault in of_rule]
         faults[rule] = Faults(
             rows[has_it],
             pa.array(fixes, pa.large_string()).take(places[has_it]) if any(fixes) else None,
-            np.array([bool(one and one.is_sure) for one in own])[places[has_it]],
+            np.array([bool(fault and fault.is_sure) for fault in of_rule])[places[has_it]],
         )
     in_full = known.in_full.take(codes) if known.in_full.null_count < len(known.in_full) else None
     missing = sum(count for verdict, count in zip(odd, counts.tolist(), strict=True) if verdict.is_missing)

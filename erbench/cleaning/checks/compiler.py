@@ -157,9 +157,9 @@ class _Compiler:
         keys = [tuple(map(self._column, key)) for key in self._file.unique]
         named = []
         for level in LEVELS[1:]:
-            for name, own in getattr(self._file, level).items():
+            for name, declared in getattr(self._file, level).items():
                 with naming_the_setting(f"{self._label}: {level}.{name}"):
-                    named += self._named(level, name, own)
+                    named += self._named(level, name, declared)
         joins = {name: self._with_headings(self._file.tables[name]) for name in self._table_columns}
 
         header, reason = self._table.header, reason_column(self._table.header) if self._upload else None
@@ -169,13 +169,13 @@ class _Compiler:
             reason = None
 
         columns = {}
-        found = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole, self._upload)
+        formats = column_formats(self._opened, self._rules, self._typed, self._markers, is_whole, self._upload)
         listed = [name for name, rule in self._rules.items() if rule.allowed or rule.lookup]
-        counts = self._frequent([name for name in listed if is_fixing and found[name].kind == "text"])
+        counts = self._frequent([name for name in listed if is_fixing and formats[name].kind == "text"])
         for name, rule in self._rules.items():
             with naming_the_setting(f"{self._label}: columns.{name}"):
                 master = master_values(rule.lookup, name, markers_for(rule, self._markers)) if rule.lookup else None
-                cell_checker = CellChecker(rule, found[name], self._markers, master, self._today, counts.get(name))
+                cell_checker = CellChecker(rule, formats[name], self._markers, master, self._today, counts.get(name))
                 columns[name] = ColumnChecker(cell_checker)
         tables = {
             name: Reference(joins[name], used, columns, self._markers, self._today)
@@ -183,7 +183,7 @@ class _Compiler:
         }
         elements = [check for name in columns for check in _element_checks(name, columns[name].cell_checker, named)]
         elements += [Check("element", "unique", key, True, Unique(key)) for key in dict.fromkeys(keys)]
-        checks = [one for check in elements + named for one in _with_earlier_faults(check, reason)]
+        checks = [variant for check in elements + named for variant in _with_earlier_faults(check, reason)]
         notes = list(_type_notes(columns)), list(_convention_notes(columns))
         rule_set = RuleSet(columns, checks, tables, self._today, self._positions, header, *notes)
         self._try(rule_set)
@@ -215,7 +215,7 @@ class _Compiler:
             if when and not reads:
                 raise InputError("`when` reads no column.")
             dependencies = [
-                Dependency(tuple(map(self._column, rule.key)), self._column(one)) for one in rule.determines
+                Dependency(tuple(map(self._column, rule.key)), self._column(name)) for name in rule.determines
             ]
             return [Check(level, name, (one.column,), rejects, one, when=when, reads=reads) for one in dependencies]
         keys = [

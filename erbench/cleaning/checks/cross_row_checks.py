@@ -85,8 +85,8 @@ class Unique:
     def judge(self, rows: TypedBatch, conclusion: Conclusion) -> Outcome:
         """Return the batch's rows that repeat a key, and flags for those that have no whole key."""
         places = conclusion.rows["place"].to_numpy() if conclusion else np.empty(0, np.int64)
-        own = places[slice(*np.searchsorted(places, [rows.places[0], rows.places[-1] + 1]))]
-        return Faults(np.searchsorted(rows.places, own)), rows.missing_in(self.columns)
+        faulty = places[slice(*np.searchsorted(places, [rows.places[0], rows.places[-1] + 1]))]
+        return Faults(np.searchsorted(rows.places, faulty)), rows.missing_in(self.columns)
 
     def first_places(self, conclusion: Conclusion, places: Counts) -> Counts:
         """Return, for each of these places of faulty rows, the place of the first row that has its key."""
@@ -206,17 +206,17 @@ class Dependency:
             facts.first().name.prefix("top_"), facts.slice(1, 1).first().name.prefix("next_"), total=pl.sum("times")
         )
         top, rival = pl.col("top_times"), pl.col("next_times").fill_null(0)
-        found = keys.join(ranked, "digest", "left").with_columns(
+        groups = keys.join(ranked, "digest", "left").with_columns(
             form=pl.when(top > rival).then("top_form"),
             cell=pl.when(top > rival).then("top_cell"),
             is_sure=_is_overwhelming(top, rival, pl.col("total")).fill_null(False),
             is_by_table=False,
         )
         if self.answers is None:
-            return found
+            return groups
         is_listed, is_answered = pl.col("answer_cell").is_not_null(), pl.col("answer_form").is_not_null()
         is_overruled = is_answered & pl.col("answer_form").ne_missing(pl.col("form"))
-        return found.join(self.answers, "plain", "left").with_columns(
+        return groups.join(self.answers, "plain", "left").with_columns(
             form=pl.coalesce("answer_form", "form"),
             cell=pl.when(is_overruled).then("answer_cell").otherwise("cell"),
             is_sure=is_answered | (pl.col("is_sure") & ~is_listed),

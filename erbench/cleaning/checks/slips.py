@@ -48,11 +48,11 @@ class ListedValues:
         if plain in listed or len(listed) > _LONGEST_SEARCH:
             return (near[0], True) if len(near := listed.get(plain, [])) == 1 else (None, False)
         most_edits = min(len(plain) // 4, 2 + len(plain) // 10)
-        found = extract(plain, listed.keys(), scorer=DamerauLevenshtein.distance, score_cutoff=most_edits, limit=2)
-        near = [one for other, edits, _ in found if edits == found[0][1] for one in listed[other]]
-        if len(near) != 1 or re.findall(r"\d", found[0][0]) != re.findall(r"\d", plain):
+        hits = extract(plain, listed.keys(), scorer=DamerauLevenshtein.distance, score_cutoff=most_edits, limit=2)
+        near = [spelling for other, edits, _ in hits if edits == hits[0][1] for spelling in listed[other]]
+        if len(near) != 1 or re.findall(r"\d", hits[0][0]) != re.findall(r"\d", plain):
             return None, False
-        return near[0], _is_mistyped(plain, found[0][0]) and self._is_rare(text, near[0])
+        return near[0], _is_mistyped(plain, hits[0][0]) and self._is_rare(text, near[0])
 
     def _is_rare(self, text: str, meant: str) -> bool:
         """A text that many wrote is what they meant to write, unless ten times as many wrote the other."""
@@ -66,7 +66,7 @@ def fitted(text: str, matches: Callable[[str], bool]) -> Guess:
     """
     plain = unicodedata.normalize("NFC", plain_characters(text))
     spellings = (plain, " ".join(plain.split()))
-    if recased := next(filter(matches, (own for one in spellings for own in (one, one.upper(), one.lower()))), None):
+    if recased := next(filter(matches, (case for one in spellings for case in (one, one.upper(), one.lower()))), None):
         return recased, True
     bare = re.sub(r"[\s-]", "", plain)
     if not (joined := next(filter(matches, (bare, bare.upper(), bare.lower())), None)):

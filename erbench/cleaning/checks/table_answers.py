@@ -30,11 +30,11 @@ def with_table_answers(rule_set: RuleSet, rules: ChecksFile) -> RuleSet:
     """
 
     def answered(check: Check) -> Check:
-        if not isinstance(check.cross_row, Dependency) or not (found := [*_listed(check.cross_row, rule_set, rules)]):
+        if not isinstance(check.cross_row, Dependency) or not (listed := [*_listed(check.cross_row, rule_set, rules)]):
             return check
         is_one = pl.col("form").n_unique() == 1
         answers = (
-            pl.concat(found)
+            pl.concat(listed)
             .group_by("plain")
             .agg(answer_form=pl.when(is_one).then(pl.first("form")), answer_cell=pl.first("cell"))
         )

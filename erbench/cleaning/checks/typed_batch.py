@@ -50,8 +50,8 @@ class TypedBatch:
         judges = [self._columns[name].cell_checker.judge_and_vet_suggestions for name in names]
         rows = zip(*(self.cells[name].to_pylist() for name in names), strict=True)
         verdicts = [[judge(cell) for judge, cell in zip(judges, row, strict=True)] for row in rows]
-        for name, own in zip(names, zip(*verdicts, strict=True), strict=True):
-            self._judged[name] = self._columns[name].from_verdicts(list(own))
+        for name, of_column in zip(names, zip(*verdicts, strict=True), strict=True):
+            self._judged[name] = self._columns[name].from_verdicts(list(of_column))
 
     def values(self, name: str) -> pa.Array:
         """Return a column's typed values, with null for a cell that is missing or unreadable.

@@ -72,20 +72,20 @@ def tally_part(checker: Checker, buckets: int, part: InputPart) -> tuple[list[tu
     """
     positions = checker.rule_set.positions
     names = sorted(checker.columns_to_tally(), key=positions.__getitem__)
-    found, first = list[tuple[int, Tally]](), part.first_place
+    tallies, first = list[tuple[int, Tally]](), part.first_place
     for arrays in part.table.read(part.number, [positions[name] for name in names]):
         if len(places := np.arange(first, first := first + len(arrays[0]))):
-            found += checker.tallies(checker.rows(dict(zip(names, arrays, strict=True)), places), buckets)
-    return found, first - part.first_place
+            tallies += checker.tallies(checker.rows(dict(zip(names, arrays, strict=True)), places), buckets)
+    return tallies, first - part.first_place
 
 
 def check_part(checker: Checker, wording: Wording, part: InputPart) -> list[CheckedBatch]:
     """Read one part, and return the result for each of its batches, with fixes applied if the checker has a fixer."""
-    found, first = [], part.first_place
+    results, first = [], part.first_place
     for arrays, lines in part.table.read_with_lines(part.number):
         if len(places := np.arange(first, first := first + len(arrays[0]))):
-            found.append(_checked(checker, wording, arrays, lines, places))
-    return found
+            results.append(_checked(checker, wording, arrays, lines, places))
+    return results
 
 
 def _checked(
@@ -129,11 +129,11 @@ def _listed(
 ) -> pa.Table:
     """Return the faults of these checks as one table, check by check."""
     numbers, places, values, suggestions = [], [], [], []
-    for number, own in faults:
-        numbers.append(np.full(len(own.rows), number, np.int32))
-        places.append(own.rows)
-        values.append(_joined([rows.cells[name] for name in checks[number].columns], own.rows))
-        suggestions.append(pa.nulls(len(own.rows), _TEXT) if own.suggestions is None else own.suggestions)
+    for number, faulty in faults:
+        numbers.append(np.full(len(faulty.rows), number, np.int32))
+        places.append(faulty.rows)
+        values.append(_joined([rows.cells[name] for name in checks[number].columns], faulty.rows))
+        suggestions.append(pa.nulls(len(faulty.rows), _TEXT) if faulty.suggestions is None else faulty.suggestions)
     if not numbers:
         return _FIXES.empty_table()
     at = np.concatenate(places)
@@ -153,14 +153,14 @@ def _in_order(listed: pa.Table) -> pa.Table:
 
 
 def _anomalies(
-    checker: Checker, wording: Wording, rows: TypedBatch, found: Findings, keys: list[pa.LargeStringArray]
+    checker: Checker, wording: Wording, rows: TypedBatch, findings: Findings, keys: list[pa.LargeStringArray]
 ) -> pa.Table:
-    if not found.faults:
+    if not findings.faults:
         return _ANOMALIES.empty_table()
     checks = checker.rule_set.checks
-    listed = _listed(found.faults.items(), rows, checks, keys)
+    listed = _listed(findings.faults.items(), rows, checks, keys)
     outcomes = np.array([_REJECTED if check.rejects else _WARNING for check in checks], np.int8)
-    more = *wording.problems(checker, rows, found), outcomes[listed["check"].to_numpy()]
+    more = *wording.problems(checker, rows, findings), outcomes[listed["check"].to_numpy()]
     return _in_order(pa.table([*listed.columns, *more], schema=_ANOMALIES))
 
 
@@ -170,7 +170,9 @@ def _with_outcomes(checker: Checker, before: pa.Table, after: pa.Table, fixes: p
     A fix may bring a fault to light, as when a date that could not be read turns out to be too early.
     """
     levels = np.array([LEVELS.index(check.level) for check in checker.rule_set.checks])
-    old, new, mended = (own["row"].to_numpy() * len(levels) + own["check"].to_numpy() for own in (before, after, fixes))
+    old, new, mended = (
+        table["row"].to_numpy() * len(levels) + table["check"].to_numpy() for table in (before, after, fixes)
+    )
     is_gone = ~np.isin(old, new)
     if checker.is_staged:  # a row that a lower level now rejects was not checked again at this one
         rejecting = new[after["outcome"].to_numpy() == _REJECTED]

@@ -37,9 +37,9 @@ class RowNumbers:
 
     def of(self, places: Counts) -> tuple[pl.Series, pl.Series]:
         """Return each row's number in its file, and that file's name, which is null if the input has only one."""
-        parts, own = np.unique(places >> ROW_BITS, return_inverse=True)
+        parts, part_of = np.unique(places >> ROW_BITS, return_inverse=True)
         starts = np.array([self._starts[part] for part in parts.tolist()], np.int64)
-        numbers = starts[own] + places % (1 << ROW_BITS)
+        numbers = starts[part_of] + places % (1 << ROW_BITS)
         return pl.Series("file_row", numbers), self._files.gather(places >> PART_BITS + ROW_BITS)
 
     def named(self, places: Counts) -> pl.Series:

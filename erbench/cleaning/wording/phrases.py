@@ -29,8 +29,8 @@ def texts_of(phrase: Phrase, rows: int) -> pa.LargeStringArray:
     """Join a phrase's pieces into one text for each of its `rows` rows."""
     pieces: list[pa.Scalar | pa.Array] = []
     for is_fixed, run in groupby(phrase, lambda piece: isinstance(piece, str)):
-        own = list(run)
-        pieces += [pa.scalar("".join(own), _TEXT)] if is_fixed else own
+        adjacent = list(run)
+        pieces += [pa.scalar("".join(adjacent), _TEXT)] if is_fixed else adjacent
     joined = pc.binary_join_element_wise(*pieces, pa.scalar("", _TEXT), null_handling="replace")
     return pa.repeat(joined, rows) if isinstance(joined, pa.Scalar) else joined
 

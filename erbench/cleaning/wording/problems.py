@@ -41,13 +41,13 @@ class Wording:
         self._rule_set, self.key = rule_set, key
         self._sentences: dict[int, Any] = {}
 
-    def problems(self, checker: Checker, rows: TypedBatch, found: Findings) -> tuple[pa.LargeStringArray, Counts]:
+    def problems(self, checker: Checker, rows: TypedBatch, findings: Findings) -> tuple[pa.LargeStringArray, Counts]:
         """Return the words for all the faults that `checker` found in a batch, check by check. There must be one.
 
         They have no full stop yet. For each comes the place of another row, whose number is to end the sentence, or -1.
         """
-        texts, others, faulty = [], [], self._faulty_cells(found)
-        for number, faults in found.faults.items():
+        texts, others, faulty = [], [], self._faulty_cells(findings)
+        for number, faults in findings.faults.items():
             check, at = self._rule_set.checks[number], faults.rows
             cross_row, other = check.cross_row, np.full(len(at), _NO_ROW)
             cell_checker = self._rule_set.columns[check.columns[0]].cell_checker
@@ -66,8 +66,8 @@ class Wording:
                 from erbench.cleaning.wording.sql_rules import RuleSentences  # with DuckDB, so only for rules in SQL
 
                 if number not in self._sentences:
-                    self._sentences[number] = RuleSentences(check, self._rule_set, found.operands)
-                phrase = self._sentences[number].phrase(rows.cells, found.operands, at)
+                    self._sentences[number] = RuleSentences(check, self._rule_set, findings.operands)
+                phrase = self._sentences[number].phrase(rows.cells, findings.operands, at)
             else:
                 phrase = _of_cell(check, cell_checker, _cells(check, rows, at))
             problem = texts_of(phrase, len(at))
@@ -79,10 +79,10 @@ class Wording:
             others.append(other)
         return pa.concat_arrays(texts), np.concatenate(others)
 
-    def _faulty_cells(self, found: Findings) -> dict[str, Flags]:
+    def _faulty_cells(self, findings: Findings) -> dict[str, Flags]:
         """For each column, flag the cells that element checks reject. A repeated key is sound in itself."""
-        faulty = defaultdict[str, Flags](lambda: np.zeros_like(found.is_rejected))
-        for number, faults in found.faults.items():
+        faulty = defaultdict[str, Flags](lambda: np.zeros_like(findings.is_rejected))
+        for number, faults in findings.faults.items():
             check = self._rule_set.checks[number]
             if check.level == "element" and check.rejects and check.rule != "unique":
                 faulty[check.columns[0]][faults.rows] = True
@@ -121,7 +121,7 @@ def _of_cell(check: Check, cell_checker: CellChecker, cells: pa.LargeStringArray
         return [f"{subject} be {form_of(rule.pattern)}, but is ", *shown(cells), strays]
     if check.rule == "allowed":
         is_quoted = cell_checker.kind in ("text", "boolean")
-        listed = choices([[f"“{one}”" if is_quoted else one] for one in rule.allowed or ()])
+        listed = choices([[f"“{item}”" if is_quoted else item] for item in rule.allowed or ()])
         return [f"{subject} be ", *listed, ", but is ", *shown(cells, is_quoted)]
     return [f"{subject} {_wanted(check.rule, cell_checker)}, but is ", *shown(cells, check.rule not in ("min", "max"))]
 
@@ -151,7 +151,7 @@ def _convention(cell_checker: CellChecker) -> str:
 
 
 def _layout(format: str) -> str:
-    return re.sub("%(.)", lambda found: _DIRECTIVES.get(found[1], found[0]), format)
+    return re.sub("%(.)", lambda match: _DIRECTIVES.get(match[1], match[0]), format)
 
 
 def _range(least: float, most: float, cell_checker: CellChecker) -> str:
@@ -181,13 +181,13 @@ def _of_dependency(
     known = dependency.concluded_for(rows, conclusion, at)
     is_top = known["top_form"].eq_missing(pl.Series(to_arrow(rows.keys([dependency.column])[at])))
     cell, times, place = (known[f"next_{n}"].zip_with(is_top, known[f"top_{n}"]) for n in ("cell", "times", "place"))
-    subject, found = _subject(check), shown(rows.cells[dependency.column].take(at))
+    subject, actual = _subject(check), shown(rows.cells[dependency.column].take(at))
     key = series([f"{part.strip()} ", *shown(rows.cells[part].take(at))] for part in dependency.key)
-    counts = [from_polars(own.cast(pl.String)) for own in (times, known["total"])]
-    by_rows = [f"{subject} be the same in all rows with ", *key, ", but is ", *found, " here and "]
+    counts = [from_polars(count.cast(pl.String)) for count in (times, known["total"])]
+    by_rows = [f"{subject} be the same in all rows with ", *key, ", but is ", *actual, " here and "]
     by_rows += [*shown(from_polars(cell)), " in ", counts[0], " of the ", counts[1], ", first in "]
     by_table = [f"{subject} be ", *shown(from_polars(known["cell"]))]
-    by_table += [", which is on record for ", *key, ", but is ", *found]
+    by_table += [", which is on record for ", *key, ", but is ", *actual]
     is_by_table = known["is_by_table"].fill_null(False).to_numpy()
     texts = pc.if_else(is_by_table, texts_of(by_table, len(at)), texts_of(by_rows, len(at)))
     return [texts], np.where(is_by_table, _NO_ROW, place.fill_null(_NO_ROW).to_numpy())

@@ -77,7 +77,7 @@ class RuleSentences:
             results = dict(zip(self._trees, evaluation.results(self._trees), strict=True))
 
         def filled(template: Template) -> Phrase:
-            return [piece for one in template for piece in ([one] if isinstance(one, str) else value(*one))]
+            return [piece for slot in template for piece in ([slot] if isinstance(slot, str) else value(*slot))]
 
         def value(source: str | SqlNode, is_quoted: bool) -> Phrase:
             return shown(cells[source].take(rows) if isinstance(source, str) else as_text(results[source]), is_quoted)
@@ -115,7 +115,7 @@ class RuleSentences:
             subject, least, most = map(self._operand, test.operands)
             wanted = ["from ", *least.mention, " to ", *most.mention]
         elif kind == "in" and test.template.endswith(")"):
-            subject, listed = self._operand(first), choices([self._operand(one).mention for one in others])
+            subject, listed = self._operand(first), choices([self._operand(other).mention for other in others])
             wanted = ["other than ", *listed] if is_negated else listed
         elif kind == "is" and others[0].kind == "null":
             if (table := self._table(first)) and len(first.path) == 1:

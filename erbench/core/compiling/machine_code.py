@@ -126,7 +126,7 @@ def _c_types(kind: Any) -> Iterator[type]:
     if isinstance(kind, ArrayType):
         yield from [ctypes.c_ssize_t] * (5 + 2 * kind.ndim)
     elif isinstance(kind, TupleType):
-        yield from (one for item in kind.items for one in _c_types(item))
+        yield from (c_type for item in kind.items for c_type in _c_types(item))
     else:
         yield np.ctypeslib.as_ctypes_type(np.dtype(kind))
 

@@ -185,11 +185,11 @@ class GeneralBayes(_Model, Condition):
 
         parts = []
         for number, attribute in enumerate(self.attributes):
-            own = values.field(number)
-            held = np.flatnonzero(own.field(_FREQUENCY).to_numpy()).astype(np.int32)
-            ways = [(Keys.one_each(from_arrow(own.field("digest"))[held]), Side.INDEX)]
+            of_field = values.field(number)
+            held = np.flatnonzero(of_field.field(_FREQUENCY).to_numpy()).astype(np.int32)
+            ways = [(Keys.one_each(from_arrow(of_field.field("digest"))[held]), Side.INDEX)]
             for level, (measure, _) in enumerate(attribute.levels):
-                keys = measure.keys(own.field(f"level {level}").take(held), plan["levels"][number][level])
+                keys = measure.keys(of_field.field(f"level {level}").take(held), plan["levels"][number][level])
                 ways += [(keys, Side.INDEX), (keys, Side.PROBE)]
             for way, (keys, side_of_all) in enumerate(ways):
                 owners, salt = held[keys.owners], constant(f"{number} {way}", len(keys.owners))

@@ -54,7 +54,7 @@ class Date(CountingKinds, Equality):
 
     def convention(self, field: Field, source: str) -> DateConvention:
         """How a source writes the dates of a field. The totals must be known."""
-        others = (DateConvention.of(one.seen(own, source), lead=self.lead) for one in self.others for own in one.pool)
+        others = (DateConvention.of(one.seen(name, source), lead=self.lead) for one in self.others for name in one.pool)
         return DateConvention.of(self.seen(field, source), self.format, others, self.lead)
 
     def reading(self, field: Field, source: str) -> Hashable:

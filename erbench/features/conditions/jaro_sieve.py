@@ -90,11 +90,11 @@ class JaroSieve(BlockPairs):
         parts = [np.empty((2, 0), np.int32)]
         for tile in np.flatnonzero(np.diff(bounds)).tolist():
             probes = self._probes_of(tile, np.arange(bounds[tile], bounds[tile + 1]))
-            found = allocate((2, 2 * (chunk.stop - chunk.start)), np.int32)
-            if (count := self._sift(tile, probes, found)[0]) > found.shape[1]:
-                found = allocate((2, count), np.int32)
-                self._sift(tile, probes, found)
-            parts.append(found[:, :count])
+            pairs = allocate((2, 2 * (chunk.stop - chunk.start)), np.int32)
+            if (count := self._sift(tile, probes, pairs)[0]) > pairs.shape[1]:
+                pairs = allocate((2, count), np.int32)
+                self._sift(tile, probes, pairs)
+            parts.append(pairs[:, :count])
         ones, others = np.concatenate(parts, axis=1)
         return ones, others
 
@@ -113,9 +113,9 @@ class JaroSieve(BlockPairs):
         self._visits_before = np.append(0, np.cumsum(np.searchsorted(starts, tiles + TILE) - self._first_probes))
         cuts, sampled, weights = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0, np.int64)]
         for tile, (first, end) in enumerate(pairwise(self._visits_before.tolist())):
-            own = np.unique(first + np.arange(SAMPLED_OF_A_TILE + 1) * (end - first) // SAMPLED_OF_A_TILE)
-            cuts.append(own[1:])
-            sampled.append(self._probes_of(tile, (own[:-1] + own[1:]) // 2))
+            edges = np.unique(first + np.arange(SAMPLED_OF_A_TILE + 1) * (end - first) // SAMPLED_OF_A_TILE)
+            cuts.append(edges[1:])
+            sampled.append(self._probes_of(tile, (edges[:-1] + edges[1:]) // 2))
             weights.append(self._sift(tile, sampled[-1], np.empty((2, 0), np.int32))[1])
         self._cuts, self._weights = np.concatenate(cuts), np.concatenate(weights)
         self._sampled = np.concatenate(sampled)
@@ -130,8 +130,8 @@ class JaroSieve(BlockPairs):
     def _probes_of(self, tile: int, visits: Counts) -> Indices:
         return np.asarray(self._probes[visits - self._visits_before[tile] + self._first_probes[tile]])
 
-    def _sift(self, tile: int, probes: Indices, found: Indices) -> tuple[int, Counts]:
-        """Fill `found` with as many pairs as fit. Returns how many there are, and the work for each probe."""
+    def _sift(self, tile: int, probes: Indices, pairs: Indices) -> tuple[int, Counts]:
+        """Fill `pairs` with as many pairs as fit. Returns how many there are, and the work for each probe."""
         first, end = tile * TILE, min((tile + 1) * TILE, len(self._owners))
         bitmaps, counters = allocate((_TOKENS + 1) * _STRIDE, np.uint64), np.empty(5 * _STRIDE, np.uint64)
         bitmaps[:-_STRIDE], bitmaps[-_STRIDE:] = 0, _ALL  # the last is of a token that fills up, and is never missed
@@ -140,7 +140,7 @@ class JaroSieve(BlockPairs):
         keys = self._owners, self._block_starts, self._partners, self._lengths, self._run_ends, self._following
         count = _probe(
             self._offsets, self._text, keys, self._prefixes, self._jaros, first, end, probes,
-            bitmaps, counters, seen, tokens, work, found[0], found[1],
+            bitmaps, counters, seen, tokens, work, pairs[0], pairs[1],
         )  # fmt: skip
         return count, work
 

@@ -39,7 +39,9 @@ class NotDifferent(TextCondition):
 
     def keys(self, values: pa.Array, plan: Plan) -> Keys:
         """Each value is its own key. All are indexed under one more, which only those that lack it probe."""
-        own = Keys.one_each(from_arrow(values))
-        lacks = (own.digests == lacking(1)).all(axis=1)
-        anyone = Keys(own.owners, constant("any", len(values)), np.where(lacks, Side.BOTH, Side.INDEX).astype(np.uint8))
-        return Keys.joining([own._replace(sides=own.sides * ~lacks), anyone])
+        equal = Keys.one_each(from_arrow(values))
+        lacks = (equal.digests == lacking(1)).all(axis=1)
+        anyone = Keys(
+            equal.owners, constant("any", len(values)), np.where(lacks, Side.BOTH, Side.INDEX).astype(np.uint8)
+        )
+        return Keys.joining([equal._replace(sides=equal.sides * ~lacks), anyone])

@@ -67,9 +67,9 @@ class Python(Condition):
                 results = function(argument)
                 if isinstance(results, str):  # it would be taken letter by letter
                     raise InputError(f"{self.code.name}.{name} returned a text. Return a list of them.")
-                own = sorted({_encode(result) for result in results or () if result is not None})
-                owners += [owner] * len(own)
-                texts += own
+                encoded = sorted({_encode(result) for result in results or () if result is not None})
+                owners += [owner] * len(encoded)
+                texts += encoded
         return np.array(owners, np.int32), pa.array(texts, pa.large_string())
 
 

@@ -28,11 +28,11 @@ def check_feature(feature: Feature, batches: Sequence[Batch]) -> Iterator[Verdic
     for condition in conditions_of(feature) or ():
         if isinstance(condition, Python):
             yield from _check_functions(condition, batches)
-    found = [feature.values(batch) for batch in batches]
-    digests = np.concatenate([values.digests for values in found])
+    of_batches = [feature.values(batch) for batch in batches]
+    digests = np.concatenate([values.digests for values in of_batches])
     kept = np.unique(first_equal(digests))[:_MOST_TUPLES]
-    tuples = pa.concat_arrays([values.tuples for values in found]).take(kept)
-    records = [(batch, row) for batch, values in zip(batches, found, strict=True) for row in values.rows]
+    tuples = pa.concat_arrays([values.tuples for values in of_batches]).take(kept)
+    records = [(batch, row) for batch, values in zip(batches, of_batches, strict=True) for row in values.rows]
 
     @cache
     def describe(at: int) -> str:
@@ -48,11 +48,11 @@ def check_feature(feature: Feature, batches: Sequence[Batch]) -> Iterator[Verdic
 def _check_functions(condition: Python, batches: Sequence[Batch]) -> Iterator[Verdict]:
     values = pa.concat_arrays([condition.all_values(batch).tuples for batch in batches]).unique()[:_MOST_TUPLES]
     matches = _matrix(lambda ones, others: condition.holds(values, ones, others), len(values))
-    found = _found(candidates_among(condition.keys(values, {})), len(values))
+    is_tried = _found(candidates_among(condition.keys(values, {})), len(values))
     texts = [repr(decode(text)) for text in values.to_pylist()]
     # Beside another condition, two records with one value are found only through its keys.
-    np.fill_diagonal(found, np.isin(np.arange(len(values)), condition.keys(values, {}).owners))
-    return _verdicts(condition.code.name, matches, found, texts.__getitem__)
+    np.fill_diagonal(is_tried, np.isin(np.arange(len(values)), condition.keys(values, {}).owners))
+    return _verdicts(condition.code.name, matches, is_tried, texts.__getitem__)
 
 
 def _matrix(holds: Callable[..., Flags], count: int) -> Flags:
@@ -63,13 +63,13 @@ def _matrix(holds: Callable[..., Flags], count: int) -> Flags:
 
 def _found(candidates: BlockPairs, count: int) -> Flags:
     """Which pairs are candidates. Equal tuples need no key."""
-    found = np.eye(count, dtype=np.bool_)
+    is_tried = np.eye(count, dtype=np.bool_)
     for chunk in candidates.chunks():
-        found[candidates.listed(chunk)] = True
-    return found | found.T
+        is_tried[candidates.listed(chunk)] = True
+    return is_tried | is_tried.T
 
 
-def _verdicts(subject: str, matches: Flags, found: Flags, describe: Describe) -> Iterator[Verdict]:
+def _verdicts(subject: str, matches: Flags, is_tried: Flags, describe: Describe) -> Iterator[Verdict]:
     def smallest(faults: Flags, sentence: str) -> str | None:
         ones, others = np.nonzero(faults)
         if not len(ones):
@@ -84,4 +84,6 @@ def _verdicts(subject: str, matches: Flags, found: Flags, describe: Describe) ->
     pairs = int(np.triu(matches | matches.T, 1).sum())
     yield Verdict(subject, "reflexive", len(matches), smallest(itself & ~matches, "{} does not match itself"))
     yield Verdict(subject, "symmetric", pairs, smallest(matches & ~matches.T, "{} matches {}, but not the reverse"))
-    yield Verdict(subject, "no match lost", pairs, smallest(matches & ~found, "{} matches {}, but they share no key"))
+    yield Verdict(
+        subject, "no match lost", pairs, smallest(matches & ~is_tried, "{} matches {}, but they share no key")
+    )

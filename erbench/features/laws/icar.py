@@ -27,8 +27,8 @@ def check_pair(code: UserCode, cells: dict[str, dict[str, str | None]]) -> list[
 
     `cells` has the sample's records by id. It returns one verdict for each law.
     """
-    with code.calling() as own:
-        laws = _Laws(own, [_Record(name, own.record(record)) for name, record in cells.items()])
+    with code.calling() as user:
+        laws = _Laws(user, [_Record(name, user.record(record)) for name, record in cells.items()])
         return [
             _verdict(code.name, law.__name__, law())
             for law in (laws.idempotence, laws.commutativity, laws.associativity, laws.representativity)
@@ -38,8 +38,8 @@ def check_pair(code: UserCode, cells: dict[str, dict[str, str | None]]) -> list[
 class _Laws:
     """Tried on the sample's records, and on the merges of two of them. Short records come first."""
 
-    def __init__(self, own: Any, records: list[_Record]) -> None:
-        self._own, self._records = own, sorted(records, key=lambda record: len(repr(record.value)))
+    def __init__(self, user: Any, records: list[_Record]) -> None:
+        self._user, self._records = user, sorted(records, key=lambda record: len(repr(record.value)))
         self._partners = {r.name: [s for s in self._records if s is not r and self._match(r, s)] for r in self._records}
         self._pairs = list(islice(((r, s) for r in self._records for s in self._partners[r.name]), _MOST_PAIRS))
         self._merges = [self._merge(*pair) for pair in self._pairs]
@@ -78,11 +78,11 @@ class _Laws:
         return islice(triples, _MOST_TRIPLES)
 
     def _match(self, one: _Record, other: _Record) -> bool:
-        return bool(self._own.match(one.value, other.value))
+        return bool(self._user.match(one.value, other.value))
 
     def _merge(self, one: _Record, other: _Record) -> _Record:
         """On copies, since a merge may change what it is given."""
-        return _Record(f"<{one.name}, {other.name}>", self._own.merge(deepcopy(one.value), deepcopy(other.value)))
+        return _Record(f"<{one.name}, {other.name}>", self._user.merge(deepcopy(one.value), deepcopy(other.value)))
 
     @staticmethod
     def _same(one: _Record, other: _Record, *parts: _Record) -> Case:

@@ -130,7 +130,7 @@ def soundex(text: str) -> str:
 
 def _bayes_test(model: GeneralBayes, records: list[Record]) -> PairTest:
     texts = [[_texts(attribute.pool, record) for record in records] for attribute in model.attributes]
-    frequencies = [_frequencies(own) for own in texts]
+    frequencies = [_frequencies(column) for column in texts]
     prior = 1 / (model.entities * (max(len(records), 1) if model.is_share else 1))
 
     def ratio(attribute: Attribute, frequency: Counter[Hashable], a: str, b: str) -> tuple[float, bool]:
@@ -141,9 +141,9 @@ def _bayes_test(model: GeneralBayes, records: list[Record]) -> PairTest:
 
     def holds(one: int, other: int) -> bool:
         probability, agrees = prior, False
-        for attribute, own, frequency in zip(model.attributes, texts, frequencies, strict=True):
+        for attribute, column, frequency in zip(model.attributes, texts, frequencies, strict=True):
             best = max(
-                (ratio(attribute, frequency, *pair) for pair in product(own[one], own[other])), default=(1, False)
+                (ratio(attribute, frequency, *pair) for pair in product(column[one], column[other])), default=(1, False)
             )
             probability, agrees = probability * best[0], agrees or best[1]
         return agrees and probability >= model.least - TOLERANCE
@@ -157,13 +157,13 @@ def _frequencies(pools: Iterable[Iterable[Hashable]]) -> Counter[Hashable]:
 
 def _by_the_users_match(condition: Python, records: list[Record]) -> PairTest:
     given = [
-        [{c: text or None for c, text in own.items()} for own in choices_of(condition.columns, cells, batch.markers)]
+        [{c: text or None for c, text in row.items()} for row in choices_of(condition.columns, cells, batch.markers)]
         for cells, batch in records
     ]
     with condition.code.calling("values") as values_of:
-        found = [[frozen(v) for record in own for v in values_of(record) or () if v is not None] for own in given]
+        valued = [[frozen(v) for record in rows for v in values_of(record) or () if v is not None] for rows in given]
     with condition.code.calling("match") as match:
-        values = [(n, value) for n, own in enumerate(found) for value in own if match(value, value)]
+        values = [(n, value) for n, of_record in enumerate(valued) for value in of_record if match(value, value)]
         matches = {(one, other) for one, a in values for other, b in values if other < one and match(a, b)}
     return lambda one, other: (one, other) in matches
 
@@ -187,10 +187,10 @@ def _by_its_own_match(feature: Feature, batches: Sequence[Batch]) -> PairTest:
     """A feature from outside has no second definition. All its pairs of tuples are compared, which checks its keys."""
     values = [feature.values(batch) for batch in batches]
     starts = np.cumsum([0, *map(len, batches)])
-    owners = [start + row for start, found in zip(starts, values, strict=False) for row in found.rows]
+    owners = [start + row for start, held in zip(starts, values, strict=False) for row in held.rows]
     matches: set[tuple[int, int]] = set()
     if owners:
-        tuples = pa.concat_arrays([found.tuples for found in values])
+        tuples = pa.concat_arrays([held.tuples for held in values])
         for position, record in enumerate(owners):
             fits = feature.match(tuples.take(np.full(len(tuples), position)), tuples)
             matches.update((record, owners[other]) for other in np.flatnonzero(fits))

@@ -47,10 +47,10 @@ def items_of(cell: str | None, markers: Markers) -> list[str]:
     items = [text := _trimmed(cell)]
     if text.startswith("[") and text not in markers:
         try:
-            found = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, strict=False)
-            if not any(isinstance(item, list | dict) for item in found):
+            parsed = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, strict=False)
+            if not any(isinstance(item, list | dict) for item in parsed):
                 items = [
-                    json.dumps(item) if isinstance(item, bool) else (item or "").encode().decode() for item in found
+                    json.dumps(item) if isinstance(item, bool) else (item or "").encode().decode() for item in parsed
                 ]
         except (ValueError, RecursionError):  # it is no JSON, or holds half a character
             pass
@@ -80,13 +80,13 @@ def texts_of(field: Field, cells: Cells, markers: Markers) -> list[str]:
 def days_of(condition: Date, batch: Batch) -> list[set[int]]:
     """Return the numbers of the days in each record's pool. How a text is read as a day is the condition's to say."""
     records = batch.cells.to_pylist()
-    found: list[set[int]] = [set() for _ in records]
+    of_records: list[set[int]] = [set() for _ in records]
     for field in condition.pool:
         held = [(row, text) for row, cells in enumerate(records) for text in texts_of(field, cells, batch.markers)]
         days = condition.days(pa.array([text for _, text in held], pa.large_string()), field, batch.source)
         for (row, _), day in zip(held, days.to_pylist(), strict=True):
-            found[row] |= {day} - {None}
-    return found
+            of_records[row] |= {day} - {None}
+    return of_records
 
 
 def _trimmed(text: str | None) -> str:

@@ -27,22 +27,22 @@ _Columns = dict[tuple[Field, str], list[tuple[int, str]]]
 
 def numbers_of(condition: Within, records: Sequence[Record]) -> list[set[Fraction]]:
     """Return the numbers in each record's pool, which for dates are those of their days."""
-    found: list[set[Fraction]] = [set() for _ in records]
+    numbers: list[set[Fraction]] = [set() for _ in records]
     columns = _columns(condition, records, keep_zeros=False)
     if _holds_days(condition, [text for held in columns.values() for _, text in held]):
         for (field, source), held in columns.items():
             texts = pa.array([_without_float_tail(text) for _, text in held], pa.large_string())
             for (record, _), day in zip(held, condition.dates.days(texts, field, source).to_pylist(), strict=True):
-                found[record] |= {Fraction(day)} if day else set()
-        return found
+                numbers[record] |= {Fraction(day)} if day else set()
+        return numbers
     for held in _columns(condition, records, keep_zeros=True).values():
         fits = Counter(tuple(number_readings(text)) for _, text in held)
         mark = condition.decimal or unbeaten(DECIMAL_MARKS, fits)[0]
         for record, text in held:
             if readings := number_readings(text):
                 number = Fraction(readings[mark] if mark in readings else next(iter(readings.values())))
-                found[record].add(Fraction(int(number * 10**MOST_DIGITS), 10**MOST_DIGITS))
-    return found
+                numbers[record].add(Fraction(int(number * 10**MOST_DIGITS), 10**MOST_DIGITS))
+    return numbers
 
 
 def places_of(condition: Near, record: Record) -> set[Place]:

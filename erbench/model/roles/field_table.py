@@ -32,7 +32,7 @@ class CodedField(NamedTuple):
     @classmethod
     def of(cls, field: RoleField, texts: FieldTexts) -> "CodedField":
         """Number the values of one field, in the order in which they first appear."""
-        other_part = [own[0] for other, own in texts.items() if other.kind == _OTHER_PART.get(field.kind)]
+        other_part = [of_other[0] for other, of_other in texts.items() if other.kind == _OTHER_PART.get(field.kind)]
         columns = [*texts[field], *other_part]
         merged = CodedTexts.of(pl.concat([column.values for column in columns]))
         places = np.split(merged.codes, np.cumsum([len(column.values) for column in columns]))

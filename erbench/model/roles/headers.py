@@ -180,14 +180,16 @@ def addresses_among(headers: Iterable[str]) -> list[tuple[str, ...]]:
         _, others, numbers = parts[header]
         addresses[others, numbers * are_numbered].append(header)
     # A unit and a state alone may be a measure and a status.
-    return [tuple(own) for own in addresses.values() if len(own) > 1 and parts[own[0]][0] not in ("unit", "region")]
+    return [
+        tuple(group) for group in addresses.values() if len(group) > 1 and parts[group[0]][0] not in ("unit", "region")
+    ]
 
 
 def _address_part(header: str) -> tuple[Role, frozenset[str], tuple[str, ...]] | None:
     """The part of an address that a header names last, its other words, and its numbers."""
     words = header_words(header).split()
     text = " ".join(word for word in words if not word.isdigit())
-    roles = [role for found in re.finditer(_ADDRESS_WORDS, text) for role in _ADDRESS_PARTS if found[role]]
+    roles = [role for match in re.finditer(_ADDRESS_WORDS, text) for role in _ADDRESS_PARTS if match[role]]
     others = frozenset(re.sub(_ADDRESS_WORDS, "", text).split()) - _FILLERS
     return (roles[-1], others, tuple(filter(str.isdigit, words))) if roles else None
 

@@ -100,8 +100,8 @@ def name(operands: Operands) -> OnValues:
     double = values.filter(values.str.contains(" ", literal=True))
     parts = (pl.DataFrame({"one": double, "other": double.str.extract(part)}) for part in (r"^(\S+) ", r" (\S+)$"))
     forms = pl.concat([lists.nicknames, pl.DataFrame({"one": values, "other": values.str.head(1)}), *parts])
-    found = forms.join(numbers, "one").join(numbers, left_on="other", right_on="one")
-    short_forms = Pairs.distinct(tuple(found[end].to_numpy().astype(np.int32) for end in ("number", "number_right")))  # type: ignore[arg-type]
+    joined = forms.join(numbers, "one").join(numbers, left_on="other", right_on="one")
+    short_forms = Pairs.distinct(tuple(joined[end].to_numpy().astype(np.int32) for end in ("number", "number_right")))  # type: ignore[arg-type]
     by_spelling, short_keys = by_edits(values), np.append(short_forms.keys(), np.iinfo(np.int64).max)
 
     def measure(ones: Indices, others: Indices, _: Pairs) -> Similarities:

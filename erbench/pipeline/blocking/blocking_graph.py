@@ -118,10 +118,10 @@ def _offsets(sizes: Counts) -> Offsets:
 def _most_edges(record_offsets: Offsets, blocks: Indices, block_offsets: Offsets, records: Indices) -> int:
     total = 0
     for record in records:
-        own = 0
+        edges = 0
         for block in blocks[record_offsets[record] : record_offsets[record + 1]]:
-            own += block_offsets[block + 1] - block_offsets[block]
-        total += min(own, len(record_offsets))
+            edges += block_offsets[block + 1] - block_offsets[block]
+        total += min(edges, len(record_offsets))
     return total
 
 
@@ -154,8 +154,8 @@ def _prune(
     """`weights` is scratch space, and all zeros before and after. Returns how much of `out` was filled."""
     end = 0
     for query, record in enumerate(records):
-        own, reached = blocks[record_offsets[record] : record_offsets[record + 1]], 0
-        for block in own:
+        held, reached = blocks[record_offsets[record] : record_offsets[record + 1]], 0
+        for block in held:
             for other in members[block_offsets[block] : block_offsets[block + 1]]:
                 seen[reached] = other
                 reached += weights[other] == 0
@@ -167,7 +167,7 @@ def _prune(
                 weights[other] = 0
                 continue
             if is_jaccard:
-                weights[other] /= len(own) + record_offsets[other + 1] - record_offsets[other] - weights[other]
+                weights[other] /= len(held) + record_offsets[other + 1] - record_offsets[other] - weights[other]
             weights[other] *= factors[record] * factors[other]
             seen[degree] = other
             degree += 1

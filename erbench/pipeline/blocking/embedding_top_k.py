@@ -71,8 +71,8 @@ def nearest_rows(embeddings: Embeddings, groups: Indices, k: int, queries: Count
 @kernel
 def _offer_all(products: Similarities, own_groups: Indices, groups: Indices, first: int, best: Offsets) -> None:
     for query in range(len(products)):
-        own = best[query]
+        heap = best[query]
         for place in range(products.shape[1]):
             score = int(products[query, place]) + 2 * NORM * NORM  # which is above 0
-            if score >= own[-1] >> 31 and groups[first + place] != own_groups[query]:
-                offer(own, score, first + place)
+            if score >= heap[-1] >> 31 and groups[first + place] != own_groups[query]:
+                offer(heap, score, first + place)

@@ -76,16 +76,20 @@ class KeyLearner:
         every = list(chain(*parts.values()))
         seen = dict(zip(every, on_all_cores(lambda part: self._maker.agree(part, *matches), every), strict=True))
         simulated = {
-            part: row for field, own in parts.items() for part, row in self._simulate(field, own, seen).items()
+            part: row for field, offered in parts.items() for part, row in self._simulate(field, offered, seen).items()
         }
         chances = {
-            part: max(self._chance([part]), _least_chance(field, part)) for field, own in parts.items() for part in own
+            part: max(self._chance([part]), _least_chance(field, part))
+            for field, offered in parts.items()
+            for part in offered
         }
 
-        def evidence(own: list[Part]) -> float:
-            return float(simulated[own[0]].mean() * min(-np.log(chances[own[0]]), np.log(size)))
+        def evidence(offered: list[Part]) -> float:
+            return float(simulated[offered[0]].mean() * min(-np.log(chances[offered[0]]), np.log(size)))
 
-        plain = sorted((own for field, own in parts.items() if own and field.kind != WHOLE_RECORD), key=evidence)
+        plain = sorted(
+            (offered for field, offered in parts.items() if offered and field.kind != WHOLE_RECORD), key=evidence
+        )
         bands = _bands() if any(field.kind == WHOLE_RECORD for field in parts) else []
         cover = _SetCover(
             [*_conjunctions(plain[-_MOST_FIELDS:], chances, size), *bands], chances, self._chance, size, self._use.worth
@@ -177,20 +181,20 @@ class _SetCover:
         numbers, rows = {part: n for n, part in enumerate(agree)}, np.array(list(map(_packed, agree.values())))
         widest = max(map(len, self._keys))
         parts = np.array([[numbers[part] for part in (key * widest)[:widest]] for key in self._keys])
-        places, found = np.arange(len(parts)), np.zeros(total, np.bool_)
+        places, is_found = np.arange(len(parts)), np.zeros(total, np.bool_)
         covers = rows[parts[:, 0]]
         for column in parts.T[1:]:
             covers &= rows[column]
         for key in self.chosen:
-            found |= np.logical_and.reduce([agree[part] for part in key])
+            is_found |= np.logical_and.reduce([agree[part] for part in key])
         while len(self._places) < most:
-            gains = np.bitwise_count(covers & _packed(~settled(found))).sum(axis=1, dtype=np.int32) / total
+            gains = np.bitwise_count(covers & _packed(~settled(is_found))).sum(axis=1, dtype=np.int32) / total
             is_worth = gains * self._worth >= _KEY_COST + self._chances[places] * records / 2
             places, covers, gains = places[is_worth], covers[is_worth], gains[is_worth]
             if (best := self._best(places, gains, records)) is None:
                 return
             self._places.append(best)
-            found |= np.logical_and.reduce([agree[part] for part in self._keys[best]])
+            is_found |= np.logical_and.reduce([agree[part] for part in self._keys[best]])
 
     def _best(self, places: Indices, gains: np.ndarray, records: int) -> int | None:
         left = _MOST_PAIRS - self._chances[self._places].sum() * records / 2

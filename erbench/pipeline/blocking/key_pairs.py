@@ -32,13 +32,13 @@ def pairs_by_keys(
         _list_pairs(packed, bits, window, pairs := allocate(count, np.int64))
         return pairs
 
-    found = [np.empty(0, np.int64)]
-    for number, own in enumerate(track(on_all_cores(listed, keys), "Blocking", len(keys)), 1):
-        found.append(own)
+    pair_keys = [np.empty(0, np.int64)]
+    for number, of_key in enumerate(track(on_all_cores(listed, keys), "Blocking", len(keys)), 1):
+        pair_keys.append(of_key)
         if number % _KEYS_OF_A_WAVE == 0 or number == len(keys):
-            found = [union_of_keys(found)]
-            allow(len(found[0]))
-    pairs = Pairs.of_keys(found[0])
+            pair_keys = [union_of_keys(pair_keys)]
+            allow(len(pair_keys[0]))
+    pairs = Pairs.of_keys(pair_keys[0])
     return pairs.take(pairs.ones != pairs.others)
 
 

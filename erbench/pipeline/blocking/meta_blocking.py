@@ -59,12 +59,12 @@ class MetaBlocking(Blocker):
             pruning = Pruning(least=float(totals.sum() / max(degrees.sum(), 1)))
         else:
             pruning = Pruning(k=self.k or _USUAL_K) if self.pruning == "cnp" else Pruning(by_own_mean=True)
-        found, count = [np.empty(0, np.int64)], 0
-        for records, own in _neighbourhoods(graph, pruning):
-            count += len(own.partners)
+        packed, count = [np.empty(0, np.int64)], 0
+        for records, around in _neighbourhoods(graph, pruning):
+            count += len(around.partners)
             self._allow(count, "Lower `largest_block`, `keep` or `k`.")
-            found.append(Pairs(np.repeat(records, own.kept), own.partners).keys())
-        keys, votes = np.unique(np.concatenate(found), return_counts=True)
+            packed.append(Pairs(np.repeat(records, around.kept), around.partners).keys())
+        keys, votes = np.unique(np.concatenate(packed), return_counts=True)
         return Pairs.of_keys(keys[votes > self.reciprocal])
 
     def _graph(self, corpus: Corpus, context: RunContext) -> BlockingGraph:
@@ -80,8 +80,8 @@ class MetaBlocking(Blocker):
         return graph
 
 
-def _rarity(own: Counts, total: int | np.integer) -> Scores:
-    return np.asarray(np.log(np.maximum(total, 1) / own.clip(1)))
+def _rarity(counts: Counts, total: int | np.integer) -> Scores:
+    return np.asarray(np.log(np.maximum(total, 1) / counts.clip(1)))
 
 
 def _neighbourhoods(graph: BlockingGraph, pruning: Pruning) -> Iterator[tuple[Indices, Neighbourhoods]]:
@@ -92,6 +92,6 @@ def _neighbourhoods(graph: BlockingGraph, pruning: Pruning) -> Iterator[tuple[In
 
 def _degrees_and_totals(graph: BlockingGraph) -> tuple[Counts, Scores]:
     degrees, totals = np.empty(len(graph.groups), np.int64), np.empty(len(graph.groups))
-    for records, own in _neighbourhoods(graph, Pruning()):
-        degrees[records], totals[records] = own.degrees, own.totals
+    for records, around in _neighbourhoods(graph, Pruning()):
+        degrees[records], totals[records] = around.degrees, around.totals
     return degrees, totals

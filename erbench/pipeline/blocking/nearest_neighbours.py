@@ -82,9 +82,9 @@ def _search(
     sums, seen = np.zeros(len(norms), np.uint16), np.empty(effort + 1, np.int32)
     promising, best = np.empty(_RESCORED * out.shape[1], np.int64), np.empty(out.shape[1], np.int64)
     for query, record in enumerate(records):
-        own = entries[offsets[record] : offsets[record + 1]]
-        by_rarity = np.empty(len(own), np.int64)
-        for at, entry in enumerate(own):
+        weighted = entries[offsets[record] : offsets[record + 1]]
+        by_rarity = np.empty(len(weighted), np.int64)
+        for at, entry in enumerate(weighted):
             token = token_number(numbers, entry)
             by_rarity[at] = (starts[token + 1] - starts[token]) << 32 | token << 8 | np.int64(entry & 255)
         by_rarity.sort()

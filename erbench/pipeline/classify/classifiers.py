@@ -133,7 +133,7 @@ class GradientBoosting(DecisionTree):
 
         settings = {"n_estimators": self.trees, "max_depth": self.depth, "learning_rate": self.rate}
         forest = GradientBoostingClassifier(**settings, random_state=seed).fit(inputs, is_match)
-        trees = [_of_sklearn(one.tree_, self.rate * one.tree_.value[:, 0, 0]) for one in forest.estimators_[:, 0]]
+        trees = [_of_sklearn(tree.tree_, self.rate * tree.tree_.value[:, 0, 0]) for tree in forest.estimators_[:, 0]]
         return Trees(bias=np.log(is_match.sum() / (~is_match).sum()), width=inputs.shape[1], trees=trees)
 
 
@@ -180,4 +180,4 @@ def _leaf_logits(matches: Any) -> Any:
 def _of_sklearn(tree: Any, logits: Scores) -> list[Node]:
     is_leaf = tree.children_left < 0
     columns = np.where(is_leaf, -1, tree.feature), np.where(is_leaf, logits, tree.threshold)
-    return list(zip(*(one.tolist() for one in (*columns, tree.children_left, tree.children_right)), strict=True))
+    return list(zip(*(array.tolist() for array in (*columns, tree.children_left, tree.children_right)), strict=True))

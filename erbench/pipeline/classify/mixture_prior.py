@@ -36,10 +36,10 @@ class MixturePrior:
         self._near_by_chance = self._different * np.isin(traits, ("mail", "phone"))[:, None]
         self._is_tilted = (habits == "worded") & (traits != "organisation")
 
-        self._differs = np.array([one.differs for one in self._classes])
-        self._is_loose = np.array([one.loose for one in self._classes])
-        self.is_same = np.array([one.relation.is_same for one in self._classes])
-        self._is_needed = np.array([list(map(bool, one.needs)) for one in self._classes]) & ~self.is_same[:, None]
+        self._differs = np.array([prior.differs for prior in self._classes])
+        self._is_loose = np.array([prior.loose for prior in self._classes])
+        self.is_same = np.array([prior.relation.is_same for prior in self._classes])
+        self._is_needed = np.array([list(map(bool, prior.needs)) for prior in self._classes]) & ~self.is_same[:, None]
         is_rigid = in_one_style & ~np.isin(traits, ("title", "model"))
         self._firmness = np.where(self._differs.any(axis=0), np.where(is_rigid, assume.RIGID, assume.FIRM), assume.FREE)
 
@@ -47,8 +47,8 @@ class MixturePrior:
         # take all those of one style, and between files, where that is the rule, it does not grow either.
         is_reworded = self._is_needed[:, habits == "worded"].any(axis=1) & self._is_text
         self._is_learned = (~self.is_same & ~is_reworded)[:, None] | self._is_loose
-        self._rates = np.array([one.relation.rate for one in self._classes])
-        highest = [one.relation.highest_rate for one in self._classes]
+        self._rates = np.array([prior.relation.rate for prior in self._classes])
+        highest = [prior.relation.highest_rate for prior in self._classes]
         self._highest_rates: Scores = np.where(is_reworded & (not has_one_source), self._rates, highest)
 
     def model(self) -> Mixture:
@@ -108,14 +108,14 @@ class MixturePrior:
         ]
         classes = [
             ClassModel(
-                name=one.name,
-                is_same=one.relation.is_same,
+                name=prior.name,
+                is_same=prior.relation.is_same,
                 rate=float(f"{rate:.4g}"),
-                differs=one.differs,
+                differs=prior.differs,
                 agreement=table,
-                needs=one.needs,
+                needs=prior.needs,
             )
-            for one, rate, table in zip(self._classes, rates, tables.round(6).tolist(), strict=True)
+            for prior, rate, table in zip(self._classes, rates, tables.round(6).tolist(), strict=True)
         ]
         return Mixture(
             fields=fields,

@@ -116,7 +116,7 @@ class Compare(Comparing):
 
     def serialise(self) -> dict[str, Any]:
         settings = self.model_dump(mode="json", exclude_none=True)
-        measures = {column: as_list(own)[:] for column, own in settings["measures"].items()}
+        measures = {column: as_list(names)[:] for column, names in settings["measures"].items()}
         return {self.kind: settings | {"measures": measures} if self.encoder else measures}
 
     def values(self, corpus: Corpus, pairs: Pairs, totals: Mapping[str, ColumnTotals] | None = None) -> Similarities:
@@ -126,7 +126,7 @@ class Compare(Comparing):
         """
         values, first = np.empty((len(self.features), len(pairs.ones)), np.float32), 0
         for column in self.measures:
-            measures = [measure for own, measure in self.features if own == column]
+            measures = [measure for name, measure in self.features if name == column]
             prepared = _prepare_column(corpus, column, measures, self.encoder or Encoder(), (totals or {}).get(column))
             for span, chunk in map_chunks(f"Comparing {column}", partial(_compared, *prepared), pairs, 1 << 17):
                 values[first : first + len(measures), span] = chunk
@@ -140,8 +140,8 @@ def _prepare_column(
     """Each record's value as a number, or -1, and the measures on such numbers."""
     if column == WHOLE:
         return np.arange(len(corpus), dtype=np.int32), [
-            partial(cosines, encoder.of_records(corpus)) if own == "embedding" else of_tokens(own, corpus.tokens)
-            for own in measures
+            partial(cosines, encoder.of_records(corpus)) if name == "embedding" else of_tokens(name, corpus.tokens)
+            for name in measures
         ]
     codes, values, record_counts = coded(corpus.column(column))
     if totals:

@@ -27,7 +27,7 @@ def default_preparation(
 
     def columns(of: Collection[Role], *patterns: str) -> tuple[str, ...]:
         names = (name for name, role in roles.items() if role in of and name not in kept)
-        return tuple(name for name in names if all(sample[name].str.contains(one).any() for one in patterns))
+        return tuple(name for name in names if all(sample[name].str.contains(pattern).any() for pattern in patterns))
 
     def prepared(dates: list[str]) -> tuple[list[Preprocess], Corpus]:
         steps = (

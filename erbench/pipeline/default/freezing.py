@@ -61,7 +61,7 @@ def with_frozen_model(
         population=inference.population,
         unrelated=_unrelated(inference, mixture, posterior.logits, scored.vectors.values[-2, inference.rows]),
         sources=scored.corpus.sources,
-        partner_rates=[[[float(f"{rate:.4g}") for rate in row] for row in own] for own in inference.partner_rates],  # type: ignore[misc]
+        partner_rates=[[[float(f"{rate:.4g}") for rate in row] for row in table] for table in inference.partner_rates],  # type: ignore[misc]
         keys=keys_for(run.output, comparison.roles, IN_A_MODEL),
         threshold=clustering.threshold,
     )
@@ -98,10 +98,10 @@ def _statistics(field: RoleField, fields: CorpusFields, compared: FieldCompariso
     )
 
 
-def _listed(found: TokenCounts, least_norm: float) -> TokenStatistics:
-    kept = np.sort(_commonest(found.counts))
-    counts = dict(zip(found.tokens[kept].tolist(), found.counts[kept].tolist(), strict=True))
-    return TokenStatistics(records=found.records, counts=counts, least_norm=round(float(least_norm), 2))
+def _listed(counted: TokenCounts, least_norm: float) -> TokenStatistics:
+    kept = np.sort(_commonest(counted.counts))
+    counts = dict(zip(counted.tokens[kept].tolist(), counted.counts[kept].tolist(), strict=True))
+    return TokenStatistics(records=counted.records, counts=counts, least_norm=round(float(least_norm), 2))
 
 
 def _commonest(counts: np.ndarray) -> np.ndarray:
@@ -113,8 +113,8 @@ def _unrelated(inference: Inference, mixture: Mixture, logits: Scores, cosines: 
     """For free text, the mean of the look-alikes that the pairs near each cosine had. Doubtful pairs count the most."""
     if mixture.fields[-1].kind != WHOLE_RECORD or not len(logits):
         return [round(inference.log_strangers, 4)]
-    own, doubts = inference.unrelated(mixture, inference.rows), probability(logits) * probability(-logits) + 0.01
+    weights, doubts = inference.unrelated(mixture, inference.rows), probability(logits) * probability(-logits) + 0.01
     nearness = (
         np.exp(-(((np.nan_to_num(cosines) - knot) * _COSINES) ** 2) / 2) for knot in np.linspace(0, 1, _COSINES)
     )
-    return [round(float(np.average(own, weights=doubts * near + 1e-100)), 4) for near in nearness]
+    return [round(float(np.average(weights, weights=doubts * near + 1e-100)), 4) for near in nearness]

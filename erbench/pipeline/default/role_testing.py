@@ -66,7 +66,7 @@ def contradiction(stage: Vectors, context: RunContext, model: Mixture, given: Co
         is_confirmed = _is_confirmed(stage.corpus, field.columns[0], roles[field.columns[0]])
         if not is_confirmed or differing > assume.DIFFER_ALONE * inference.graph.sizes.sum():
             contradictions.append(Contradiction(field, differing, pairs))
-    return max(contradictions, key=lambda one: one.differing, default=None)
+    return max(contradictions, key=lambda test: test.differing, default=None)
 
 
 def _is_confirmed(corpus: Corpus, column: str, role: Role) -> bool:

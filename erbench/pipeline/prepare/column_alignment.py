@@ -27,17 +27,17 @@ def align(files: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, str]]:
         our_words, their_words = _header_words(list(known)), _header_words(cells.columns)
         ranked = sorted(
             (
-                -_similarity(ours[name], theirs[own]) - _BY_HEADER * _jaccard(our_words[name], their_words[own]),
+                -_similarity(ours[name], theirs[other]) - _BY_HEADER * _jaccard(our_words[name], their_words[other]),
                 name,
-                own,
+                other,
             )
             for name in ours
-            for own in theirs
+            for other in theirs
         )
         names: dict[str, str] = {}
-        for similarity, name, own in ranked:
-            if -similarity >= _LEAST_SIMILARITY and name not in names and own not in names.values():
-                names[name] = own
+        for similarity, name, other in ranked:
+            if -similarity >= _LEAST_SIMILARITY and name not in names and other not in names.values():
+                names[name] = other
         known = {column.name: column for column in cells if column.name not in names.values()} | known
         aligned |= {source: names} if names else {}
     return aligned

@@ -72,9 +72,9 @@ class Encoder(Model):
         for span in spans(len(texts), _TEXTS_AT_ONCE):
             tokens = network.tokens(texts[span], self.max_length)
             batches = _of_equal_length(tokens.list.len().to_numpy() * (texts[span] != "").to_numpy())
-            found = on_all_cores(network.embed, (tokens.gather(rows) for rows in batches))
-            for rows, own in track(zip(batches, found, strict=True), "Embedding", len(batches)):
-                embeddings[span.start + rows] = own
+            embedded = on_all_cores(network.embed, (tokens.gather(rows) for rows in batches))
+            for rows, vectors in track(zip(batches, embedded, strict=True), "Embedding", len(batches)):
+                embeddings[span.start + rows] = vectors
         return embeddings
 
 

@@ -67,18 +67,18 @@ def opened_tables(data: Data, settings: InputSettings, options: ReadOptions) -> 
     """The inputs with their headers found, so that `read_inputs` need not open them again."""
     rules = rules_for_reading(settings, source_names(data))
     return [
-        open_input(one, lambda source: rules.names_in(source).values(), options, name)
-        for name, one in named_inputs(data)
+        open_input(item, lambda source: rules.names_in(source).values(), options, name)
+        for name, item in named_inputs(data)
     ]
 
 
 def fits_in_memory(inputs: Sequence[Input], budget: MemoryBudget) -> bool:
     """Whether the default pipeline can hold these inputs. One part of each is read, and stands for all its parts."""
     cells = 0
-    for one in inputs:
-        if (table := max(one.tables, key=lambda table: table.parts)).parts:
+    for opened in inputs:
+        if (table := max(opened.tables, key=lambda table: table.parts)).parts:
             part = sum(array.nbytes for arrays in table.read(0, range(len(table.header))) for array in arrays)
-            cells += part * sum(table.parts for table in one.tables)
+            cells += part * sum(table.parts for table in opened.tables)
     return _BYTES_FOR_A_BYTE * cells < _ALWAYS_FITS or budget.has(_BYTES_FOR_A_BYTE * cells)
 
 
@@ -92,8 +92,8 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
         raise InputError(f"There are {len(names)} inputs, and the limit is {MOST_SOURCES}. Give parts as one folder.")
     source = Source(data, rules_for_reading(settings, names), options)
     for bound in source.tables:
-        for own in (settings.sources or {}).get(bound.source, {}).values():
-            position_of(bound.table, own)
+        for heading in (settings.sources or {}).get(bound.source, {}).values():
+            position_of(bound.table, heading)
     census, markers = source.census(), source.rules.markers
     reader, ids = WholeRecords(source), pl.Series(never_a_pattern(source.rules.id), census.ids)
     headers = {never_a_pattern(name): name for name in reader.columns[1:]}
@@ -101,7 +101,7 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
     kept = [name for name in headers if name not in ignored]
     if len(settings.columns or kept) > MOST_COLUMNS:
         raise InputError(f"There are over {MOST_COLUMNS} columns to compare, which is the limit. Choose with --column.")
-    counts = [sum(one.records for one in census.readings if one.source == name) for name in names]
+    counts = [sum(reading.records for reading in census.readings if reading.source == name) for name in names]
     order = slice(None) if census.ids_ascend else in_id_order(ids)
     ids, origins = ids[order], np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
     columns = [headers[name] for name in kept]
@@ -120,9 +120,11 @@ def read_inputs(data: Data, settings: InputSettings, options: ReadOptions) -> Lo
 
     if settings.sources is None and len(names) > 1:
         files = {name: cells.filter(origins == number) for number, name in enumerate(names)}
-        aligned = align({name: own.select(c.name for c in own if c.count()) for name, own in files.items()})
+        aligned = align({name: frame.select(c.name for c in frame if c.count()) for name, frame in files.items()})
         cells, codings = _renamed(cells, origins, names, aligned), {}
-        aligned = {file: {name.strip(): own.strip() for name, own in pairs.items()} for file, pairs in aligned.items()}
+        aligned = {
+            file: {name.strip(): heading.strip() for name, heading in pairs.items()} for file, pairs in aligned.items()
+        }
         settings = settings.model_copy(update={"sources": aligned})
         source = source.under(rules_for_reading(settings, names))
     cells = cells.select(pl.selectors.by_name(_named(settings.columns, cells.columns, "columns") or cells.columns))
@@ -143,7 +145,7 @@ def rules_for_reading(settings: InputSettings, names: list[str]) -> Rules:
         raise InputError(f"sources: there is no input {min(unknown)!r}. Name the file so, or mend the pipeline.")
     if settings.id and len(settings.id) not in (1, len(names)):
         raise InputError(f"There are {len(settings.id)} id columns for {len(names)} inputs. Give one, or one for each.")
-    sources = {name: dict(own) for name, own in (settings.sources or {}).items()}
+    sources = {name: dict(columns) for name, columns in (settings.sources or {}).items()}
     ids = settings.id or ("id",)
     for name, own_id in zip(names, ids, strict=False):
         if own_id != ids[0]:
@@ -170,8 +172,8 @@ def _renamed(
 ) -> pl.DataFrame:
     for source, names in aligned.items():
         is_own = pl.Series(origins == sources.index(source))
-        for name, own in names.items():
+        for name, heading in names.items():
             cells = cells.with_columns(
-                cells[own].zip_with(is_own, cells[name]).alias(name), cells[own].set(is_own, None)
+                cells[heading].zip_with(is_own, cells[name]).alias(name), cells[heading].set(is_own, None)
             )
-    return cells.drop({own for names in aligned.values() for own in names.values() if not cells[own].count()})
+    return cells.drop({column for names in aligned.values() for column in names.values() if not cells[column].count()})

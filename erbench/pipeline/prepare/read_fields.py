@@ -51,8 +51,8 @@ def read_fields(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     if (key := tuple(roles.items())) not in corpus.derived:
         corpus.derived.clear()
         corpus.derived[key] = _read(corpus, roles)
-    found: CorpusFields = corpus.derived[key]
-    return found
+    fields: CorpusFields = corpus.derived[key]
+    return fields
 
 
 def placeholder_cells(corpus: Corpus, roles: Mapping[str, Role], originals: Corpus) -> dict[str, pl.Series]:
@@ -86,7 +86,7 @@ def _read(corpus: Corpus, roles: Mapping[str, Role]) -> CorpusFields:
     groups.sort(key=lambda group: -sum(len(columns[field.columns[0]].values) for field in group))  # the slowest first
     with ThreadPoolExecutor(1) as pool:  # one column often takes most of the time, which leaves a core for this
         originals = pool.submit(copy_context().run, lambda: corpus.originals)
-        coded = {field: own for found in on_all_cores(code, groups) for field, own in found.items()}
+        coded = {field: values for group in on_all_cores(code, groups) for field, values in group.items()}
     is_original = originals.result() == np.arange(len(corpus), dtype=np.int32)
     frequencies = dict(zip(coded, on_all_cores(lambda one: one.frequencies(is_original), coded.values()), strict=True))
     looked_at = np.flatnonzero(is_original)[:: len(corpus) // _LOOKED_AT + 1]

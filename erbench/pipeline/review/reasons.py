@@ -52,7 +52,7 @@ class PairReasons(NamedTuple):
     @property
     def total(self) -> float:
         """The sum of the weights, which have one decimal."""
-        return round(sum(one.weight for one in self.fields) + sum(term.weight for term in self.terms), 1)
+        return round(sum(field.weight for field in self.fields) + sum(term.weight for term in self.terms), 1)
 
 
 def reasons_for(scored: Scored, pairs: Pairs, originals: Corpus) -> list[PairReasons]:
@@ -65,9 +65,9 @@ def reasons_for(scored: Scored, pairs: Pairs, originals: Corpus) -> list[PairRea
             originals.ids[int(other)],
             float(probability(scored.logits[row])) if was_weighed else None,
             relation if was_weighed and scored.related is not None and scored.related[row] > 0.25 else None,
-            own,
+            weights,
         )
-        for one, other, row, was_weighed, own, relation in zip(
+        for one, other, row, was_weighed, weights, relation in zip(
             *pairs, rows, is_candidate, fields, relations, strict=True
         )
     ]
@@ -82,7 +82,7 @@ def _weighed(
         return [[] for _ in pairs.ones], [None] * len(pairs.ones)
     values = comparison.values(scored.corpus, pairs) if rows is None else scored.vectors.values[:, rows]
     weigher, agreement = Weigher(model), Agreement.of(values)
-    rates = [[-np.inf if one.is_same else np.log(one.rate)] for one in model.classes]
+    rates = [[-np.inf if relation.is_same else np.log(relation.rate)] for relation in model.classes]
     likeliest = (weigher.log_ratios(agreement) + rates).argmax(axis=0)
 
     def shown(record: np.int32, columns: tuple[str, ...]) -> str:
@@ -91,9 +91,9 @@ def _weighed(
     weights = [
         [
             FieldWeight(field.name, shown(one, field.columns), shown(other, field.columns), LEVEL_NAMES[level], weight)
-            for field, level, weight in zip(comparison.fields, levels, own.round(1).tolist(), strict=True)
+            for field, level, weight in zip(comparison.fields, levels, of_pair.round(1).tolist(), strict=True)
             if level < MISSING and field.kind != WHOLE_RECORD
         ]
-        for one, other, levels, own in zip(*pairs, agreement.levels, weigher.match_weights(agreement), strict=True)
+        for one, other, levels, of_pair in zip(*pairs, agreement.levels, weigher.match_weights(agreement), strict=True)
     ]
     return weights, [model.classes[number].name for number in likeliest]

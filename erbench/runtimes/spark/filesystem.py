@@ -55,12 +55,14 @@ class SparkFiles:
     def listing(self, uri: str) -> list[tuple[str, int]]:
         """The address and size of every file under a URI, which is taken for a glob only if nothing has that name."""
         with self._at(uri) as (system, path):
-            return [(own.getPath().toString(), own.getLen()) for own in _walk(system, path) if not own.isDirectory()]
+            return [
+                (file.getPath().toString(), file.getLen()) for file in _walk(system, path) if not file.isDirectory()
+            ]
 
     def is_private(self, uri: str) -> bool:
         """Whether its group or others may not read some file or folder at or under a URI, which may be a glob."""
         with self._at(uri) as (system, path):
-            return any(~own.getPermission().toShort() & (stat.S_IRGRP | stat.S_IROTH) for own in _walk(system, path))
+            return any(~file.getPermission().toShort() & (stat.S_IRGRP | stat.S_IROTH) for file in _walk(system, path))
 
     def parquet_schema(self, uri: str, size: int) -> pa.Schema:
         """The Arrow schema of a Parquet file of `size` bytes. Only its footer is read."""

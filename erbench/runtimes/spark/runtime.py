@@ -162,7 +162,7 @@ class Spark(Runtime):
             folders.append(next(folder for folder in target.parents if folder.exists()))
         with ExitStack() as stack:
             # A worker's own disk may have a folder of the same name, but not a file that the driver has just made.
-            marks = [stack.enter_context(tempfile.NamedTemporaryFile(prefix=".erbench-", dir=own)) for own in folders]
+            marks = [stack.enter_context(tempfile.NamedTemporaryFile(prefix=".erbench-", dir=path)) for path in folders]
             # Unlike a DataFrame's, an RDD's tasks start without Arrow.
             check = partial(worker_fault, essentials(), paths, [mark.name for mark in marks])
             tasks = self._context.defaultParallelism

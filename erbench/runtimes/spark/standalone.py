@@ -87,11 +87,11 @@ def standalone_cluster(workers: int, executor_mb: int, scratch: Path | None = No
 
 def _wait_for(log: Path, pattern: str, count: int, seconds: float) -> list[str]:
     deadline = time.monotonic() + seconds
-    while len(found := re.findall(pattern, log.read_text(errors="replace"))) < count:
+    while len(matches := re.findall(pattern, log.read_text(errors="replace"))) < count:
         if time.monotonic() > deadline:
             raise JobError(f"The Spark cluster did not start. The master's log ends:\n{log.read_text()[-2000:]}")
         time.sleep(0.1)
-    return found
+    return matches
 
 
 def _end_group(process: "subprocess.Popen[bytes]") -> None:

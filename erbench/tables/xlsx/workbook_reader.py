@@ -65,7 +65,7 @@ def _choose_sheet(
         if name not in by_title:
             raise SheetError(f"there is no sheet {name!r}.", suggest(name, by_title), list(by_title), path=path)
         return by_title[name], []
-    best, *others = sorted((_Outline.of(sheet, wanted) for sheet in sheets), key=lambda own: own.fit, reverse=True)
+    best, *others = sorted((_Outline.of(sheet, wanted) for sheet in sheets), key=lambda sheet: sheet.fit, reverse=True)
     if rivals := [other.title for other in others if other.rivals(best)]:
         titles = ", ".join(map(repr, [best.title, *rivals]))
         raise SheetError(

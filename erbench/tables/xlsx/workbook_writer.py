@@ -42,7 +42,7 @@ def write_workbook(tables: Iterable[pa.Table], file: IO[bytes], label: Path) -> 
             raise _too_much(label, f"row {row}, column {name[:100]!r}, has over {_LONGEST_CELL:,} characters")
         cell: Any = Cell(sheet, 1, 1, style_array=model._style)
         # The setter of `value` would take `=1+1` for a formula and `#N/A` for an error, and cut the escaped text.
-        cell._value, cell.data_type = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text), "s"
+        cell._value, cell.data_type = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text), "s"
         return cell  # type: ignore[no-any-return]
 
     try:

@@ -27,6 +27,6 @@ def legal_forms() -> str:
     """A pattern for any legal form in plain words. One that has dots may have spaces in their place."""
     from cleanco.termdata import terms_by_type
 
-    terms = pl.Series([term for own in terms_by_type.values() for term in own]).str.replace_all("&", "and")
+    terms = pl.Series([term for group in terms_by_type.values() for term in group]).str.replace_all("&", "and")
     spellings = pl.concat([as_words(terms), as_words(terms.str.replace_all(r"\.", " "))]).unique().sort()
     return "|".join(sorted(spellings, key=len, reverse=True))

@@ -52,19 +52,19 @@ def _run(
     with timed(stages, "read"):
         bench = workbench(files)
     with timed(stages, "block"):
-        found = block(bench, **options)
+        pairs = block(bench, **options)
     with timed(stages, "write"):
         ids = bench.corpus.ids
         ids = ids.str.replace("^[^:]*:", "") if len(files) > 1 else ids
-        found.with_columns(id1=ids.gather(found["id1"]), id2=ids.gather(found["id2"])).write_parquet(out)
+        pairs.with_columns(id1=ids.gather(pairs["id1"]), id2=ids.gather(pairs["id2"])).write_parquet(out)
     return {"stages": stages}
 
 
 def _blocker(pipe: str = "", **settings: Any) -> Blocker:
-    found = named_code.find(pipe) if ":" in str(pipe) else _BLOCKERS.get(pipe)
-    if not (isinstance(found, type) and issubclass(found, Blocker)):
+    blocker_class = named_code.find(pipe) if ":" in str(pipe) else _BLOCKERS.get(pipe)
+    if not (isinstance(blocker_class, type) and issubclass(blocker_class, Blocker)):
         raise InputError(f"pipe: there is no blocker {pipe!r}. {suggest(str(pipe), _BLOCKERS)}")
-    return found.model_validate(settings)
+    return blocker_class.model_validate(settings)
 
 
 def _on_any_key(passes: object = None, first: object = None, **settings: Any) -> Blocker:

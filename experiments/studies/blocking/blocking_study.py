@@ -41,7 +41,7 @@ class BlockingStudy(LearnedStudy):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
-        self.competitors = {name: own._replace(is_approximate=True) for name, own in self.competitors.items()}
+        self.competitors = {name: entrant._replace(is_approximate=True) for name, entrant in self.competitors.items()}
         for competitor in self.competitors.values():
             with naming_the_setting(f"algorithms.{competitor.entry}"):
                 model_digest(competitor)  # refuses bad options before any run
@@ -81,5 +81,5 @@ class BlockingStudy(LearnedStudy):
 
     @classmethod
     def remark(cls, run: Run) -> str:
-        own = (run.scores or {}).get("candidates")
-        return f"completeness {own['recall']:.3f} with {own['pairs']:,} candidates" if own else ""
+        scores = (run.scores or {}).get("candidates")
+        return f"completeness {scores['recall']:.3f} with {scores['pairs']:,} candidates" if scores else ""

@@ -66,11 +66,11 @@ class TruePairs(NamedTuple):
         """`recall` is the pair completeness, and `precision` the pair quality."""
         ones, others = pairs = Pairs.distinct(listed)
         matches = pairs.take(self.clusters[ones] == self.clusters[others])
-        found = int(np.count_nonzero(self.groups[matches.ones] != self.groups[matches.others]))
+        true_pairs = int(np.count_nonzero(self.groups[matches.ones] != self.groups[matches.others]))
         return {
             "pairs": len(ones),
-            "recall": found / self.total,
-            "precision": found / max(len(ones), 1),
+            "recall": true_pairs / self.total,
+            "precision": true_pairs / max(len(ones), 1),
             "after_closure": self._pairs_within(components_of(len(self.ids), *matches)) / self.total,
             "reduction_ratio": 1 - len(ones) / self._pairs_within(np.zeros_like(self.clusters)),
         }

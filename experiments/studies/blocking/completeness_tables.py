@@ -45,7 +45,7 @@ def races_of(results: Sequence[ResultRow]) -> list[Race]:
 def best_within_budget(race: Race) -> dict[str, BlockerPoint]:
     """Each blocker's most complete setting within the `BUDGET`, if it has one there, from the most complete."""
     within = sorted((p for p in race if p.candidates <= BUDGET), key=lambda p: (-p.completeness, p.candidates))
-    return {name: own[0] for name, own in grouped(within, lambda point: point.blocker).items()}
+    return {name: ranked[0] for name, ranked in grouped(within, lambda point: point.blocker).items()}
 
 
 def _most_complete(best: Mapping[str, BlockerPoint]) -> str:
@@ -103,12 +103,12 @@ def settings_table(races: Sequence[Race]) -> ReportTable:
     """A row for each point."""
 
     def cells(point: BlockerPoint) -> tuple[Cell, ...]:
-        run, own = point.row.run, point.scores
-        rank = f"rank ≤ {own['rank']}" if "rank" in own else ""
+        run, scores = point.row.run, point.scores
+        rank = f"rank ≤ {scores['rank']}" if "rank" in scores else ""
         setting = ", ".join(filter(None, [point.row.grid_point, rank]))
-        costs = own["pairs"], point.candidates, point.seconds
-        found = own["recall"], own["after_closure"], own["precision"], own["reduction_ratio"]
-        return run.dataset, run.records, point.blocker, setting, *costs, *found
+        costs = scores["pairs"], point.candidates, point.seconds
+        shares = scores["recall"], scores["after_closure"], scores["precision"], scores["reduction_ratio"]
+        return run.dataset, run.records, point.blocker, setting, *costs, *shares
 
     header = "data", "records", "blocker", "setting", "candidates", "for each record", "seconds"
     scores = "pair completeness", "after closure", "pair quality", "reduction ratio"

@@ -105,8 +105,8 @@ class ComponentsStudy(Study):
                 if rules := self._cases.get(name):
                     yield f"{name}-matches", edges, partial(self._match_graph, name, rules, edges, folder)
                 else:
-                    own = self._options.model_dump(include={*inspect.signature(SHAPES[name]).parameters})
-                    given = {option: value for option, value in own.items() if value is not None}
+                    accepted = self._options.model_dump(include={*inspect.signature(SHAPES[name]).parameters})
+                    given = {option: value for option, value in accepted.items() if value is not None}
                     yield name, edges, partial(SHAPES[name], edges, experiment.dataset.seed, **given)
 
     def _match_graph(self, name: str, rules: Rules, edges: int, folder: Path) -> Edges:

@@ -57,8 +57,8 @@ def _on_spark(
             runtime.check_workers([])
             edges = recorder.session.read.parquet(escape_glob(str(data)))
             runtime.inputs = [of_rows(edges, "edges", ["src", "dst"], {})._replace(is_repeatable=True)]
-        found = find(runtime)
-        runtime.unpacked(found.job, found.channel, found.columns).write.parquet(str(out))
+        result = find(runtime)
+        runtime.unpacked(result.job, result.channel, result.columns).write.parquet(str(out))
         recorder.end_stage("write")
-        recorder.counters.update(rounds=found.rounds, partitions=runtime.partitions)
+        recorder.counters.update(rounds=result.rounds, partitions=runtime.partitions)
         return recorder.measures

@@ -40,11 +40,11 @@ def power_law(edges: int, seed: int, exponent: float = 2.5) -> Edges:
 
     Both ends of an edge are drawn from half as many vertices as there are edges, with weights that give that law.
     """
-    rng, vertices, found = np.random.default_rng(seed), edges // 2 + 4, np.empty((0, 2), np.int64)
-    while len(found) < edges:
+    rng, vertices, graph = np.random.default_rng(seed), edges // 2 + 4, np.empty((0, 2), np.int64)
+    while len(graph) < edges:
         ends = vertices * rng.random((edges, 2)) ** ((exponent - 1) / (exponent - 2))
-        found = simple(np.concatenate([found, ends.astype(np.int64)]))
-    return found[:edges]
+        graph = simple(np.concatenate([graph, ends.astype(np.int64)]))
+    return graph[:edges]
 
 
 SHAPES: dict[str, Callable[..., Edges]] = {"chains": chains, "stars": stars, "power-law": power_law}
@@ -52,13 +52,13 @@ SHAPES: dict[str, Callable[..., Edges]] = {"chains": chains, "stars": stars, "po
 
 def matches(source: Source) -> Edges:
     """Every pair of a source's records that its rules match, by the records' numbers."""
-    found = []
+    edge_lists = []
     for layer in MatchGraph(source, np.ones(len(source), bool)).layers:
         held = pl.DataFrame({"record": layer.occurrences[0], "tuple": layer.occurrences[1]})
         pairs = pl.DataFrame({"one": layer.pairs[0], "other": layer.pairs[1]})
         both = pairs.join(held, left_on="one", right_on="tuple").join(held, left_on="other", right_on="tuple")
-        found.append(simple(both.select("record", "record_right").to_numpy().astype(np.int64)))
-    graph = simple(np.concatenate(found))
+        edge_lists.append(simple(both.select("record", "record_right").to_numpy().astype(np.int64)))
+    graph = simple(np.concatenate(edge_lists))
     return graph[np.lexsort(graph.T)]  # a join gives its rows in any order
 
 

@@ -27,8 +27,8 @@ def deduplicate(folder: Path, files: list[Path], out: Path, pipeline: dict[str, 
 def by_saved_model(folder: Path, files: list[Path], out: Path) -> dict[str, Any]:
     """Train `dedupe`'s default, and resolve the same files with the condition `model` alone."""
     dedupe(files, save_model=(model := out.with_name("model.json")))
-    found = resolve(files, {"features": {"model": [{"model": str(model)}]}}, out=out)
-    return {"stages": found.stages, "comparisons": found.comparisons}
+    result = resolve(files, {"features": {"model": [{"model": str(model)}]}}, out=out)
+    return {"stages": result.stages, "comparisons": result.comparisons}
 
 
 @tool(takes="files", runtime="spark", sees_gold=True, is_rehearsed=True)
@@ -56,13 +56,13 @@ def with_training_pairs(folder: Path, files: list[Path], out: Path, train: Path,
     dedupe(files, labels=pairs.filter(is_consistent), seed=seed, out=out)
 
 
-def _measures(found: Deduplication) -> dict[str, Any]:
+def _measures(result: Deduplication) -> dict[str, Any]:
     stages: Counter[str] = Counter()
-    for analysis in found.analyses:
+    for analysis in result.analyses:
         stages.update({analysis.pipe: analysis.seconds, "analysers": analysis.analyser_seconds})
-    stages.update(found.stages)
-    figures = [analysis.figures for analysis in found.analyses]
-    return {"stages": stages, "comparisons": next(own["vectors"] for own in figures if "vectors" in own)}
+    stages.update(result.stages)
+    figures = [analysis.figures for analysis in result.analyses]
+    return {"stages": stages, "comparisons": next(step["vectors"] for step in figures if "vectors" in step)}
 
 
 @tool(takes="files", sees_gold=True)
@@ -78,10 +78,10 @@ def with_labels(folder: Path, files: list[Path], out: Path, gold: Path, count: i
         shown.append((one, other))
         return "yes" if clusters[one] == clusters[other] else "no"
 
-    def f1_on_the_rest(found: Deduplication) -> float:
-        entities, truth = dict(found.table["id", "entity"].rows()), found.table["id"].replace_strict(clusters)
-        whole = score(number_texts(found.table["entity"]), number_texts(truth.cast(pl.String)))
-        is_found, is_true = (np.array([own[a] == own[b] for a, b in shown]) for own in (entities, clusters))
+    def f1_on_the_rest(result: Deduplication) -> float:
+        entities, truth = dict(result.table["id", "entity"].rows()), result.table["id"].replace_strict(clusters)
+        whole = score(number_texts(result.table["entity"]), number_texts(truth.cast(pl.String)))
+        is_found, is_true = (np.array([labels[a] == labels[b] for a, b in shown]) for labels in (entities, clusters))
         right = round(whole.pairwise.recall * whole.true_pairs) - int((is_found & is_true).sum())
         return Score.of(right, whole.found_pairs - int(is_found.sum()), right, whole.true_pairs - int(is_true.sum())).f1
 

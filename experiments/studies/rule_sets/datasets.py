@@ -66,13 +66,13 @@ class Datasets:
             self._frames = public_sets.made_fair(sources, variant, config.seed)
             self._config = replace(config, kind="file", replica_records=None)
             self._name, self._whole = labelled_set, sum(map(len, self._frames.values()))
-            contents = {own: tags.subtotal(frame.to_arrow(), 0).tolist() for own, frame in self._frames.items()}
+            contents = {source: tags.subtotal(frame.to_arrow(), 0).tolist() for source, frame in self._frames.items()}
             self._origin = [digest_of(contents)]
         elif config.kind == "file":
             inputs, gold = [*map(files_of, own_files(config))], files_of(Path(config.gold))[1] if config.gold else []
             self._name = "+".join(name for name, _ in inputs)
             reading = config.gold_pairs, config.gold_cluster, config.gold_id, config.gold_sources, config.gold_has_more
-            files = [[*map(file_digest, own)] for own in (*(own for _, own in inputs), gold)]
+            files = [[*map(file_digest, paths)] for paths in (*(paths for _, paths in inputs), gold)]
             self._origin = [digest_of(self._name, files, reading)]
         elif config.gold or config.path:
             raise InputError(
@@ -115,7 +115,8 @@ class Datasets:
         """The file of a data set, made now unless a sound one is kept."""
         config, replicas = self._config, self.replicas(spec, rules)
         options = config.options | dict(spec.swept)
-        treated = {column: own for column, own in Treatments(rules).of_columns.items() if own} if replicas > 1 else {}
+        treatments = Treatments(rules).of_columns if replicas > 1 else {}
+        treated = {column: treatment for column, treatment in treatments.items() if treatment}
         markers = sorted(rules.markers.any_case), sorted(rules.markers.as_written), rules.id
         renaming = (rules.columns, rules.sources) if config.kind == "file" else None
         settings = config.kind, config.seed, replicas, options, config.population, config.sample_by

@@ -36,9 +36,9 @@ def tables(results: Sequence[ResultRow]) -> Iterator[ReportTable]:
     )
     yield ReportTable("Entity size", header, [*map(cells, results)], caption, leads=True)
     slopes = []
-    for (sweep, name), own in grouped((r for r in results if _sweep_of(r)), lambda r: (_sweep_of(r), r.name)).items():
-        rounds = exponent((mean_size(row), row.run.counters.get("rounds")) for row in own)
-        slopes.append((sweep, name, exponent((mean_size(row), row.seconds) for row in own), rounds))
+    for (sweep, name), rows in grouped((r for r in results if _sweep_of(r)), lambda r: (_sweep_of(r), r.name)).items():
+        rounds = exponent((mean_size(row), row.run.counters.get("rounds")) for row in rows)
+        slopes.append((sweep, name, exponent((mean_size(row), row.seconds) for row in rows), rounds))
     caption = "Slopes on logarithmic axes, where only the mean entity size changes. The bound allows up to 1."
     yield ReportTable(
         "Growth with entity size", ("sweep", "algorithm", "exponent of time", "of rounds"), slopes, caption, leads=True
@@ -77,10 +77,12 @@ def answers(results: Sequence[ResultRow]) -> Iterator[str]:
         (row for row in wanting("entity_size", results) if not _sweep_of(row) and row.seconds), key=mean_size
     )
     series = sorted(grouped(of_cases, lambda row: (row.name, row.run.records)).values(), key=lambda s: s[0].run.records)
-    largest = {own[0].name: own for own in series if len(own) > 1}.values()
-    for (records, _, _), own in grouped(largest, lambda s: (s[0].run.records, s[0].run.case, s[-1].run.case)).items():
-        first, last = own[0][0], own[0][-1]
-        ratios = listed(f"{rows[0].name} takes {rows[-1].seconds / rows[0].seconds:.1f} times as long" for rows in own)
+    largest = {rows[0].name: rows for rows in series if len(rows) > 1}.values()
+    for (records, _, _), group in grouped(largest, lambda s: (s[0].run.records, s[0].run.case, s[-1].run.case)).items():
+        first, last = group[0][0], group[0][-1]
+        ratios = listed(
+            f"{rows[0].name} takes {rows[-1].seconds / rows[0].seconds:.1f} times as long" for rows in group
+        )
         yield (
             f"On {records:,} records, as the mean entity size grows from {as_text(mean_size(first))} in case "
             f"{first.run.case} to {as_text(mean_size(last))} in case {last.run.case}, {ratios}."

@@ -85,7 +85,7 @@ class RuleSetStudy(Study):
         return {
             name: competitor
             for name, competitor in super().competitors_at(workers, records).items()
-            if records is None or is_weak or (own := self._own_ladder(competitor.entry)) is None or records in own
+            if records is None or is_weak or (ladder := self._own_ladder(competitor.entry)) is None or records in ladder
         }
 
     def problems(self, folder: Path, workers: int | None) -> Iterator[Problem]:
@@ -213,9 +213,9 @@ class RuleSetStudy(Study):
     def describe_case(cls, run: Run) -> str:
         """The rules as they were recorded, on one line."""
         rules = yaml.safe_load(run.config["rules"] or "{}")
-        parts = {**rules.pop("features", {}), **{name: own for name, own in rules.items() if name != "id"}}
+        parts = {**rules.pop("features", {}), **{name: part for name, part in rules.items() if name != "id"}}
         in_a_list = partial(yaml.safe_dump, default_flow_style=True, sort_keys=False, allow_unicode=True)
-        return "; ".join(f"{name}: {' '.join(str(in_a_list([own])).split())[1:-1]}" for name, own in parts.items())
+        return "; ".join(f"{name}: {' '.join(str(in_a_list([part])).split())[1:-1]}" for name, part in parts.items())
 
     @classmethod
     def heading(cls, run: Run) -> str:

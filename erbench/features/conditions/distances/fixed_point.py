@@ -75,9 +75,9 @@ def _reaches(words: Limbs, one: int, other: int, most: Limbs) -> bool:
     """Whether the one number plus `most` is at least the other. The sum cannot overflow 256 bits."""
     carries, reaches = False, True
     for limb in range(4):
-        own, theirs = words[4 * one + limb], words[4 * other + limb]
-        total = own + most[limb] + np.uint64(carries)
-        carries = total < own or (carries and total == own)
+        ours, theirs = words[4 * one + limb], words[4 * other + limb]
+        total = ours + most[limb] + np.uint64(carries)
+        carries = total < ours or (carries and total == ours)
         reaches = total > theirs or (total == theirs and reaches)
     return reaches
 

@@ -47,7 +47,7 @@ class Near(Distance):
 
     def count(self, batch: Batch) -> Digests:
         kinds = {field: _read(*_cells(batch, field)[1:])[1] for field in self.pool}
-        return np.concatenate([self.counted(own, field, batch.source) for field, own in kinds.items()])
+        return np.concatenate([self.counted(counts, field, batch.source) for field, counts in kinds.items()])
 
     @property
     def reads_numbers(self) -> bool:
@@ -83,7 +83,7 @@ class Near(Distance):
         """Half the angle between two unit vectors has the tangent |a - b| / |a + b|, which is precise at any size."""
         vectors = unpacked(values, np.float64)
         one, other = vectors.take(ones, axis=0), vectors.take(others, axis=0)
-        apart, together = (np.sqrt(np.einsum("ij,ij->i", own, own)) for own in (one - other, one + other))
+        apart, together = (np.sqrt(np.einsum("ij,ij->i", axis, axis)) for axis in (one - other, one + other))
         return np.asarray(np.arctan2(apart, together) <= self._half_angle)
 
     def keys(self, values: pa.Array, plan: Plan) -> Keys:
@@ -117,11 +117,11 @@ def _cells(batch: Batch, field: Field) -> tuple[Indices, pa.LargeStringArray, pa
     batch = with_zeros(batch)
     columns = [batch.column(part.column) for part in field.parts]
     items = [column.items() for column in columns]
-    are_even = np.equal(*(np.bincount(own.rows, minlength=len(batch)) for own in items))
+    are_even = np.equal(*(np.bincount(listed.rows, minlength=len(batch)) for listed in items))
     rows = np.append(items[0].rows[are_even[items[0].rows]], np.flatnonzero(~are_even)).astype(np.int32)
     north, east = (
-        pa.concat_arrays([own.column.texts().filter(are_even[own.rows]), column.texts().filter(~are_even)])
-        for own, column in zip(items, columns, strict=True)
+        pa.concat_arrays([listed.column.texts().filter(are_even[listed.rows]), column.texts().filter(~are_even)])
+        for listed, column in zip(items, columns, strict=True)
     )
     has_both = pc.and_(north.is_valid(), east.is_valid()).to_numpy(False)
     return rows[has_both], north.filter(has_both), east.filter(has_both)
@@ -139,7 +139,7 @@ def _read(*cells: pa.LargeStringArray) -> tuple[Scores, Counts]:
     columns = []
     for texts, limit in zip(cells, _LIMITS, strict=True):
         bare = bare_numbers(pl.Series(texts).str.strip_suffix("°"))
-        point, comma = (own.cast(pl.Float64).fill_null(np.inf).to_numpy() for own in bare)
+        point, comma = (part.cast(pl.Float64).fill_null(np.inf).to_numpy() for part in bare)
         columns.append(np.where(abs(point) <= limit, point, comma))
     degrees = np.column_stack(columns) + 0.0  # which makes -0 a plain 0
     kinds = np.where(degrees.any(axis=1), _PLACE, _NULL_ISLAND)

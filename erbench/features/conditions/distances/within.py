@@ -174,7 +174,7 @@ def _present(batch: Batch, field: Field) -> tuple[Indices, pa.LargeStringArray]:
 
 def _kinds_of_numbers(texts: pa.LargeStringArray) -> Counts:
     coded = texts.dictionary_encode()
-    point, comma = (own.is_not_null().to_numpy() for own in fixed_point.decimal_texts(pl.Series(coded.dictionary)))
+    point, comma = (part.is_not_null().to_numpy() for part in fixed_point.decimal_texts(pl.Series(coded.dictionary)))
     return np.asarray((_POINT * point + _COMMA * comma)[coded.indices.to_numpy()])
 
 
