@@ -86,4 +86,5 @@ def _meaning(definition: Mapping[str, Any]) -> tuple[object, ...]:
 
 
 def _code_of(rules: Rules) -> dict[str, str]:
-    return {code.name: code.digest() for code in (*rules.user_code, *rules.models)}
+    of_models = {model.name: model.digest() for model in rules.models}
+    return {code.name: code.digest() for code in rules.user_code} | of_models

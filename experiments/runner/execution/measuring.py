@@ -28,7 +28,6 @@ from erbench.experiments.runner.execution import import_log
 from erbench.experiments.runner.execution.cluster_sites import ClusterSite
 from erbench.experiments.runner.execution.gold_isolation import without_gold
 from erbench.experiments.runner.execution.job_spec import JobSpec
-from erbench.experiments.runner.execution.other_load import OtherLoad
 from erbench.experiments.runner.execution.supervising import ProcessEnding, supervise
 from erbench.experiments.runner.execution.task_costs import describe
 from erbench.experiments.runner.imported_code import Imports, python_path
@@ -124,9 +123,8 @@ class Measurer:
                     stack.callback(files.remove, rehearsed)
                 command.append(json.dumps({"quotas": shares.quotas(), "rehearsal_out": rehearsed}))
             environment = environment | {"TMPDIR": str(folder)}
-            other_load = OtherLoad()
             ending = supervise(command, environment, cwd, log, self._timeout, self._memory_mb, placement.daemons, grace)
-            run.other_load = other_load.cores()
+            run.other_load = round(ending.other_load, 2)
 
             finished = ending.limit is None and ending.exit_code == 0 and measures_file.exists()
             measures = pickle.loads(measures_file.read_bytes()) if finished else {}

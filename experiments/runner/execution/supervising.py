@@ -13,6 +13,8 @@ from typing import Literal, NamedTuple
 
 import psutil
 
+from erbench.experiments.runner.execution.other_load import cpu_seconds_of_others
+
 _LOOK_EVERY = 0.1
 
 
@@ -26,6 +28,8 @@ class ProcessEnding(NamedTuple):
     """Of CPU time. Descendants that the process did not wait for count as far as they were sampled."""
     peak_mb: float
     """Of the process and its descendants together, as often as it was sampled."""
+    other_load: float
+    """The mean number of cores that other work kept busy meanwhile."""
 
 
 def supervise(
@@ -46,7 +50,7 @@ def supervise(
     limit: Literal["timeout", "out_of_memory"] | None = None
     peak_mb, user_seconds, user_before, ended = 0.0, 0.0, getrusage(RUSAGE_CHILDREN).ru_utime, []
     with log.open("wb") as output:
-        start = time.perf_counter()
+        others_before, start = cpu_seconds_of_others(), time.perf_counter()
         process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -84,7 +88,8 @@ def supervise(
         waiter.join()
         process.communicate()
     user_seconds = max(user_seconds, getrusage(RUSAGE_CHILDREN).ru_utime - user_before)
-    return ProcessEnding(limit, process.returncode, min(ended[0], stopped) - start, user_seconds, peak_mb)
+    other_load = max(cpu_seconds_of_others(process.pid) - others_before, 0) / (time.perf_counter() - start)
+    return ProcessEnding(limit, process.returncode, min(ended[0], stopped) - start, user_seconds, peak_mb, other_load)
 
 
 def _usage_of_tree(pid: int) -> tuple[float, float]:
