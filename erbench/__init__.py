@@ -6,46 +6,25 @@ from typing import TYPE_CHECKING, Any
 from erbench.errors import InputError
 
 if TYPE_CHECKING:
-    from erbench.api.add import add, export
-    from erbench.api.check import check
-    from erbench.api.clean import clean
-    from erbench.api.dedupe import dedupe
-    from erbench.api.evaluate import evaluate
-    from erbench.api.explain import explain
-    from erbench.api.generate import generate, sample
-    from erbench.api.label import label
-    from erbench.api.remove import remove
-    from erbench.api.resolve import resolve
-    from erbench.api.serve.open_store import open_store
-    from erbench.api.shell import workbench
-    from erbench.auditing.audit import audit
-    from erbench.cleaning.suggest import suggest_rules
-    from erbench.experiments import run
-    from erbench.experiments.regression.compare_runs import compare
-    from erbench.rules import load_rules
-
-__all__ = [
-    "InputError",
-    "add",
-    "audit",
-    "check",
-    "clean",
-    "compare",
-    "dedupe",
-    "evaluate",
-    "explain",
-    "export",
-    "generate",
-    "label",
-    "load_rules",
-    "open_store",
-    "remove",
-    "resolve",
-    "run",
-    "sample",
-    "suggest_rules",
-    "workbench",
-]
+    from erbench.api.add import add as add
+    from erbench.api.add import export as export
+    from erbench.api.check import check as check
+    from erbench.api.clean import clean as clean
+    from erbench.api.dedupe import dedupe as dedupe
+    from erbench.api.evaluate import evaluate as evaluate
+    from erbench.api.explain import explain as explain
+    from erbench.api.generate import generate as generate
+    from erbench.api.generate import sample as sample
+    from erbench.api.label import label as label
+    from erbench.api.remove import remove as remove
+    from erbench.api.resolve import resolve as resolve
+    from erbench.api.serve.open_store import open_store as open_store
+    from erbench.api.shell import workbench as workbench
+    from erbench.auditing.audit import audit as audit
+    from erbench.cleaning.suggest import suggest_rules as suggest_rules
+    from erbench.experiments import run as run
+    from erbench.experiments.regression.compare_runs import compare as compare
+    from erbench.rules import load_rules as load_rules
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
@@ -69,6 +48,7 @@ _HOMES = {
     "suggest_rules": "cleaning.suggest",
     "workbench": "api.shell",
 }
+__all__ = ["InputError", *_HOMES]
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,7 @@
 """The command line: a thin layer over the Python functions. Each command imports only what it needs."""
 
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -30,6 +30,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show users' data
     rich_markup_mode=None,
 )
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        print("erbench", metadata.version("erbench"))
+        raise typer.Exit
+
 
 app.command()(resolve_commands.resolve)
 app.command()(resolve_commands.add)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,12 @@ def test_resolve_does_without_the_slow_libraries(rules, ending, tmp_path):
 def test_help_and_usage_errors_import_no_library_for_data(arguments, tmp_path):
     _, libraries = imported(*arguments.split(), folder=tmp_path)
     assert libraries & {"typer", "numpy", "pyarrow", "hydra", *SLOW_TO_IMPORT} == {"typer"}
+
+
+def test_the_version_is_the_changelogs_latest(command):
+    latest = re.search("^## (.*)", (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[1]
+    done = command("--version")
+    assert (done.returncode, done.stdout) == (0, f"erbench {latest}\n")
 
 
 def test_arrow_knows_pandas_once_it_is_imported():

@@ -31,6 +31,13 @@ def test_a_multirun_gathers_its_own_jobs_and_not_an_earlier_ones(command, write,
     assert [(run.records, run.status) for run in read_runs(tmp_path / "out/runs.jsonl")] == [(50, "ok"), (60, "ok")]
 
 
+def test_a_multirun_leaves_no_secret_in_its_folder(command, tmp_path):
+    secret = "+cluster.spark.conf={spark.authenticate.secret: hunter2}"
+    done = command("run", "--multirun", "algorithm=indexed", "rules=case1", "records=50", secret, "out=out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
 def test_tab_completion_in_bash(write, tmp_path):
     write("study/experiment/quiz.yaml", "")
     write("bin/erbench", f'#!/bin/sh\nexec "{sys.executable}" -m erbench "$@"\n').chmod(0o755)
