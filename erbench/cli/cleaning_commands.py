@@ -45,7 +45,7 @@ def clean(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Check a file's rows at three levels, and part the clean ones from the rest."""
+    """Check a file's rows, and part the clean ones from the rest."""
     if suggest:
         if rules or fix or staged or out_table:
             raise InputError("--suggest only drafts rules. Run `clean` again with them, and without it.")

@@ -91,7 +91,7 @@ def dedupe(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Find the duplicates in a file, or link several files, with no rules."""
+    """Find duplicates in a file, or link files, with no rules."""
     from erbench.cli.printing import print_deduplication
     from erbench.tables.databases import place_of
 
@@ -136,7 +136,7 @@ def label(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Answer questions about the most informative pairs, for `dedupe --labels`."""
+    """Label the most informative pairs, for `dedupe --labels`."""
     options = given(id=ids, columns=columns, ignore=ignore, cache=cache, seed=seed, encoding=encoding, sheet=sheet)
     options |= given(roles=as_roles(roles), entity=entity)
     print("Looking for the pairs that are the least certain. Each answer is saved at once.", flush=True)
@@ -160,7 +160,7 @@ def audit(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Estimate a result's precision and recall with no gold, from your answers about some pairs."""
+    """Estimate a result's precision and recall with no gold. It asks you about some pairs."""
     from erbench.cli.printing import print_audit
 
     options = given(id=ids, columns=columns, ignore=ignore, cache=cache, encoding=encoding, sheet=sheet)

@@ -84,7 +84,7 @@ def sample(
 def run(
     overrides: Annotated[list[str] | None, typer.Argument(help="Such as experiment=peers size=small out=DIR.")] = None,
 ) -> None:
-    """Run an experiment with Hydra: check that the algorithms agree, and time them."""
+    """Run a Hydra experiment, which checks and times algorithms."""
     from erbench.cli.printing import print_run, print_verdict
     from erbench.experiments.report.page import write_report
     from erbench.experiments.report.result_rows import grouped
@@ -162,7 +162,7 @@ def history(
     build: Build = None,
     most_repeats: MostRepeats = None,
 ) -> None:
-    """Draw time and memory over a range of commits, and mark the steps."""
+    """Draw time and memory over commits, and mark the steps."""
     from erbench.cli.printing import print_run
     from erbench.experiments.regression.history import list_commits, write_history
     from erbench.experiments.regression.revisions import Trial

@@ -165,7 +165,7 @@ def remove(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Remove records from a store, erase their cells, and split the entities that only they held together."""
+    """Remove records from a store. It erases their cells, and splits the entities that only they held together."""
     from erbench.api.add import check_store_outputs
     from erbench.cli.printing import print_store_step
 
@@ -206,7 +206,7 @@ def explain(
     sheet: Sheet = None,
     most_pairs: MostPairs = None,
 ) -> None:
-    """Show the features and values that join two records, or why nothing does."""
+    """Show the values that join two records, or why nothing does."""
     from erbench.cli.printing import print_explanation
 
     options = given(picture=picture, start_from=start_from, encoding=encoding, sheet=sheet, most_pairs=most_pairs)
@@ -225,7 +225,7 @@ def check(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Test rules for reflexivity, symmetry and indexes that lose no match, or a match and merge pair for ICAR."""
+    """Test rules on a sample. The laws are reflexivity, symmetry, that no index loses a match, and ICAR."""
     from erbench.cli.printing import print_check
 
     with showing_progress():
@@ -248,7 +248,7 @@ def evaluate(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Score a result against gold, and list its worst errors or where it differs from another."""
+    """Score a result against gold. It also lists the worst errors, or where another result differs."""
     from erbench.cli.printing import print_evaluation, print_evaluation_as_json
 
     evaluation = erbench.evaluate(

@@ -24,7 +24,7 @@ def lookup(
     sheet: Sheet = None,
     most_pairs: MostPairs = None,
 ) -> None:
-    """Say which entities of a store each record would join, and how surely. Nothing is added."""
+    """Say which entities of a store each record would join. It says how surely, and adds nothing."""
     options = given(source=source, encoding=encoding, sheet=sheet, most_pairs=most_pairs)
     with showing_progress(), erbench.open_store(store) as opened:
         rows = opened.lookup(file, why=why, out=out, **options)
@@ -43,7 +43,7 @@ def serve(
     most_mb: Annotated[float | None, typer.Option(min=0.001, help="The largest upload, in MB. 50 by default.")] = None,
     staged: Staged = False,
 ) -> None:
-    """Check files as they are uploaded, on a page or as JSON. Or look up records in a store, as JSON."""
+    """Serve checks of uploaded files, or look-ups in a store. Both answer in JSON, and the checks have a page too."""
     from erbench.api.serve.local_server import MOST_MB, LocalServer
 
     server: LocalServer

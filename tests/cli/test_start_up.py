@@ -35,6 +35,13 @@ def test_help_and_usage_errors_import_no_library_for_data(arguments, tmp_path):
     assert libraries & {"typer", "numpy", "pyarrow", "hydra", *SLOW_TO_IMPORT} == {"typer"}
 
 
+def test_the_help_cuts_no_command_short(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    summaries = command("--help").stdout.partition("Commands:\n")[2].splitlines()
+    assert len(summaries) > 10
+    assert not [summary for summary in summaries if summary.endswith("...")]
+
+
 def test_the_version_is_the_changelogs_latest(command):
     latest = re.search("^## (.*)", (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8"), re.M)[1]
     done = command("--version")
