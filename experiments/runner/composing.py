@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -87,13 +87,15 @@ def under_hydra(job: Callable[[Experiment], bool], arguments: Sequence[str]) -> 
 
     @hydra.main("pkg://erbench.configs", "config", version_base="1.3")
     def main(config: DictConfig) -> FinishedJob:
-        settings = HydraConfig.get()
-        if settings.mode != RunMode.MULTIRUN:
-            return _note_finished(0, experiment := _checked(config), job(experiment), None)
-        # Hydra has saved the settings here, secrets and all. The empty file still marks the folder as a multirun's.
-        Path(settings.sweep.dir, "multirun.yaml").write_bytes(b"")
-        experiment = replace(_checked(config), out=os.path.relpath(settings.runtime.output_dir))
-        return _note_finished(settings.job.num, experiment, job(experiment), Path(settings.sweep.dir))
+        settings, number, multirun = HydraConfig.get(), 0, None
+        if settings.mode == RunMode.MULTIRUN:
+            number, multirun = settings.job.num, Path(settings.sweep.dir)
+            # Hydra has saved the settings here, secrets and all. The empty file still marks the folder as a multirun's.
+            (multirun / "multirun.yaml").write_bytes(b"")
+        experiment = _checked(config)
+        if multirun:
+            experiment.out = os.path.relpath(settings.runtime.output_dir)
+        return _note_finished(number, experiment, job(experiment), multirun)
 
     _finished.clear()
     with _as_input_errors():
